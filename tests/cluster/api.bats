@@ -111,12 +111,20 @@ reply_has() {
 		--oauth2-bearer "$(<"$CLUSTER_DIR/token")" https://127.0.0.1/api/v1/nodes | grep -i "$1"
 }
 
+# Asked as the administrator, whose requests take no seat there.
+requests_in_jail() {
+	api /metrics | awk '/^apiserver_flowcontrol_current_executing_requests.*level="jail"/ { print $2 }'
+}
+
 # A priority level with no seats still runs one request at a time. An upload that stalls is that one.
-throttled() {
-	daemon_running upload || daemon_start upload curl -s --http1.1 --noproxy '*' \
+# Nothing else may use the account until it is in. If it were refused it would hang all the same,
+# with no seat, since the server reads the rest of the body before it sends the 429.
+fill_jail() {
+	wait_for prints 0 requests_in_jail
+	daemon_start upload curl -s --http1.1 --noproxy '*' \
 		--cacert "$CLUSTER_DIR/tls.crt" --oauth2-bearer "$(<"$CLUSTER_DIR/token")" \
 		-H 'Content-Length: 9' --json '{' https://127.0.0.1/api/v1/namespaces/default/events
-	reply_has '^retry-after'
+	wait_for prints 1 requests_in_jail
 }
 
 @test "a resize up, a resize down, one that cannot be granted and a delete keep the total right" {
@@ -236,7 +244,8 @@ throttled() {
    "clusterScope": true, "namespaces": ["*"]}]}]}}
 END
 	wait_for reply_has "$(kubectl get flowschema jail -o 'jsonpath={.metadata.uid}')"
-	wait_for throttled
+	fill_jail
+	reply_has '^retry-after'
 	agent_spawn
 	wait_for logged 'the API server answered 429'
 	not agent_get /readyz
