@@ -71,4 +71,4 @@ help: ## list the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed 's/:.*## /\t/' | expand -t 16
 
 include $(sort $(wildcard tools/make/*.mk))
--include $(shell find $(BUILD) -name '*.d' -type f 2>/dev/null)
+-include $(shell find $(BUILD) -path $(RELEASED_TREE) -prune -o -name '*.d' -type f -print 2>/dev/null)

@@ -1,0 +1,192 @@
+#!/usr/bin/env bats
+# This build takes over the pins of the release that tools/make/released.mk builds, and gives them
+# back, while a pod and a host cgroup create and delete files without pause.
+# shellcheck disable=SC2016 # quoted scripts are for other shells
+
+load helpers
+load helpers/walk
+
+RELEASED=${RELEASED:-$CHECKOUT/build/released/build/nodetally}
+PINS=/sys/fs/bpf/nodetally
+COUNT_MAPS=(nt_inodes nt_owners nt_dirs nt_cgroups nt_cpus nt_control)
+RECORD_MAPS=(nt_record nt_gauges nt_departures nt_backoffs)
+
+# sh -c "$CHURN" WORKLOAD GATE ROUNDS DIR...: from GATE.go until GATE.stop. A round makes
+# ROUND_INODES in each DIR, keeps one of them, and adds a line to the file ROUNDS.
+ROUND_INODES=202
+CHURN='gate=$1 rounds=$2
+	shift 2
+	until [ -e "$gate.go" ]; do sleep 0.1; done
+	until [ -e "$gate.stop" ]; do
+		for dir; do
+			"$0" leak "$dir/brief" --count 200 --exit && "$0" leak "$dir" --count 1 --exit &&
+				rm -r "$dir/brief" || exit
+		done
+		echo >>"$rounds"
+	done
+	exec "$0" idle --done "$rounds.done"'
+
+setup_file() {
+	[[ -x $RELEASED ]] || fail "$RELEASED is missing; 'make test-cluster' builds it"
+	cluster_up --imagefs ext4
+	CGROUPS=$(on_node findmnt -nt cgroup2 -o TARGET)
+	export CGROUPS
+}
+
+teardown_file() {
+	cluster_down
+}
+
+# Each test begins with pins that only the release has touched.
+setup() {
+	LOAD=load$BATS_TEST_NUMBER
+	on_node "$NODETALLY" cleanup
+	NODETALLY=$RELEASED agent_start
+	MAP_IDS=$(map_ids "${COUNT_MAPS[@]}")
+}
+
+teardown() {
+	dump_on_failure
+	gate_open "$LOAD.stop"
+	daemon_stop churn
+	agent_stop
+}
+
+map_ids() {
+	local map
+	for map; do
+		on_node bpftool -j map show pinned "$PINS/$map" | jq -en input.id || return
+	done
+}
+
+# The programs behind the pinned links.
+program_ids() {
+	on_node find "$PINS" -name 'nt_link_*' -exec bpftool -j link show pinned {} \; |
+		jq -cen '[inputs.prog_id] | select(length > 0)'
+}
+
+# The pod and the host cgroup are both named $LOAD.
+load_prepare() {
+	local gate=/gates/$LOAD dir=/var/$LOAD
+	on_node mkdir -p "$dir"/{pod,host} "$CGROUPS/$LOAD"
+	daemon_start churn sh -c 'echo $$ >"$0/cgroup.procs" && exec "$@"' "$CGROUPS/$LOAD" \
+		sh -c "$CHURN" "$WORKLOAD" "/run$gate" "/run$gate.host" "$dir/host"
+	pod_start "$LOAD" --host-path "$dir/pod" -- \
+		sh -c "$CHURN" workload "$gate" "$gate.pod" /scratch /tmp /host
+	wait_for counts_match "$LOAD"
+	POD_CREATED=$(metric pod_inodes_created_total "pod=$LOAD" fs=nodefs)
+	touch "$NODE_ROOT/run$gate".{pod,host}
+}
+
+load_start() {
+	gate_open "$LOAD.go"
+	load_goes_on
+}
+
+load_stop() {
+	gate_open "$LOAD.stop"
+	gate_wait "$LOAD.pod.done"
+	gate_wait "$LOAD.host.done"
+}
+
+# rounds pod|host
+rounds() {
+	wc -l <"$NODE_ROOT/run/gates/$LOAD.$1"
+}
+
+rounds_reach() {
+	(($(rounds pod) >= $1 && $(rounds host) >= $2))
+}
+
+load_goes_on() {
+	wait_for rounds_reach $(($(rounds pod) + 5)) $(($(rounds host) + 5))
+}
+
+# took_over PROGRAM_IDS: the agent has the first maps, and none of those programs.
+took_over() {
+	prints "$MAP_IDS" map_ids "${COUNT_MAPS[@]}"
+	not grep replacing "$CLUSTER_DIR/log/agent"
+	holds "$(program_ids) | . - $1 == . and length >= ($1 | length)"
+}
+
+# hand_over SIGNAL BINARY: with files made and deleted before, between and after the two agents.
+hand_over() {
+	local programs
+	programs=$(program_ids)
+	agent_stop "$1"
+	load_goes_on
+	NODETALLY=$2 agent_start
+	took_over "$programs"
+	load_goes_on
+}
+
+# cpu_matches CGROUP_DIR METRIC LABEL: the kernel's own account, to the millisecond.
+cpu_matches() {
+	local usec
+	usec=$(awk '$1 == "usage_usec" { print $2 }' "$NODE_ROOT$1/cpu.stat")
+	holds "$(metric "${@:2}") * 1e6 - $usec | fabs < 1000"
+}
+
+counts_are_exact() {
+	local pod host pod_cgroup
+	pod=$(rounds pod) host=$(rounds host)
+	pod_cgroup=$(on_node find "$CGROUPS" -name "pod$(pod_uid "$LOAD")")
+
+	# No walk could restore these.
+	wait_for prints "$host" metric cgroup_inodes "cgroup=/$LOAD"
+	prints $((host * ROUND_INODES)) metric cgroup_inodes_created_total "cgroup=/$LOAD"
+	wait_for count_is "$pod" "$LOAD" nodefs elsewhere
+	prints $((POD_CREATED + 2 * pod * ROUND_INODES)) \
+		metric pod_inodes_created_total "pod=$LOAD" fs=nodefs
+	wait_for cpu_matches "$CGROUPS/$LOAD" cgroup_cpu_seconds_total "cgroup=/$LOAD"
+	wait_for cpu_matches "$pod_cgroup" pod_cpu_seconds_total "pod=$LOAD"
+
+	wait_for counts_match "$LOAD"
+	prints 0 metric lost_events_total
+	prints 0 metric degraded
+}
+
+# steady_is FILTER: of that pod as a holder on nodefs.
+steady_is() {
+	agent_get /v1/rank | jq -en "input.filesystems[0].holders[] | select(.pod == \"steady\") | ., ($1)"
+}
+
+@test "an upgrade under load keeps the maps, every count, and the past of a steady leak" {
+	local before
+	pod_start steady -- workload leak /scratch --rate 100
+	load_prepare
+	wait_for count_at_least 2000 steady nodefs emptydir
+	load_start
+	before=$(count_of steady nodefs emptydir)
+	hand_over TERM "$NODETALLY"
+	load_stop
+	counts_are_exact
+	map_ids "${RECORD_MAPS[@]}"
+
+	# The release kept no record, so the earlier files can only be dated by their birth times.
+	wait_for steady_is ".climb.gain >= .inodes.emptydir - $before / 4"
+}
+
+@test "an upgrade from a release that was killed keeps the maps and every count" {
+	load_prepare
+	load_start
+	hand_over KILL "$NODETALLY"
+	load_stop
+	counts_are_exact
+}
+
+@test "a rollback keeps them too, and so does the next upgrade" {
+	local programs
+	load_prepare
+	load_start
+	hand_over TERM "$NODETALLY"
+	hand_over TERM "$RELEASED"
+	load_stop
+	counts_are_exact
+
+	programs=$(program_ids)
+	agent_stop
+	agent_start
+	took_over "$programs"
+	counts_are_exact
+}
