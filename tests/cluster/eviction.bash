@@ -19,17 +19,22 @@ stage() {
 	mapfile -t flags < <(scenario_agent_flags "$1")
 	agent_start --enforce=evict "${flags[@]}" "${@:2}"
 	scenario_fill
+	scenario_part prelude
 	inode_watch_start "$WATCHED"
 }
 
 play() {
 	stage "$@"
 	scenario_begin
+	scenario_part interlude
 }
 
 eviction_teardown() {
 	dump_on_failure
+	cluster signal apiserver CONT
+	cluster signal kubelet CONT
 	agent_stop
+	agent_cleanup
 	daemon_stop inode-watch
 	scenario_clear
 }
@@ -59,10 +64,14 @@ has_event() {
 	events "$1" | grep -E "$2" >/dev/null || fail "no $1 Event matches $2: $(events "$1")"
 }
 
+# rank FILTER: of the first filesystem. Fails if jq gives null or false.
+rank() {
+	agent_get /v1/rank | jq -enr "input.filesystems[0] | $1"
+}
+
 # reason_of POD: why it would go or stay.
 reason_of() {
-	agent_get /v1/rank |
-		jq -nr --arg pod "$1" 'input.filesystems[0].holders[] | select(.pod == $pod).reason'
+	rank ".holders[] | select(.pod == \"$1\").reason"
 }
 
 eviction_is_forbidden() {
@@ -109,27 +118,80 @@ never_under_5_percent() {
 
 # culprit_alone_goes TRIGGER_PATTERN
 culprit_alone_goes() {
+	wait_for requests_number '> 0'
+	prints 'culprit 201' eviction_requests
 	wait_for has_event InodeEviction "^Pod/culprit: Evicted pod default/culprit \(trigger ($1)[,)]"
 	wait_for pod_gone culprit
-	wait_for requests_number '> 0'
 	prints 'culprit 201' eviction_requests
 	quiet_pods_are_untouched
 }
 
-# culprit_alone_goes_in_time TRIGGER_PATTERN: and that holds until its inodes are back.
+# culprit_alone_goes_in_time TRIGGER_PATTERN [PERCENT_FREE]: and that holds until its inodes are back.
 culprit_alone_goes_in_time() {
-	wait_for requests_number '> 0'
-	wait_for pod_gone culprit
-	wait_for percent_free_is '> 80' "$WATCHED"
 	culprit_alone_goes "$1"
+	wait_for percent_free_is "> ${2:-80}" "$WATCHED"
+	prints 'culprit 201' eviction_requests
+	quiet_pods_are_untouched
 	never_under_5_percent
+}
+
+# replicas_alone_go COUNT: the Deployment of so many is blamed, and loses pods until there is room.
+replicas_alone_go() {
+	local victim
+	wait_for requests_number '> 0'
+	read -r victim _ < <(eviction_requests)
+	[[ $victim == culprit-* ]] || fail "$victim was evicted"
+	wait_for has_event InodeEviction \
+		"^Pod/$victim: .*\(trigger hard,.* Deployment default/culprit gained .* in $1 pods\."
+	wait_for pod_gone "$victim"
+	wait_for percent_free_is '> 8'
+	not grep -Ev '^culprit-[a-z0-9-]+ 201$' <(eviction_requests)
+	quiet_pods_are_untouched
+	never_under_5_percent
+}
+
+# has_decided HELD_REASON: rightly or not, so that a wrong eviction fails a test at once.
+has_decided() {
+	prints 1 metric eviction_held fs=nodefs "reason=$1" || pod_field large .metadata.deletionTimestamp ||
+		pod_gone large
+}
+
+# The node's cgroups that are set to be frozen.
+frozen_cgroups() {
+	find "$NODE_ROOT/sys/fs/cgroup/" -ignore_readdir_race -name cgroup.freeze \
+		-exec grep -slx 1 {} + || true
+}
+
+# is_frozen POD: its tasks have stopped, by its containers' cgroups, and no other cgroup is frozen.
+is_frozen() {
+	local uid file files
+	uid=$(pod_uid "$1") || return
+	mapfile -t files < <(frozen_cgroups)
+	((${#files[@]})) || fail "nothing is frozen" || return
+	for file in "${files[@]}"; do
+		[[ $file == */pod$uid/*/cgroup.freeze ]] || fail "frozen: $file" || return
+		grep -qx 'frozen 1' "${file%/*}/cgroup.events" || fail "still running: $file" || return
+	done
+}
+
+# culprit_runs_on: nothing is frozen, and it takes another 2%.
+culprit_runs_on() {
+	local free
+	prints '' frozen_cgroups
+	free=$(inodes_free)
+	wait_for free_is_under $((free - $(permille 20)))
+}
+
+free_is_under() {
+	(($(inodes_free) < $1))
 }
 
 # nobody_goes HELD_REASON CAUSE_PATTERN: under the hard threshold, the cause is named instead.
 nobody_goes() {
 	gate_wait 'done'
 	percent_free_is '< 8'
-	wait_for prints 1 metric eviction_held fs=nodefs "reason=$1"
+	wait_for has_decided "$1"
+	quiet_pods_are_untouched
 	wait_for has_event InodeEvictionHeld "^Node/node1: .*Nobody is evicted.* main holder is $2"
 	logged "Nobody is evicted.* main holder is $2"
 	agent_get /v1/rank | grep -E "main holder is $2" >/dev/null

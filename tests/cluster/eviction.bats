@@ -4,7 +4,7 @@
 load helpers
 load eviction
 
-# The culprit of the scenario `standing` is over it, and stays as it is.
+# The culprit of the scenario `standing` crosses it, and then stays as it is.
 STANDING_THRESHOLD='--eviction-hard=nodefs.inodesFree<80%'
 
 setup_file() {
@@ -16,7 +16,6 @@ teardown_file() {
 }
 
 teardown() {
-	cluster signal kubelet CONT
 	eviction_teardown
 }
 
@@ -25,6 +24,7 @@ eviction_fails() {
 	agent_stop
 	audit_from_here
 	agent_start --enforce=evict "$STANDING_THRESHOLD"
+	scenario_begin
 	wait_for has_event InodeEvictionFailed "^Pod/culprit: .*$2"
 	wait_for prints 1 metric eviction_held reason=refused
 	wait_for requests_number '> 0'
@@ -60,27 +60,34 @@ eviction_fails() {
 	culprit_alone_goes_in_time hard
 }
 
+@test "six replicas leak: a replica goes, and an idle pod of 55% stays" {
+	play replicas
+	replicas_alone_go 6
+}
+
 @test "a leak of unlinked but open files" {
 	play unlinked
-	culprit_alone_goes_in_time 'forecast|hard'
+	culprit_alone_goes_in_time hard
 }
 
 @test "a leaker that ignores SIGTERM" {
 	play sigterm
-	culprit_alone_goes_in_time 'forecast|hard'
+	culprit_alone_goes_in_time hard
+	logged 'froze pod default/culprit'
 }
 
 @test "an agent restarted in the middle of an eviction makes no second one" {
 	prepare standing
-	gate_wait 'done'
-	cluster signal kubelet STOP
 	agent_start --enforce=evict "$STANDING_THRESHOLD"
+	cluster signal kubelet STOP
+	scenario_begin
 	wait_for requests_number '> 0'
+	gate_wait 'done'
 	agent_stop KILL
 	agent_start --enforce=evict "$STANDING_THRESHOLD"
 
 	scenario_fill
-	wait_for prints growing reason_of large
+	wait_for prints "$(($(permille 70) + 1))" metric pod_inodes pod=large location=emptydir
 	prints leaving reason_of culprit
 	prints 1 metric eviction_held reason=reclaiming
 	cluster signal kubelet CONT
@@ -97,7 +104,7 @@ eviction_fails() {
 @test "with --evict-writers it is evicted before 5%" {
 	play writer
 	wait_for requests_number '> 0'
-	culprit_alone_goes 'forecast|hard'
+	culprit_alone_goes hard
 	never_under_5_percent
 }
 
@@ -146,11 +153,11 @@ eviction_fails() {
 }
 
 @test "without --enforce the agent says whom it would evict; with it, a soft threshold caps the grace" {
-	local soft=(--eviction-soft='nodefs.inodesFree<80%' --eviction-max-pod-grace-period=7
+	local soft=(--eviction-soft='nodefs.inodesFree<90%' --eviction-max-pod-grace-period=7
 		--eviction-soft-grace-period=nodefs.inodesFree=1s)
-	prepare standing
-	gate_wait 'done'
+	prepare steady
 	agent_start "${soft[@]}" --eviction-hard='nodefs.inodesFree<5%,memory.available<100Mi'
+	scenario_begin
 	wait_for logged 'would evict pod default/culprit \(trigger soft\)'
 	prints 1 metric evictions_total trigger=soft result=observed
 	logged 'signal memory.available is ignored'
@@ -166,7 +173,6 @@ eviction_fails() {
 
 @test "a 500 for two budgets and a 403 from admission are reported, and nobody else goes" {
 	prepare standing
-	gate_wait 'done'
 	{ budget one && budget two; } | kubectl create -f -
 	eviction_fails 500 'more than one PodDisruptionBudget'
 

@@ -19,12 +19,12 @@ teardown() {
 
 @test "a pod that leaks 20,000 files a second into an emptyDir is evicted, and no other" {
 	play emptydir_fast
-	culprit_alone_goes_in_time 'forecast|hard'
+	culprit_alone_goes_in_time hard
 	has_event InodeEviction '^Node/node1: .* in its emptydir, .*empty-dir/scratch'
 }
 
 @test "a pod that leaks 20,000 files a second into its writable layer is evicted, and no other" {
 	play layer_fast
-	culprit_alone_goes_in_time 'forecast|hard'
+	culprit_alone_goes_in_time hard
 	has_event InodeEviction '^Node/node1: .* in its layer, .*/snapshots/'
 }

@@ -18,14 +18,14 @@ teardown() {
 
 @test "imagefs is short: the holder on imagefs goes" {
 	play imagefs
-	culprit_alone_goes_in_time 'forecast|hard'
+	culprit_alone_goes_in_time hard
 	has_event InodeEviction '^Pod/culprit: .*: imagefs has '
 	pod_untouched neighbour
 }
 
 @test "nodefs is short: the holder on nodefs goes" {
 	play nodefs
-	culprit_alone_goes_in_time 'forecast|hard'
+	culprit_alone_goes_in_time hard
 	has_event InodeEviction '^Pod/culprit: .*: nodefs has '
 	pod_untouched neighbour
 }

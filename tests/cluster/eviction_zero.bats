@@ -24,6 +24,6 @@ teardown() {
 
 	agent_start --enforce=evict
 	wait_for percent_free_is '> 80'
-	culprit_alone_goes 'hard|forecast'
+	culprit_alone_goes hard
 	pod_start neighbour
 }

@@ -6,6 +6,24 @@
 
 QUIET_PODS=(quiet-1 quiet-2 quiet-3 large)
 
+# These start from a node that has been in use. Before there is an agent, `large` takes the first
+# figure, and files with no owner leave the second free. Both are in thousandths.
+declare -gA USED_NODE=(
+	[trickle]='550 115'
+	[replicas]='550 120'
+	[tipped]='70 200'
+	[restart_pod]='550 140'
+	[restart_host]='550 370'
+)
+
+# On so few inodes, a leak of 3 files a second gains 3% in under a minute.
+SMALL_INODES=4096
+
+PULLED_IMAGE=localhost/pulled:1
+
+# shellcheck source=tools/cluster.d/images.sh
+source "$TOOLS/cluster.d/images.sh"
+
 # A culprit that the agent cannot stop ends here, between our hard threshold and the kubelet's.
 # Empty: it never ends.
 : "${UNSTOPPED_FLOOR_PERMILLE=65}"
@@ -60,13 +78,22 @@ unstopped_leaker() {
 	pod culprit "${@:2}" -- workload "${command[@]}"
 }
 
+# trickler PERMILLE RATE [POD_OPTION...]: holds that much from its start, and adds RATE files a second.
+# One that replaces another starts empty.
+trickler() {
+	pod culprit --grace 1 "${@:3}" -- sh -c "
+		[ -e /gates/fill ] || workload leak /scratch --count $(permille "$1") --exit
+		exec workload leak /scratch --gate /gates/go --rate $2"
+}
+
 # budget NAME: lets no pod of the culprit's go.
 budget() {
 	jq -nc --arg name "$1" '{apiVersion: "policy/v1", kind: "PodDisruptionBudget",
 		metadata: {name: $name}, spec: {minAvailable: 1, selector: {matchLabels: {app: "culprit"}}}}'
 }
 
-# Each scenario_NAME prints the manifests of its culprit.
+# Each scenario_NAME prints the manifests of its culprit. With the agent watching, prelude_NAME runs
+# before the culprit is let loose, and interlude_NAME after.
 
 scenario_emptydir_fast() {
 	fast_leaker /scratch
@@ -115,10 +142,7 @@ scenario_budget() {
 }
 
 scenario_daemonset() {
-	unstopped_leaker /scratch --restart Always --grace 1 | jq -c '{
-		apiVersion: "apps/v1", kind: "DaemonSet", metadata: {name: "culprit"},
-		spec: {selector: {matchLabels: .metadata.labels},
-			template: {metadata: {labels: .metadata.labels}, spec: .spec}}}'
+	unstopped_leaker /scratch --grace 1 | controlled_by DaemonSet
 }
 
 scenario_host_process() {
@@ -141,9 +165,76 @@ scenario_annotation() {
 	fast_leaker /tmp --annotation nodetally/inode-limit=1k -- --count 1500 --done /gates/done
 }
 
-# It holds a quarter of the filesystem from the start, for tests that bring their own threshold.
+# For tests that bring their own threshold: it takes a quarter of the filesystem, and stops.
 scenario_standing() {
-	pod culprit -- workload leak /scratch --count "$(permille 250)" --done /gates/done
+	fast_leaker /scratch -- --count "$(permille 250)" --done /gates/done
+}
+
+# For those too: it grows for most of a minute, and ends above the default thresholds.
+scenario_steady() {
+	pod culprit -- workload leak /scratch --gate /gates/go --rate "$(permille 16)" \
+		--count "$(down_to 130)"
+}
+
+scenario_trickle() {
+	trickler 150 3
+}
+
+# By the threshold each has gained 0.7%, which alone would be no cause. On SMALL_INODES every
+# replacement would take 1.3% just to start.
+scenario_replicas() {
+	trickler 40 "$(($(inodes_total) / 1400))" | controlled_by Deployment 6
+}
+
+scenario_tipped() {
+	trickler 50 3 | controlled_by Deployment 3
+	pod neighbour -- workload leak /scratch --gate /gates/job --count "$(permille 55)" \
+		--rate "$(permille 20)" --done /gates/job-done
+	gate_open neighbour
+}
+
+# The replicas have gained 7% when the job takes the node over the threshold.
+interlude_tipped() {
+	wait_for percent_free_is '< 13' && gate_open job
+}
+
+scenario_pull() {
+	pod culprit -- workload leak /scratch --gate /gates/go --rate 3000
+}
+
+# containerd unpacks an image of 54%. A pod runs it, so the kubelet cannot remove it.
+prelude_pull() {
+	local root=$NODE_ROOT/run/pulled
+	install -D "$WORKLOAD" "$root/bin/workload"
+	"$WORKLOAD" leak "$root/files" --count "$(permille 540)" --exit
+	image_pack "$root" "$PULLED_IMAGE"
+	cluster import /run/pulled.tar
+	rm "$root.tar"
+	pod_start neighbour --edit ".spec.containers[0].image = \"$PULLED_IMAGE\""
+}
+
+scenario_restart_pod() {
+	trickler 150 15
+}
+
+# What is left to the threshold is less than the climb that a cause needs.
+interlude_restart_pod() {
+	wait_for percent_free_is '< 9.5' && agent_crash_and_return
+}
+
+scenario_restart_host() {
+	daemon_start culprit "$WORKLOAD" leak /var/leak --gate /run/gates/go --rate "$(fast_rate)" \
+		--count "$(permille 300)" --done /run/gates/done
+}
+
+# The new agent comes when the leak has been over for longer than it lasted.
+interlude_restart_host() {
+	gate_wait 'done' && sleep 5 && agent_crash_and_return
+}
+
+# At full speed, down to 16% free.
+scenario_build() {
+	pod culprit -- workload leak /scratch --gate /gates/go --count "$(down_to 160)" --done /gates/done
 }
 
 scenario_zero() {
@@ -162,10 +253,11 @@ scenario_nodefs() {
 	fast_leaker /scratch
 }
 
-# scenario_cluster_up NAME INODES [CLUSTER_OPTION...]
+# scenario_cluster_up NAME INODES [CLUSTER_OPTION...]: the slowest leaks get SMALL_INODES instead.
 scenario_cluster_up() {
 	local name options=(--inodes "$2")
 	case $1 in
+	trickle | tipped | restart_pod) options=(--inodes "$SMALL_INODES") ;;
 	zero) options+=(--kubelet-config '{"evictionHard": {"memory.available": "100Mi"}}') ;;
 	imagefs | nodefs) options+=(--imagefs ext4 --imagefs-inodes "$2") ;;
 	esac
@@ -191,28 +283,41 @@ scenario_dir() {
 	fi
 }
 
-culprit_name() {
-	api /api/v1/pods?labelSelector=app=culprit | jq -enr 'input.items[0].metadata.name'
+culprit_names() {
+	api /api/v1/pods?labelSelector=app=culprit | jq -nr 'input.items[].metadata.name'
 }
 
-culprit_is_ready() {
-	local name
-	name=$(culprit_name) &&
-		pod_field "$name" 'any(.status.conditions[]?; .type == "Ready" and .status == "True")' >/dev/null
+# culprits_are_ready COUNT
+culprits_are_ready() {
+	api /api/v1/pods?labelSelector=app=culprit | jq -en --argjson count "$1" '[input.items[] |
+		select(any(.status.conditions[]?; .type == "Ready" and .status == "True"))] |
+		length == $count' >/dev/null
+}
+
+# use_down_to PERMILLE: leaves that much free, with files that stand for images.
+use_down_to() {
+	local count=$(($(inodes_free) - $(permille "$1")))
+	holds "$count > 0" && "$WORKLOAD" leak "$NODE_ROOT/var/used" --count "$count" --exit
 }
 
 # scenario_prepare NAME: starts the pods, which wait for scenario_fill and scenario_begin.
 scenario_prepare() {
-	local manifests
+	local manifests culprits large free
+	SCENARIO=$1
+	read -r large free <<<"${USED_NODE[$1]:-70}"
 	manifests=$("scenario_$1") || return
 	{
 		echo "$manifests"
-		pod large -- workload leak /scratch --count "$(permille 70)" --gate /gates/fill \
+		pod large -- workload leak /scratch --count "$(permille "$large")" --gate /gates/fill \
 			--done /gates/large
 	} | pods_start || return
-	[[ $1 == host_process ]] || wait_for culprit_is_ready || return
+	culprits=$(jq -s 'map(select(.metadata.name == "culprit") | .spec.replicas // 1) | add // 0' \
+		<<<"$manifests")
+	wait_for culprits_are_ready "$culprits" || return
 	pod_gone neighbour || gate_wait neighbour || return
-	if scenario_is_slow; then
+	if [[ $free ]]; then
+		scenario_fill && use_down_to "$free"
+	elif scenario_is_slow; then
 		gate_wait past && scenario_fill
 	fi
 }
@@ -221,14 +326,27 @@ scenario_is_slow() {
 	[[ -e $NODE_ROOT/run/gates/has-past ]]
 }
 
-# Done with the agent watching, which is the harder case: `large` has then grown enough to be a
-# suspect. Before a slow leak it comes first, since on a node that full it would be a fast leak.
+# Done with the agent watching, which is the harder case: `large` has then just gained enough to be
+# a cause. On a node that is nearly full it comes first, since there it would be a fast leak.
 scenario_fill() {
 	gate_open fill && gate_wait large
 }
 
+# scenario_part prelude|interlude: if the scenario has one.
+scenario_part() {
+	! declare -F "$1_$SCENARIO" >/dev/null || "$1_$SCENARIO"
+}
+
 scenario_begin() {
 	gate_open go
+}
+
+# With the kubelet alone there is none to crash.
+agent_crash_and_return() {
+	daemon_running agent || return 0
+	agent_stop KILL
+	cp "$CLUSTER_DIR"/log/agent{,-crashed}
+	agent_start --enforce=evict
 }
 
 # events REASON: "KIND/NAME: MESSAGE" for each.
@@ -242,16 +360,30 @@ percent_free_is() {
 	holds "$(inodes_free "${2:-/var}") * 100 / $(inodes_total "${2:-/var}") $1"
 }
 
+# is_nearly_empty DIR: it holds what the node and its three idle pods need, and little more.
+is_nearly_empty() {
+	holds "$(inodes_total "$1") - $(inodes_free "$1") < ([450, $(permille 20 "$1")] | max)"
+}
+
+# image_remove NAME: the runtime also knows it by its ID.
+image_remove() {
+	local names
+	mapfile -t names < <(on_node ctr -n k8s.io images list | awk -v name="$1" '
+		{ digest[$1] = $3 } END { for (n in digest) if (digest[n] == digest[name]) print n }')
+	on_node ctr -n k8s.io images remove --sync "${names[@]}" >/dev/null
+}
+
 # Leaves the node as scenario_cluster_up did.
 scenario_clear() {
 	local kind
 	daemon_stop culprit
-	for kind in /apis/apps/v1/namespaces/default/daemonsets \
+	for kind in /apis/apps/v1/namespaces/default/{daemonsets,deployments,replicasets} \
 		/apis/policy/v1/namespaces/default/poddisruptionbudgets; do
 		api "$kind" -X DELETE >/dev/null
 	done
 	kubectl delete pods -l 'app in (culprit, large, neighbour)' --grace-period 1 \
 		--timeout 120s >/dev/null
-	rm -rf "$NODE_ROOT/var/leak" "$NODE_ROOT"/run/gates/*
-	wait_for percent_free_is '> 98' && wait_for percent_free_is '> 98' /var/lib/containerd
+	rm -rf "$NODE_ROOT"/var/{leak,used} "$NODE_ROOT"/run/gates/*
+	[[ ${SCENARIO:-} != pull ]] || image_remove "$PULLED_IMAGE"
+	wait_for is_nearly_empty /var && wait_for is_nearly_empty /var/lib/containerd
 }

@@ -24,6 +24,11 @@ agent_stop() {
 	daemon_stop agent "$@"
 }
 
+# Removes what a stopped agent has left, so that the next one knows no past.
+agent_cleanup() {
+	on_node "$NODETALLY" cleanup >/dev/null
+}
+
 agent_log() {
 	cat "$CLUSTER_DIR/log/agent"
 }

@@ -53,6 +53,16 @@ pod() {
 		}} | '"$filter"
 }
 
+# controlled_by KIND [REPLICAS]: turns the pod on standard input into a controller of that name.
+#	pod web | controlled_by Deployment 3 | kubectl create -f -
+controlled_by() {
+	jq -c --arg kind "$1" --argjson replicas "${2:-null}" '{
+		apiVersion: "apps/v1", kind: $kind, metadata: (.metadata | {name, namespace}),
+		spec: {selector: {matchLabels: .metadata.labels},
+			template: {metadata: {labels: .metadata.labels}, spec: (.spec | .restartPolicy = "Always")}}}
+		| if $replicas then .spec.replicas = $replicas else . end'
+}
+
 # Creates the pods on standard input together, and waits until each has started.
 #	{ pod a; pod b -- workload leak /scratch --count 100; } | pods_start
 pods_start() {
