@@ -3,6 +3,7 @@
  * the same compare-and-swap as the events have, and makes each step one system call, which a
  * kill -9 cannot cut in half. user/kernel/calls.h describes them.
  */
+#include "abi/record.h"
 #include "owners.h"
 
 #define ANCESTOR_LIMIT 32
@@ -21,6 +22,21 @@ struct {
 	__type(key, __u32);
 	__type(value, struct nt_probe);
 } nt_probe SEC(".maps");
+
+/* No program uses these. They are declared here so that bpftool knows their fields. */
+#define RECORD_MAP(name, row, rows)                                                                \
+	struct {                                                                                   \
+		__uint(type, BPF_MAP_TYPE_HASH);                                                   \
+		__uint(map_flags, BPF_F_NO_PREALLOC);                                              \
+		__uint(max_entries, rows);                                                         \
+		__type(key, __u64);                                                                \
+		__type(value, struct row);                                                         \
+	} name SEC(".maps") // NOLINT(bugprone-macro-parentheses)
+
+RECORD_MAP(nt_record, nt_track, NT_TRACKS);
+RECORD_MAP(nt_gauges, nt_gauge, NT_GAUGES);
+RECORD_MAP(nt_departures, nt_departure, NT_DEPARTURES);
+RECORD_MAP(nt_backoffs, nt_backoff, NT_DEPARTURES);
 
 static __always_inline struct dentry *fd_dentry(__u64 fd)
 {

@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "abi/record.h"
 #include "model/pod.h"
 
 enum fs_role {
@@ -33,7 +34,20 @@ enum loss_reason {
 	LOSS_REASONS,
 };
 
-/* Net inodes gained, by creating and freeing alone: a walk is not a gain. */
+/* What evicting a holder would free is followed and judged apart from what it would not. */
+enum part {
+	PART_OWN,
+	PART_ELSEWHERE,
+	PARTS,
+};
+
+/* By creating and freeing alone: neither a walk nor a change of owner is a gain. */
+struct growth {
+	int64_t gained;		      /* since the last snapshot */
+	const struct nt_track *track; /* from the record; NULL if it never had anything */
+};
+
+/* Net gains, for the views. */
 struct trend {
 	int64_t growth; /* in the last five minutes */
 	int64_t rate;	/* in the last second */
@@ -43,13 +57,14 @@ struct filesystem {
 	bool present;	  /* false for FS_IMAGE while the layers are on nodefs */
 	bool counted;	  /* false for a type that we cannot count: only statfs figures are valid */
 	bool blocks_full; /* XFS whose inode total has shrunk for want of free blocks */
+	bool counts_anew; /* they do not follow on from the last snapshot's, or the last agent's */
 	const char *type; /* "ext4" */
 	const char *path; /* a host path on it */
 	uint64_t inodes;
 	uint64_t inodes_free;
 	uint64_t unattributed; /* in use, and in no holder's count */
-	struct trend used_trend;
-	struct trend unattributed_trend;
+	struct growth used_growth;
+	struct growth unattributed_growth;
 	uint64_t doubt; /* how far any holder's count may be too high, until a repair ends */
 };
 
@@ -57,8 +72,8 @@ struct filesystem {
 struct holding {
 	uint64_t inodes[LOCATIONS];
 	uint64_t created;
-	struct trend reclaimable_trend;
-	struct trend elsewhere_trend;
+	struct growth growth[PARTS];
+	uint64_t undated_ms; /* from the record: it wants the birth times from before then; or 0 */
 	const char *largest_dir; /* host path of a pod's fullest directory, or NULL */
 	uint64_t largest_dir_inodes;
 	enum location largest_dir_location;
@@ -70,11 +85,12 @@ enum holder_kind {
 };
 
 /*
- * When a cgroup is removed, its inodes and what it gained within the window pass to its nearest
+ * When a cgroup is removed, its inodes and what it gained pass to its nearest
  * living ancestor. A pod is a holder while it has a cgroup or a directory that is not empty.
  */
 struct holder {
 	const char *id;	       /* a pod's host UID, or a cgroup's path: any bytes but NUL */
+	uint64_t key;	       /* hash_text() of that */
 	const struct pod *pod; /* NULL for a cgroup, and for a pod that the API does not list */
 	enum holder_kind kind;
 	bool running; /* has a cgroup */
@@ -84,12 +100,31 @@ struct holder {
 	struct holding fs[FS_ROLES];
 };
 
+/* A holder's last cgroup was removed, so what it has elsewhere is another's now. By `key`. */
+struct bequest {
+	uint64_t from;
+	uint64_t to; /* 0: nobody's */
+};
+
+/* When the inodes of one pod directory were made. The series ends at zero. */
+struct births {
+	uint64_t holder;
+	enum fs_role fs;
+	struct nt_series series;
+};
+
 struct snapshot {
 	uint64_t now_ms;
 	struct filesystem fs[FS_ROLES];
 	struct holder *holders; /* in no particular order */
 	size_t holder_count;
-	uint64_t arrivals; /* rises whenever a holder may have been added */
+
+	/* Since the last snapshot, for the record. */
+	const struct bequest *bequests;
+	size_t bequest_count;
+	bool dated; /* the birth times that it wanted have been read */
+	const struct births *births;
+	size_t births_count;
 
 	bool seeded;   /* the directories found at start have been walked */
 	bool degraded; /* events were lost, and the repair has not ended */
@@ -106,6 +141,15 @@ static inline uint64_t holding_reclaimable(const struct holding *holding)
 	for (int location = 0; location < LOCATION_ELSEWHERE; location++)
 		sum += holding->inodes[location];
 	return sum;
+}
+
+static inline bool snapshot_is_undated(const struct snapshot *snapshot)
+{
+	for (size_t i = 0; i < snapshot->holder_count; i++)
+		for (enum fs_role role = 0; role < FS_ROLES; role++)
+			if (snapshot->holders[i].fs[role].undated_ms)
+				return true;
+	return false;
 }
 
 static inline const char *fs_role_name(enum fs_role role)

@@ -14,7 +14,6 @@ enum trigger {
 	TRIGGER_NONE,
 	TRIGGER_HARD,
 	TRIGGER_SOFT,
-	TRIGGER_FORECAST,
 	TRIGGER_LIMIT,
 	TRIGGERS,
 };
@@ -22,7 +21,7 @@ enum trigger {
 enum pressure {
 	PRESSURE_NONE,
 	PRESSURE_GRACE,	 /* a soft threshold is met, and its grace period is running */
-	PRESSURE_ACTIVE, /* the hard, soft or forecast trigger fires */
+	PRESSURE_ACTIVE, /* the hard or the soft trigger fires */
 	PRESSURE_EASING, /* no threshold is met, and the transition period is running */
 	PRESSURES,
 };
@@ -35,9 +34,9 @@ enum held_reason {
 	HELD_BUDGET,	  /* a disruption budget has refused to let the cause go */
 	HELD_REFUSED,	  /* the API server has refused or failed for another reason */
 	HELD_BACKOFF,	  /* the limit has lately evicted a pod of the same controller */
-	HELD_RECLAIMING,  /* enough inodes are on their way back */
+	HELD_RECLAIMING,  /* enough inodes are back, or on their way */
 	HELD_EVICTING,	  /* a request is waiting for its reply */
-	HELD_WALKING,	  /* some counts are still too low, or growth is not known yet */
+	HELD_WALKING,	  /* some counts are still too low, or the past is not known yet */
 	HELD_NOT_SYNCED,  /* the pod list has never been read */
 	HELD_STANDALONE,  /* there is no cluster */
 	HELD_BLOCKS_FULL, /* XFS is short of blocks, not of inodes */
@@ -45,113 +44,177 @@ enum held_reason {
 	HELD_REASONS,
 };
 
-/* Why a holder would go under pressure, or would not. */
-enum reason {
-	/* Would go. */
-	REASON_GROWING,
-	REASON_DOMINANT,
-	REASON_WRITER,
-	REASON_FINISHED,
-	REASON_OVER_LIMIT,
-	/* Could go, but is no suspect. */
-	REASON_QUIET,
-	REASON_SMALL,
-	REASON_OUTGROWN,
-	REASON_ELSEWHERE,
+/* What a holder's counts say, whether or not it can be evicted. */
+enum blame {
+	BLAME_QUIET,
+	BLAME_SMALL,
+	BLAME_OUTGROWN,
+	/* For these it would go. */
+	BLAME_GROWING,
+	BLAME_WRITER,
+	BLAME_DOMINANT,
+	BLAME_FINISHED,
+	BLAME_OVER_LIMIT,
+	BLAMES,
+};
+
+/* What stands between a holder and an eviction, whatever its counts. */
+enum obstacle {
+	OBSTACLE_NONE,
 	/* Protected. */
-	REASON_SELF,
-	REASON_STATIC,
-	REASON_DAEMONSET,
-	REASON_PRIORITY,
-	REASON_NAMESPACE,
-	REASON_LABEL,
+	OBSTACLE_SELF,
+	OBSTACLE_STATIC,
+	OBSTACLE_DAEMONSET,
+	OBSTACLE_PRIORITY,
+	OBSTACLE_NAMESPACE,
+	OBSTACLE_LABEL,
 	/* Out of reach. */
-	REASON_BUDGET,
-	REASON_REFUSED,
-	REASON_BACKOFF,
-	REASON_LEAVING,
-	REASON_STUCK,
-	REASON_UNLISTED,
-	REASON_HOST,
-	REASONS,
+	OBSTACLE_BUDGET,
+	OBSTACLE_REFUSED,
+	OBSTACLE_BACKOFF,
+	OBSTACLE_LEAVING,
+	OBSTACLE_STUCK,
+	OBSTACLE_UNLISTED,
+	OBSTACLE_HOST,
+	OBSTACLE_ELSEWHERE,
+	OBSTACLES,
+};
+
+/* A steady gain. All zero for none. */
+struct climb {
+	uint64_t gain;
+	uint64_t span_ms;
+	double rate; /* a second, in the later half of the span; 0 for a climb that has ended */
 };
 
 /* One holder on one filesystem. */
 struct standing {
 	const struct holder *holder;
 	const struct holding *holding;
-	unsigned rank; /* from 1, among pods; 0 for a cgroup */
-	enum reason reason;
-	enum reason merit; /* what its counts alone say: one of the first two groups of reasons */
-	bool askable;	   /* nothing forbids a request to evict it now */
-	bool over_limit;
-	bool backing_off;     /* its controller has just lost a pod to the limit */
-	bool blocked_leaker;  /* it leaks, or did under this pressure, and no eviction stops that */
-	int64_t growth;	      /* of `reclaimable`, and likewise the lowest */
+	unsigned rank;	      /* from 1, among pods; 0 for a cgroup */
 	uint64_t reclaimable; /* the lowest count that it can have; 0 for a cgroup */
 	uint64_t limit;	      /* on its reclaimable inodes on all filesystems; 0 if none */
+
+	enum blame blame;
+	const struct group *group; /* of its part that climbs more; NULL if it has had nothing */
+	struct climb climb;	   /* of that part alone */
+	bool over_limit;
+
+	enum obstacle obstacle;
+	bool askable;	  /* nothing forbids a request to evict it now */
+	bool asked;	  /* a first request is waiting for its reply, and is taken as granted */
+	bool refused;	  /* lately, by the API server */
+	bool backing_off; /* its controller has just lost a pod to the limit */
 };
 
-/* Who is behind the use of a filesystem: the holder that grew most, else the largest. */
+/* One part of one holder. */
+struct member {
+	struct standing *standing; /* NULL for what no holder is known to own */
+	enum part part;
+	const struct nt_track *track;
+	uint64_t held;
+	bool evicted;	    /* by us, or being asked for */
+	bool unconfirmed;   /* it has a guessed past, which does not count */
+	struct climb climb; /* now */
+	struct climb blame; /* that, or one that is kept against it */
+};
+
+/* What is blamed as one: the same part of all the replicas of a workload, or of one holder. */
+struct group {
+	struct member *members; /* largest first */
+	size_t count;
+	const struct nt_track *ended; /* the past of replicas that are gone, or NULL */
+	uint64_t held;
+	struct climb climb;	   /* now, without the pods that we evicted */
+	struct climb blame;	   /* with all that is kept against it */
+	uint64_t evicted;	   /* the part of that which is against pods that we evicted */
+	uint64_t pending;	   /* how much more it is, should a guess be confirmed */
+	uint64_t least_blame;	   /* that a member needs to have had a part in it */
+	const struct member *lead; /* the largest that had; one that can be evicted, if any can */
+	bool evictable;
+};
+
+/* Who is behind the use of a filesystem. If there is a victim, it is that pod. */
 struct cause {
 	const struct standing *standing; /* NULL: inodes that no holder is known to own */
+	const struct group *group;	 /* NULL if it is not named for a climb */
 	bool elsewhere;			 /* the inodes are outside any pod's own directories */
 	uint64_t inodes;
-	int64_t growth;
+	const struct growth *growth;
 };
 
-#define EXHAUSTION_NEVER UINT64_MAX
+#define NEVER_MS UINT64_MAX
 
 struct fs_verdict {
 	enum fs_role role;
 	const struct filesystem *fs; /* if it is not `present`, all that follows is empty */
+	uint64_t now_ms;
 
+	/* The pressure. Thresholds are amounts that must stay free, and 0 if off. */
+	uint64_t total, free;
 	enum pressure pressure;
 	enum trigger trigger;
-	uint64_t hard_threshold; /* in free inodes; 0 if off */
+	uint64_t hard_threshold;
 	uint64_t soft_threshold;
 	uint64_t kubelet_threshold;
 	uint64_t threshold;	/* the one that fires, or whose grace period is running */
 	uint64_t shortfall;	/* that threshold plus minimum reclaim, minus free */
 	uint64_t pressure_ms;	/* what is left of the grace period or the transition period */
 	uint64_t exhaustion_ms; /* until none is free at the last second's rate, or never */
-	uint64_t returning;	/* held by pods that are on their way out */
-	uint64_t immovable;	/* what no eviction can give back */
-	uint64_t leak_growth;	/* the most that any holder has grown, if that is fast; else 0 */
-	int64_t leak_bar;	/* what a suspect has to outgrow */
-	bool leak_blocked;	/* something leaks that no eviction stops */
-	struct cause cause;
-
-	/* While a trigger fires, exactly one of `held` and `victim` is set. */
-	enum held_reason held;
-	const struct standing *victim;
-	int64_t victim_grace_s;
+	bool hard;		/* a hard threshold fires, even if the trigger is the limit */
+	uint64_t unseen_ms;	/* when it was found crossed, if no agent saw that happen; or 0 */
 
 	/* Every pod by rank, then the cgroups that hold inodes here, largest first. */
 	struct standing *standings;
 	size_t standing_count;
+	uint64_t returning; /* held by leaving pods, and worth waiting for */
+	uint64_t immovable; /* what no eviction can give back */
+
+	/* The blame. */
+	struct member *members;
+	struct group *groups; /* by blame, greatest first */
+	size_t group_count;
+	uint64_t need; /* the climb that a cause needs */
+	double pace;   /* a second: what the climbs that matter add up to */
+	struct cause cause;
+
+	/* The action. While a trigger fires, exactly one of `held` and `victim` is set. */
+	enum held_reason held;
+	const struct standing *victim;
+	int64_t victim_grace_s;
+	bool freeze; /* the victim is to be stopped until it is killed */
 };
 
 struct verdict {
 	struct fs_verdict fs[FS_ROLES];
 };
 
-static inline bool reason_would_go(enum reason reason)
+static inline bool obstacle_is_refusal(enum obstacle obstacle)
 {
-	return reason <= REASON_OVER_LIMIT;
+	return obstacle == OBSTACLE_BUDGET || obstacle == OBSTACLE_REFUSED;
 }
 
-static inline bool reason_is_suspect(enum reason reason)
+static inline bool obstacle_is_protection(enum obstacle obstacle)
 {
-	return reason <= REASON_WRITER;
+	return obstacle >= OBSTACLE_SELF && obstacle <= OBSTACLE_LABEL;
 }
 
-static inline bool reason_is_refusal(enum reason reason)
+static inline bool obstacle_is_departure(enum obstacle obstacle)
 {
-	return reason == REASON_BUDGET || reason == REASON_REFUSED;
+	return obstacle == OBSTACLE_LEAVING || obstacle == OBSTACLE_STUCK;
 }
 
-static inline bool reason_is_protected(enum reason reason)
+static inline bool standing_would_go(const struct standing *standing)
 {
-	return reason >= REASON_SELF && reason <= REASON_LABEL;
+	return standing->blame >= BLAME_GROWING && !standing->obstacle;
 }
+
+#define FOR_EACH_POD(pod, verdict)                                                                 \
+	for (struct standing * (pod) = (verdict)->standings;                                       \
+	     (pod) < (verdict)->standings + (verdict)->standing_count && (pod)->rank; (pod)++)
+#define FOR_EACH_GROUP(each, verdict)                                                              \
+	for (struct group * (each) = (verdict)->groups;                                            \
+	     (each) < (verdict)->groups + (verdict)->group_count; (each)++)
+#define FOR_EACH_MEMBER(each, group)                                                               \
+	for (struct member * (each) = (group)->members;                                            \
+	     (each) < (group)->members + (group)->count; (each)++)

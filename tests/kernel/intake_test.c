@@ -254,10 +254,10 @@ static void a_tree_ten_thousand_levels_deep(void **state)
 static void a_walk_is_not_growth(void **state)
 {
 	(void)state;
-	assert_int_equal(holder(deep.uid).fs[FS_NODE].reclaimable_trend.growth, 0);
-	assert_int_equal(holder(nameless.uid).fs[FS_NODE].reclaimable_trend.growth, 0);
+	assert_int_equal(growth_of(deep.uid, PART_OWN), 0);
+	assert_int_equal(growth_of(nameless.uid, PART_OWN), 0);
 	make_files(deep.empty_dir, 5);
-	assert_int_equal(holder(deep.uid).fs[FS_NODE].reclaimable_trend.growth, 5);
+	assert_int_equal(growth_of(deep.uid, PART_OWN), 5);
 }
 
 static void files_that_lost_their_names_before_the_agent_came(void **state)
@@ -298,8 +298,8 @@ static void a_pod_that_writes_before_it_is_found(void **state)
 	fd = open_unlinked(pod.empty_dir);
 	AWAIT_EQUAL(held(pod.uid, LOCATION_EMPTYDIR), 1 + 501);
 	assert_int_equal(held(pod.uid, LOCATION_ELSEWHERE), 0);
-	assert_true(holder(pod.uid).fs[FS_NODE].reclaimable_trend.growth >= 501);
-	assert_int_equal(holder(pod.uid).fs[FS_NODE].elsewhere_trend.growth, 0);
+	assert_true(growth_of(pod.uid, PART_OWN) >= 501);
+	assert_int_equal(growth_of(pod.uid, PART_ELSEWHERE), 0);
 	close(fd);
 }
 

@@ -117,7 +117,7 @@ static void missed_creates_and_frees_are_repaired(void **state)
 	make_files("var/host", 100);
 	cgroup_enter("/");
 	AWAIT_EQUAL(held("/host", LOCATION_ELSEWHERE), 101);
-	growth = holder(pod.uid).fs[FS_NODE].reclaimable_trend.growth;
+	growth = growth_of(pod.uid, PART_OWN);
 
 	control->fs[FS_NODE].dev = 0;
 	make_files(text("%s/unseen", dir), 50);
@@ -138,14 +138,15 @@ static void missed_creates_and_frees_are_repaired(void **state)
 		    inodes_under(pod.empty_dir) + 1);
 	/* The next agent has to finish what this one began. */
 	AWAIT(dirs_in_state(NT_DIR_SUPERSEDED));
-	assert_int_equal(holder(pod.uid).fs[FS_NODE].reclaimable_trend.growth, growth);
+	assert_int_equal(growth_of(pod.uid, PART_OWN), growth);
 	agent_stop();
 	agent_open();
+	growth = growth_of(pod.uid, PART_OWN);
 	AWAIT(!snapshot()->degraded);
 	assert_int_equal(held(pod.uid, LOCATION_EMPTYDIR), inodes_under(pod.empty_dir) + 1);
 	/* Nothing says who made the unseen file outside, so it stays unattributed. */
 	assert_int_equal(held("/host", LOCATION_ELSEWHERE), can_verify ? 61 : 101);
-	assert_int_equal(holder(pod.uid).fs[FS_NODE].reclaimable_trend.growth, 0);
+	assert_int_equal(growth_of(pod.uid, PART_OWN), growth);
 	close(fd);
 }
 

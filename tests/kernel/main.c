@@ -26,6 +26,8 @@ static const struct group {
 	{ "filesystems", filesystem_tests, "ext4", false },
 	{ "restarts", restart_tests, "ext4", false },
 	{ "restarts", restart_tests, "xfs", true },
+	{ "record", record_tests, "ext4", false },
+	{ "record", record_tests, "xfs", true },
 	{ "pins", pin_tests, "ext4", false },
 	{ "long-life", long_life_tests, "ext4", true },
 	{ "long-life", long_life_tests, "xfs", false },

@@ -7,6 +7,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "kernel/record_maps.h"
 
 #define AWAIT_MS 60000
 
@@ -33,6 +34,8 @@ void agent_open(void)
 		print_error("%s\n", error.text);
 	errno = -rc;
 	MUST(rc);
+	record_init(&node.record);
+	record_load(&node.record, ledger_maps(node.ledger));
 }
 
 void agent_start(void)
@@ -44,6 +47,7 @@ void agent_start(void)
 void agent_stop(void)
 {
 	ledger_close(TAKE(node.ledger));
+	record_free(&node.record);
 }
 
 void agent_remove(void)
@@ -89,8 +93,13 @@ void await_task(pid_t pid)
 
 const struct snapshot *snapshot(void)
 {
+	struct snapshot *taken;
+
 	assert_non_null(node.ledger);
-	return ledger_snapshot(node.ledger, LEDGER_ALL, clock_now_ms());
+	taken = ledger_snapshot(node.ledger, LEDGER_ALL, clock_now_ms());
+	record_observe(&node.record, taken);
+	MUST(record_save(&node.record, ledger_maps(node.ledger)));
+	return taken;
 }
 
 struct holder holder(const char *id)
@@ -107,6 +116,13 @@ struct holder holder(const char *id)
 int64_t held(const char *id, enum location location)
 {
 	return (int64_t)holder(id).fs[FS_NODE].inodes[location];
+}
+
+int64_t growth_of(const char *id, enum part part)
+{
+	struct holder found = holder(id);
+
+	return growth_trend(&found.fs[FS_NODE].growth[part], clock_now_ms()).growth;
 }
 
 int64_t reclaimable(const char *id)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/maps.h"
+#include "growth/record.h"
 #include "kernel/files.h"
 #include "kernel/suite.h"
 #include "kernel/tasks.h"
@@ -13,6 +14,7 @@
 extern struct node {
 	struct ledger_config config;
 	struct ledger *ledger; /* NULL while the agent is down */
+	struct record record;
 } node;
 
 /* Mounts /var and fills in the configuration. */
@@ -41,6 +43,7 @@ const struct snapshot *snapshot(void);
 /* A pod by its UID or a cgroup by its path. All zero if there is no such holder. */
 struct holder holder(const char *id);
 int64_t held(const char *id, enum location location);
+int64_t growth_of(const char *id, enum part part); /* in the last five minutes */
 int64_t reclaimable(const char *id);
 int64_t lost_events(void);
 

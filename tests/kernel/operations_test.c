@@ -305,7 +305,7 @@ static void a_host_path_is_never_reclaimable(void **state)
 	assert_int_equal(reclaimable(a.uid), before);
 	assert_int_equal(held(b.uid, LOCATION_EMPTYDIR), 1 + inside);
 	assert_string_equal(holder(b.uid).fs[FS_NODE].largest_dir + 1, b.empty_dir);
-	assert_int_equal(holder(a.uid).fs[FS_NODE].elsewhere_trend.growth, outside);
+	assert_int_equal(growth_of(a.uid, PART_ELSEWHERE), outside);
 }
 
 static void no_directory_is_read_after_its_first_walk(void **state)

@@ -21,6 +21,7 @@ const char *text(const char *format, ...) PRINTF(1, 2);
 int operation_tests(const char *type);
 int intake_tests(const char *type);
 int restart_tests(const char *type);
+int record_tests(const char *type);
 int pin_tests(const char *type);
 int long_life_tests(const char *type);
 int flood_tests(const char *type);

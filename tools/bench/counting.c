@@ -15,6 +15,7 @@
 #include "base/log.h"
 #include "kernel/node.h"
 #include "kernel/pods.h"
+#include "kernel/record_maps.h"
 #include "kernel/sandbox.h"
 
 #define ROUNDS	    201
@@ -282,7 +283,9 @@ static double pinned_map_bytes(const char *path)
 
 static void print_memory(const char *type, int64_t inodes)
 {
-	double exported = (double)ledger_kernel_bytes(node.ledger), reported = 0;
+	double exported = (double)(ledger_kernel_bytes(node.ledger) +
+				   record_kernel_bytes(&node.record, ledger_maps(node.ledger)));
+	double reported = 0;
 	glob_t maps;
 
 	assert_int_equal(glob(PINS "/nt_[!l]*", 0, NULL, &maps), 0);

@@ -3,7 +3,7 @@
 KERNEL_TEST    := $(BUILD)/tests/kernel/kernel_test
 KERNEL_CASES   := tests/kernel/main.c $(wildcard tests/kernel/*_test.c)
 KERNEL_SUPPORT := $(filter-out $(KERNEL_CASES),$(wildcard tests/kernel/*.c)) \
-	$(wildcard $(patsubst %,user/%/*.c,base host kernel ledger))
+	$(wildcard $(patsubst %,user/%/*.c,base growth host kernel ledger))
 
 .PHONY: test-kernel bench-counting
 

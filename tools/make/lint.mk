@@ -28,7 +28,7 @@ lint-python:
 format: ## rewrite the C files in the project's format
 	$(Q)clang-format -i $(C_FILES)
 
-TIDY_FLAGS = $(NT_CPPFLAGS) -Itests $(WARNINGS)
+TIDY_FLAGS = $(NT_CPPFLAGS) -Itests -Itools $(WARNINGS)
 $(BUILD)/tidy/bpf/%.ok: TIDY_FLAGS = $(BPF_CFLAGS)
 $(BUILD)/tidy/user/kernel/objects.ok: $(SKELETONS)
 

@@ -11,7 +11,8 @@ test: ## set up, then run lint and every test (as root)
 
 test-programs: cluster-programs $(BUILD)/$(VM_PROGRAM)
 
-# What is built with sanitizers. `make test` does that beside the cluster tests.
+# What only the later stages need. `make test` builds it beside the cluster tests.
+check-programs: $(BUILD)/timeline
 check-programs: $(patsubst tests/fuzz/%_fuzz.c,$(BUILD)/fuzz/bin/%,$(wildcard tests/fuzz/*_fuzz.c))
 
 test-vm: $(VM_TESTS) ## run the kernel tests under QEMU, on each kernel

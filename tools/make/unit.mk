@@ -3,7 +3,7 @@
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 UNIT_SOURCES := $(wildcard tests/unit/*/*_test.c)
-UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*/*.c))
+UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*/*.c)) tools/timeline/sim.c
 UNIT_TESTS   := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 
 .PHONY: test-unit
@@ -16,7 +16,7 @@ check-programs: $(UNIT_TESTS)
 $(BUILD)/san/%.o: %.c | build-needs
 	$(call say,CC,$< (sanitized))
 	@mkdir -p $(@D)
-	$(Q)$(CC) $(NT_CPPFLAGS) -Itests $(WARNINGS) $(SANITIZE) -MMD -MP -c -o $@ $<
+	$(Q)$(CC) $(NT_CPPFLAGS) -Itests -Itools $(WARNINGS) $(SANITIZE) -MMD -MP -c -o $@ $<
 
 $(BUILD)/san/user/kernel/objects.o: $(SKELETONS)
 

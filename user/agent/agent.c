@@ -5,12 +5,10 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "kernel/record_maps.h"
 
 /* A change in the API brings the next decision forward, but not to sooner than this. */
 #define STEP_MIN_MS 50
-
-/* However calm the node is, its holders are looked at this often. */
-#define STEP_MAX_MS 60000
 
 /* An eviction takes some turns of the loop to leave, and no page is rendered between them. */
 #define SENDING_MS 100
@@ -45,6 +43,8 @@ static void create_actors(struct agent *agent)
 	const struct options *options = agent->options;
 	const struct evictor_setup eviction = {
 		.config = &options->eviction,
+		.record = &agent->record,
+		.ledger = agent->ledger,
 		.enforce = options->enforce & ENFORCE_EVICT,
 		.node_name = options->node_name,
 		.client = agent->client,
@@ -56,7 +56,10 @@ static void create_actors(struct agent *agent)
 		.enforce = options->enforce & ENFORCE_TAINT,
 		.node_name = options->node_name,
 		.lease_namespace = options->lease_namespace,
-		.inode_hold_ms = options->eviction.transition_ms,
+		/* An earlier agent's record knows when the transition period ends. */
+		.inode_hold_ms = table_count(&agent->record.tables[RECORD_GAUGES])
+					 ? 0
+					 : options->eviction.transition_ms,
 	};
 
 	agent->evictor = evictor_new(&eviction);
@@ -70,6 +73,7 @@ int agent_open(struct agent *agent, const struct options *options, struct creden
 	int status;
 
 	*agent = (struct agent){ .options = options };
+	record_init(&agent->record);
 
 	/* BPF comes before TLS, so that libbpf's peak of memory does not add to OpenSSL's. */
 	status = ledger_open(&options->ledger, &agent->ledger, error);
@@ -78,6 +82,7 @@ int agent_open(struct agent *agent, const struct options *options, struct creden
 			credentials_free(credentials);
 		return status;
 	}
+	record_load(&agent->record, ledger_maps(agent->ledger));
 	if (credentials) {
 		status = kube_open(credentials, &agent->client, error);
 		if (status < 0)
@@ -102,6 +107,7 @@ void agent_close(struct agent *agent)
 	kube_close(agent->client);
 	if (agent->ledger)
 		ledger_close(agent->ledger);
+	record_free(&agent->record);
 	*agent = (struct agent){ 0 };
 }
 
@@ -117,6 +123,8 @@ const struct snapshot *agent_snapshot(struct agent *agent, enum ledger_detail de
 
 		holder->pod = listable ? view_pod(agent->view, holder->id) : NULL;
 	}
+	record_observe(&agent->record, snapshot);
+	ledger_date(agent->ledger);
 	agent->seeded = snapshot->seeded;
 	return snapshot;
 }
@@ -159,16 +167,14 @@ static void wake_by(struct agent *agent, uint64_t due_ms)
 	agent->wake_ms = MIN(agent->wake_ms, due_ms);
 }
 
-/* On a calm node the filesystems alone are looked at. Returns 0 if that is not enough. */
-static unsigned glance(struct agent *agent, uint64_t now_ms)
+static void record_keep(struct agent *agent, uint64_t now_ms)
 {
-	const struct eviction_policy *policy = evictor_policy(agent->evictor);
+	int status = record_save(&agent->record, ledger_maps(agent->ledger));
 
-	if (!eviction_is_calm(policy) || agent->dirs_missed_ms ||
-	    now_ms >= agent->stepped_ms + STEP_MAX_MS)
-		return 0;
-	return eviction_glance(policy,
-			       ledger_snapshot(agent->ledger, LEDGER_FILESYSTEMS, clock_now_ms()));
+	if (status < 0 && notice_is_due(&agent->notices, now_ms, "record"))
+		log_warn(
+			"cannot pin all of the record: %s. A restart would forget the growth of some holders",
+			status == -E2BIG ? "there are too many holders" : strerror(-status));
 }
 
 static unsigned step(struct agent *agent, uint64_t now_ms)
@@ -179,6 +185,7 @@ static unsigned step(struct agent *agent, uint64_t now_ms)
 
 	if (agent->server && !was_asking && evictor_is_asking(agent->evictor))
 		server_hold(agent->server, now_ms + SENDING_MS);
+	record_keep(agent, now_ms);
 	check_kubelet_dir(agent, snapshot);
 	agent->stepped_ms = now_ms;
 	return agent->seeded ? wait_ms : MIN(wait_ms, STEP_MIN_MS);
@@ -192,7 +199,7 @@ static void decide(struct agent *agent, uint64_t now_ms)
 	if (changed)
 		agent->step_due_ms = MIN(agent->step_due_ms, agent->stepped_ms + STEP_MIN_MS);
 	if (now_ms >= agent->step_due_ms) {
-		unsigned wait_ms = (changed ? 0 : glance(agent, now_ms)) ?: step(agent, now_ms);
+		unsigned wait_ms = step(agent, now_ms);
 
 		agent->stepped_generation = generation;
 		agent->step_due_ms = MIN(now_ms + wait_ms, beat_after(now_ms));

@@ -13,6 +13,7 @@
 struct agent {
 	const struct options *options;
 	struct ledger *ledger;
+	struct record record;
 	struct evictor *evictor;
 	struct tainter *tainter;
 	struct server *server; /* NULL inside `rank` and `top` */
@@ -54,7 +55,7 @@ void agent_close(struct agent *agent); /* for AUTO; takes a zeroed agent */
 #define AGENT_EXTRA_FDS_MAX 2
 void agent_turn(struct agent *agent, struct pollfd *fds, size_t count, uint64_t until_ms);
 
-/* Measures now, and joins each pod to its API object. Valid until the next turn or snapshot. */
+/* Measures now, joins each pod to its API object and tells the record. Valid until the next. */
 const struct snapshot *agent_snapshot(struct agent *agent, enum ledger_detail detail);
 
 /* What the agent is still waiting for, or NULL once it is ready. */

@@ -24,6 +24,8 @@ void eviction_case_open(struct eviction_case *eviction, const struct fs_verdict 
 	*eviction = (struct eviction_case){
 		.trigger = verdict->trigger,
 		.grace_s = verdict->victim_grace_s,
+		.freeze = verdict->freeze,
+		.pod.host_uid = xstrdup(verdict->victim->holder->id),
 		.pod.namespace = xstrdup(pod->namespace),
 		.pod.name = xstrdup(pod->name),
 		.pod.uid = xstrdup(pod->uid),
@@ -40,6 +42,7 @@ void eviction_case_close(struct eviction_case *eviction)
 	free(eviction->pod.namespace);
 	free(eviction->pod.name);
 	free(eviction->pod.uid);
+	free(eviction->pod.host_uid);
 	free(eviction->pod.controller.api_version);
 	free(eviction->pod.controller.kind);
 	free(eviction->pod.controller.name);
@@ -99,11 +102,8 @@ void report_ignored_signals(const struct eviction_config *config)
 }
 
 /* A count and a percentage can be compared only once the filesystem's size is known. */
-static void thresholds_check(struct eviction_reporter *reporter, const struct fs_verdict *verdict)
+static void thresholds_check(const struct fs_verdict *verdict)
 {
-	if (reporter->thresholds_checked[verdict->role])
-		return;
-	reporter->thresholds_checked[verdict->role] = true;
 	if (verdict->kubelet_threshold > 0 && verdict->hard_threshold <= verdict->kubelet_threshold)
 		log_warn(
 			"the hard threshold of %s (%" PRIu64
@@ -117,20 +117,20 @@ static void pressure_report(struct eviction_reporter *reporter, const struct fs_
 			    uint64_t now_ms)
 {
 	bool under_pressure = verdict->pressure != PRESSURE_NONE;
-	struct fs_verdict figures = *verdict;
 	AUTO(free_memory) char *message = NULL;
 	struct sentence state;
 
+	/* It began, and was reported, under an earlier agent. */
+	if (verdict->pressure == PRESSURE_EASING && !reporter->begun[verdict->role])
+		reporter->under_pressure[verdict->role] = true;
 	if (under_pressure == reporter->under_pressure[verdict->role] ||
 	    !notice_is_due(&reporter->notices, now_ms, "pressure %d %d", verdict->role,
 			   under_pressure))
 		return;
 	reporter->under_pressure[verdict->role] = under_pressure;
 
-	figures.victim = NULL; /* what is done about it has its own report */
-	figures.held = HELD_NONE;
 	message = xasprintf("Inode pressure %s: %s", under_pressure ? "begins" : "has cleared",
-			    explain_verdict(&figures, &state));
+			    explain_pressure(verdict, &state));
 	log_write(under_pressure ? LOG_LEVEL_WARN : LOG_LEVEL_INFO, "%s", message);
 	emit_on_node(reporter, under_pressure ? EVENT_WARNING : EVENT_NORMAL,
 		     under_pressure ? "InodePressure" : "InodePressureCleared", message);
@@ -154,7 +154,10 @@ static void hold_report(struct eviction_reporter *reporter, const struct fs_verd
 		log_info("%s", account.text);
 		emit_on_node(reporter, EVENT_NORMAL, "InodeEvictionHeld", account.text);
 	} else {
-		warn_everywhere(reporter, cause ? cause->pod : NULL, "InodeEvictionHeld",
+		/* A pod that is merely large gets no warning of its own. */
+		bool blamed = cause && verdict->cause.standing->blame >= BLAME_GROWING;
+
+		warn_everywhere(reporter, blamed ? cause->pod : NULL, "InodeEvictionHeld",
 				account.text);
 	}
 }
@@ -183,8 +186,10 @@ void report_verdict(struct eviction_reporter *reporter, const struct snapshot *s
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
 		if (!snapshot->fs[role].present || snapshot->fs[role].inodes == 0)
 			continue;
-		thresholds_check(reporter, &verdict->fs[role]);
+		if (!reporter->begun[role])
+			thresholds_check(&verdict->fs[role]);
 		pressure_report(reporter, &verdict->fs[role], snapshot->now_ms);
+		reporter->begun[role] = true;
 		hold_report(reporter, &verdict->fs[role], snapshot->now_ms);
 	}
 

@@ -10,7 +10,7 @@ struct eviction_reporter {
 	struct notices notices;
 	struct notices annotation_notices; /* apart, so that tenants cannot crowd out the rest */
 	uint64_t annotations_due_ms;
-	bool thresholds_checked[FS_ROLES];
+	bool begun[FS_ROLES]; /* a verdict has been reported */
 	bool under_pressure[FS_ROLES];
 };
 
@@ -18,7 +18,8 @@ struct eviction_reporter {
 struct eviction_case {
 	enum trigger trigger;
 	int64_t grace_s;
-	struct pod pod; /* only the names, the UID and the controller */
+	bool freeze;
+	struct pod pod; /* only the names, the UIDs and the controller */
 	char *account;
 };
 

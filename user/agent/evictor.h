@@ -11,6 +11,7 @@
 struct kube_client;
 struct kube_events;
 struct kube_view;
+struct ledger;
 
 enum eviction_result {
 	EVICTION_EVICTED,  /* the API server accepted it */
@@ -29,7 +30,9 @@ struct eviction_counts {
 /* Everything is borrowed, and must outlive the evictor. */
 struct evictor_setup {
 	const struct eviction_config *config;
-	bool enforce; /* false: decide and log, but write nothing to the API */
+	struct record *record;
+	struct ledger *ledger; /* for freezing a victim */
+	bool enforce;	       /* false: decide and log, but write nothing to the API */
 	const char *node_name;
 	struct kube_client *client; /* both may be NULL unless `enforce` */
 	struct kube_events *events;
@@ -43,11 +46,12 @@ void evictor_free(struct evictor *evictor);
 
 /*
  * Decides and acts, without blocking. A request leaves in the same call, so the snapshot must have
- * been measured just now. Returns the milliseconds until the next step is due, from 20 to 1000.
+ * been measured just now. Returns the milliseconds until the next step is due, 1000 at most.
  */
 unsigned evictor_step(struct evictor *evictor, const struct snapshot *snapshot);
 
-const struct eviction_policy *evictor_policy(const struct evictor *evictor);
+/* For an agent that is about to stop, and will take no more steps. */
+void evictor_thaw(struct evictor *evictor);
 
 /* Whether a request has been queued and not yet answered. */
 bool evictor_is_asking(const struct evictor *evictor);

@@ -2,15 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/cleanup.h"
-
-static uint64_t fnv1a(const char *text)
-{
-	uint64_t hash = UINT64_C(0xcbf29ce484222325);
-
-	for (; *text; text++)
-		hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
-	return hash;
-}
+#include "base/hash.h"
 
 bool notice_is_due(struct notices *notices, uint64_t now_ms, const char *format, ...)
 {
@@ -22,7 +14,7 @@ bool notice_is_due(struct notices *notices, uint64_t now_ms, const char *format,
 	va_start(args, format);
 	buffer_vprintf(&text, format, args);
 	va_end(args);
-	subject = fnv1a(buffer_text(&text));
+	subject = hash_text(buffer_text(&text));
 
 	for (struct notice *slot = notices->slots; slot < notices->slots + NOTICE_SLOTS; slot++) {
 		if (now_ms >= slot->quiet_until_ms)

@@ -76,7 +76,8 @@ const struct option_spec option_table[] = {
 	  .help = "Where the host's root is mounted. It goes before every other path of this "
 		  "section.",
 	  .section = "Counting" },
-	{ "cgroup-root", "DIR", NULL, parse_optional_path, AT(ledger.cgroup_root), COUNTERS,
+	{ "cgroup-root", "DIR", NULL, parse_optional_path, AT(ledger.cgroup_root),
+	  COUNTERS | FOR_CLEANUP,
 	  .help = "The cgroup v2 tree. Unset: the one that is mounted." },
 	{ "kubelet-dir", "DIR", "/var/lib/kubelet", parse_path, AT(ledger.kubelet_dir), COUNTERS,
 	  .help = "The kubelet's root directory." },
@@ -108,7 +109,8 @@ const struct option_spec option_table[] = {
 	  .is_list = true, .pair = '=' },
 	{ "eviction-minimum-reclaim", "AMOUNTS", DEFAULT_EVICTION_RECLAIM, parse_reclaims,
 	  AT(eviction.reclaim), AGENT,
-	  .help = "How far above a threshold free inodes must rise before it is no longer met.",
+	  .help = "How far above a threshold free inodes must rise before it is no longer met. "
+		  "Also the climb that a workload needs to lose a pod under the hard trigger.",
 	  .is_list = true, .pair = '=' },
 	{ "eviction-max-pod-grace-period", "SECONDS", DEFAULT_EVICTION_MAX_POD_GRACE,
 	  parse_integer, AT(eviction.max_pod_grace_s), AGENT,
@@ -119,14 +121,14 @@ const struct option_spec option_table[] = {
 	  .help = "How long the inode-pressure taint stays after no threshold is met." },
 	{ "kubelet-inodes-free", "AMOUNT", DEFAULT_KUBELET_INODES_FREE, parse_amount,
 	  AT(eviction.kubelet_free), AGENT,
-	  .help = "The kubelet's own hard threshold, which the forecast stays ahead of." },
+	  .help = "The kubelet's own hard threshold, which the agent stays ahead of." },
 	{ "eviction-horizon", "DURATION", DEFAULT_EVICTION_HORIZON, parse_duration,
 	  AT(eviction.horizon_ms), AGENT,
-	  .help = "How far the forecast trigger looks ahead; 0 turns it off." },
+	  .help = "A victim of the hard trigger that would reach the kubelet's threshold within "
+		  "this time is frozen until it is killed. 0 turns that off." },
 	{ "min-victim-share", "AMOUNT", DEFAULT_MIN_VICTIM_SHARE, parse_amount,
 	  AT(eviction.min_victim_share), AGENT,
-	  .help = "How much of a filesystem a pod must hold to be a suspect, unless it is "
-		  "growing and covers the shortfall." },
+	  .help = "The climb that a workload needs to lose a pod under the soft trigger." },
 	{ "pod-inode-limit", "QUANTITY", NULL, parse_inode_limit, AT(eviction.pod_inode_limit),
 	  AGENT,
 	  .help = "Evict any pod with more reclaimable inodes. The annotation "

@@ -1,5 +1,6 @@
 #include "agent/pages.h"
 
+#include "kernel/record_maps.h"
 #include "model/node.h"
 #include "policy/explain.h"
 #include "serve/metrics.h"
@@ -53,7 +54,8 @@ static void render_report(struct agent *agent,
 	struct report_evictions evictions[TRIGGERS * EVICTION_RESULTS];
 	struct verdict verdict;
 	struct report report = {
-		.kernel_bytes = ledger_kernel_bytes(agent->ledger),
+		.kernel_bytes = ledger_kernel_bytes(agent->ledger) +
+				record_kernel_bytes(&agent->record, ledger_maps(agent->ledger)),
 		.verdict = &verdict,
 		.evicts = agent->options->enforce & ENFORCE_EVICT,
 		.taints = agent->options->enforce & ENFORCE_TAINT,

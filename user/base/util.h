@@ -2,11 +2,19 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 #include <sys/param.h> /* MIN, MAX */
 
 #define ARRAY_SIZE(array)     (sizeof(array) / sizeof((array)[0]))
+#define ORDER(a, b)	      (((a) > (b)) - ((a) < (b))) /* for qsort */
 #define PRINTF(format_, args) __attribute__((format(printf, format_, args)))
+
+/* a - b, or 0 if b is the larger. */
+static inline uint64_t excess(uint64_t a, uint64_t b)
+{
+	return a > b ? a - b : 0;
+}
 
 static inline bool streq(const char *a, const char *b)
 {

@@ -1,8 +1,6 @@
 #include "cli/cells.h"
 
 #include <inttypes.h>
-#include <math.h>
-#include <stdio.h>
 #include <wchar.h>
 
 #include "base/cleanup.h"
@@ -92,47 +90,4 @@ void cell_append(struct buffer *out, const char *text, size_t width, enum cell_f
 	pad(out, fit == CELL_RIGHT ? width - needed : 0);
 	buffer_puts(out, shown);
 	pad(out, fit == CELL_RIGHT ? 0 : width - needed);
-}
-
-static struct figure scaled(int64_t value, const char *plus)
-{
-	const char *sign = value < 0 ? "-" : value > 0 ? plus : "";
-	double size = fabs((double)value);
-	const char *unit = "kMGTPE";
-	struct figure figure;
-
-	if (size < 100000) {
-		snprintf(figure.text, sizeof(figure.text), "%s%.0f", sign, size);
-		return figure;
-	}
-	while ((size /= 1000) >= 999.5)
-		unit++;
-	snprintf(figure.text, sizeof(figure.text), "%s%.3g%c", sign, size, *unit);
-	return figure;
-}
-
-struct figure figure_count(int64_t value)
-{
-	return scaled(value, "");
-}
-
-struct figure figure_change(int64_t value)
-{
-	return scaled(value, "+");
-}
-
-struct figure figure_seconds(double seconds)
-{
-	static const struct {
-		double seconds;
-		char name;
-	} units[] = { { 86400, 'd' }, { 3600, 'h' }, { 60, 'm' }, { 1, 's' } };
-	struct figure figure;
-	size_t i = 0;
-
-	while (i + 1 < ARRAY_SIZE(units) && seconds < 2 * units[i].seconds)
-		i++;
-	snprintf(figure.text, sizeof(figure.text), "%.0f%c", seconds / units[i].seconds,
-		 units[i].name);
-	return figure;
 }

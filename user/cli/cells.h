@@ -1,8 +1,6 @@
 /* Text in columns. Whatever goes through here cannot act on a terminal. */
 #pragma once
 
-#include <stdint.h>
-
 #include "base/buffer.h"
 
 enum cell_fit {
@@ -14,14 +12,3 @@ enum cell_fit {
 /* Both follow LC_CTYPE: what the locale cannot show is written as \xNN. */
 size_t cell_width(const char *text);
 void cell_append(struct buffer *out, const char *text, size_t width, enum cell_fit fit);
-
-struct figure {
-	char text[24];
-};
-
-/* At most five characters, and a sign: "99999", "123k", "4.56M". */
-struct figure figure_count(int64_t value);
-struct figure figure_change(int64_t value); /* with a + */
-
-/* "42s", "17m", "5h", "12d" */
-struct figure figure_seconds(double seconds);

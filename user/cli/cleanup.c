@@ -5,12 +5,13 @@
 #include "base/cleanup.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "host/freezer.h"
 
 static const char about[] =
-	"Removes what a stopped agent leaves on this host: its pinned maps and programs\n"
-	"and, given a node name and credentials, that node's taints and Lease. With\n"
-	"--cluster it removes the taints and Leases of every node, from anywhere. It finds\n"
-	"credentials as kubectl does. Stop the agents first, or they will taint again.";
+	"Removes what a stopped agent leaves on this host: its pinned maps and programs,\n"
+	"any freeze of a pod and, given a node name and credentials, that node's taints and\n"
+	"Lease. With --cluster it removes the taints and Leases of every node, from anywhere.\n"
+	"It finds credentials as kubectl does. Stop the agents first, or they will taint again.";
 
 static int remove_pins(const struct options *options, struct error *error)
 {
@@ -23,6 +24,16 @@ static int remove_pins(const struct options *options, struct error *error)
 	if (status == 0)
 		printf("Nothing is pinned in %s now.\n", config->pin_dir);
 	return status;
+}
+
+static int thaw_pods(const struct ledger_config *config, struct error *error)
+{
+	int thawed = cgroups_thaw_all(config->host_root, config->cgroup_root, error);
+
+	if (thawed > 0)
+		printf("Thawed %d containers that an agent left frozen.\n", thawed);
+	/* Without a cgroup v2 tree, no agent has run here. */
+	return thawed == -ENOENT && !config->cgroup_root ? 0 : MIN(thawed, 0);
 }
 
 static int remove_taints(const struct options *options, struct error *error)
@@ -57,7 +68,7 @@ static int clean_host(const struct options *options, struct error *error)
 			"there are credentials but no node; give --node-name, or --cluster for all");
 
 	/* First, because it fails while an agent runs, and that agent would taint again. */
-	status = remove_pins(options, error);
+	status = remove_pins(options, error) ?: thaw_pods(&options->ledger, error);
 	if (status < 0)
 		return status;
 	if (options->node_name)

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/figure.h"
 #include "base/text.h"
 #include "cli/cells.h"
 #include "cli/ranking.h"
@@ -33,21 +34,46 @@ static void append_largest_dir(struct buffer *out, const json_t *dir)
 	append_line(out, member_text(dir, "path"));
 }
 
+/* "+1.9M in 8 days", or "-". */
+static char *climb_text(const json_t *climb)
+{
+	if (!json_is_object(climb))
+		return xstrdup("-");
+	return xasprintf("%s in %s", figure_change(member_integer(climb, "gain")).text,
+			 figure_span(member_number(climb, "seconds")).text);
+}
+
+static void append_workload(struct buffer *out, const json_t *holder)
+{
+	const json_t *climb = json_object_get(holder, "climb");
+	AUTO(free_memory) char *workload = holder_workload(holder);
+	AUTO(free_memory) char *text = climb_text(climb);
+
+	if (!*workload)
+		return;
+	buffer_printf(out, "%8sof ", "");
+	text_append_printable(out, workload);
+	if (member_integer(climb, "pods") > 1)
+		buffer_printf(out, ", whose %" PRId64 " pods together climbed %s",
+			      member_integer(climb, "pods"), text);
+	buffer_putc(out, '\n');
+}
+
 static void append_holder(struct buffer *out, const json_t *holder, size_t width)
 {
 	AUTO(free_memory) char *name = holder_name(holder);
+	AUTO(free_memory) char *climb = climb_text(json_object_get(holder, "own_climb"));
 
 	if (holder_is_pod(holder))
 		buffer_printf(out, "%4" PRId64 "  ", member_integer(holder, "rank"));
 	else
 		buffer_puts(out, "   -  ");
 	append_name(out, name, width);
-	buffer_printf(out, "  %11" PRId64 "  %9" PRId64 "  %+9" PRId64 "  ",
+	buffer_printf(out, "  %11" PRId64 "  %9" PRId64 "  %-21s  ",
 		      member_integer(holder, "reclaimable"),
-		      member_integer(json_object_get(holder, "inodes"), "elsewhere"),
-		      member_integer(holder, "growth") +
-			      member_integer(holder, "elsewhere_growth"));
+		      member_integer(json_object_get(holder, "inodes"), "elsewhere"), climb);
 	append_line(out, member_text(holder, "explanation"));
+	append_workload(out, holder);
 	append_largest_dir(out, json_object_get(holder, "largest_dir"));
 }
 
@@ -79,11 +105,12 @@ static void append_holders(struct buffer *out, const json_t *fs, size_t rows)
 
 		width = MAX(width, MIN(cell_width(name), NAME_WIDTH_MAX));
 	}
-	buffer_printf(out, "\nRANK  %-*s  RECLAIMABLE  ELSEWHERE  GROWTH/5M  VERDICT\n", (int)width,
-		      "HOLDER");
+	buffer_printf(out, "\nRANK  %-*s  RECLAIMABLE  ELSEWHERE  %-21s  VERDICT\n", (int)width,
+		      "HOLDER", "CLIMB");
 	json_array_foreach(chosen, index, holder)
 		append_holder(out, holder, width);
-	buffer_printf(out, "   -  %-*s  %11d  %9" PRId64 "  %9s  no known owner, such as images\n",
+	buffer_printf(out,
+		      "   -  %-*s  %11d  %9" PRId64 "  %-21s  no known owner, such as images\n",
 		      (int)width, UNATTRIBUTED, 0, member_integer(fs, "unattributed"), "-");
 	if (left_out)
 		buffer_printf(out, "%zu smaller holders are left out; --rows=0 lists all.\n",

@@ -5,5 +5,6 @@
 
 #include "base/buffer.h"
 
-/* Lists at most `rows` pods and `rows` cgroups per filesystem, and the suspects. 0 lists all. */
+/* Lists at most `rows` pods and `rows` cgroups per filesystem, and those that would go. 0 lists
+ * all. */
 void rank_table_render(const json_t *ranking, size_t rows, struct buffer *out);

@@ -10,6 +10,14 @@ char *holder_name(const json_t *holder)
 	return xasprintf("%s%s", holder_is_pod(holder) ? "pod " : "", holder_key(holder));
 }
 
+char *holder_workload(const json_t *holder)
+{
+	const json_t *workload = json_object_get(holder, "workload");
+
+	return xasprintf("%s%s%s", member_text(workload, "kind"),
+			 json_is_object(workload) ? "/" : "", member_text(workload, "name"));
+}
+
 const char *holder_verdict(const json_t *fs, const json_t *holder)
 {
 	const json_t *victim = json_object_get(fs, "victim");

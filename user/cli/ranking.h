@@ -16,6 +16,11 @@ static inline int64_t member_integer(const json_t *object, const char *key)
 	return MAX(MIN(value, bound), -bound);
 }
 
+static inline double member_number(const json_t *object, const char *key)
+{
+	return json_number_value(json_object_get(object, key));
+}
+
 static inline bool member_true(const json_t *object, const char *key)
 {
 	return json_is_true(json_object_get(object, key));
@@ -34,6 +39,9 @@ static inline const char *holder_key(const json_t *holder)
 
 /* "namespace/pod", "pod UID" or a cgroup's path. The caller frees it. */
 char *holder_name(const json_t *holder);
+
+/* "Deployment/web", or "" for a holder that stands alone. The caller frees it. */
+char *holder_workload(const json_t *holder);
 
 /* One word: "evict" for the victim of `fs`, else the reason. */
 const char *holder_verdict(const json_t *fs, const json_t *holder);

@@ -1,9 +1,12 @@
+#include <errno.h>
+
 #include "agent/departure.h"
 #include "agent/pages.h"
 #include "base/cleanup.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/signals.h"
+#include "host/freezer.h"
 #include "host/memory.h"
 
 #define FLUSH_TIMEOUT_MS 2000
@@ -34,6 +37,18 @@ static void log_start(const struct agent *agent)
 	log_info("listening on %s", address);
 }
 
+/* Before all that may fail, so that not even an agent that cannot start leaves a pod frozen. */
+static void thaw_leftovers(const struct ledger_config *config)
+{
+	struct error error;
+	int thawed = cgroups_thaw_all(config->host_root, config->cgroup_root, &error);
+
+	if (thawed > 0)
+		log_info("thawed %d containers that an earlier agent left frozen", thawed);
+	else if (thawed < 0 && thawed != -ENOENT) /* that one the ledger reports */
+		log_warn("%s", error.text);
+}
+
 /* What is cheap to check comes first, so that a mistake never loads or pins anything. */
 static int start(struct agent *agent, struct options *options, struct error *error)
 {
@@ -41,6 +56,8 @@ static int start(struct agent *agent, struct options *options, struct error *err
 	struct credentials *credentials;
 	int status = listen_fd < 0 ? listen_fd : 0;
 
+	if (status == 0)
+		thaw_leftovers(&options->ledger);
 	status = status ?: agent_find_credentials(options, &credentials, error);
 	status = status ?: agent_open(agent, options, credentials, error);
 	return status
@@ -74,6 +91,7 @@ static void stop(struct agent *agent, int received)
 	bool departed;
 
 	log_info("stopping on SIG%s", sigabbrev_np(received));
+	evictor_thaw(agent->evictor);
 	departed = departure_handle(agent);
 	events_flush(agent->events, FLUSH_TIMEOUT_MS);
 	if (pin_dir && !departed)

@@ -15,7 +15,7 @@
 
 static const char about[] =
 	"A live view of pods and cgroups: inodes, those that an eviction would reclaim,\n"
-	"growth in five minutes, the rate per second, and cores used and requested.\n"
+	"each one's steady climb, the rate per second, and cores used and requested.\n"
 	"Keys: i, g, r, c and n sort; p shows pods only; j, k and the arrows scroll; q quits.";
 
 struct top {

@@ -2,15 +2,19 @@
 
 #include <stdio.h>
 
+#include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/figure.h"
 #include "cli/cells.h"
 #include "cli/ranking.h"
 #include "cli/top_rows.h"
 
 #define NAME_WIDTH_MIN	  16
 #define PIPED_NAME_MAX	  120
-#define SUMMARY_LINES_MAX 4
-#define FS_FIGURES_WIDTH  44
+#define SUMMARY_LINES_MAX 5
+#define FS_FIGURES_WIDTH  50
+#define WORKLOAD_WIDTH	  26
+#define WIDE		  110 /* a view this wide has room for the workloads */
 
 /* Parameters of the terminal's Select Graphic Rendition. */
 #define PLAIN	NULL
@@ -24,9 +28,10 @@
 
 enum column {
 	COLUMN_NAME,
+	COLUMN_WORKLOAD,
 	COLUMN_INODES,
 	COLUMN_RECLAIMABLE,
-	COLUMN_GROWTH,
+	COLUMN_CLIMB,
 	COLUMN_RATE,
 	COLUMN_CPU,
 	COLUMN_REQUEST,
@@ -40,9 +45,10 @@ static const struct {
 	int sort;
 } columns[COLUMNS] = {
 	{ "POD OR CGROUP", 0, SORT_NAME },
+	{ "WORKLOAD", WORKLOAD_WIDTH, -1 },
 	{ "INODES", 7, SORT_INODES },
 	{ "RECLAIM", 8, -1 },
-	{ "GROWTH", 7, SORT_GROWTH },
+	{ "CLIMB", 12, SORT_GROWTH },
 	{ "RATE", 7, SORT_RATE },
 	{ "CPU", 6, SORT_CPU },
 	{ "REQ", 6, -1 },
@@ -163,7 +169,8 @@ static void draw_bar(struct canvas *canvas, const char *style, double share, siz
 
 static void draw_filesystem(struct canvas *canvas, const json_t *fs)
 {
-	const json_t *exhaustion = json_object_get(fs, "exhaustion_seconds");
+	const json_t *times = json_object_get(fs, "threshold_seconds");
+	const char *next = member_number(times, "hard") > 0 ? "hard" : "kubelet";
 	int64_t total = member_integer(fs, "inodes"), free = member_integer(fs, "inodes_free");
 	double used = total > 0 ? 1 - (double)free / (double)total : 0;
 	const char *pressure = member_text(fs, "pressure");
@@ -177,34 +184,36 @@ static void draw_filesystem(struct canvas *canvas, const json_t *fs)
 	draw(canvas, style, " %5.1f%%", 100 * used);
 	draw(canvas, PLAIN, "  %s free  %s/s", figure_count(free).text,
 	     figure_change(member_integer(fs, "rate")).text);
-	if (json_is_number(exhaustion))
-		draw(canvas, style, "  full in %s",
-		     figure_seconds(json_number_value(exhaustion)).text);
+	if (member_number(times, next) > 0)
+		draw(canvas, style, "  %s in %s", next,
+		     figure_seconds(member_number(times, next)).text);
 	end_line(canvas);
 	draw_paragraph(canvas, streq(pressure, "none") ? DIM : style, member_text(fs, "summary"));
 }
 
-static size_t figures_width(void)
+static size_t figures_width(size_t view_width)
 {
 	size_t width = 0;
 
 	for (enum column column = 0; column < COLUMNS; column++)
 		width += columns[column].width;
-	return width;
+	return view_width >= WIDE ? width : width - WORKLOAD_WIDTH;
 }
 
 /* In a narrow view the columns on the right give way. */
 static void draw_column(struct canvas *canvas, enum column column, const char *style,
 			const char *text)
 {
-	size_t width = columns[column].width;
+	size_t width = columns[column].width, figures = figures_width(canvas->width);
 
+	if (column == COLUMN_WORKLOAD && canvas->width < WIDE)
+		return;
 	if (column == COLUMN_NAME) {
-		width = MAX(canvas->width, figures_width() + NAME_WIDTH_MIN) - figures_width();
+		width = MAX(canvas->width, figures + NAME_WIDTH_MIN) - figures;
 		draw_cell(canvas, style, text, width, CELL_NAME);
 	} else if (canvas->x + width > canvas->width) {
 		canvas->x = canvas->width;
-	} else if (column == COLUMN_VERDICT) {
+	} else if (column == COLUMN_VERDICT || column == COLUMN_WORKLOAD) {
 		draw(canvas, style, " ");
 		draw_cell(canvas, style, text, width - 1, CELL_LEFT);
 	} else {
@@ -225,12 +234,16 @@ static void draw_row(struct canvas *canvas, const struct top_row *row)
 {
 	const char *style = streq(row->verdict, "evict") ? RED : row->would_go ? YELLOW : PLAIN;
 	bool over_request = row->requested_cores > 0 && row->cores > row->requested_cores;
+	AUTO(free_memory)
+	char *climb = xasprintf("%s/%s", figure_change(row->climb).text,
+				figure_seconds(MAX(row->climb_seconds, 1)).text);
 
 	draw_column(canvas, COLUMN_NAME, row->is_pod ? style : DIM, row->name);
+	draw_column(canvas, COLUMN_WORKLOAD, style, row->workload ?: "");
 	draw_column(canvas, COLUMN_INODES, style, figure_count(row->inodes).text);
 	draw_column(canvas, COLUMN_RECLAIMABLE, style,
 		    row->is_pod ? figure_count(row->reclaimable).text : "-");
-	draw_column(canvas, COLUMN_GROWTH, style, figure_change(row->growth).text);
+	draw_column(canvas, COLUMN_CLIMB, style, row->climb ? climb : "-");
 	draw_column(canvas, COLUMN_RATE, style, figure_change(row->rate).text);
 	draw_column(canvas, COLUMN_CPU, over_request ? YELLOW : style,
 		    figure_cores(row->cores, row->cores >= 0).text);
@@ -280,10 +293,16 @@ static void draw_keys(struct canvas *canvas, size_t row_count)
 static size_t width_for_whole_names(const struct top_rows *rows)
 {
 	size_t longest = 0;
+	bool workloads = false;
 
-	for (size_t i = 0; i < rows->count; i++)
+	for (size_t i = 0; i < rows->count; i++) {
 		longest = MAX(longest, cell_width(rows->items[i].name));
-	return MIN(longest, PIPED_NAME_MAX) + figures_width();
+		workloads |= rows->items[i].workload && *rows->items[i].workload;
+	}
+	longest = MIN(longest, PIPED_NAME_MAX);
+	if (!workloads && longest + figures_width(0) < WIDE)
+		return longest + figures_width(0);
+	return MAX(longest + figures_width(WIDE), WIDE);
 }
 
 void top_frame_render(const json_t *ranking, const json_t *previous, struct top_view *view,

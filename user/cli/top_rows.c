@@ -5,7 +5,7 @@
 #include "base/alloc.h"
 #include "cli/ranking.h"
 
-#define DESCENDING(a, b) (((a) < (b)) - ((a) > (b)))
+#define DESCENDING(a, b) ORDER(b, a)
 
 static json_t *cpu_holders(const json_t *ranking)
 {
@@ -25,8 +25,7 @@ static json_t *index_by_key(const json_t *holders)
 
 static double cores_between(const json_t *before, const json_t *now, int64_t elapsed_ms)
 {
-	double used = json_number_value(json_object_get(now, "seconds")) -
-		      json_number_value(json_object_get(before, "seconds"));
+	double used = member_number(now, "seconds") - member_number(before, "seconds");
 
 	return before && elapsed_ms > 0 && used >= 0 ? used * 1000 / (double)elapsed_ms : -1;
 }
@@ -37,6 +36,7 @@ static void add_filesystem(struct top_row *row, const json_t *fs, const json_t *
 	const char *location;
 	json_t *counts = json_object_get(holder, "inodes"), *count;
 	const char *verdict = holder_verdict(fs, holder);
+	const json_t *climb = json_object_get(holder, "own_climb");
 	bool would_go = member_true(holder, "would_go");
 
 	json_object_foreach(counts, location, count)
@@ -51,8 +51,11 @@ static void add_filesystem(struct top_row *row, const json_t *fs, const json_t *
 	row->would_go |= would_go;
 	row->inodes += inodes;
 	row->reclaimable += member_integer(holder, "reclaimable");
-	row->growth +=
-		member_integer(holder, "growth") + member_integer(holder, "elsewhere_growth");
+	if (member_integer(climb, "gain") > row->climb) {
+		row->climb = member_integer(climb, "gain");
+		row->climb_seconds = member_number(climb, "seconds");
+	}
+	row->workload = row->workload ?: holder_workload(holder);
 	row->rate += member_integer(holder, "rate") + member_integer(holder, "elsewhere_rate");
 }
 
@@ -61,7 +64,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 	const struct top_row *a = left, *b = right;
 	const int by[] = {
 		[SORT_INODES] = DESCENDING(a->inodes, b->inodes),
-		[SORT_GROWTH] = DESCENDING(a->growth, b->growth),
+		[SORT_GROWTH] = DESCENDING(a->climb, b->climb),
 		[SORT_RATE] = DESCENDING(a->rate, b->rate),
 		[SORT_CPU] = DESCENDING(a->cores, b->cores),
 		[SORT_NAME] = strcmp(a->name, b->name),
@@ -93,8 +96,7 @@ struct top_rows top_rows_build(const json_t *ranking, const json_t *previous, en
 		row->name = holder_name(holder);
 		row->is_pod = holder_is_pod(holder);
 		row->cores = cores_between(json_object_get(before, key), holder, elapsed_ms);
-		row->requested_cores =
-			json_number_value(json_object_get(holder, "requested_cores"));
+		row->requested_cores = member_number(holder, "requested_cores");
 		row->verdict = "";
 		json_array_foreach(filesystems, f, fs) {
 			const json_t *standing = json_object_get(json_array_get(indexes, f), key);
@@ -110,7 +112,9 @@ struct top_rows top_rows_build(const json_t *ranking, const json_t *previous, en
 
 void top_rows_free(struct top_rows *rows)
 {
-	for (size_t i = 0; i < rows->count; i++)
+	for (size_t i = 0; i < rows->count; i++) {
 		free(rows->items[i].name);
+		free(rows->items[i].workload);
+	}
 	free(rows->items);
 }

@@ -9,10 +9,12 @@
 
 struct top_row {
 	char *name;
+	char *workload;
 	bool is_pod;
 	int64_t inodes;
 	int64_t reclaimable;
-	int64_t growth;
+	int64_t climb; /* the greatest on any filesystem */
+	double climb_seconds;
 	int64_t rate;
 	double cores;		/* negative until there are two samples */
 	double requested_cores; /* 0 if none */

@@ -13,8 +13,16 @@
 
 /* In the order of pinning: see pins_clear(). */
 static const char *const map_names[MAP_COUNT] = {
-	[MAP_INODES] = "nt_inodes",   [MAP_OWNERS] = "nt_owners", [MAP_DIRS] = "nt_dirs",
-	[MAP_CGROUPS] = "nt_cgroups", [MAP_CPUS] = "nt_cpus",	  [MAP_CONTROL] = "nt_control",
+	[MAP_INODES] = "nt_inodes",
+	[MAP_OWNERS] = "nt_owners",
+	[MAP_DIRS] = "nt_dirs",
+	[MAP_CGROUPS] = "nt_cgroups",
+	[MAP_CPUS] = "nt_cpus",
+	[MAP_CONTROL] = "nt_control",
+	[MAP_RECORD] = "nt_record",
+	[MAP_GAUGES] = "nt_gauges",
+	[MAP_DEPARTURES] = "nt_departures",
+	[MAP_BACKOFFS] = "nt_backoffs",
 };
 
 static struct bpf_map *map_get(const struct maps *maps, enum map_id id)
@@ -54,10 +62,13 @@ static int reuse_pinned(struct maps *maps, const struct pins *pins)
 {
 	const char *mismatch = NULL;
 	int fds[MAP_COUNT], rc = 0;
+	bool record_fits = true;
 
 	for (int id = MAP_COUNT - 1; id >= 0; id--) {
 		fds[id] = pins_get(pins, map_names[id]);
-		if (!mismatch)
+		if (id > MAP_CONTROL)
+			record_fits &= !pinned_mismatch(maps, (enum map_id)id, fds[id]);
+		else if (!mismatch)
 			mismatch = pinned_mismatch(maps, (enum map_id)id, fds[id]);
 	}
 	if (mismatch && fds[MAP_CONTROL] >= 0)
@@ -66,10 +77,10 @@ static int reuse_pinned(struct maps *maps, const struct pins *pins)
 			pins->path, mismatch);
 	if (mismatch)
 		pins_clear(pins);
-	maps->resumed = !mismatch;
 
 	for (enum map_id id = 0; id < MAP_COUNT; id++) {
-		if (!mismatch && rc == 0)
+		maps->resumed[id] = !mismatch && (id <= MAP_CONTROL || record_fits);
+		if (maps->resumed[id] && rc == 0)
 			rc = bpf_map__reuse_fd(map_get(maps, id), fds[id]);
 		close_fd(&fds[id]);
 	}
@@ -118,8 +129,9 @@ static int map_and_pin(struct maps *maps, const struct pins *pins)
 	maps->control->sweeping = 0;
 
 	rc = barrier_open(maps);
-	for (enum map_id id = 0; id < MAP_COUNT && rc == 0 && !maps->resumed; id++)
-		rc = pins_put(pins, map_names[id], maps->fd[id]);
+	for (enum map_id id = 0; id < MAP_COUNT && rc == 0; id++)
+		if (!maps->resumed[id])
+			rc = pins_put(pins, map_names[id], maps->fd[id]);
 	return rc;
 }
 
@@ -230,7 +242,7 @@ static uint64_t round_up_to_power_of_two(uint64_t value)
 	return power;
 }
 
-static uint64_t hash_bytes(const struct maps *maps, enum map_id id, uint64_t entries)
+uint64_t maps_hash_bytes(const struct maps *maps, enum map_id id, uint64_t entries)
 {
 	const uint64_t bucket = 16, header = 48 + 8, key = 8;
 	const struct bpf_map *map = map_get(maps, id);
@@ -247,7 +259,7 @@ uint64_t maps_bytes(const struct maps *maps, size_t cgroups, size_t dirs)
 {
 	int64_t chunks = maps->control->chunks;
 
-	return hash_bytes(maps, MAP_INODES, (uint64_t)MAX(chunks, 0)) +
-	       hash_bytes(maps, MAP_CGROUPS, cgroups) + hash_bytes(maps, MAP_DIRS, dirs) +
+	return maps_hash_bytes(maps, MAP_INODES, (uint64_t)MAX(chunks, 0)) +
+	       maps_hash_bytes(maps, MAP_CGROUPS, cgroups) + maps_hash_bytes(maps, MAP_DIRS, dirs) +
 	       OWNERS_BYTES + sizeof(struct nt_control) + maps->cpu_count * sizeof(struct nt_cpu);
 }

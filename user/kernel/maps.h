@@ -15,6 +15,11 @@ enum map_id {
 	MAP_CGROUPS,
 	MAP_CPUS,
 	MAP_CONTROL,
+	/* The record. The counts are whole without it, and it is nothing without them. */
+	MAP_RECORD,
+	MAP_GAUGES,
+	MAP_DEPARTURES,
+	MAP_BACKOFFS,
 	MAP_COUNT,
 };
 
@@ -23,7 +28,7 @@ struct maps {
 	int fd[MAP_COUNT];
 	volatile struct nt_control *control; /* the programs write these two at any time */
 	volatile struct nt_owner *owners;
-	bool resumed; /* an earlier agent made them */
+	bool resumed[MAP_COUNT]; /* an earlier agent made it */
 	size_t cpu_count;
 	int barrier_fd, barrier_inner_fd;
 };
@@ -47,3 +52,4 @@ struct nt_cpu *maps_read_cpus(const struct maps *maps);
 
 /* Kernel memory, from the number of entries in each map and the allocator's size classes. */
 uint64_t maps_bytes(const struct maps *maps, size_t cgroups, size_t dirs);
+uint64_t maps_hash_bytes(const struct maps *maps, enum map_id id, uint64_t entries);

@@ -164,7 +164,8 @@ static void remove_visited(const struct pins *pins, const char *name, void *cont
 
 void pins_clear(const struct pins *pins)
 {
-	/* nt_control goes first and is pinned last, so a set that has it is whole. */
+	/* nt_control goes first and is the last of the counts to be pinned, so with it they are
+	 * whole. */
 	if (pins->path)
 		pins_remove(pins, "nt_control");
 	pins_each(pins, PIN_PREFIX, remove_visited, NULL);

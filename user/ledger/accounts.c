@@ -1,6 +1,7 @@
 #include "ledger/accounts.h"
 
 #include "base/alloc.h"
+#include "base/hash.h"
 
 struct account *account_find(struct ledger *ledger, const char *id)
 {
@@ -19,7 +20,7 @@ struct account *account_get(struct ledger *ledger, enum holder_kind kind, const 
 	account = xcalloc(1, sizeof(*account));
 	account->id = xstrdup(id);
 	account->kind = kind;
-	ledger->accounts_opened++;
+	account->key = hash_text(id);
 	HASH_ADD_KEYPTR(hh, ledger->accounts, account->id, (unsigned)strlen(id), account);
 	return account;
 }
@@ -33,12 +34,15 @@ void account_assign(struct account **holder, struct account *account)
 	*holder = account;
 }
 
-static void account_forget(struct account *account, enum fs_role fs)
+void account_bequeath(struct ledger *ledger, struct account *from, struct account *to)
 {
-	history_clear(&account->reclaimable[fs]);
-	history_clear(&account->elsewhere[fs]);
-	account->counters.created[fs] = 0;
-	account->carried.created[fs] = 0;
+	*APPEND(ledger->bequests, ledger->bequest_count) =
+		(struct bequest){ from->key, to ? to->key : 0 };
+	for (enum fs_role fs = 0; fs < FS_ROLES; fs++) {
+		*(to ? &to->gained[fs][PART_ELSEWHERE] : &ledger->fs[fs].unattributed_gained) +=
+			from->gained[fs][PART_ELSEWHERE];
+		from->gained[fs][PART_ELSEWHERE] = 0;
+	}
 }
 
 void accounts_prune(struct ledger *ledger)
@@ -49,8 +53,6 @@ void accounts_prune(struct ledger *ledger)
 		if (account->references)
 			continue;
 		HASH_DEL(ledger->accounts, account);
-		for (enum fs_role fs = 0; fs < FS_ROLES; fs++)
-			account_forget(account, fs);
 		free(account->id);
 		free(account);
 	}
@@ -58,6 +60,8 @@ void accounts_prune(struct ledger *ledger)
 
 void accounts_forget_filesystem(struct ledger *ledger, enum fs_role fs)
 {
-	for (struct account *account = ledger->accounts; account; account = account->hh.next)
-		account_forget(account, fs);
+	for (struct account *account = ledger->accounts; account; account = account->hh.next) {
+		account->counters.created[fs] = 0;
+		account->carried.created[fs] = 0;
+	}
 }

@@ -11,6 +11,9 @@ struct account *account_get(struct ledger *ledger, enum holder_kind kind, const 
 /* Points `*holder` at `account`, either of which may be NULL, and keeps the reference counts. */
 void account_assign(struct account **holder, struct account *account);
 
+/* What `from` has gained elsewhere passes to `to`, or for NULL to nobody. */
+void account_bequeath(struct ledger *ledger, struct account *from, struct account *to);
+
 void accounts_prune(struct ledger *ledger);
 
 /* After the counts of a filesystem were dropped. */

@@ -171,22 +171,19 @@ static struct account *ended_counted_for(const struct ledger *ledger, const stru
 	return member && is_pod(member->counted) ? member->counted : NULL;
 }
 
-static void member_bequeath(struct ledger *ledger, struct member *member, uint64_t now_ms)
+static void member_bequeath(struct ledger *ledger, struct member *member)
 {
 	uint64_t heir_id;
 	const struct member *heir = heir_of(ledger, member, &heir_id);
 	struct account *from = member->stake.account, *to = heir ? heir->stake.account : NULL;
 
-	/* What it gained still counts for the window, so a short-lived leaker is not overlooked. */
-	for (enum fs_role fs = 0; from && from != to && !from->living_cgroups && fs < FS_ROLES;
-	     fs++)
-		history_merge(to ? &to->elsewhere[fs] : &ledger->fs[fs].unattributed_history,
-			      &from->elsewhere[fs], now_ms);
+	if (from && from != to && !from->living_cgroups && member->stake.slot)
+		account_bequeath(ledger, from, to);
 	account_assign(&member->stake.account, to);
 	account_assign(&member->counted, ended_counted_for(ledger, member));
 }
 
-static void settle_members(struct ledger *ledger, uint64_t now_ms)
+static void settle_members(struct ledger *ledger)
 {
 	struct member *member;
 
@@ -205,7 +202,7 @@ static void settle_members(struct ledger *ledger, uint64_t now_ms)
 		if (parent)
 			parent->children++;
 		if (has_ended(member))
-			member_bequeath(ledger, member, now_ms);
+			member_bequeath(ledger, member);
 	}
 }
 
@@ -290,7 +287,7 @@ int census_take(struct ledger *ledger, uint64_t now_ms)
 	if (rc == 0) {
 		ledger->census.tree_epoch = tree_epoch;
 		ledger->census.owner_epoch = owner_epoch;
-		settle_members(ledger, now_ms);
+		settle_members(ledger);
 		stakes_sample(ledger, now_ms);
 		fold_members(ledger, now_ms);
 		accounts_prune(ledger);

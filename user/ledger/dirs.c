@@ -10,6 +10,7 @@
 #include "host/paths.h"
 #include "ledger/accounts.h"
 #include "ledger/adopt_job.h"
+#include "ledger/births_job.h"
 #include "ledger/discovery.h"
 #include "ledger/filesystems.h"
 #include "ledger/stakes.h"
@@ -303,9 +304,25 @@ void dirs_tick(struct ledger *ledger, uint64_t now_ms)
 	ledger->seeded |= !old_unsettled || now_ms >= ledger->intake.first_pass_ms + SETTLE_WAIT_MS;
 }
 
+void dirs_date(struct ledger *ledger)
+{
+	ledger->dating = births_job_new(&ledger->calls, ledger->host_fd);
+	for (const struct dir *dir = ledger->dirs; dir; dir = dir->hh.next) {
+		const struct holder *holder = dir->stake.account->holder;
+		struct nt_dir entry = dir_entry(dir);
+
+		if (holder && holder->fs[dir->fs].undated_ms)
+			births_job_add(ledger->dating, holder->key, dir->stake.slot, &entry,
+				       stake_live(ledger, &dir->stake, dir->fs),
+				       holder->fs[dir->fs].undated_ms);
+	}
+	worker_submit(&ledger->worker, ledger->dating);
+}
+
 void dirs_drop_jobs(struct ledger *ledger)
 {
 	job_free(&ledger->intake.adoption);
+	job_free(&ledger->dating);
 	for (struct dir *dir = ledger->dirs; dir; dir = dir->hh.next) {
 		job_free(&dir->walk);
 		if (dir->phase < DIR_SETTLED)

@@ -19,6 +19,9 @@ void dirs_tick(struct ledger *ledger, uint64_t now_ms);
  */
 void dirs_walk_again(struct ledger *ledger, bool from_nothing);
 
+/* Has the birth times read for the holders of the last snapshot that are undated. */
+void dirs_date(struct ledger *ledger);
+
 bool dir_is_walking(const struct dir *dir);
 
 /* These three are for when the worker has been stopped. */

@@ -306,3 +306,15 @@ bool discovery_limit_adoption(const struct account *pod, struct job *job)
 		adopt_job_limit_to(job, pod->search->cgroups[i].path);
 	return count > 0;
 }
+
+char **discovery_containers(const struct account *pod, size_t *count)
+{
+	const struct pod_search *search = pod ? pod->search : NULL;
+	char **paths = NULL;
+
+	*count = 0;
+	for (size_t i = 0; search && i < search->cgroup_count; i++)
+		if (search->cgroups[i].is_container)
+			*APPEND(paths, *count) = xstrdup(search->cgroups[i].path);
+	return paths;
+}

@@ -18,3 +18,6 @@ void discovery_restart(struct ledger *ledger);
 
 /* Adds the pod's cgroups to an adoption job. False if it has none. */
 bool discovery_limit_adoption(const struct account *pod, struct job *job);
+
+/* The cgroups of its containers, for the caller to free. `pod` may be NULL. */
+char **discovery_containers(const struct account *pod, size_t *count);

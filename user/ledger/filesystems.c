@@ -78,8 +78,8 @@ static int start_counting(struct ledger *ledger, enum fs_role role, struct error
 	int rc = 0;
 
 	fs->counted = false;
-	if (pinned->identity &&
-	    !(countable && ledger->opening && counts_carry_over(ledger, role, kind))) {
+	fs->counts_anew = !(countable && ledger->opening && counts_carry_over(ledger, role, kind));
+	if (pinned->identity && fs->counts_anew) {
 		log_info(
 			"%s is no longer the mount that was counted; its counts start from nothing",
 			fs_role_name(role));
@@ -135,8 +135,6 @@ static int read_filesystem(struct ledger *ledger, enum fs_role role, bool first,
 	if (present)
 		look(ledger, fs->path, &probe, &fs->usage);
 	fs->used = fs->usage.inodes - fs->usage.inodes_free;
-	history_clear(&fs->used_history);
-	history_clear(&fs->unattributed_history);
 	return start_counting(ledger, role, error);
 }
 
@@ -197,11 +195,8 @@ int filesystems_open(struct ledger *ledger, struct error *error)
 
 void filesystems_close(struct ledger *ledger)
 {
-	for (enum fs_role role = 0; role < FS_ROLES; role++) {
+	for (enum fs_role role = 0; role < FS_ROLES; role++)
 		free(ledger->fs[role].path);
-		history_clear(&ledger->fs[role].used_history);
-		history_clear(&ledger->fs[role].unattributed_history);
-	}
 }
 
 static void read_and_report(struct ledger *ledger, enum fs_role role)

@@ -123,6 +123,7 @@ void ledger_close(struct ledger *ledger)
 	close_fd(&ledger->host_fd);
 	free(ledger->snapshot.holders);
 	free(ledger->tallies);
+	free(ledger->bequests);
 	free(ledger);
 }
 
@@ -137,7 +138,7 @@ static void catch_up(struct ledger *ledger, uint64_t now_ms, uint64_t pause_ms,
 	}
 }
 
-/* Time never runs backwards for the histories, whenever the caller read its clock. */
+/* Time never runs backwards for the record, whenever the caller read its clock. */
 static uint64_t no_earlier(const struct ledger *ledger, uint64_t now_ms)
 {
 	return MAX(now_ms, ledger->sampled_ms);
@@ -191,8 +192,31 @@ struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detai
 	stakes_sample(ledger, now_ms);
 	if (detail == LEDGER_ALL)
 		census_read_counters(ledger, now_ms);
-	report_build(ledger, detail, now_ms);
+	report_build(ledger, now_ms);
 	return &ledger->snapshot;
+}
+
+void ledger_date(struct ledger *ledger)
+{
+	const struct snapshot *snapshot = &ledger->snapshot;
+
+	if (ledger->seeded && !ledger->dating && snapshot_is_undated(snapshot))
+		dirs_date(ledger);
+}
+
+const struct maps *ledger_maps(const struct ledger *ledger)
+{
+	return &ledger->maps;
+}
+
+int ledger_cgroups_fd(const struct ledger *ledger)
+{
+	return ledger->cgroups_fd;
+}
+
+char **ledger_containers(struct ledger *ledger, const char *pod_id, size_t *count)
+{
+	return discovery_containers(account_find(ledger, pod_id), count);
 }
 
 int ledger_cpu_total_ns(struct ledger *ledger, uint64_t *ns)

@@ -22,6 +22,7 @@ struct ledger_config {
 };
 
 struct ledger;
+struct maps;
 
 /* On failure `error` has one line with the cause and the remedy. Call it before any TLS set-up. */
 int ledger_open(const struct ledger_config *config, struct ledger **out, struct error *error);
@@ -39,9 +40,8 @@ unsigned ledger_tick(struct ledger *ledger, uint64_t now_ms);
 int ledger_fd(const struct ledger *ledger);
 
 enum ledger_detail {
-	LEDGER_FILESYSTEMS, /* no holders, so all that is in use is `unattributed` */
-	LEDGER_INODES,	    /* enough for policy: `cpu_ns` and `created` may be stale */
-	LEDGER_ALL,	    /* also reads nt_cgroups, for a scrape */
+	LEDGER_INODES, /* enough for policy: `cpu_ns` and `created` may be stale */
+	LEDGER_ALL,    /* also reads nt_cgroups, for a scrape */
 };
 
 /*
@@ -49,6 +49,18 @@ enum ledger_detail {
  * caller fills in what comes from the API: each holder's `pod`, `clustered` and `pods_synced`.
  */
 struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detail, uint64_t now_ms);
+
+/*
+ * Call it once the record has observed a snapshot. If that wants birth times, they are read on the
+ * worker, and a later snapshot brings them.
+ */
+void ledger_date(struct ledger *ledger);
+
+const struct maps *ledger_maps(const struct ledger *ledger);
+
+/* The cgroup tree, and the paths in it of a pod's containers. The caller frees them. */
+int ledger_cgroups_fd(const struct ledger *ledger);
+char **ledger_containers(struct ledger *ledger, const char *pod_id, size_t *count);
 
 /* The CPU time of all tasks on the machine since counting began. */
 int ledger_cpu_total_ns(struct ledger *ledger, uint64_t *ns);

@@ -1,6 +1,7 @@
 #include "ledger/report.h"
 
 #include "base/alloc.h"
+#include "ledger/births_job.h"
 #include "ledger/census.h"
 #include "ledger/dirs.h"
 #include "ledger/repair.h"
@@ -16,14 +17,15 @@ static struct holder *holder_of(struct snapshot *snapshot, struct account *accou
 	holder = account->holder = &snapshot->holders[snapshot->holder_count++];
 	*holder = (struct holder){ .kind = account->kind,
 				   .id = account->id,
+				   .key = account->key,
 				   .running = account->living_cgroups > 0,
 				   .cpu_ns = account->counters.cpu_ns };
 	for (enum fs_role fs = 0; fs < FS_ROLES; fs++) {
 		holder->fs[fs].created = account->counters.created[fs];
-		holder->fs[fs].reclaimable_trend =
-			history_trend(&account->reclaimable[fs], snapshot->now_ms);
-		holder->fs[fs].elsewhere_trend =
-			history_trend(&account->elsewhere[fs], snapshot->now_ms);
+		for (enum part part = 0; part < PARTS; part++) {
+			holder->fs[fs].growth[part].gained = account->gained[fs][part];
+			account->gained[fs][part] = 0;
+		}
 	}
 	return holder;
 }
@@ -62,7 +64,7 @@ static void add_member(struct ledger *ledger, const struct member *member,
 	}
 }
 
-static struct filesystem describe(struct watched_fs *fs, uint64_t attributed, uint64_t now_ms)
+static struct filesystem describe(const struct watched_fs *fs, uint64_t attributed)
 {
 	if (!fs->present)
 		return (struct filesystem){ .type = "", .path = "" };
@@ -75,8 +77,9 @@ static struct filesystem describe(struct watched_fs *fs, uint64_t attributed, ui
 		.inodes = fs->usage.inodes,
 		.inodes_free = fs->usage.inodes_free,
 		.unattributed = fs->used - MIN(attributed, fs->used),
-		.used_trend = history_trend(&fs->used_history, now_ms),
-		.unattributed_trend = history_trend(&fs->unattributed_history, now_ms),
+		.counts_anew = fs->counts_anew,
+		.used_growth.gained = fs->used_gained,
+		.unattributed_growth.gained = fs->unattributed_gained,
 	};
 }
 
@@ -96,20 +99,31 @@ static void add_holders(struct ledger *ledger, uint64_t attributed[FS_ROLES])
 		attributed[dir->fs] += add_dir(ledger, dir);
 }
 
-void report_build(struct ledger *ledger, enum ledger_detail detail, uint64_t now_ms)
+void report_build(struct ledger *ledger, uint64_t now_ms)
 {
 	struct snapshot *snapshot = &ledger->snapshot;
 	uint64_t attributed[FS_ROLES] = {};
 
+	if (snapshot->dated)
+		job_free(&ledger->dating);
 	*snapshot = (struct snapshot){
 		.now_ms = now_ms,
 		.holders = snapshot->holders,
-		.arrivals = ledger->accounts_opened,
+		.bequests = ledger->bequests,
+		.bequest_count = ledger->bequest_count,
+		.dated = ledger->dating && job_done(ledger->dating),
 		.seeded = ledger->seeded,
 	};
-	if (detail != LEDGER_FILESYSTEMS)
-		add_holders(ledger, attributed);
-	for (enum fs_role fs = 0; fs < FS_ROLES; fs++)
-		snapshot->fs[fs] = describe(&ledger->fs[fs], attributed[fs], now_ms);
+	ledger->bequest_count = 0;
+	if (snapshot->dated)
+		snapshot->births = births_job_result(ledger->dating, &snapshot->births_count);
+	add_holders(ledger, attributed);
+	for (enum fs_role role = 0; role < FS_ROLES; role++) {
+		struct watched_fs *fs = &ledger->fs[role];
+
+		snapshot->fs[role] = describe(fs, attributed[role]);
+		fs->used_gained = fs->unattributed_gained = 0;
+		fs->counts_anew = false;
+	}
 	repair_report(ledger, snapshot);
 }

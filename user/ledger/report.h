@@ -4,4 +4,4 @@
 #include "ledger/state.h"
 
 /* Fills in ledger->snapshot. */
-void report_build(struct ledger *ledger, enum ledger_detail detail, uint64_t now_ms);
+void report_build(struct ledger *ledger, uint64_t now_ms);

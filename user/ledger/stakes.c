@@ -72,8 +72,7 @@ uint64_t stakes_total(const struct ledger *ledger)
 }
 
 /* Returns what the account has gained. Without an account, the gain waits for one. */
-static int64_t tally_sample(struct ledger *ledger, struct tally *tally, enum fs_role fs,
-			    uint64_t now_ms)
+static int64_t tally_sample(struct ledger *ledger, struct tally *tally, enum fs_role fs)
 {
 	int32_t net = slot_net(ledger, tally->slot, fs);
 	int32_t change = (int32_t)((uint32_t)net - (uint32_t)tally->net[fs]);
@@ -82,21 +81,20 @@ static int64_t tally_sample(struct ledger *ledger, struct tally *tally, enum fs_
 	if (!account)
 		return 0;
 	tally->net[fs] = net;
-	history_add(tally->is_dir ? &account->reclaimable[fs] : &account->elsewhere[fs], change,
-		    ledger->sampled_ms, now_ms);
+	account->gained[fs][tally->is_dir ? PART_OWN : PART_ELSEWHERE] += change;
 	return change;
 }
 
-static void sample_filesystem(struct ledger *ledger, enum fs_role role, uint64_t now_ms)
+static void sample_filesystem(struct ledger *ledger, enum fs_role role)
 {
 	struct watched_fs *fs = &ledger->fs[role];
 	uint64_t used = fs->usage.inodes - fs->usage.inodes_free;
 	int64_t change = (int64_t)(used - fs->used), explained = 0;
 
 	for (size_t i = 0; i < ledger->tally_count; i++)
-		explained += tally_sample(ledger, &ledger->tallies[i], role, now_ms);
-	history_add(&fs->used_history, change, ledger->sampled_ms, now_ms);
-	history_add(&fs->unattributed_history, change - explained, ledger->sampled_ms, now_ms);
+		explained += tally_sample(ledger, &ledger->tallies[i], role);
+	fs->used_gained += change;
+	fs->unattributed_gained += change - explained;
 	fs->used = used;
 }
 
@@ -104,7 +102,7 @@ void stakes_sample(struct ledger *ledger, uint64_t now_ms)
 {
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
 		if (ledger->fs[role].present)
-			sample_filesystem(ledger, role, now_ms);
+			sample_filesystem(ledger, role);
 	}
 	for (size_t i = 0; i < ledger->tally_count; i++) {
 		if (ledger->tallies[i].is_dir && !slot_total(ledger, ledger->tallies[i].slot))

@@ -12,7 +12,7 @@ bool stake_is_empty(const struct ledger *ledger, const struct stake *stake);
 /* The inodes of all stakes, on both filesystems. */
 uint64_t stakes_total(const struct ledger *ledger);
 
-/* Adds what has changed since the last sample to the histories. */
+/* Adds what has changed since the last sample to the accounts' gains. */
 void stakes_sample(struct ledger *ledger, uint64_t now_ms);
 
 /* After the counts of a filesystem were dropped. */

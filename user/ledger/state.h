@@ -7,7 +7,6 @@
 #include "kernel/bell.h"
 #include "kernel/calls.h"
 #include "kernel/hooks.h"
-#include "ledger/history.h"
 #include "ledger/ledger.h"
 #include "ledger/worker.h"
 
@@ -25,14 +24,15 @@ struct counters {
 struct account {
 	UT_hash_handle hh;
 	char *id; /* a path starts with a slash and a UID does not, so they share one table */
+	uint64_t key;
 	enum holder_kind kind;
 	unsigned references;
 	unsigned living_cgroups;
 	bool has_kubelet_dir;
-	struct history *reclaimable[FS_ROLES], *elsewhere[FS_ROLES];
-	struct counters counters; /* as last read */
-	struct counters carried;  /* of a pod's cgroups that were folded to somewhere outside it */
-	struct counters sum;	  /* while they are being read */
+	int64_t gained[FS_ROLES][PARTS]; /* since the last snapshot */
+	struct counters counters;	 /* as last read */
+	struct counters carried; /* of a pod's cgroups that were folded to somewhere outside it */
+	struct counters sum;	 /* while they are being read */
 	struct pod_search *search;
 	struct holder *holder; /* while a snapshot is being built */
 };
@@ -95,7 +95,10 @@ struct watched_fs {
 	struct nt_probe probe;
 	struct fs_usage usage;
 	uint64_t used; /* at the last sample */
-	struct history *used_history, *unattributed_history;
+
+	/* Since the last snapshot. */
+	int64_t used_gained, unattributed_gained;
+	bool counts_anew;
 };
 
 struct listed_folder {
@@ -129,7 +132,9 @@ struct ledger {
 	struct dir *dirs;
 	struct tally *tallies;
 	size_t tally_count;
-	uint64_t accounts_opened;
+	struct bequest *bequests; /* since the last snapshot */
+	size_t bequest_count;
+	struct job *dating;
 	uint64_t sampled_ms, checked_ms, housekeeping_ms;
 
 	struct {

@@ -1,182 +1,151 @@
 #include "policy/eviction.h"
 
-#include <limits.h>
 #include <stdlib.h>
+#include <utlist.h>
 
-#include "base/alloc.h"
-#include "policy/protection.h"
-#include "policy/victim.h"
+#include "growth/series.h"
+#include "policy/blame.h"
+#include "policy/groups.h"
+#include "policy/limit.h"
 
-void eviction_policy_init(struct eviction_policy *policy, const struct eviction_config *config)
+/* What rules out any eviction here, whoever holds the inodes. */
+static enum held_reason general_hold(const struct snapshot *snapshot, const struct filesystem *fs)
 {
-	*policy = (struct eviction_policy){ .config = config, .history = history_new() };
+	if (!fs->counted)
+		return HELD_NOT_COUNTED;
+	if (!snapshot->clustered)
+		return HELD_STANDALONE;
+	return snapshot->pods_synced ? HELD_NONE : HELD_NOT_SYNCED;
 }
 
-void eviction_policy_free(struct eviction_policy *policy)
+static void verdict_hold(struct fs_verdict *verdict, enum held_reason held)
 {
-	history_free(policy->history);
-	for (enum fs_role role = 0; role < FS_ROLES; role++)
-		free(policy->known_leaks[role].id);
+	verdict->victim = NULL;
+	verdict->held = held;
 }
 
-static bool any_pod_is_over_limit(const struct eviction_config *config,
-				  const struct snapshot *snapshot)
+/* A pod takes a second or two to stop, in which a fast one would reach the kubelet's threshold. */
+static bool must_freeze(const struct eviction_config *config, const struct fs_verdict *verdict)
 {
-	for (size_t i = 0; i < snapshot->holder_count; i++) {
-		const struct holder *holder = &snapshot->holders[i];
+	struct nt_series series;
 
-		if (holder->pod &&
-		    rank_exceeds(snapshot, holder, pod_inode_limit(config, holder->pod)))
+	if (!verdict->victim || !verdict->hard || !verdict->cause.group ||
+	    verdict->victim->refused || !verdict->victim->holder->running)
+		return false;
+	group_series(verdict->cause.group, true, &series);
+	return pressure_time_ms(pressure_room(verdict),
+				series_peak_rate(&series, verdict->now_ms)) < config->horizon_ms;
+}
+
+static bool is_awaiting_answer(const struct fs_verdict *verdict)
+{
+	FOR_EACH_POD(pod, verdict)
+		if (pod->asked &&
+		    (verdict->held == HELD_RECLAIMING || pod == verdict->cause.standing))
 			return true;
-	}
 	return false;
 }
 
-static bool any_pod_has_own_limit(const struct snapshot *snapshot)
+/* One pod is asked for at a time, unless it is too fast to wait for another's answer. */
+static void action_complete(const struct eviction_policy *policy, struct fs_verdict *verdict)
 {
-	for (size_t i = 0; i < snapshot->holder_count; i++) {
-		if (snapshot->holders[i].pod && snapshot->holders[i].pod->inode_limit)
-			return true;
+	const struct standing *victim = verdict->victim;
+	bool paused = departures_are_paused(policy->record, verdict->now_ms);
+
+	if (victim && !paused && (!policy->requests || verdict->freeze)) {
+		verdict->victim_grace_s =
+			pressure_grace_s(policy->config, verdict->trigger, victim->holder->pod);
+		return;
 	}
-	return false;
+	verdict->freeze = false;
+	if (victim && obstacle_is_refusal(victim->obstacle))
+		verdict_hold(verdict, rank_held_by(verdict));
+	else if (victim)
+		verdict_hold(verdict, paused ? HELD_REFUSED : HELD_EVICTING);
+	else if (is_awaiting_answer(verdict))
+		verdict->held = HELD_EVICTING;
 }
 
-static bool is_running_out(const struct eviction_config *config, const struct fs_verdict *verdict)
+static void fs_judge(const struct eviction_policy *policy, const struct snapshot *snapshot,
+		     enum fs_role role, bool always_rank, struct nt_pressure *timers,
+		     struct fs_verdict *verdict)
 {
-	return pressure_within_horizon(config, verdict->fs->used_trend.rate,
-				       pressure_room(verdict));
-}
+	const struct inquiry inquiry = { policy->config, snapshot, policy->record, policy->requests,
+					 .waits_for_walks =
+						 !timers->walk_deadline_ms ||
+						 snapshot->now_ms < timers->walk_deadline_ms };
+	const struct filesystem *fs = &snapshot->fs[role];
+	enum held_reason held = general_hold(snapshot, fs);
 
-static bool fs_is_calm(const struct eviction_config *config, const struct fs_verdict *verdict)
-{
-	return verdict->pressure == PRESSURE_NONE && !is_running_out(config, verdict);
-}
+	pressure_assess(policy->config, snapshot, role, policy->watching[role], timers, verdict);
+	if (!fs->present || !(always_rank || verdict->trigger || limit_is_exceeded(&inquiry)))
+		return;
 
-static bool trigger_may_fire(const struct inquiry *inquiry, const struct fs_verdict *verdict)
-{
-	return verdict->trigger != TRIGGER_NONE || is_running_out(inquiry->config, verdict) ||
-	       any_pod_is_over_limit(inquiry->config, inquiry->snapshot);
-}
-
-static void fs_judge(const struct inquiry *inquiry, enum fs_role role, bool always_rank,
-		     struct fs_timers *timers, struct fs_verdict *verdict)
-{
-	uint64_t now_ms = inquiry->snapshot->now_ms;
-
-	pressure_assess(inquiry->config, inquiry->snapshot, role, &timers->pressure, verdict);
-	if (verdict->fs->present && (always_rank || trigger_may_fire(inquiry, verdict)))
-		victim_choose(inquiry,
-			      !timers->walk_deadline_ms || now_ms < timers->walk_deadline_ms,
-			      verdict);
-
-	if (verdict->trigger == TRIGGER_FORECAST)
-		pressure_note_forecast(&timers->pressure, now_ms);
-	if (verdict->held == HELD_WALKING && inquiry->snapshot->seeded)
-		timers->walk_deadline_ms = timers->walk_deadline_ms ?: now_ms + WALK_PATIENCE_MS;
-	else if (!verdict->victim)
-		timers->walk_deadline_ms = 0;
-}
-
-static struct inquiry inquiry_open(const struct eviction_policy *policy,
-				   const struct snapshot *snapshot, enum fs_role role)
-{
-	return (struct inquiry){ policy->config, snapshot, policy->history,
-				 &policy->known_leaks[role],
-				 snapshot->now_ms < policy->settled_ms };
-}
-
-/* Keeps the one that it knows for as long as that is a blocked leaker, and a trigger fires. */
-static void leaker_remember(char **known, const struct fs_verdict *verdict)
-{
-	const char *found = NULL;
-
-	for (size_t i = 0; verdict->pressure == PRESSURE_ACTIVE && i < verdict->standing_count;
-	     i++) {
-		const struct standing *standing = &verdict->standings[i];
-
-		if (!standing->blocked_leaker)
-			continue;
-		if (*known && streq(*known, standing->holder->id))
-			return;
-		found = found ?: standing->holder->id;
-	}
-	free(*known);
-	*known = found ? xstrdup(found) : NULL;
-}
-
-/* A leak stops explaining the pressure when as much has been freed, or used by others. */
-static void leak_remember(struct known_leak *known, const struct fs_verdict *verdict)
-{
-	uint64_t now_free = verdict->fs->inodes_free;
-	uint64_t moved = MAX(now_free, known->free_then) - MIN(now_free, known->free_then);
-	bool active = verdict->pressure == PRESSURE_ACTIVE;
-	uint64_t left = active ? excess(known->growth, moved) : 0;
-	uint64_t seen = active ? verdict->leak_growth : 0;
-
-	leaker_remember(&known->id, verdict);
-	if (seen >= left)
-		*known = (struct known_leak){ known->id, .growth = seen, .free_then = now_free };
-	if (seen) {
-		known->bar = MAX(known->bar, verdict->leak_bar);
-		known->blocked |= verdict->leak_blocked;
-	}
+	rank_holders(&inquiry, verdict);
+	blame_judge(&inquiry, verdict);
+	if (verdict->trigger && (held || fs->blocks_full))
+		verdict_hold(verdict, held ?: HELD_BLOCKS_FULL);
+	verdict->freeze = must_freeze(policy->config, verdict);
+	if (!held && !verdict->freeze)
+		limit_judge(verdict);
+	if (verdict->trigger)
+		action_complete(policy, verdict);
 }
 
 void eviction_step(struct eviction_policy *policy, const struct snapshot *snapshot,
 		   struct verdict *out)
 {
-	policy->settled_ms = policy->settled_ms ?: snapshot->now_ms + SETTLE_MS;
-	history_observe(policy->history, snapshot);
-	policy->calm = snapshot->seeded && !any_pod_has_own_limit(snapshot);
-	policy->arrivals = snapshot->arrivals;
+	departures_observe(policy->record, snapshot);
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		const struct inquiry inquiry = inquiry_open(policy, snapshot, role);
+		struct nt_gauge *gauge = table_get(&policy->record->tables[RECORD_GAUGES], role);
+		struct nt_pressure *timers = &gauge->pressure;
+		struct fs_verdict *verdict = &out->fs[role];
 
-		fs_judge(&inquiry, role, false, &policy->timers[role], &out->fs[role]);
-		leak_remember(&policy->known_leaks[role], &out->fs[role]);
-		policy->calm &= fs_is_calm(policy->config, &out->fs[role]);
+		fs_judge(policy, snapshot, role, false, timers, verdict);
+		groups_keep_blame(policy->record, verdict);
+		policy->watching[role] = snapshot->fs[role].present;
+
+		if (verdict->held == HELD_WALKING && snapshot->seeded)
+			timers->walk_deadline_ms =
+				timers->walk_deadline_ms ?: snapshot->now_ms + WALK_PATIENCE_MS;
+		else if (!verdict->victim)
+			timers->walk_deadline_ms = 0;
 	}
-}
-
-bool eviction_is_calm(const struct eviction_policy *policy)
-{
-	return policy->calm && !policy->config->pod_inode_limit &&
-	       history_is_empty(policy->history);
-}
-
-unsigned eviction_glance(const struct eviction_policy *policy, const struct snapshot *snapshot)
-{
-	unsigned wait_ms = UINT_MAX;
-
-	if (!eviction_is_calm(policy) || snapshot->arrivals != policy->arrivals)
-		return 0;
-	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		struct pressure_timers timers = policy->timers[role].pressure;
-		struct fs_verdict verdict;
-
-		pressure_assess(policy->config, snapshot, role, &timers, &verdict);
-		if (!fs_is_calm(policy->config, &verdict))
-			return 0;
-		wait_ms = MIN(wait_ms, pressure_next_look_ms(policy->config, &verdict));
-	}
-	return wait_ms;
 }
 
 void eviction_judge(const struct eviction_policy *policy, const struct snapshot *snapshot,
 		    struct verdict *out)
 {
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		const struct inquiry inquiry = inquiry_open(policy, snapshot, role);
-		struct fs_timers timers = policy->timers[role];
+		const struct nt_gauge *gauge =
+			table_find(&policy->record->tables[RECORD_GAUGES], role);
+		struct nt_pressure timers = gauge->pressure;
 
-		fs_judge(&inquiry, role, true, &timers, &out->fs[role]);
+		fs_judge(policy, snapshot, role, true, &timers, &out->fs[role]);
 	}
+}
+
+void eviction_note_request(struct eviction_policy *policy, const struct fs_verdict *verdict,
+			   struct request *request)
+{
+	*request = request_for(verdict);
+	LL_PREPEND(policy->requests, request);
+}
+
+void eviction_note_answer(struct eviction_policy *policy, struct request *request,
+			  enum answer answer, uint64_t retry_ms, uint64_t now_ms)
+{
+	LL_DELETE(policy->requests, request);
+	departures_note_answer(policy->record, request, answer, retry_ms, now_ms);
 }
 
 void verdict_free(struct verdict *verdict)
 {
-	for (enum fs_role role = 0; role < FS_ROLES; role++)
+	for (enum fs_role role = 0; role < FS_ROLES; role++) {
 		free(verdict->fs[role].standings);
+		free(verdict->fs[role].members);
+		free(verdict->fs[role].groups);
+	}
 	*verdict = (struct verdict){ 0 };
 }
 

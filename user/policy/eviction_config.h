@@ -27,7 +27,7 @@ struct eviction_config {
 	uint64_t transition_ms;	 /* eviction-pressure-transition-period: duration_parse */
 
 	struct amount kubelet_free;	/* kubelet-inodes-free: amount_parse */
-	uint64_t horizon_ms;		/* eviction-horizon: duration_parse; 0: no forecast */
+	uint64_t horizon_ms;		/* eviction-horizon: duration_parse; 0: no freezing */
 	struct amount min_victim_share; /* min-victim-share: amount_parse */
 	uint64_t pod_inode_limit;	/* pod-inode-limit: inode_limit_parse; 0: none */
 	bool evict_writers;		/* evict-writers */

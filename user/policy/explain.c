@@ -2,44 +2,51 @@
 
 #include <inttypes.h>
 
+#include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/cleanup.h"
 #include "base/duration.h"
+#include "base/figure.h"
 #include "base/text.h"
-#include "policy/pressure.h"
+#include "growth/workload.h"
+#include "policy/summary.h"
 
 /* A longer name or path loses its middle, so that the rest of the sentence always has room. */
-#define QUOTE_MAX 200
+#define QUOTE_MAX 140
 
 struct wording {
 	const char *name;
 	const char *phrase;
 };
 
-static const struct wording reasons[REASONS] = {
-	[REASON_GROWING] = { "growing", "has grown more than anything that cannot be evicted" },
-	[REASON_DOMINANT] = { "dominant", "holds more than everything that cannot be evicted" },
-	[REASON_WRITER] = { "writer", "is filling a volume that outlives it" },
-	[REASON_FINISHED] = { "finished", "has finished" },
-	[REASON_OVER_LIMIT] = { "over_limit", "is over its inode limit" },
-	[REASON_QUIET] = { "quiet", "is not growing" },
-	[REASON_SMALL] = { "small", "is growing, but holds too little to matter" },
-	[REASON_OUTGROWN] = { "outgrown", "is large, but something else is the leak" },
-	[REASON_ELSEWHERE] = { "elsewhere", "writes to a volume that eviction would not empty" },
-	[REASON_SELF] = { "self", "is the agent itself" },
-	[REASON_STATIC] = { "static", "is a static pod" },
-	[REASON_DAEMONSET] = { "daemonset", "belongs to a DaemonSet" },
-	[REASON_PRIORITY] = { "priority", "has a protected priority" },
-	[REASON_NAMESPACE] = { "namespace", "is in a protected namespace" },
-	[REASON_LABEL] = { "label", "has a protected label" },
-	[REASON_BUDGET] = { "budget", "is kept by a disruption budget" },
-	[REASON_REFUSED] = { "refused", "could not be evicted through the API server" },
-	[REASON_BACKOFF] = { "backoff",
-			     "is over its inode limit, but its controller just lost a pod" },
-	[REASON_LEAVING] = { "leaving", "is on its way out" },
-	[REASON_STUCK] = { "stuck", "was deleted, but its inodes are not coming back" },
-	[REASON_UNLISTED] = { "unlisted", "is not in the API server's list of pods" },
-	[REASON_HOST] = { "host", "is not a pod" },
+static const struct wording blames[BLAMES] = {
+	[BLAME_QUIET] = { "quiet", "is not growing" },
+	[BLAME_SMALL] = { "small", "is growing, but too little to be the cause" },
+	[BLAME_OUTGROWN] = { "outgrown", "is growing, but something else is the cause" },
+	[BLAME_GROWING] = { "growing", "is filling the filesystem" },
+	[BLAME_WRITER] = { "writer", "is filling a volume that outlives it" },
+	[BLAME_DOMINANT] = { "dominant", "holds more than all else in use" },
+	[BLAME_FINISHED] = { "finished", "has finished" },
+	[BLAME_OVER_LIMIT] = { "over_limit", "is over its inode limit" },
+};
+
+static const struct wording obstacles[OBSTACLES] = {
+	[OBSTACLE_NONE] = { "none", "" },
+	[OBSTACLE_ELSEWHERE] = { "elsewhere", "writes to a volume that eviction would not empty" },
+	[OBSTACLE_SELF] = { "self", "is the agent itself" },
+	[OBSTACLE_STATIC] = { "static", "is a static pod" },
+	[OBSTACLE_DAEMONSET] = { "daemonset", "belongs to a DaemonSet" },
+	[OBSTACLE_PRIORITY] = { "priority", "has a protected priority" },
+	[OBSTACLE_NAMESPACE] = { "namespace", "is in a protected namespace" },
+	[OBSTACLE_LABEL] = { "label", "has a protected label" },
+	[OBSTACLE_BUDGET] = { "budget", "is kept by a disruption budget" },
+	[OBSTACLE_REFUSED] = { "refused", "could not be evicted through the API server" },
+	[OBSTACLE_BACKOFF] = { "backoff",
+			       "is over its inode limit, but its controller just lost a pod" },
+	[OBSTACLE_LEAVING] = { "leaving", "is on its way out" },
+	[OBSTACLE_STUCK] = { "stuck", "was deleted, but its inodes are not coming back" },
+	[OBSTACLE_UNLISTED] = { "unlisted", "is not in the API server's list of pods" },
+	[OBSTACLE_HOST] = { "host", "is not a pod" },
 };
 
 static const struct wording holds[HELD_REASONS] = {
@@ -49,7 +56,7 @@ static const struct wording holds[HELD_REASONS] = {
 	[HELD_BUDGET] = { "budget", "the eviction was refused, and will be asked for again" },
 	[HELD_REFUSED] = { "refused", "the eviction failed, and will be asked for again" },
 	[HELD_BACKOFF] = { "backoff", "repeated evictions of one workload are spaced out" },
-	[HELD_RECLAIMING] = { "reclaiming", "enough inodes are on their way back" },
+	[HELD_RECLAIMING] = { "reclaiming", "enough inodes are back, or on their way back" },
 	[HELD_EVICTING] = { "evicting", "a request is waiting for the API server's answer" },
 	[HELD_WALKING] = { "walking", "existing files and growth are still being counted" },
 	[HELD_NOT_SYNCED] = { "not_synced", "the list of pods has not been read yet" },
@@ -60,7 +67,7 @@ static const struct wording holds[HELD_REASONS] = {
 
 const char *trigger_name(enum trigger trigger)
 {
-	static const char *const names[TRIGGERS] = { "none", "hard", "soft", "forecast", "limit" };
+	static const char *const names[TRIGGERS] = { "none", "hard", "soft", "limit" };
 
 	return names[trigger];
 }
@@ -77,9 +84,24 @@ const char *held_reason_name(enum held_reason reason)
 	return holds[reason].name;
 }
 
-const char *reason_name(enum reason reason)
+const char *blame_name(enum blame blame)
 {
-	return reasons[reason].name;
+	return blames[blame].name;
+}
+
+const char *obstacle_name(enum obstacle obstacle)
+{
+	return obstacles[obstacle].name;
+}
+
+static const struct wording *reason_of(const struct standing *standing)
+{
+	return standing->obstacle ? &obstacles[standing->obstacle] : &blames[standing->blame];
+}
+
+const char *reason_name(const struct standing *standing)
+{
+	return reason_of(standing)->name;
 }
 
 /* The nearest place at or before `at` where a character of valid UTF-8 begins. */
@@ -134,33 +156,38 @@ const char *explain_holder(const struct holder *holder, struct sentence *out)
 	return sentence_end(&words, out);
 }
 
-static void put_reason(struct buffer *out, const struct standing *standing, enum reason reason)
+static void put_reason(struct buffer *out, const struct standing *standing,
+		       const struct wording *reason)
 {
-	buffer_puts(out, reasons[reason].phrase);
-	if (reason == REASON_OVER_LIMIT)
+	buffer_puts(out, reason->phrase);
+	if (reason == &blames[BLAME_OVER_LIMIT])
 		buffer_printf(out, " of %" PRIu64, standing->limit);
 }
 
 /* A pod that is asked for again, or that several triggers name, goes for what this one found. */
-static enum reason victim_reason(const struct fs_verdict *verdict)
+static const struct wording *victim_reason(const struct fs_verdict *verdict)
 {
-	return verdict->trigger == TRIGGER_LIMIT ? REASON_OVER_LIMIT : verdict->victim->merit;
+	if (verdict->trigger == TRIGGER_LIMIT)
+		return &blames[BLAME_OVER_LIMIT];
+	if (verdict->cause.group)
+		return &blames[verdict->cause.elsewhere ? BLAME_WRITER : BLAME_GROWING];
+	return &blames[verdict->victim->holder->pod->finished ? BLAME_FINISHED : BLAME_DOMINANT];
 }
 
 const char *explain_standing(const struct fs_verdict *verdict, const struct standing *standing,
 			     struct sentence *out)
 {
 	AUTO(buffer_free) struct buffer words = { 0 };
-	enum reason reason = standing->reason;
+	const struct wording *reason = reason_of(standing);
 
 	if (standing == verdict->victim) {
 		buffer_puts(&words, "goes: ");
 		reason = victim_reason(verdict);
-	} else if (reason_would_go(reason)) {
-		bool is_due = verdict->pressure == PRESSURE_ACTIVE || reason == REASON_OVER_LIMIT;
+	} else if (standing_would_go(standing)) {
+		bool is_due = verdict->pressure == PRESSURE_ACTIVE || standing->over_limit;
 
 		buffer_puts(&words, is_due ? "would go: " : "would go under pressure: ");
-	} else if (reason != REASON_LEAVING && reason != REASON_STUCK) {
+	} else if (!obstacle_is_departure(standing->obstacle)) {
 		buffer_puts(&words, "stays: ");
 	}
 	put_reason(&words, standing, reason);
@@ -182,16 +209,7 @@ static void put_pressure(struct buffer *out, const struct fs_verdict *verdict)
 		      fs_role_name(verdict->role), fs->inodes_free, fs->inodes,
 		      100 * (double)fs->inodes_free / (double)fs->inodes);
 
-	if (verdict->trigger == TRIGGER_FORECAST) {
-		buffer_printf(out, " and loses %" PRId64 " a second, which ", fs->used_trend.rate);
-		if (fs->inodes_free >= verdict->threshold && verdict->threshold > 0)
-			buffer_printf(out, "reaches the kubelet's threshold of %" PRIu64 " within ",
-				      verdict->threshold);
-		else
-			buffer_puts(out, "leaves none within ");
-		put_time(out,
-			 MAX(pressure_room(verdict) * 1000 / (uint64_t)fs->used_trend.rate, 1));
-	} else if (verdict->trigger == TRIGGER_HARD || verdict->trigger == TRIGGER_SOFT) {
+	if (verdict->trigger == TRIGGER_HARD || verdict->trigger == TRIGGER_SOFT) {
 		buffer_printf(
 			out, ", %s the %s threshold of %" PRIu64 ", and needs %" PRIu64 " more",
 			fs->inodes_free < verdict->threshold ? "under" : "has been under",
@@ -208,19 +226,71 @@ static void put_pressure(struct buffer *out, const struct fs_verdict *verdict)
 	buffer_putc(out, '.');
 }
 
+/* The next threshold, and when the climbs will reach it. */
+static void put_outlook(struct buffer *out, const struct fs_verdict *verdict)
+{
+	const struct {
+		const char *name;
+		uint64_t level;
+	} thresholds[] = { { "soft", verdict->soft_threshold },
+			   { "hard", verdict->hard_threshold },
+			   { "kubelet's", verdict->kubelet_threshold } };
+	uint64_t next_ms = NEVER_MS;
+	const char *next = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(thresholds); i++) {
+		uint64_t ms = summary_time_to_ms(verdict, thresholds[i].level);
+
+		if (ms && ms < next_ms) {
+			next_ms = ms;
+			next = thresholds[i].name;
+		}
+	}
+	if (next)
+		buffer_printf(out, " At this pace it reaches the %s threshold in %s.", next,
+			      figure_span((double)next_ms / 1000).text);
+}
+
+/* Returns whether it spoke of a workload. */
+static bool put_climb(struct buffer *out, const struct group *group)
+{
+	const struct standing *lead = group->lead->standing;
+	const struct pod *pod = lead ? lead->holder->pod : NULL;
+	struct workload workload = pod ? workload_of(pod) : (struct workload){ 0 };
+
+	buffer_putc(out, ' ');
+	if (workload.kind) {
+		AUTO(free_memory)
+		char *name = xasprintf("%s %s/%.*s", workload.kind, pod->namespace,
+				       (int)workload.name_length, workload.name);
+
+		put_quote(out, name);
+	} else {
+		buffer_puts(out, !lead ? "They" : group->count > 1 ? "Its workload" : "It");
+	}
+	buffer_printf(out, " gained %s in %s", figure_count((int64_t)group->blame.gain).text,
+		      figure_span((double)group->blame.span_ms / 1000).text);
+	if (group->count > 1)
+		buffer_printf(out, ", in %zu pods", group->count);
+	buffer_putc(out, '.');
+	return workload.kind || group->count > 1;
+}
+
 /* The pod or cgroup that is the cause, what is true of it, and its counts. */
-static void put_culprit(struct buffer *out, const struct cause *cause, enum reason reason)
+static void put_culprit(struct buffer *out, const struct cause *cause, const struct wording *reason)
 {
 	const struct standing *standing = cause->standing;
 	const struct holding *holding = standing->holding;
+	bool of_workload;
 
 	put_holder(out, standing->holder);
 	buffer_puts(out, ", which ");
 	put_reason(out, standing, reason);
-	buffer_printf(out, ". It holds %" PRIu64 " inodes%s, %" PRId64 " of them from the last 5m",
+	buffer_putc(out, '.');
+	of_workload = cause->group && put_climb(out, cause->group);
+	buffer_printf(out, " %s holds %" PRIu64 " inodes%s", of_workload ? "The pod" : "It",
 		      cause->inodes,
-		      cause->elsewhere && standing->rank ? " outside its own directories" : "",
-		      cause->growth);
+		      cause->elsewhere && standing->rank ? " outside its own directories" : "");
 	if (!cause->elsewhere && holding->largest_dir) {
 		buffer_printf(out, "; %" PRIu64 " are in its %s, ", holding->largest_dir_inodes,
 			      location_name(holding->largest_dir_location));
@@ -238,20 +308,30 @@ static void put_cause(struct buffer *out, const struct cause *cause)
 			      " The main holder is unknown: %" PRIu64
 			      " inodes, such as those of images, belong to no pod or cgroup.",
 			      cause->inodes);
+		if (cause->group)
+			put_climb(out, cause->group);
 		return;
 	}
 	buffer_puts(out, " The main holder is ");
 	put_culprit(out, cause,
-		    cause->elsewhere && standing->rank && standing->merit != REASON_WRITER
-			    ? REASON_ELSEWHERE
-			    : standing->reason);
+		    cause->elsewhere && standing->rank && !standing_would_go(standing)
+			    ? &obstacles[OBSTACLE_ELSEWHERE]
+			    : reason_of(standing));
+}
+
+const char *explain_pressure(const struct fs_verdict *verdict, struct sentence *out)
+{
+	AUTO(buffer_free) struct buffer words = { 0 };
+
+	put_pressure(&words, verdict);
+	return sentence_end(&words, out);
 }
 
 const char *explain_verdict(const struct fs_verdict *verdict, struct sentence *out)
 {
 	AUTO(buffer_free) struct buffer words = { 0 };
 
-	if (!verdict->fs->present || verdict->fs->inodes == 0) {
+	if (verdict->total == 0) {
 		buffer_printf(&words, "%s has no inode limit of its own.",
 			      fs_role_name(verdict->role));
 		return sentence_end(&words, out);
@@ -261,9 +341,12 @@ const char *explain_verdict(const struct fs_verdict *verdict, struct sentence *o
 	if (verdict->victim) {
 		buffer_puts(&words, " The victim is ");
 		put_culprit(&words, &verdict->cause, victim_reason(verdict));
-	} else if (verdict->held) {
-		buffer_printf(&words, " Nobody is evicted: %s.", holds[verdict->held].phrase);
-		if (verdict->fs->counted)
+	} else {
+		put_outlook(&words, verdict);
+		if (verdict->held)
+			buffer_printf(&words, " Nobody is evicted: %s.",
+				      holds[verdict->held].phrase);
+		if (verdict->fs->counted && (verdict->held || verdict->cause.group))
 			put_cause(&words, &verdict->cause);
 	}
 	return sentence_end(&words, out);

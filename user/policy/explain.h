@@ -15,7 +15,9 @@ struct sentence {
 const char *trigger_name(enum trigger trigger);
 const char *pressure_name(enum pressure pressure);
 const char *held_reason_name(enum held_reason reason);
-const char *reason_name(enum reason reason);
+const char *blame_name(enum blame blame);
+const char *obstacle_name(enum obstacle obstacle);
+const char *reason_name(const struct standing *standing); /* its obstacle, else its blame */
 
 /* Each fills in `out` and returns its text. */
 
@@ -26,7 +28,8 @@ const char *explain_holder(const struct holder *holder, struct sentence *out);
 const char *explain_standing(const struct fs_verdict *verdict, const struct standing *standing,
 			     struct sentence *out);
 
-/*
- * The state of the filesystem, then who must go and why, or why nobody does and who is the cause.
- */
+/* The state of a filesystem that has a total. */
+const char *explain_pressure(const struct fs_verdict *verdict, struct sentence *out);
+
+/* That, then who must go and why, or why nobody does and who is the cause. */
 const char *explain_verdict(const struct fs_verdict *verdict, struct sentence *out);

@@ -1,6 +1,10 @@
 #include "policy/pressure.h"
 
-#define LOOK_MIN_MS  50
+#include "growth/record.h"
+#include "growth/series.h"
+
+#define LOOK_MIN_MS  5
+#define LOOK_NEAR_MS 50
 #define LOOK_HELD_MS 250
 #define LOOK_MAX_MS  1000
 
@@ -12,38 +16,57 @@ static bool signal_applies(const struct snapshot *snapshot, enum fs_role signal,
 	return signal == role || !snapshot->fs[signal].present;
 }
 
-static void timer_advance(struct threshold_timer *timer, uint64_t free, uint64_t threshold,
-			  uint64_t reclaim, uint64_t grace_ms, uint64_t now_ms)
-{
-	bool reclaiming = timer->fired && now_ms < timer->last_under_ms + RECLAIM_PATIENCE_MS;
+/* One threshold, as the options give it. */
+struct threshold {
+	struct amount amount;
+	uint64_t reclaim;
+	uint64_t grace_ms;
+};
 
-	if (threshold == 0 || free >= threshold + (reclaiming ? reclaim : 0)) {
-		*timer = (struct threshold_timer){ 0 };
+static void timer_advance(struct nt_timer *timer, const struct threshold *threshold, bool watched,
+			  const struct fs_verdict *verdict)
+{
+	uint64_t setting = threshold->amount.count ?: ~(uint64_t)(threshold->amount.share * 1e9);
+	uint64_t level = amount_inodes(threshold->amount, verdict->total), now_ms = verdict->now_ms;
+	bool reclaiming;
+
+	/* An earlier agent may have run it for another threshold. */
+	if (timer->setting != setting)
+		*timer = (struct nt_timer){ 0 };
+	reclaiming = timer->fired && now_ms < timer->last_under_ms + RECLAIM_PATIENCE_MS;
+	if (level == 0 || verdict->free >= level + (reclaiming ? threshold->reclaim : 0)) {
+		*timer = (struct nt_timer){ 0 };
 		return;
 	}
 	if (!timer->met)
-		*timer = (struct threshold_timer){ .met = true, .since_ms = now_ms };
-	if (free < threshold)
+		*timer = (struct nt_timer){
+			.setting = setting, .met = true, .unseen = !watched, .since_ms = now_ms
+		};
+	if (verdict->free < level)
 		timer->last_under_ms = now_ms;
-	if (excess(now_ms, timer->since_ms) >= grace_ms)
+	if (excess(now_ms, timer->since_ms) >= threshold->grace_ms)
 		timer->fired = true;
 }
 
-/* Of several thresholds that fire, a hard one names the trigger and the highest sets the goal. */
-static void verdict_fire(struct fs_verdict *verdict, enum trigger trigger, uint64_t threshold,
-			 uint64_t reclaim)
+/* Of several thresholds that fire, the highest hard one sets the goal, else the highest. */
+static void verdict_fire(struct fs_verdict *verdict, const struct threshold *threshold,
+			 const struct nt_timer *timer)
 {
-	uint64_t shortfall = excess(threshold + reclaim, verdict->fs->inodes_free);
+	enum trigger trigger = threshold->grace_ms ? TRIGGER_SOFT : TRIGGER_HARD;
+	uint64_t level = amount_inodes(threshold->amount, verdict->total);
 
-	if (verdict->trigger == trigger) {
-		verdict->threshold = MAX(verdict->threshold, threshold);
-	} else if (verdict->trigger != TRIGGER_HARD) {
-		verdict->trigger = trigger;
-		verdict->threshold = threshold;
-	}
+	if (verdict->hard && trigger != TRIGGER_HARD)
+		return;
+	if (verdict->trigger != trigger)
+		verdict->threshold = verdict->shortfall = 0;
+	verdict->trigger = trigger;
+	verdict->hard = trigger == TRIGGER_HARD;
+	verdict->unseen_ms = verdict->hard && timer->unseen ? timer->since_ms : 0;
 	verdict->pressure = PRESSURE_ACTIVE;
 	verdict->pressure_ms = 0;
-	verdict->shortfall = MAX(verdict->shortfall, shortfall);
+	verdict->threshold = MAX(verdict->threshold, level);
+	verdict->shortfall =
+		MAX(verdict->shortfall, excess(level + threshold->reclaim, verdict->free));
 }
 
 static void verdict_wait(struct fs_verdict *verdict, uint64_t threshold, uint64_t left_ms)
@@ -56,68 +79,68 @@ static void verdict_wait(struct fs_verdict *verdict, uint64_t threshold, uint64_
 	verdict->pressure_ms = left_ms;
 }
 
-static void signal_assess(const struct eviction_config *config, enum fs_role signal,
-			  uint64_t now_ms, struct pressure_timers *timers,
-			  struct fs_verdict *verdict)
+static void signal_assess(const struct eviction_config *config, enum fs_role signal, bool watched,
+			  struct nt_pressure *timers, struct fs_verdict *verdict)
 {
-	const struct filesystem *fs = verdict->fs;
-	uint64_t hard = amount_inodes(config->hard.of[signal], fs->inodes);
-	uint64_t soft = amount_inodes(config->soft.of[signal], fs->inodes);
-	uint64_t reclaim = amount_inodes(config->reclaim.of[signal], fs->inodes);
-	uint64_t grace_ms = config->soft_grace.ms[signal];
+	uint64_t reclaim = amount_inodes(config->reclaim.of[signal], verdict->total);
+	const struct threshold hard = { config->hard.of[signal], reclaim, 0 };
+	const struct threshold soft = { config->soft.of[signal], reclaim,
+					config->soft_grace.ms[signal] };
+	uint64_t soft_level = amount_inodes(soft.amount, verdict->total);
 
-	verdict->hard_threshold = MAX(verdict->hard_threshold, hard);
-	verdict->soft_threshold = MAX(verdict->soft_threshold, soft);
-	timer_advance(&timers->hard[signal], fs->inodes_free, hard, reclaim, 0, now_ms);
-	timer_advance(&timers->soft[signal], fs->inodes_free, soft, reclaim, grace_ms, now_ms);
+	verdict->hard_threshold =
+		MAX(verdict->hard_threshold, amount_inodes(hard.amount, verdict->total));
+	verdict->soft_threshold = MAX(verdict->soft_threshold, soft_level);
+	timer_advance(&timers->hard[signal], &hard, watched, verdict);
+	timer_advance(&timers->soft[signal], &soft, watched, verdict);
 
 	if (timers->hard[signal].fired)
-		verdict_fire(verdict, TRIGGER_HARD, hard, reclaim);
+		verdict_fire(verdict, &hard, &timers->hard[signal]);
 	if (timers->soft[signal].fired)
-		verdict_fire(verdict, grace_ms ? TRIGGER_SOFT : TRIGGER_HARD, soft, reclaim);
+		verdict_fire(verdict, &soft, &timers->soft[signal]);
 	else if (timers->soft[signal].met)
-		verdict_wait(verdict, soft, timers->soft[signal].since_ms + grace_ms - now_ms);
+		verdict_wait(verdict, soft_level,
+			     timers->soft[signal].since_ms + soft.grace_ms - verdict->now_ms);
 }
 
 void pressure_assess(const struct eviction_config *config, const struct snapshot *snapshot,
-		     enum fs_role role, struct pressure_timers *timers, struct fs_verdict *verdict)
+		     enum fs_role role, bool watched, struct nt_pressure *timers,
+		     struct fs_verdict *verdict)
 {
 	const struct filesystem *fs = &snapshot->fs[role];
 	uint64_t now_ms = snapshot->now_ms;
 
-	*verdict = (struct fs_verdict){ .role = role, .fs = fs, .exhaustion_ms = EXHAUSTION_NEVER };
+	*verdict = (struct fs_verdict){
+		.role = role, .fs = fs, .now_ms = now_ms, .exhaustion_ms = NEVER_MS
+	};
 	if (!fs->present || fs->inodes == 0) {
-		*timers = (struct pressure_timers){ 0 };
+		*timers = (struct nt_pressure){ 0 };
 		return;
 	}
 
+	verdict->total = fs->inodes;
+	verdict->free = fs->inodes_free;
 	verdict->kubelet_threshold = amount_inodes(config->kubelet_free, fs->inodes);
-	if (fs->inodes_free == 0)
-		verdict->exhaustion_ms = 0;
-	else if (fs->used_trend.rate > 0 && fs->inodes_free < UINT64_MAX / 1000)
-		verdict->exhaustion_ms = fs->inodes_free * 1000 / (uint64_t)fs->used_trend.rate;
+	verdict->exhaustion_ms =
+		verdict->free
+			? pressure_time_ms(verdict->free,
+					   (double)growth_trend(&fs->used_growth, now_ms).rate)
+			: 0;
 
 	for (enum fs_role signal = 0; signal < FS_ROLES; signal++) {
 		if (signal_applies(snapshot, signal, role))
-			signal_assess(config, signal, now_ms, timers, verdict);
+			signal_assess(config, signal, watched, timers, verdict);
 		else
-			timers->hard[signal] = timers->soft[signal] = (struct threshold_timer){ 0 };
+			timers->hard[signal] = timers->soft[signal] = (struct nt_timer){ 0 };
 	}
 
 	if (verdict->pressure != PRESSURE_NONE) {
-		timers->ever_met = true;
 		timers->last_met_ms = now_ms;
-	} else if (timers->ever_met) {
+	} else if (timers->last_met_ms) {
 		verdict->pressure_ms = excess(timers->last_met_ms + config->transition_ms, now_ms);
 		if (verdict->pressure_ms)
 			verdict->pressure = PRESSURE_EASING;
 	}
-}
-
-void pressure_note_forecast(struct pressure_timers *timers, uint64_t now_ms)
-{
-	timers->ever_met = true;
-	timers->last_met_ms = now_ms;
 }
 
 uint64_t pressure_minimum_reclaim(const struct eviction_config *config,
@@ -134,43 +157,60 @@ uint64_t pressure_minimum_reclaim(const struct eviction_config *config,
 
 uint64_t pressure_room(const struct fs_verdict *verdict)
 {
-	uint64_t free = verdict->fs->inodes_free;
+	uint64_t free = verdict->free;
 
 	return free >= verdict->kubelet_threshold ? free - verdict->kubelet_threshold : free;
 }
 
-/* In floating point, since nothing bounds the product. */
-static double horizon_inodes(const struct eviction_config *config, int64_t rate)
+uint64_t pressure_time_ms(uint64_t amount, double rate)
 {
-	return (double)rate * (double)config->horizon_ms / 1000;
+	double ms = rate > 0 ? (double)amount * 1000 / rate : (double)NEVER_MS;
+
+	return ms < (double)INT64_MAX ? (uint64_t)ms : NEVER_MS;
 }
 
-bool pressure_within_horizon(const struct eviction_config *config, int64_t rate, uint64_t room)
+static double peak_rate(const struct fs_verdict *verdict)
 {
-	return rate > 0 && config->horizon_ms > 0 && horizon_inodes(config, rate) >= (double)room;
+	return series_peak_rate(growth_series(&verdict->fs->used_growth), verdict->now_ms);
 }
 
-unsigned pressure_next_look_ms(const struct eviction_config *config,
-			       const struct fs_verdict *verdict)
+uint64_t pressure_time_left_ms(const struct fs_verdict *verdict)
 {
-	const struct filesystem *fs = verdict->fs;
-	int64_t rate = MAX(fs->used_trend.rate, 0);
-	double margin, wait_ms;
+	return pressure_time_ms(pressure_room(verdict), peak_rate(verdict));
+}
 
-	if (!fs->present || !fs->counted || fs->inodes == 0)
+int64_t pressure_grace_s(const struct eviction_config *config, enum trigger trigger,
+			 const struct pod *pod)
+{
+	int64_t grace_s = pod->grace_s;
+
+	if (trigger == TRIGGER_HARD)
+		return URGENT_GRACE_S;
+	if (config->max_pod_grace_s >= 0)
+		grace_s = MIN(grace_s, config->max_pod_grace_s);
+	return MAX(grace_s, URGENT_GRACE_S);
+}
+
+unsigned pressure_next_look_ms(const struct fs_verdict *verdict)
+{
+	uint64_t margin = excess(verdict->free, verdict->hard_threshold), wait_ms;
+	double rate = peak_rate(verdict);
+
+	if (!verdict->fs->counted || verdict->total == 0)
 		return LOOK_MAX_MS;
 	/* A node can sit under the hard threshold for days, with no line left to cross. */
-	if (verdict->trigger == TRIGGER_HARD && rate == 0)
+	if (verdict->hard && rate <= 0 && margin == 0)
 		return LOOK_HELD_MS;
 
-	/* Twice the rate, because a leak that began within the last second shows only in part. */
-	margin = (double)pressure_room(verdict) - 2 * horizon_inodes(config, rate);
-	margin = MIN(margin, (double)excess(fs->inodes_free, verdict->hard_threshold));
-	if (fs->inodes_free >= verdict->soft_threshold)
-		margin = MIN(margin, (double)(fs->inodes_free - verdict->soft_threshold));
-
-	wait_ms = margin * 1000 / MAX(SUDDEN_RATE, 2 * (double)rate);
+	if (verdict->free >= verdict->soft_threshold)
+		margin = MIN(margin, verdict->free - verdict->soft_threshold);
+	/* Twice the rate, because a leak that has just begun shows only in part. */
+	wait_ms = pressure_time_ms(margin, MAX(SUDDEN_RATE, 2 * rate));
 	if (verdict->pressure == PRESSURE_GRACE)
-		wait_ms = MIN(wait_ms, (double)verdict->pressure_ms);
-	return (unsigned)MAX(LOOK_MIN_MS, MIN(wait_ms, LOOK_MAX_MS));
+		wait_ms = MIN(wait_ms, verdict->pressure_ms);
+	wait_ms = MAX(MIN(wait_ms, LOOK_MAX_MS), LOOK_NEAR_MS);
+	/* However fast the leak, it is seen several times in the room that is left. */
+	if (pressure_room(verdict))
+		wait_ms = MIN(wait_ms, MAX(pressure_time_left_ms(verdict) / 8, LOOK_MIN_MS));
+	return (unsigned)wait_ms;
 }

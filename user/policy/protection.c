@@ -48,31 +48,23 @@ static bool label_is_listed(const char *list, const struct pod *pod)
 	return false;
 }
 
-bool pod_is_protected(const struct eviction_config *config, const struct holder *holder,
-		      enum reason *reason)
+enum obstacle pod_protection(const struct eviction_config *config, const struct holder *holder)
 {
 	const struct pod *pod = holder->pod;
 
-	if (holder->is_self) {
-		*reason = REASON_SELF;
-		return true;
-	}
+	if (holder->is_self)
+		return OBSTACLE_SELF;
 	if (!pod)
-		return false;
-
+		return OBSTACLE_NONE;
 	if (pod->mirror)
-		*reason = REASON_STATIC;
-	else if (pod->controller.kind && streq(pod->controller.kind, "DaemonSet"))
-		*reason = REASON_DAEMONSET;
-	else if (pod->priority >= config->protect_priority)
-		*reason = REASON_PRIORITY;
-	else if (namespace_is_listed(config->protect_namespaces, pod))
-		*reason = REASON_NAMESPACE;
-	else if (label_is_listed(config->protect_label, pod))
-		*reason = REASON_LABEL;
-	else
-		return false;
-	return true;
+		return OBSTACLE_STATIC;
+	if (pod->controller.kind && streq(pod->controller.kind, "DaemonSet"))
+		return OBSTACLE_DAEMONSET;
+	if (pod->priority >= config->protect_priority)
+		return OBSTACLE_PRIORITY;
+	if (namespace_is_listed(config->protect_namespaces, pod))
+		return OBSTACLE_NAMESPACE;
+	return label_is_listed(config->protect_label, pod) ? OBSTACLE_LABEL : OBSTACLE_NONE;
 }
 
 uint64_t pod_inode_limit(const struct eviction_config *config, const struct pod *pod)

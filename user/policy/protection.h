@@ -4,9 +4,8 @@
 #include "model/verdict.h"
 #include "policy/eviction_config.h"
 
-/* If the holder, a pod, is protected: true, with one of the protected reasons. */
-bool pod_is_protected(const struct eviction_config *config, const struct holder *holder,
-		      enum reason *reason);
+/* What protects the holder, a pod; or OBSTACLE_NONE. */
+enum obstacle pod_protection(const struct eviction_config *config, const struct holder *holder);
 
 /* The lower of the node's limit and the pod's annotation, if that is well formed; 0 for none. */
 uint64_t pod_inode_limit(const struct eviction_config *config, const struct pod *pod);

@@ -1,37 +1,28 @@
-/* Orders the holders of one filesystem, and says of each whether it is a suspect. */
+/* Orders the holders of one filesystem, and finds what stands in the way of evicting each. */
 #pragma once
 
-#include "model/verdict.h"
+#include "policy/departures.h"
 #include "policy/eviction_config.h"
-#include "policy/history.h"
-
-/* Less than this in five minutes is everyday work, on a filesystem of any size. */
-#define MIN_GROWTH 1000
-
-/* A pod is not the cause while another has grown this many times as much. */
-#define OUTGROWN_FACTOR 10
-
-/* What the hard and forecast triggers give. Zero would delete the Pod before it had stopped. */
-#define URGENT_GRACE_S 1
 
 /* What every part of one judgement reads. */
 struct inquiry {
 	const struct eviction_config *config;
 	const struct snapshot *snapshot;
-	const struct history *history;
-	const struct known_leak *known_leak;
-	bool settling; /* the agent is too young to have seen who grows */
+	const struct record *record;
+	const struct request *requests; /* those that wait for their reply */
+	bool waits_for_walks;		/* of pods that came after the start */
 };
 
-/*
- * Fills in `standings` and the members from `returning` to `cause`, in a verdict that
- * pressure_assess has begun. A pod that holds `shortfall` is large enough to be a suspect. Frees
- * earlier standings.
+/* Fills in `standings`, `returning` and `immovable`, in a verdict that pressure_assess has begun.
  */
-void rank_holders(const struct inquiry *inquiry, uint64_t shortfall, struct fs_verdict *verdict);
+void rank_holders(const struct inquiry *inquiry, struct fs_verdict *verdict);
 
 /* Whether a pod's reclaimable inodes, on all filesystems, are certainly more than `limit`. */
 bool rank_exceeds(const struct snapshot *snapshot, const struct holder *holder, uint64_t limit);
 
-/* The inodes in the holder's own directories, or with `elsewhere` its others, as a cause. */
-struct cause rank_cause(const struct standing *standing, bool elsewhere);
+/* A part of a holder as the cause. For NULL, what no holder is known to own. */
+struct cause rank_cause(const struct fs_verdict *verdict, const struct standing *standing,
+			enum part part);
+
+/* Why nobody is evicted while the verdict's cause cannot be asked for. */
+enum held_reason rank_held_by(const struct fs_verdict *verdict);

@@ -3,6 +3,7 @@
 
 #include "policy/explain.h"
 #include "policy/resources.h"
+#include "policy/summary.h"
 #include "serve/metrics.h"
 
 static bool is_counted(const struct subject *subject, enum fs_role role)
@@ -81,12 +82,26 @@ static void fs_unattributed(struct family *family, const struct subject *subject
 		family_integer(family, NULL, subject->fs->fs->unattributed);
 }
 
+static void write_time(struct family *family, const char *const *labels, uint64_t ms)
+{
+	if (ms == NEVER_MS)
+		family_real(family, labels, INFINITY);
+	else
+		family_decimal(family, labels, ms, 3);
+}
+
 static void fs_exhaustion(struct family *family, const struct subject *subject)
 {
-	if (subject->fs->exhaustion_ms == EXHAUSTION_NEVER)
-		family_real(family, NULL, INFINITY);
-	else
-		family_decimal(family, NULL, subject->fs->exhaustion_ms, 3);
+	write_time(family, NULL, subject->fs->exhaustion_ms);
+}
+
+static void fs_threshold_times(struct family *family, const struct subject *subject)
+{
+	const struct fs_verdict *fs = subject->fs;
+
+	write_time(family, LABELS("soft"), summary_time_to_ms(fs, fs->soft_threshold));
+	write_time(family, LABELS("hard"), summary_time_to_ms(fs, fs->hard_threshold));
+	write_time(family, LABELS("kubelet"), summary_time_to_ms(fs, fs->kubelet_threshold));
 }
 
 static void fs_counted(struct family *family, const struct subject *subject)
@@ -268,6 +283,9 @@ const struct metric_source metric_sources[] = {
 	  "1 if inodes are counted per owner on this type of filesystem." }, fs_counted },
 	{ SCOPE_FS, { "fs_inodes_threshold", { "threshold" },
 	  "The soft, hard and kubelet thresholds, in free inodes. 0 if off." }, fs_thresholds },
+	{ SCOPE_FS, { "fs_threshold_seconds", { "threshold" },
+	  "Time until each threshold is crossed, at the pace of the holders' climbs. 0 once it "
+	  "is; +Inf if nothing climbs, or it is off." }, fs_threshold_times },
 	{ SCOPE_FS, { "fs_pressure", { "state" },
 	  "1 for the state of inode pressure, if there is any: grace, active or easing." },
 	  fs_pressure },

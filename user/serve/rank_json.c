@@ -1,7 +1,12 @@
 #include "serve/rank_json.h"
 
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "growth/record.h"
+#include "growth/workload.h"
 #include "policy/explain.h"
 #include "policy/resources.h"
+#include "policy/summary.h"
 #include "serve/json_writer.h"
 
 /* The members that name a holder, wherever one appears. */
@@ -20,6 +25,54 @@ static void put_identity(struct buffer *out, const struct holder *holder)
 	put_string(out, "uid", holder->pod ? holder->pod->uid : holder->id);
 }
 
+static void put_workload(struct buffer *out, const struct standing *standing)
+{
+	const struct pod *pod = standing ? standing->holder->pod : NULL;
+	struct workload workload = pod ? workload_of(pod) : (struct workload){ 0 };
+	AUTO(free_memory) char *name = NULL;
+
+	if (!workload.kind) {
+		put_null(out, "workload");
+		return;
+	}
+	name = xstrndup(workload.name, workload.name_length);
+	put_open(out, "workload", '{');
+	put_string(out, "kind", workload.kind);
+	put_string(out, "name", name);
+	put_close(out, '}');
+}
+
+static void put_climb(struct buffer *out, const char *key, struct climb climb, size_t pods)
+{
+	if (!climb.gain) {
+		put_null(out, key);
+		return;
+	}
+	put_open(out, key, '{');
+	put_count(out, "gain", climb.gain);
+	put_decimal(out, "seconds", climb.span_ms, 3);
+	if (pods)
+		put_count(out, "pods", pods);
+	put_close(out, '}');
+}
+
+/* What a holder is judged by. Either may be NULL. */
+static void put_group(struct buffer *out, const struct standing *standing,
+		      const struct group *group)
+{
+	put_workload(out, standing);
+	put_climb(out, "climb", group ? group->blame : (struct climb){ 0 },
+		  group && standing && standing->rank ? group->count : 0);
+}
+
+static void put_time(struct buffer *out, const char *key, uint64_t ms)
+{
+	if (ms == NEVER_MS)
+		put_null(out, key);
+	else
+		put_decimal(out, key, ms, 3);
+}
+
 static void put_largest_dir(struct buffer *out, const struct holding *holding)
 {
 	if (!holding->largest_dir) {
@@ -33,17 +86,20 @@ static void put_largest_dir(struct buffer *out, const struct holding *holding)
 	put_close(out, '}');
 }
 
-static void put_holding(struct buffer *out, const struct holding *holding)
+static void put_holding(struct buffer *out, const struct holding *holding, uint64_t now_ms)
 {
+	struct trend own = growth_trend(&holding->growth[PART_OWN], now_ms);
+	struct trend elsewhere = growth_trend(&holding->growth[PART_ELSEWHERE], now_ms);
+
 	put_open(out, "inodes", '{');
 	for (enum location at = 0; at < LOCATIONS; at++)
 		put_count(out, location_name(at), holding->inodes[at]);
 	put_close(out, '}');
 	put_count(out, "created", holding->created);
-	put_integer(out, "growth", holding->reclaimable_trend.growth);
-	put_integer(out, "rate", holding->reclaimable_trend.rate);
-	put_integer(out, "elsewhere_growth", holding->elsewhere_trend.growth);
-	put_integer(out, "elsewhere_rate", holding->elsewhere_trend.rate);
+	put_integer(out, "growth", own.growth);
+	put_integer(out, "rate", own.rate);
+	put_integer(out, "elsewhere_growth", elsewhere.growth);
+	put_integer(out, "elsewhere_rate", elsewhere.rate);
 	put_largest_dir(out, holding);
 }
 
@@ -57,13 +113,17 @@ static void put_standing(struct buffer *out, const struct fs_verdict *verdict,
 		put_count(out, "rank", standing->rank);
 	put_identity(out, standing->holder);
 	put_count(out, "reclaimable", standing->reclaimable);
-	put_holding(out, standing->holding);
+	put_holding(out, standing->holding, verdict->now_ms);
+	put_group(out, standing, standing->group);
+	put_climb(out, "own_climb", standing->climb, 0);
 	if (standing->limit)
 		put_count(out, "limit", standing->limit);
 	if (standing->holder->walking)
 		put_bool(out, "walking", true);
-	put_bool(out, "would_go", reason_would_go(standing->reason));
-	put_string(out, "reason", reason_name(standing->reason));
+	put_bool(out, "would_go", standing_would_go(standing));
+	put_string(out, "blame", blame_name(standing->blame));
+	put_string(out, "obstacle", obstacle_name(standing->obstacle));
+	put_string(out, "reason", reason_name(standing));
 	put_string(out, "explanation", explain_standing(verdict, standing, &sentence));
 	put_close(out, '}');
 }
@@ -83,6 +143,7 @@ static void put_decision(struct buffer *out, const struct fs_verdict *verdict)
 		put_open(out, "victim", '{');
 		put_identity(out, verdict->victim->holder);
 		put_integer(out, "grace_seconds", verdict->victim_grace_s);
+		put_bool(out, "freeze", verdict->freeze);
 		put_close(out, '}');
 	} else {
 		put_null(out, "victim");
@@ -94,7 +155,9 @@ static void put_decision(struct buffer *out, const struct fs_verdict *verdict)
 	else
 		put_string(out, "kind", "unattributed");
 	put_count(out, "inodes", verdict->cause.inodes);
-	put_integer(out, "growth", verdict->cause.growth);
+	put_integer(out, "growth",
+		    MAX(growth_trend(verdict->cause.growth, verdict->now_ms).growth, 0));
+	put_group(out, verdict->cause.standing, verdict->cause.group);
 	put_bool(out, "elsewhere", verdict->cause.elsewhere);
 	put_close(out, '}');
 
@@ -104,6 +167,7 @@ static void put_decision(struct buffer *out, const struct fs_verdict *verdict)
 static void put_filesystem(struct buffer *out, const struct fs_verdict *verdict)
 {
 	const struct filesystem *fs = verdict->fs;
+	struct trend used = growth_trend(&fs->used_growth, verdict->now_ms);
 
 	put_open(out, NULL, '{');
 	put_string(out, "fs", fs_role_name(verdict->role));
@@ -113,17 +177,19 @@ static void put_filesystem(struct buffer *out, const struct fs_verdict *verdict)
 	put_count(out, "inodes", fs->inodes);
 	put_count(out, "inodes_free", fs->inodes_free);
 	put_count(out, "unattributed", fs->unattributed);
-	put_integer(out, "growth", fs->used_trend.growth);
-	put_integer(out, "rate", fs->used_trend.rate);
-	if (verdict->exhaustion_ms == EXHAUSTION_NEVER)
-		put_null(out, "exhaustion_seconds");
-	else
-		put_decimal(out, "exhaustion_seconds", verdict->exhaustion_ms, 3);
+	put_integer(out, "growth", used.growth);
+	put_integer(out, "rate", used.rate);
+	put_time(out, "exhaustion_seconds", verdict->exhaustion_ms);
 
 	put_open(out, "thresholds", '{');
 	put_count(out, "soft", verdict->soft_threshold);
 	put_count(out, "hard", verdict->hard_threshold);
 	put_count(out, "kubelet", verdict->kubelet_threshold);
+	put_close(out, '}');
+	put_open(out, "threshold_seconds", '{');
+	put_time(out, "soft", summary_time_to_ms(verdict, verdict->soft_threshold));
+	put_time(out, "hard", summary_time_to_ms(verdict, verdict->hard_threshold));
+	put_time(out, "kubelet", summary_time_to_ms(verdict, verdict->kubelet_threshold));
 	put_close(out, '}');
 	put_decision(out, verdict);
 

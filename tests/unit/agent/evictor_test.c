@@ -73,14 +73,14 @@ struct fixture {
 
 static void fixture_open(struct fixture *f, bool enforce)
 {
-	*f = (struct fixture){ .sim = sim_new(1000000, 560000) };
-	f->sim->next_look_ms = UINT64_MAX; /* the evictor looks, not the simulation */
+	*f = (struct fixture){ .sim = sim_node(1000000, 560000) };
 	sim_add(f->sim,
 		&(struct actor){ "culprit", 300000, .past_gain = 300000,
 				 .pod.controller = { "apps/v1", "ReplicaSet", "web", "u" } });
 	sim_add(f->sim, &(struct actor){ "other", 70000, .past_gain = 70000 });
-	f->evictor = evictor_new(&(struct evictor_setup){ &f->sim->config, enforce, "node1",
-							  &f->client, &f->events, NULL });
+	f->evictor = evictor_new(&(struct evictor_setup){ &f->sim->config, &f->sim->record, NULL,
+							  enforce, "node1", &f->client, &f->events,
+							  NULL });
 }
 
 static void fixture_close(struct fixture *f)
@@ -94,7 +94,8 @@ static void fixture_close(struct fixture *f)
 
 static void step(struct fixture *f)
 {
-	sim_run(f->sim, SIM_TICK_MS);
+	sim_advance(f->sim, SIM_TICK_MS);
+	sim_measure(f->sim);
 	assert_in_range(evictor_step(f->evictor, &f->sim->snapshot), 20, 1000);
 }
 

@@ -1,4 +1,5 @@
 /* What `top` and `rank` draw. */
+#include "base/figure.h"
 #include "check.h"
 
 #include <locale.h>
@@ -59,6 +60,7 @@ static void figures_stay_short(void **state)
 	assert_string_equal(figure_change(4560000).text, "+4.56M");
 	assert_string_equal(figure_change(-12).text, "-12");
 	assert_string_equal(figure_change(0).text, "0");
+	assert_string_equal(figure_span(8 * 86400).text, "8 days");
 	assert_string_equal(figure_seconds(119).text, "119s");
 	assert_string_equal(figure_seconds(7200).text, "2h");
 }
@@ -72,12 +74,13 @@ static void eighty_columns_show_everything(void **state)
 	(void)state;
 	assert_has(text, "nodetally  node1  enforcing evict  CPU 42%\n");
 	assert_has(text, "taints: t/high, t/severe (wanted)\n");
-	assert_has(text, "|||  ]  93.0%  70000 free  +2000/s  full in 35s\n");
+	assert_has(text, "||| ]  93.0%  70000 free  +2000/s  kubelet in 10s\n");
 	assert_has(text,
-		   "default/leaker                 600k    600k  +500k  +2000     -     - evict\n");
+		   "default/leaker            600k    600k    +500k/4m  +2000     -     - evict\n");
 	assert_has(text,
-		   "default/quiet                   700     700      0      0     -  0.25 quiet\n");
+		   "default/quiet              700     700           -      0     -  0.25 quiet\n");
 	assert_has(text, "/a\"b\\c\\x0a\\x1b[2J");
+	assert_has(text, "StatefulSet default/leak gained");
 	assert_has(text, "(q)uit  4 rows\n");
 	assert_null(strchr(text, '\033'));
 }
@@ -119,7 +122,7 @@ static void rows_are_sorted_by_the_chosen_key(void **state)
 	before = sample_ranking(sample);
 	sample->snapshot.now_ms += 2000;
 	sample->holders[SAMPLE_QUIET].cpu_ns += 3000000000;
-	sample->holders[SAMPLE_UNLISTED].fs[FS_NODE].elsewhere_trend.rate = 9000;
+	sample->holders[SAMPLE_UNLISTED].fs[FS_NODE].growth[PART_ELSEWHERE].gained = 18000;
 	now = sample_ranking(sample);
 	for (enum sort_key key = 0; key < ARRAY_SIZE(first); key++) {
 		AUTO(top_rows_free) struct top_rows rows = top_rows_build(now, before, key, false);
@@ -159,7 +162,8 @@ static void the_table_names_directories_and_says_what_it_leaves_out(void **state
 	rank_table_render(ranking, 1, &table);
 	assert_has(table.data, "Events were lost");
 	assert_has(table.data, "\n   1  default/leaker  ");
-	assert_has(table.data, " 600000          0    +500000  goes: ");
+	assert_has(table.data, " 600000          0  +500k in 4 minutes     goes: ");
+	assert_has(table.data, " of StatefulSet/leak\n");
 	assert_has(table.data, " 600000 in emptydir /pods/u2/scratch\\x1b]0;x\\x07\n");
 	assert_has(table.data, " 328097 ");
 	assert_has(table.data, "2 smaller holders are left out");

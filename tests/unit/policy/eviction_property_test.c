@@ -58,7 +58,7 @@ static bool is_protected(const struct actor *actor)
 /* Idle pods of very unequal size, and images for the rest of `used`. */
 static struct sim *node_make(unsigned *seed, uint64_t used)
 {
-	struct sim *sim = sim_new(INODES, 0);
+	struct sim *sim = sim_node(INODES, 0);
 
 	sim->config.protect_namespaces = "kept";
 	sim->config.protect_label = "keep";
@@ -146,7 +146,7 @@ static void a_quiet_pod_is_never_chosen_while_a_leaker_is_blocked(void **state)
 	assert_true(blocked > SEEDS * 9 / 10);
 }
 
-/* A full filesystem stops every leaker, and five minutes later its growth has left the window. */
+/* A full filesystem stops every leaker, and soon it has no climb any more. */
 static void nor_long_after_the_blocked_leaker_has_stopped(void **state)
 {
 	const unsigned seeds = SEEDS / 10;
@@ -180,15 +180,18 @@ static void nor_long_after_the_blocked_leaker_has_stopped(void **state)
 
 static void check_need(struct sim *sim, const struct fs_verdict *verdict)
 {
-	const struct actor *victim = sim_actor(sim, verdict->victim->holder->id);
 	uint64_t free_soon = verdict->fs->inodes_free;
+	const struct actor *victim;
 
+	if (!verdict->victim)
+		return;
+	victim = sim_actor(sim, verdict->victim->holder->id);
 	for (const struct actor *actor = sim->actors; actor->name; actor++)
 		if (actor->evicted)
 			free_soon += actor->inodes;
 
-	/* Only a pod that is leaking right now may go for any other reason. */
-	if (verdict->trigger == TRIGGER_FORECAST || victim->evicted)
+	/* Only a pod that is leaking right now, at the last moment, may go for any other reason. */
+	if (pressure_room(verdict) < 7000 || victim->evicted)
 		assert_true(victim->rate > 0);
 	else
 		assert_in_range(free_soon, 0, 139999); /* the soft threshold and minimum reclaim */
@@ -205,36 +208,12 @@ static void no_more_pods_go_than_the_shortfall_needs(void **state)
 
 		for (struct actor *actor = sim->actors; actor->name; actor++)
 			stir(&seed, actor);
-		sim->on_victim = check_need;
+		sim->on_verdict = check_need;
 		sim_run(sim, RUN_MS);
 		several += sim->evictions > 1;
 		sim_free(sim);
 	}
 	assert_true(several > SEEDS / 10);
-}
-
-/* The simulation checks each glance against the step that it would have stood in for. */
-static void a_glance_misses_nothing_that_a_step_would_find(void **state)
-{
-	unsigned calm_then_evicted = 0;
-
-	(void)state;
-	for (unsigned first_seed = 1; first_seed <= SEEDS; first_seed++) {
-		unsigned seed = first_seed;
-		struct sim *sim = node_make(&seed, between(&seed, 300000, 850000));
-		struct actor late = { "late", .rate = 2000, .pod.inode_limit = "5000" };
-
-		for (struct actor *actor = sim->actors; actor->name; actor++)
-			stir(&seed, actor);
-		sim->config.pod_inode_limit = one_in(&seed, 8) ? between(&seed, 1, 300000) : 0;
-		sim_run(sim, RUN_MS / 2);
-		if (one_in(&seed, 2))
-			sim_add(sim, &late);
-		sim_run(sim, RUN_MS / 2);
-		calm_then_evicted += sim->calm_looks > 0 && sim->evictions > 0;
-		sim_free(sim);
-	}
-	assert_true(calm_then_evicted > SEEDS / 3);
 }
 
 int main(void)
@@ -243,7 +222,6 @@ int main(void)
 		cmocka_unit_test(a_protected_pod_is_never_chosen),
 		cmocka_unit_test(a_quiet_pod_is_never_chosen_while_a_leaker_is_blocked),
 		cmocka_unit_test(nor_long_after_the_blocked_leaker_has_stopped),
-		cmocka_unit_test(a_glance_misses_nothing_that_a_step_would_find),
 		cmocka_unit_test(no_more_pods_go_than_the_shortfall_needs),
 	};
 

@@ -1,12 +1,13 @@
 /* The policy's timers and holds, on a filesystem of a million inodes. */
 #include "check.h"
 #include "inode_sim.h"
+#include "policy/summary.h"
 
 #define ON_NODE(name) cmocka_unit_test_setup_teardown(name, node_up, node_down)
 
 static int node_up(void **state)
 {
-	struct sim *sim = sim_new(1000000, 0);
+	struct sim *sim = sim_node(1000000, 0);
 
 	/* The defaults as counts, without the rounding of percentages. */
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
@@ -37,7 +38,8 @@ static void set_free(struct sim *sim, uint64_t free)
 
 static struct actor *add_suspect(struct sim *sim, const char *name, uint64_t inodes)
 {
-	return sim_add(sim, &(struct actor){ name, inodes, .past_gain = (int64_t)inodes });
+	return sim_add(sim, &(struct actor){ name, inodes, .past_gain = (int64_t)inodes,
+					     .past_s = 86400 });
 }
 
 static void the_whole_timeline(void **state)
@@ -170,7 +172,7 @@ static void nobody_goes_on_an_incomplete_picture(void **state)
 	};
 
 	add_suspect(sim, "pod", 600000);
-	set_free(sim, 1000);
+	set_free(sim, 30000);
 	for (size_t i = 0; i < ARRAY_SIZE(flaws); i++) {
 		*flaws[i].flag ^= true;
 		sim_run(sim, 20000);
@@ -180,6 +182,142 @@ static void nobody_goes_on_an_incomplete_picture(void **state)
 	}
 	sim_run(sim, 1000);
 	assert_int_equal(sim->evictions, 1);
+}
+
+static void but_a_walk_does_not_hold_back_the_last_moment(void **state)
+{
+	struct sim *sim = *state;
+	struct actor *leaker = sim_add(sim, &(struct actor){ "leaker", .rate = 20000 });
+
+	sim->snapshot.seeded = false;
+	set_free(sim, 200000);
+	sim_run(sim, 20000);
+	assert_true(leaker->evicted);
+	assert_in_range(sim->lowest_free, 50000, 53000);
+}
+
+static void a_restart_starts_no_timer_again(void **state)
+{
+	struct sim *sim = *state;
+	struct actor *kept = add_suspect(sim, "kept", 300000);
+
+	kept->budget = true;
+	set_free(sim, 110000);
+	sim_run(sim, 100000);
+	sim_restart(sim);
+	assert_int_equal(sim_verdict(sim)->pressure_ms, 20000);
+	sim_run(sim, 21000);
+	assert_int_equal(kept->requests, 1);
+	sim_restart(sim);
+	sim_run(sim, 3000);
+	assert_int_equal(sim_verdict(sim)->held, HELD_BUDGET);
+	assert_int_equal(kept->requests, 1);
+
+	set_free(sim, 500000);
+	sim_run(sim, 100000);
+	sim_restart(sim);
+	assert_in_range(sim_verdict(sim)->pressure_ms, 199000, 200000);
+	assert_int_equal(sim_verdict(sim)->pressure, PRESSURE_EASING);
+}
+
+static void but_another_threshold_does(void **state)
+{
+	struct sim *sim = *state;
+
+	set_free(sim, 110000);
+	sim_run(sim, 100000);
+	sim->config.soft.of[FS_NODE].count = sim->config.soft.of[FS_IMAGE].count = 130000;
+	sim_restart(sim);
+	assert_int_equal(sim_verdict(sim)->pressure_ms, 120000);
+}
+
+/* Nothing says when in those minutes the pod loaded its data, so it seems to have climbed. */
+static void a_load_while_no_agent_ran_is_no_climb(void **state)
+{
+	struct sim *sim = *state;
+	struct actor *db = sim_add(
+		sim, &(struct actor){ "db", .rate = 50000, .start_s = 200, .up_to = 500000 });
+	struct actor *leaker = sim_add(sim, &(struct actor){ "leaker", .rate = 300 });
+
+	set_free(sim, 700000);
+	sim_run(sim, 100000);
+	sim_advance(sim, 305000);
+	sim_restart(sim);
+	sim_run(sim, 10000);
+	assert_true(leaker->evicted);
+	assert_false(db->evicted);
+}
+
+static void only_a_fast_victim_of_hard_is_frozen(void **state)
+{
+	const struct {
+		int64_t rate;
+		uint64_t horizon_ms;
+		bool refused_before, frozen;
+	} rows[] = {
+		{ 7000, 5000, false, true },
+		{ 5000, 5000, false, false },
+		{ 7000, 0, false, false },
+		{ 7000, 60000, true, false },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		struct sim *sim = sim_node(1000000, 800000);
+		struct actor *leaker =
+			sim_add(sim, &(struct actor){ "leaker", .rate = rows[i].rate,
+						      .budget = rows[i].refused_before });
+
+		sim->config.horizon_ms = rows[i].horizon_ms;
+		while (!leaker->requests)
+			sim_run(sim, SIM_TICK_MS);
+		leaker->budget = false;
+		sim_run(sim, 6000);
+		assert_int_equal(leaker->trigger, TRIGGER_HARD);
+		assert_int_equal(leaker->frozen, rows[i].frozen);
+		sim_free(sim);
+	}
+}
+
+static void an_unanswered_request_holds_up_no_fast_replica(void **state)
+{
+	struct sim *sim = *state;
+	struct request request;
+
+	sim_add(sim, &(struct actor){ "a", .rate = 20000,
+				      .pod.controller = { .kind = "Job", .name = "j" } });
+	sim_add(sim, &(struct actor){ "b", .rate = 19000,
+				      .pod.controller = { .kind = "Job", .name = "j" } });
+	set_free(sim, 500000);
+	while (!sim_verdict(sim)->victim)
+		sim_advance(sim, SIM_TICK_MS);
+	eviction_note_request(&sim->policy, sim_verdict(sim), &request);
+	assert_string_equal(sim_verdict(sim)->victim->holder->id, "b");
+	assert_true(sim_verdict(sim)->freeze);
+	sim->config.horizon_ms = 0;
+	assert_int_equal(sim_verdict(sim)->held, HELD_EVICTING);
+}
+
+static void the_time_to_a_threshold_holds_for_a_slow_leak(void **state)
+{
+	struct sim *sim = *state;
+	const struct fs_verdict *verdict;
+
+	/* A file every five seconds, beside a pod that makes and deletes hundreds. */
+	struct actor *leaker = sim_add(sim, &(struct actor){ "leaker", .inodes = 0 });
+	struct actor *busy = sim_add(sim, &(struct actor){ "busy", .inodes = 1000 });
+
+	set_free(sim, 500000);
+	for (int second = 0; second < 40000; second++) {
+		leaker->rate = second % 5 == 0;
+		busy->rate = second % 60 < 30 ? 20 : -20;
+		sim_look(sim);
+		sim_advance(sim, 1000);
+		if (second < 39900)
+			continue;
+		verdict = sim_verdict(sim);
+		assert_in_range(summary_time_to_ms(verdict, 80000) / 1000, 2000000, 2120000);
+	}
 }
 
 static void a_filesystem_without_an_inode_total_is_never_short(void **state)
@@ -210,10 +348,10 @@ static void after_lost_events_a_pod_is_judged_on_its_lowest_count(void **state)
 
 	add_suspect(sim, "pod", 60000);
 	set_free(sim, 70000);
-	sim->snapshot.fs[FS_NODE].doubt = 30001;
-	assert_int_equal(sim_standing(sim, "pod")->reclaimable, 29999);
+	sim->snapshot.fs[FS_NODE].doubt = 40001;
+	assert_int_equal(sim_standing(sim, "pod")->reclaimable, 19999);
 	assert_int_equal(sim_verdict(sim)->held, HELD_NO_SUSPECT);
-	sim->snapshot.fs[FS_NODE].doubt = 30000;
+	sim->snapshot.fs[FS_NODE].doubt = 39000;
 	assert_non_null(sim_verdict(sim)->victim);
 }
 
@@ -221,7 +359,7 @@ static void a_restart_at_any_moment_of_an_eviction_causes_no_second_one(void **s
 {
 	(void)state;
 	for (uint64_t after_ms = SIM_TICK_MS; after_ms < 70000; after_ms *= 2) {
-		struct sim *sim = sim_new(1000000, 100000);
+		struct sim *sim = sim_node(1000000, 100000);
 		struct actor *leaker =
 			sim_add(sim, &(struct actor){ "leaker", 520000, .rate = 5000,
 						      .ignores_sigterm = true, .linger_s = 45 });
@@ -241,13 +379,14 @@ static void a_restart_at_any_moment_of_an_eviction_causes_no_second_one(void **s
 static void an_accepted_eviction_counts_before_the_watch_shows_it(void **state)
 {
 	struct sim *sim = *state;
+	struct request request;
 
 	add_suspect(sim, "first", 300000);
 	add_suspect(sim, "second", 200000);
 	set_free(sim, 70000);
-	history_note_request(sim->policy.history, sim_verdict(sim));
+	eviction_note_request(&sim->policy, sim_verdict(sim), &request);
 	assert_int_equal(sim_verdict(sim)->held, HELD_EVICTING);
-	history_note_answer(sim->policy.history, ANSWER_ACCEPTED, 0, sim->snapshot.now_ms);
+	eviction_note_answer(&sim->policy, &request, ANSWER_ACCEPTED, 0, sim->snapshot.now_ms);
 	sim_run(sim, RETURN_PATIENCE_MS);
 	assert_int_equal(sim_verdict(sim)->held, HELD_RECLAIMING);
 	assert_int_equal(sim->evictions, 0);
@@ -256,12 +395,13 @@ static void an_accepted_eviction_counts_before_the_watch_shows_it(void **state)
 static void a_fault_of_the_server_is_no_reason_to_try_another_pod(void **state)
 {
 	struct sim *sim = *state;
+	struct request request;
 
 	sim_add(sim, &(struct actor){ "job", 100000, .pod.finished = true });
 	add_suspect(sim, "running", 200000);
 	set_free(sim, 70000);
-	history_note_request(sim->policy.history, sim_verdict(sim));
-	history_note_answer(sim->policy.history, ANSWER_UNSURE, 3000, sim->snapshot.now_ms);
+	eviction_note_request(&sim->policy, sim_verdict(sim), &request);
+	eviction_note_answer(&sim->policy, &request, ANSWER_UNSURE, 3000, sim->snapshot.now_ms);
 	sim_run(sim, 2900);
 	assert_int_equal(sim_verdict(sim)->held, HELD_REFUSED);
 	sim_run(sim, 1000);
@@ -279,10 +419,10 @@ static void leaving_inodes_are_waited_for_while_they_fall(void **state)
 	sim_run(sim, 30000 + RETURN_PATIENCE_MS - 1000);
 	slow->inodes--;
 	sim_run(sim, RETURN_PATIENCE_MS - 1000);
-	assert_int_equal(sim_standing(sim, "slow")->reason, REASON_LEAVING);
+	assert_int_equal(sim_standing(sim, "slow")->obstacle, OBSTACLE_LEAVING);
 	assert_int_equal(sim_verdict(sim)->returning, 299999);
 	sim_run(sim, 2000);
-	assert_int_equal(sim_standing(sim, "slow")->reason, REASON_STUCK);
+	assert_int_equal(sim_standing(sim, "slow")->obstacle, OBSTACLE_STUCK);
 	assert_int_equal(sim_verdict(sim)->returning, 0);
 }
 
@@ -309,7 +449,7 @@ static void a_budget_is_asked_again_until_it_allows(void **state)
 	set_free(sim, 70000);
 	sim_run(sim, 4 * SIM_RETRY_MS - 500);
 	assert_int_equal(leaker->requests, 4);
-	assert_int_equal(sim_standing(sim, "other")->reason, REASON_OUTGROWN);
+	assert_int_equal(sim_standing(sim, "other")->blame, BLAME_OUTGROWN);
 	leaker->budget = false;
 	sim_run(sim, 60000);
 	assert_true(leaker->evicted);
@@ -387,7 +527,7 @@ static void a_roomy_node_is_polled_slowly_and_a_crossing_is_seen_in_100_ms(void 
 {
 	(void)state;
 	for (int64_t rate = 2000; rate <= 500000; rate *= 3) {
-		struct sim *sim = sim_new(1000000, 100000);
+		struct sim *sim = sim_node(1000000, 100000);
 		struct actor *leaker =
 			sim_add(sim, &(struct actor){ "leaker", .rate = rate, .start_s = 10 });
 
@@ -412,6 +552,13 @@ int main(void)
 		ON_NODE(pressure_lasts_until_the_minimum_reclaim),
 		ON_NODE(a_verdict_for_a_view_starts_no_timer),
 		ON_NODE(nobody_goes_on_an_incomplete_picture),
+		ON_NODE(but_a_walk_does_not_hold_back_the_last_moment),
+		ON_NODE(a_restart_starts_no_timer_again),
+		ON_NODE(but_another_threshold_does),
+		ON_NODE(a_load_while_no_agent_ran_is_no_climb),
+		cmocka_unit_test(only_a_fast_victim_of_hard_is_frozen),
+		ON_NODE(an_unanswered_request_holds_up_no_fast_replica),
+		ON_NODE(the_time_to_a_threshold_holds_for_a_slow_leak),
 		ON_NODE(a_filesystem_without_an_inode_total_is_never_short),
 		ON_NODE(a_walk_is_waited_for_but_not_for_ever),
 		ON_NODE(after_lost_events_a_pod_is_judged_on_its_lowest_count),

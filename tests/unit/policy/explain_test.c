@@ -18,35 +18,42 @@ static const struct account_case {
 	  "stays: is not growing" },
 	{ "a grace period",
 	  590000,
-	  { "web", 300000, .past_gain = 5000 },
+	  { "web", 300000, .past_gain = 150000 },
 	  "nodefs has 110000 of 1000000 inodes free (11.0%), under the soft threshold of 119999; "
-	  "its grace period ends in 2m.",
-	  "would go under pressure: has grown more than anything that cannot be evicted" },
+	  "its grace period ends in 2m. At this pace it reaches the hard threshold in 60 seconds. "
+	  "The main holder is pod default/web, which is filling the filesystem. It gained 150k in 5 minutes. It holds 300000 inodes.",
+	  "would go under pressure: is filling the filesystem" },
 	{ "a victim",
 	  630000,
-	  { "web", 300000, .past_gain = 5000 },
+	  { "web", 300000, .past_gain = 150000 },
 	  "nodefs has 70000 of 1000000 inodes free (7.0%), under the hard threshold of 79999, and "
-	  "needs 29998 more. The victim is pod default/web, which has grown more than anything "
-	  "that cannot be evicted. It holds 300000 inodes, 5000 of them from the last 5m.",
-	  "goes: has grown more than anything that cannot be evicted" },
+	  "needs 29998 more. The victim is pod default/web, which is filling the filesystem. "
+	  "It gained 150k in 5 minutes. It holds 300000 inodes.",
+	  "goes: is filling the filesystem" },
+	{ "a workload",
+	  0,
+	  { "web-0", 300000, .past_gain = 150000,
+	    .pod.controller = { .kind = "StatefulSet", .name = "web" } },
+	  "StatefulSet default/web gained 150k in 5 minutes. The pod holds 300000 inodes.",
+	  "would go under pressure: is filling the filesystem" },
 	{ "a limit",
 	  0,
 	  { "web", 600, .pod.inode_limit = "500" },
 	  "nodefs has 999400 of 1000000 inodes free (99.9%). The victim is pod default/web, which "
-	  "is over its inode limit of 500. It holds 600 inodes, 0 of them from the last 5m.",
+	  "is over its inode limit of 500. It holds 600 inodes.",
 	  "goes: is over its inode limit of 500" },
 	{ "a hostPath",
 	  630000,
-	  { "web", 300000, .past_gain = 5000, .host_path = true },
+	  { "web", 300000, .past_gain = 150000, .host_path = true },
 	  "Nobody is evicted: no pod that could be evicted is the cause. The main holder is pod "
-	  "default/web, which writes to a volume that eviction would not empty. It holds 300000 "
-	  "inodes outside its own directories, 5000 of them from the last 5m.",
+	  "default/web, which writes to a volume that eviction would not empty. It gained 150k "
+	  "in 5 minutes. It holds 300000 inodes outside its own directories.",
 	  "stays: writes to a volume that eviction would not empty" },
 	{ "images",
 	  929000,
 	  { "web", 1000, .past_gain = 1000 },
 	  "The main holder is unknown: 929000 inodes, such as those of images,",
-	  "stays: is growing, but holds too little to matter" },
+	  "stays: is growing, but too little to be the cause" },
 	{ "a name that is an escape sequence",
 	  0,
 	  { "/a\033[2J\n\xff", .inodes = 930000 },
@@ -57,7 +64,7 @@ static const struct account_case {
 static void check_account(void **state)
 {
 	const struct account_case *row = *state;
-	struct sim *sim = sim_new(1000000, row->images);
+	struct sim *sim = sim_node(1000000, row->images);
 	const struct fs_verdict *verdict;
 	struct sentence words;
 
@@ -71,7 +78,7 @@ static void check_account(void **state)
 
 static void long_names_leave_the_sentence_whole_and_valid(void **state)
 {
-	struct sim *sim = sim_new(1000000, 0);
+	struct sim *sim = sim_node(1000000, 0);
 	const struct fs_verdict *verdict;
 	struct sentence words;
 	char name[3002] = "x";
@@ -82,7 +89,7 @@ static void long_names_leave_the_sentence_whole_and_valid(void **state)
 		name[i] = "\u20ac"[(i - 1) % 3];
 	sim_add(sim, &(struct actor){ name + 1, .inodes = 930000 });
 	verdict = sim_verdict(sim);
-	sim->holders[0].fs[FS_NODE].largest_dir = name;
+	sim->snapshot.holders[0].fs[FS_NODE].largest_dir = name;
 	assert_non_null(strstr(explain_verdict(verdict, &words), "It holds 930000 inodes"));
 	assert_int_equal(words.text[strlen(words.text) - 1], '.');
 	for (const char *at = words.text; *at; at += text_decode(at, &character))
@@ -93,9 +100,15 @@ static void long_names_leave_the_sentence_whole_and_valid(void **state)
 static void every_reason_has_a_name_of_its_own(void **state)
 {
 	(void)state;
-	for (enum reason a = 0; a < REASONS; a++)
-		for (enum reason b = 0; b < a; b++)
-			assert_string_not_equal(reason_name(a), reason_name(b));
+	for (enum blame a = 0; a < BLAMES; a++) {
+		for (enum blame b = 0; b < a; b++)
+			assert_string_not_equal(blame_name(a), blame_name(b));
+		for (enum obstacle b = 0; b < OBSTACLES; b++)
+			assert_string_not_equal(blame_name(a), obstacle_name(b));
+	}
+	for (enum obstacle a = 0; a < OBSTACLES; a++)
+		for (enum obstacle b = 0; b < a; b++)
+			assert_string_not_equal(obstacle_name(a), obstacle_name(b));
 	for (enum held_reason a = 0; a < HELD_REASONS; a++)
 		for (enum held_reason b = 0; b < a; b++)
 			assert_string_not_equal(held_reason_name(a), held_reason_name(b));

@@ -5,18 +5,17 @@
 #define LEAKED		  100000, .past_gain = 100000
 #define LABEL(key, value) .pod.labels = &(struct label){ key, value }, .pod.label_count = 1
 
-/* Each is alone with images of 30% and a host cgroup that has grown by 2,000. */
+/* Each is alone with images of 30% and a host cgroup that has gained 3%. A cause needs 2%. */
 static const struct reason_case {
 	const char *name;
 	struct actor actor;
 	const char *reason;
 } reason_cases[] = {
-	{ "more growth than the host", { "p", 100000, .past_gain = 2001 }, "growing" },
-	{ "as much growth as the host", { "p", 100000, .past_gain = 2000 }, "outgrown" },
-	{ "too little growth", { "p", 100000, .past_gain = 999 }, "quiet" },
-	{ "too few inodes", { "p", 19000, .past_gain = 19000 }, "small" },
-	{ "more than all that is immovable", { "p", .inodes = 302001 }, "dominant" },
-	{ "as much as all that is immovable", { "p", .inodes = 302000 }, "quiet" },
+	{ "more growth than the host", { "p", 100000, .past_gain = 30100 }, "growing" },
+	{ "less growth than the host", { "p", 100000, .past_gain = 29900 }, "outgrown" },
+	{ "too little growth", { "p", 100000, .past_gain = 19900 }, "small" },
+	{ "more growth than it still holds", { "p", 19000, .past_gain = 90000 }, "small" },
+	{ "more than all else, on a node with room", { "p", .inodes = 500000 }, "quiet" },
 	{ "finished", { "p", 5, .pod.finished = true }, "finished" },
 	{ "a hostPath", { "p", LEAKED, .host_path = true }, "elsewhere" },
 	{ "an annotation", { "p", 11, .pod.inode_limit = "10" }, "over_limit" },
@@ -38,13 +37,13 @@ static const struct reason_case {
 static void check_reason(void **state)
 {
 	const struct reason_case *row = *state;
-	struct sim *sim = sim_new(1000000, 300000);
+	struct sim *sim = sim_node(1000000, 300000);
 
 	sim->config.protect_namespaces = "kube-system, monitoring";
 	sim->config.protect_label = "example.com/keep,tier=db";
-	sim_add(sim, &(struct actor){ "/host", 2000, .past_gain = 2000 });
+	sim_add(sim, &(struct actor){ "/host", 30000, .past_gain = 30000 });
 	sim_add(sim, &row->actor);
-	assert_string_equal(reason_name(sim_standing(sim, row->actor.name)->reason), row->reason);
+	assert_string_equal(reason_name(sim_standing(sim, row->actor.name)), row->reason);
 	sim_free(sim);
 }
 
@@ -61,7 +60,7 @@ static void the_order_is_inodes_then_priority_then_qos_then_name(void **state)
 		{ "/larger", .inodes = 500 },
 		{ "/a", .inodes = 400 },
 	};
-	struct sim *sim = sim_new(1000000, 0);
+	struct sim *sim = sim_node(1000000, 0);
 	const struct fs_verdict *verdict;
 
 	(void)state;

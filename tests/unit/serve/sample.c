@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/hash.h"
 #include "serve/rank_json.h"
 
 static struct resource requests[] = { { "cpu", 250 }, { "memory", INT64_C(9007199254740993) } };
@@ -23,6 +24,7 @@ static const struct pod leaker = {
 	.name = "leaker",
 	.uid = "u2",
 	.host_uid = "u2",
+	.controller = { "apps/v1", "StatefulSet", "leak", "c1" },
 };
 
 static const struct holder holders[SAMPLE_HOLDERS] = {
@@ -35,7 +37,6 @@ static const struct holder holders[SAMPLE_HOLDERS] = {
 	  .pod = &leaker,
 	  .running = true,
 	  .fs[FS_NODE] = { .inodes[LOCATION_EMPTYDIR] = 600000,
-			   .reclaimable_trend = { .growth = 500000, .rate = 2000 },
 			   .largest_dir = "/pods/u2/scratch\033]0;x\a",
 			   .largest_dir_inodes = 600000,
 			   .largest_dir_location = LOCATION_EMPTYDIR } },
@@ -61,8 +62,17 @@ static const struct filesystem nodefs = {
 	.inodes = 1000000,
 	.inodes_free = 70000,
 	.unattributed = 328097,
-	.used_trend = { .growth = 500000, .rate = 2000 },
 };
+
+static void sample_observe(struct sample *sample)
+{
+	record_observe(&sample->record, &sample->snapshot);
+	sample->snapshot.fs[FS_NODE].used_growth.gained = 0;
+	for (struct holder *holder = sample->holders; holder < sample->holders + SAMPLE_HOLDERS;
+	     holder++)
+		for (enum part part = 0; part < PARTS; part++)
+			holder->fs[FS_NODE].growth[part].gained = 0;
+}
 
 struct sample *sample_new(void)
 {
@@ -70,7 +80,7 @@ struct sample *sample_new(void)
 
 	memcpy(sample->holders, holders, sizeof(holders));
 	sample->snapshot = (struct snapshot){
-		.now_ms = 1000000,
+		.now_ms = 750000,
 		.fs[FS_NODE] = nodefs,
 		.holders = sample->holders,
 		.holder_count = SAMPLE_HOLDERS,
@@ -79,7 +89,16 @@ struct sample *sample_new(void)
 		.pods_synced = true,
 	};
 	sample->config = eviction_config_default();
-	eviction_policy_init(&sample->policy, &sample->config);
+	record_init(&sample->record);
+	sample->policy = (struct eviction_policy){ &sample->config, .record = &sample->record };
+	for (size_t i = 0; i < SAMPLE_HOLDERS; i++)
+		sample->holders[i].key = hash_text(holders[i].id);
+	sample_observe(sample);
+	sample->snapshot.dated = true;
+	sample->snapshot.now_ms += 250000;
+	sample->snapshot.fs[FS_NODE].used_growth.gained = 500000;
+	sample->holders[SAMPLE_LEAKER].fs[FS_NODE].growth[PART_OWN].gained = 500000;
+	sample_observe(sample);
 	sample->report = (struct report){
 		.snapshot = &sample->snapshot,
 		.verdict = &sample->verdict,
@@ -102,13 +121,14 @@ struct sample *sample_new(void)
 void sample_free(struct sample **sample)
 {
 	verdict_free(&(*sample)->verdict);
-	eviction_policy_free(&(*sample)->policy);
+	record_free(&(*sample)->record);
 	free(*sample);
 }
 
 const struct report *sample_report(struct sample *sample)
 {
 	verdict_free(&sample->verdict);
+	sample_observe(sample);
 	eviction_judge(&sample->policy, &sample->snapshot, &sample->verdict);
 	return &sample->report;
 }

@@ -20,6 +20,7 @@ struct sample {
 	struct holder holders[SAMPLE_HOLDERS];
 	struct snapshot snapshot;
 	struct eviction_config config;
+	struct record record;
 	struct eviction_policy policy;
 	struct verdict verdict;
 	struct report report;

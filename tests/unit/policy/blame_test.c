@@ -3,6 +3,7 @@
 
 #include "base/buffer.h"
 #include "base/cleanup.h"
+#include "base/hash.h"
 #include "check.h"
 #include "inode_sim.h"
 
@@ -18,6 +19,8 @@
 		}                                                                                  \
 	}
 #define DAEMONSET .pod.controller.kind = "DaemonSet"
+/* It has made all of its 30% at that rate. */
+#define SLOW_LEAK(per_s) .rate = (per_s), .past_gain = PERCENT(30), .past_s = PERCENT(30) / (per_s)
 #define IDLE_GIANT                                                                                 \
 	{                                                                                          \
 		"idle", .inodes = PERCENT(60)                                                      \
@@ -91,7 +94,7 @@ static const struct scenario {
 	{ "a budget does not turn us on a dominant idle pod", BIG, PERCENT(10),
 	  ACTORS({ "leaker", .rate = 100000, .budget = true }, { "idle", .inodes = PERCENT(60) }),
 	  .evicted = "", .held = HELD_BUDGET, .cause = "leaker", .seconds = 900 },
-	{ "nor when the leak is too slow for the forecast", BIG, PERCENT(10),
+	{ "nor when the leak is slower", BIG, PERCENT(10),
 	  ACTORS(IDLE_GIANT, { "leaker", .rate = 3000, .budget = true }), .evicted = "",
 	  .held = HELD_BUDGET, .cause = "leaker", .seconds = 1200 },
 	{ "a leaker goes before a dominant idle pod", BIG, PERCENT(10),
@@ -106,10 +109,13 @@ static const struct scenario {
 	{ "nor a restart while a DaemonSet pod leaks", BIG, PERCENT(10),
 	  ACTORS(IDLE_GIANT, { "leaker", .rate = 1500, DAEMONSET }), .evicted = "",
 	  .held = HELD_PROTECTED, .cause = "leaker", .restart_s = 1000, .seconds = 1800 },
-	{ "the host's everyday writes do not shield a dominant pod", BIG, PERCENT(13),
+	{ "an idle pod of 60% stays above the kubelet's threshold", BIG, PERCENT(13),
+	  ACTORS(IDLE_GIANT, { "/containerd", PERCENT(20), .past_gain = 5000 }), .evicted = "",
+	  .held = HELD_NO_SUSPECT, .cause = "idle", .seconds = 200 },
+	{ "under it, the host's everyday writes do not shield that pod", BIG, PERCENT(16),
 	  ACTORS(IDLE_GIANT, { "/containerd", PERCENT(20), .past_gain = 5000 }), .evicted = "idle",
 	  .seconds = 200 },
-	{ "nor do another pod's", BIG, PERCENT(26),
+	{ "nor do another pod's", BIG, PERCENT(29),
 	  ACTORS(IDLE_GIANT, { "app", PERCENT(7), .past_gain = 1500, .rate = 5 }),
 	  .evicted = "idle" },
 	{ "a large pod's everyday growth is not the leak", BIG, PERCENT(80),
@@ -128,18 +134,17 @@ static const struct scenario {
 	  .evicted = "", .held = HELD_PROTECTED, .cause = "leaker", .seconds = 1300 },
 	{ "nor if the leaker stopped short of the share", BIG, PERCENT(80),
 	  ACTORS({ "app", PERCENT(7), .rate = 5 }, { "leaker", .rate = 500, .up_to = PERCENT(4) }),
-	  .evicted = "", .held = HELD_NO_SUSPECT, .cause = "app", .seconds = 1300 },
+	  .evicted = "", .held = HELD_NO_SUSPECT, .cause = "leaker", .seconds = 1300 },
 	{ "nor if the leaker is evicted and its files stay", BIG, PERCENT(80),
 	  ACTORS({ "app", PERCENT(7), .rate = 5 }, { "leaker", .rate = 500, .linger_s = 9000 }),
-	  .evicted = "leaker", .held = HELD_NO_SUSPECT, .cause = "app", .seconds = 1300 },
-	{ "an image pull shields a slow leaker only until that has used as much", BIG,
-	  PERCENT(47.5),
+	  .evicted = "leaker", .held = HELD_NO_SUSPECT, .cause = "leaker", .seconds = 1300 },
+	{ "an image pull does not shield a slow leaker", BIG, PERCENT(47.5),
 	  ACTORS({ "/containerd", PERCENT(10), .rate = 2000, .up_to = PERCENT(10) + 40000 },
-		 { "leaker", PERCENT(30), .past_gain = 9000, .rate = 30 }),
+		 { "leaker", PERCENT(30), SLOW_LEAK(30) }),
 	  .evicted = "leaker", .above_kubelet = true, .seconds = 1800 },
 	{ "a build beside a slow leaker does not shield it", BIG, PERCENT(60),
 	  ACTORS({ "build", .rate = 200, .past_gain = 60000, .inodes = 60000 },
-		 { "leaker", PERCENT(30), .past_gain = 9000, .rate = 30 }),
+		 { "leaker", PERCENT(30), SLOW_LEAK(30) }),
 	  .evicted = "leaker", .seconds = 200 },
 	{ "a second leaker still goes then", BIG, PERCENT(80),
 	  ACTORS({ "blocked", .rate = 5000, .up_to = PERCENT(9), DAEMONSET },
@@ -147,7 +152,7 @@ static const struct scenario {
 	  .evicted = "leaker", .held = HELD_PROTECTED, .cause = "blocked", .seconds = 1500 },
 	{ "a busy DaemonSet pod does not shield a slow leaker", BIG, PERCENT(52),
 	  ACTORS({ "busy", PERCENT(7), .past_gain = 1500, .rate = 5, DAEMONSET },
-		 { "leaker", PERCENT(30), .past_gain = 6000, .rate = 20 }),
+		 { "leaker", PERCENT(30), SLOW_LEAK(20) }),
 	  .evicted = "leaker" },
 	{ "a database's everyday writes are not the leak", BIG, PERCENT(79.5),
 	  ACTORS({ "database", PERCENT(6), .past_gain = 1500, .rate = 5, .host_path = true },
@@ -164,8 +169,12 @@ static const struct scenario {
 	  ACTORS({ "app", PERCENT(2.5), .rate = 10, .start_s = 340, .up_to = PERCENT(2.5) + 1500 },
 		 { "leaker", .rate = 1000 }),
 	  .evicted = "leaker", .seconds = 900 },
-	{ "a second leaker does", MILLION, 800000,
+	{ "nor does a build that has ended", MILLION, 800000,
 	  ACTORS({ "a", 60000, .past_gain = 60000 }, { "b", 45000, .past_gain = 45000 }),
+	  .hard = "nodefs.inodesFree<15%", .evicted = "a" },
+	{ "a second leaker does, once it crosses the threshold again", MILLION, 800000,
+	  ACTORS({ "a", 60000, .past_gain = 60000 },
+		 { "b", 45000, .past_gain = 45000, .rate = 150 }),
 	  .hard = "nodefs.inodesFree<15%", .evicted = "a b" },
 	{ "a DaemonSet pod leaks", BIG, PERCENT(60),
 	  ACTORS({ "leaker", .rate = 20000, DAEMONSET }, BYSTANDER), .evicted = "",
@@ -186,9 +195,9 @@ static const struct scenario {
 	{ "a leaker of higher priority", BIG, PERCENT(20),
 	  ACTORS({ "leaker", .rate = 20000, .pod.priority = 1000000 }, BYSTANDER),
 	  .evicted = "leaker", .above_kubelet = true },
-	{ "a very fast leaker is caught by the forecast", BIG, PERCENT(20),
+	{ "a very fast leaker is frozen at the crossing", BIG, PERCENT(20),
 	  ACTORS({ "leaker", .rate = 300000, .ignores_sigterm = true }, BYSTANDER), .seconds = 300,
-	  .evicted = "leaker", TRIGGER_FORECAST, true },
+	  .evicted = "leaker", TRIGGER_HARD, true },
 	{ "a pod stuck terminating does not shield a fast leaker", BIG, PERCENT(70),
 	  ACTORS({ "stuck", 600000, .pod.terminating = true }, { "leaker", .rate = 20000 }),
 	  .evicted = "leaker", .above_kubelet = true },
@@ -215,7 +224,7 @@ static const struct scenario {
 static void check_scenario(void **state)
 {
 	const struct scenario *scenario = *state;
-	struct sim *sim = sim_new(scenario->inodes, scenario->images);
+	struct sim *sim = sim_node(scenario->inodes, scenario->images);
 	AUTO(buffer_free) struct buffer evicted = { 0 };
 	const struct fs_verdict *verdict;
 	struct error error;
@@ -260,9 +269,9 @@ static void check_scenario(void **state)
 
 static struct sim *node_with_finished_pods(uint64_t each, uint64_t free, char names[30][8])
 {
-	struct sim *sim = sim_new(BIG, BIG - 30 * each - 400000 - free);
+	struct sim *sim = sim_node(BIG, BIG - 30 * each - 400000 - free);
 
-	sim_add(sim, &(struct actor){ "running", 400000, .past_gain = 100000 });
+	sim_add(sim, &(struct actor){ "running", 400000, .past_gain = 400000 });
 	for (unsigned i = 0; i < 30; i++) {
 		snprintf(names[i], sizeof(names[i]), "job%02u", i);
 		sim_add(sim,
@@ -299,7 +308,7 @@ static void each_filesystem_is_judged_by_its_own_inodes(void **state)
 {
 	(void)state;
 	for (enum fs_role tight = 0; tight < FS_ROLES; tight++) {
-		struct sim *sim = sim_new(tight == FS_NODE ? MILLION : BIG, 0);
+		struct sim *sim = sim_node(tight == FS_NODE ? MILLION : BIG, 0);
 
 		sim_add_imagefs(sim, tight == FS_IMAGE ? MILLION : BIG, 0);
 		sim_add(sim, &(struct actor){ "here", 900000, tight, .rate = 1000 });
@@ -314,13 +323,15 @@ static void each_filesystem_is_judged_by_its_own_inodes(void **state)
 /* As when the inode map is full: the leaker's new files have no owner. */
 static void a_leak_that_is_not_attributed_does_not_turn_us_on_an_idle_pod(void **state)
 {
-	struct sim *sim = sim_new(BIG, PERCENT(33));
+	struct sim *sim = sim_node(BIG, PERCENT(13));
 
 	(void)state;
 	sim_add(sim, &(struct actor)IDLE_GIANT);
-	sim->snapshot.fs[FS_NODE].unattributed_trend.growth = PERCENT(20);
-	sim_run(sim, 60000);
-	sim->snapshot.fs[FS_NODE].unattributed_trend.growth = 0;
+	for (int second = 0; second < 23; second++) {
+		sim_run(sim, 1000);
+		sim->snapshot.fs[FS_NODE].unattributed += PERCENT(1);
+		sim->snapshot.fs[FS_NODE].unattributed_growth.gained += BIG / 100;
+	}
 	sim_run(sim, 60000);
 	assert_int_equal(sim->evictions, 0);
 	assert_int_equal(sim_verdict(sim)->held, HELD_NO_SUSPECT);
@@ -329,14 +340,21 @@ static void a_leak_that_is_not_attributed_does_not_turn_us_on_an_idle_pod(void *
 
 static void deleting_a_writer_does_not_turn_us_on_an_idle_pod(void **state)
 {
-	struct sim *sim = sim_new(BIG, PERCENT(10));
+	struct sim *sim = sim_node(BIG, PERCENT(10));
 	struct actor *writer =
 		sim_add(sim, &(struct actor){ "writer", .rate = 20000, .host_path = true });
 
 	(void)state;
 	sim_add(sim, &(struct actor)IDLE_GIANT);
 	sim_run(sim, 600000);
-	writer->name = "/kubepods"; /* its files pass to the parent cgroup */
+	/* Its files pass to the parent cgroup. */
+	sim->snapshot.bequests = &(struct bequest){ writer->key, hash_text("/kubepods") };
+	sim->snapshot.bequest_count = 1;
+	writer->name = "/kubepods";
+	writer->key = hash_text(writer->name);
+	assert_string_equal(sim_verdict(sim)->cause.standing->holder->id, "/kubepods");
+	assert_true(sim_verdict(sim)->cause.group->blame.gain > PERCENT(29));
+	sim->snapshot.bequest_count = 0;
 	sim_run(sim, 60000);
 	assert_int_equal(sim->evictions, 0);
 	assert_int_equal(sim_verdict(sim)->held, HELD_NO_SUSPECT);

@@ -1,0 +1,118 @@
+/*
+ * The layout of what the agent remembers: pinned maps that no BPF program touches. A change to any
+ * struct here needs a new NT_RECORD_VERSION: see "Upgrades" in docs/maps.md. Times are milliseconds
+ * on the monotonic clock, which like the pins starts anew at boot.
+ */
+#pragma once
+
+#include <linux/types.h>
+
+#define NT_RECORD_VERSION 1
+
+#define NT_TRACKS     32768
+#define NT_GAUGES     8
+#define NT_DEPARTURES 4096
+
+/* Eight instants for each period from one tick to 2^24 ticks, which is 6 days. Half are shared. */
+#define NT_TICK_MS  32
+#define NT_LEVELS   24
+#define NT_INSTANTS (4 * NT_LEVELS + 8)
+
+/* What a holder has gained in all, by creating and freeing alone. It has not changed since. */
+struct nt_series {
+	__u64 at_ms;
+	__s64 gained;
+	__s64 past[NT_INSTANTS]; /* growth/series.c says which instant is where */
+};
+
+/* A part of a series that no agent watched: from birth times, or from while none ran. */
+struct nt_guess {
+	__s64 gain;
+	__s64 gained; /* of the series at `until_ms` */
+	__u64 until_ms;
+	__u64 expires_ms;
+};
+
+/* A holder's share in a climb that still counts against it. */
+struct nt_blame {
+	__u64 gain;
+	__s64 floor; /* nothing is left of it once `gained` is down to this */
+	__u32 span_ms;
+	__u32 lasting; /* it was evicted for this, so it counts under a soft threshold too */
+};
+
+#define NT_TRACK_EVICTED 1 /* by us */
+#define NT_TRACK_UNDATED 2 /* birth times have yet to be read */
+
+enum nt_part {
+	NT_PART_OWN,	      /* what evicting the pod would free */
+	NT_PART_ELSEWHERE,    /* what it would not; all that a cgroup has */
+	NT_PART_ENDED,	      /* the past of a workload's pods that have ended */
+	NT_PART_UNATTRIBUTED, /* of the gauge */
+	NT_PART_USED,	      /* likewise */
+};
+
+/* nt_record: one part of one holder on one gauge. With the map's own header it takes 1 KiB. */
+struct nt_track {
+	struct nt_series series;
+	__u64 held;
+	__u64 workload; /* a hash of its name; 0 for none */
+	struct nt_guess guess;
+	struct nt_blame blame;
+	__u8 gauge; /* 0 is the inodes of nodefs, 1 those of imagefs */
+	__u8 part;
+	__u8 flags;
+	char holder[37]; /* for people: a pod's UID, or the end of a cgroup's path */
+};
+
+struct nt_timer {
+	__u64 setting; /* stands for the threshold that it ran under */
+	__u64 since_ms;
+	__u64 last_under_ms;
+	_Bool met;
+	_Bool fired;  /* from then on it takes the minimum reclaim to clear it */
+	_Bool unseen; /* the threshold was crossed while no agent watched */
+};
+
+/* Both signals, nodefs and imagefs, apply to nodefs while there is no imagefs. */
+struct nt_pressure {
+	struct nt_timer hard[2];
+	struct nt_timer soft[2];
+	__u64 last_met_ms;	/* 0 for never */
+	__u64 walk_deadline_ms; /* 0 while no walk is being waited for */
+};
+
+/* nt_gauges: by the gauge's number. */
+struct nt_gauge {
+	__u32 version; /* first in every version */
+	__u64 sampled_ms;
+	struct nt_pressure pressure;
+};
+
+/* Why a pod is thought to be leaving. */
+enum nt_sign {
+	NT_SIGN_NONE,
+	NT_SIGN_REQUESTED, /* by us; the watch has not shown it yet */
+	NT_SIGN_DISRUPTED,
+	NT_SIGN_TERMINATING,
+	NT_SIGN_UNLISTED,
+};
+
+/* nt_departures: a pod that is leaving, or that the API server would not let go. */
+struct nt_departure {
+	enum nt_sign sign;
+	_Bool requested;
+	_Bool refused;
+	_Bool refused_by_budget;
+	__s64 requested_grace_s;
+	__u64 grace_end_ms;
+	__u64 deadline_ms; /* after which it is stuck */
+	__u64 mark;	   /* a count under this is a fall */
+	__u64 retry_at_ms;
+};
+
+/* nt_backoffs: a controller that has lost a pod to the limit. Key 0 is the API server. */
+struct nt_backoff {
+	__u64 period_ms;
+	__u64 until_ms;
+};

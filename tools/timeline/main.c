@@ -1,0 +1,74 @@
+/* Plays one timeline against the real record and policy, with defaults and --enforce=evict. */
+#include <stdio.h>
+
+#include "base/cleanup.h"
+#include "base/json.h"
+#include "policy/explain.h"
+#include "timeline/timeline.h"
+
+static const char usage[] =
+	"Usage: timeline [--verdicts] [FILE]\n"
+	"\n"
+	"Reads a timeline as JSON, from FILE or standard input, and prints who was evicted and\n"
+	"the least that was free. --verdicts adds each change of the verdict under a trigger.\n"
+	"docs/development.md has the format.\n";
+
+static void verdict_note(struct sim *sim, const struct fs_verdict *verdict)
+{
+	json_t *verdicts = sim->context;
+	const json_t *last = json_array_get(verdicts, json_array_size(verdicts) - 1);
+	const struct standing *cause = verdict->cause.standing;
+	const char *name = cause ? cause->holder->id + !cause->rank : "";
+	struct sentence summary;
+
+	if (!verdict->trigger ||
+	    (!verdict->victim && streq(member_text(last, "cause"), name) &&
+	     streq(member_text(last, "held"), held_reason_name(verdict->held))))
+		return;
+	json_array_append_new(verdicts, json_pack("{s:f, s:s, s:s, s:s, s:s}", "at",
+						  (double)sim->elapsed_ms / 1000, "trigger",
+						  trigger_name(verdict->trigger), "held",
+						  held_reason_name(verdict->held), "cause", name,
+						  "summary", explain_verdict(verdict, &summary)));
+}
+
+static json_t *victims(const struct sim *sim)
+{
+	json_t *names = json_array();
+
+	for (unsigned place = 1; place <= sim->evictions; place++)
+		for (const struct actor *actor = sim->actors; actor->name; actor++)
+			if (actor->evicted == place)
+				json_array_append_new(names, json_string(actor->name));
+	return names;
+}
+
+int main(int argc, char **argv)
+{
+	bool explains = argc > 1 && streq(argv[1], "--verdicts");
+	const char *path = argc > 1 + explains ? argv[1 + explains] : "-";
+	json_auto_t *json = NULL, *result = NULL, *verdicts = explains ? json_array() : NULL;
+	AUTO(timeline_free) struct timeline timeline = { 0 };
+	json_error_t problem;
+	struct error error;
+
+	if (argc > 2 + explains || (path[0] == '-' && path[1])) {
+		fputs(usage, streq(path, "--help") ? stdout : stderr);
+		return streq(path, "--help") ? 0 : 2;
+	}
+	json = streq(path, "-") ? json_loadf(stdin, 0, &problem)
+				: json_load_file(path, 0, &problem);
+	if (!json || timeline_read(json, &timeline, &error) < 0) {
+		fprintf(stderr, "timeline: %s\n", json ? error.text : problem.text);
+		return 2;
+	}
+
+	timeline.sim->on_verdict = explains ? verdict_note : NULL;
+	timeline.sim->context = verdicts;
+	timeline_play(&timeline);
+	result = json_pack("{s:o, s:I, s:O*}", "evicted", victims(timeline.sim), "least_free",
+			   (json_int_t)timeline.sim->lowest_free, "verdicts", verdicts);
+	json_dumpf(result, stdout, JSON_REAL_PRECISION(12));
+	putchar('\n');
+	return 0;
+}

@@ -1,0 +1,365 @@
+#include "timeline/sim.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "base/hash.h"
+#include "growth/series.h"
+
+#define EPOCH_MS    100000000
+#define BIRTH_STEPS 4096
+
+struct sim *sim_new(uint64_t inodes, uint64_t images, size_t most_actors)
+{
+	struct sim *sim = xcalloc(1, sizeof(*sim));
+
+	sim->config = eviction_config_default();
+	record_init(&sim->record);
+	record_init(&sim->pinned);
+	sim->policy = (struct eviction_policy){ .config = &sim->config, .record = &sim->record };
+	sim->actors = xcalloc(most_actors + 1, sizeof(*sim->actors));
+	sim->births = xcalloc(most_actors + 1, sizeof(*sim->births));
+	sim->lowest_free = inodes;
+	sim->snapshot = (struct snapshot){
+		.fs[FS_NODE] = { .present = true,
+				 .counted = true,
+				 .inodes = inodes,
+				 .unattributed = images },
+		.holders = xcalloc(most_actors + 1, sizeof(struct holder)),
+		.births = sim->births,
+		.seeded = true,
+		.clustered = true,
+		.pods_synced = true,
+	};
+	return sim;
+}
+
+void sim_free(struct sim *sim)
+{
+	for (struct actor *actor = sim->actors; actor->name; actor++)
+		free(actor->points);
+	verdict_free(&sim->verdict);
+	record_free(&sim->record);
+	record_free(&sim->pinned);
+	free(sim->snapshot.holders);
+	free(sim->births);
+	free(sim->actors);
+	free(sim);
+}
+
+void sim_add_imagefs(struct sim *sim, uint64_t inodes, uint64_t images)
+{
+	sim->snapshot.fs[FS_IMAGE] = (struct filesystem){
+		.present = true,
+		.counted = true,
+		.inodes = inodes,
+		.unattributed = images,
+	};
+}
+
+static uint64_t free_of(const struct sim *sim, enum fs_role role)
+{
+	uint64_t used = sim->snapshot.fs[role].unattributed;
+
+	for (const struct actor *actor = sim->actors; actor->name; actor++)
+		used += actor->fs == role ? actor->inodes : 0;
+	return excess(sim->snapshot.fs[role].inodes, used);
+}
+
+struct actor *sim_add(struct sim *sim, const struct actor *actor)
+{
+	struct actor *added = &sim->actors[sim->actor_count++];
+
+	*added = *actor;
+	added->key = hash_text(actor->name);
+	added->host_path |= actor->name[0] == '/';
+	added->pod.name = added->pod.uid = added->pod.host_uid = (char *)actor->name;
+	added->pod.namespace = actor->pod.namespace ?: "default";
+	added->pod.controller.name = actor->pod.controller.name ?: (char *)actor->name;
+	added->pod.grace_s = actor->pod.grace_s ?: 30;
+	return added;
+}
+
+struct actor *sim_actor(struct sim *sim, const char *name)
+{
+	for (struct actor *actor = sim->actors; actor->name; actor++)
+		if (streq(actor->name, name))
+			return actor;
+	abort();
+}
+
+size_t actor_next_point(const struct actor *actor, double ms)
+{
+	size_t low = 0, high = actor->point_count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (actor->points[middle].ms <= ms)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+double actor_curve(const struct actor *actor, double ms)
+{
+	size_t next = actor_next_point(actor, ms);
+	const struct point *from, *to;
+
+	if (next == 0 || next == actor->point_count)
+		return actor->points[next ? next - 1 : 0].amount;
+	from = &actor->points[next - 1];
+	to = &actor->points[next];
+	return from->amount + (to->amount - from->amount) * (ms - from->ms) / (to->ms - from->ms);
+}
+
+/* What it would have by then, from an origin of its own. */
+static int64_t demand(const struct actor *actor, uint64_t ms)
+{
+	if (actor->points)
+		return llround(actor_curve(actor, (double)ms));
+	ms = excess(ms, actor->start_s * 1000);
+	if (actor->batch_s)
+		ms = roundup(ms, actor->batch_s * 1000);
+	return actor->rate * (int64_t)ms / 1000;
+}
+
+static bool has_stopped(const struct sim *sim, const struct actor *actor)
+{
+	return actor->stops_ms && !actor->never_stops && sim->elapsed_ms >= actor->stops_ms;
+}
+
+/* What it wants to gain, or what it loses, in the time that has just passed. */
+static int64_t actor_change(const struct sim *sim, const struct actor *actor, uint64_t from_ms)
+{
+	uint64_t to_ms = sim->elapsed_ms, frees_ms = actor->stops_ms + actor->linger_s * 1000;
+	int64_t change = 0;
+
+	if (has_stopped(sim, actor)) {
+		if (!actor->host_path && to_ms >= frees_ms)
+			return sim->free_per_s ? -(int64_t)(sim->free_per_s *
+							    (to_ms - MAX(from_ms, frees_ms)) / 1000)
+					       : -(int64_t)actor->inodes;
+		to_ms = MAX(actor->stops_ms, from_ms);
+	}
+	if (!actor->frozen)
+		change = demand(actor, to_ms) - demand(actor, from_ms);
+	return actor->up_to ? MIN(change, (int64_t)excess(actor->up_to, actor->inodes)) : change;
+}
+
+void sim_advance(struct sim *sim, uint64_t ms)
+{
+	uint64_t free[FS_ROLES] = { free_of(sim, FS_NODE), free_of(sim, FS_IMAGE) };
+
+	sim->elapsed_ms += ms;
+	sim->moved = 0;
+	for (struct actor *actor = sim->actors; actor->name; actor++) {
+		int64_t change = actor_change(sim, actor, sim->elapsed_ms - ms);
+
+		change = MAX(MIN(change, (int64_t)free[actor->fs]), -(int64_t)actor->inodes);
+		actor->inodes += (uint64_t)change;
+		actor->gained += change;
+		sim->moved += (uint64_t)llabs(change);
+		free[actor->fs] -= (uint64_t)change;
+	}
+	sim->lowest_free = MIN(sim->lowest_free, free[FS_NODE]);
+}
+
+/* A pod with a curve is there from its first file until it has none for good. */
+static bool is_present(const struct sim *sim, const struct actor *actor)
+{
+	if (actor->inodes)
+		return true;
+	if (actor->points) {
+		size_t next = actor_next_point(actor, (double)sim->elapsed_ms);
+
+		if (next <= 1 || next == actor->point_count)
+			return false;
+	}
+	return !has_stopped(sim, actor);
+}
+
+static void holder_measure(struct sim *sim, struct actor *actor, struct holder *holder)
+{
+	bool is_pod = actor->name[0] != '/';
+	bool listed =
+		is_pod && !actor->unlisted && sim->snapshot.pods_synced && !has_stopped(sim, actor);
+	struct holding *holding = &holder->fs[actor->fs];
+
+	*holder = (struct holder){
+		.kind = is_pod ? HOLDER_POD : HOLDER_CGROUP,
+		.id = actor->name,
+		.key = actor->key,
+		.pod = listed ? &actor->pod : NULL,
+		.running = !actor->pod.finished && !has_stopped(sim, actor),
+		.is_self = actor->self,
+		.walking = actor->walking,
+	};
+	holding->inodes[actor->host_path ? LOCATION_ELSEWHERE : LOCATION_EMPTYDIR] = actor->inodes;
+	holding->growth[actor->host_path ? PART_ELSEWHERE : PART_OWN].gained = actor->gained;
+}
+
+/* Files are deleted newest first, unless they have a lifetime. */
+static void births_read(const struct sim *sim, const struct actor *actor, struct births *births)
+{
+	double now_ms = (double)sim->elapsed_ms, left = (double)actor->inodes;
+	double reach_ms = (double)(actor->lifetime_ms ?: sim->elapsed_ms);
+
+	*births = (struct births){ actor->key, actor->fs, .series.at_ms = sim->snapshot.now_ms };
+	for (int step = 1; step <= BIRTH_STEPS; step++) {
+		double share = pow((double)step / BIRTH_STEPS, 2), ms = now_ms - share * reach_ms;
+		double older = actor->lifetime_ms ? (double)actor->inodes * (1 - share)
+						  : MIN(actor_curve(actor, ms), left);
+
+		series_backdate(&births->series, llround(left) - llround(older),
+				EPOCH_MS + (int64_t)ms);
+		left = older;
+	}
+}
+
+static void past_gain_record(struct sim *sim, struct actor *actor, const struct holder *holder)
+{
+	const struct growth *growth =
+		&holder->fs[actor->fs].growth[actor->host_path ? PART_ELSEWHERE : PART_OWN];
+	struct nt_track *track = table_edit(&sim->record.tables[RECORD_TRACKS], growth->track);
+	struct nt_series past = { 0 };
+
+	series_add(&past, actor->past_gain, sim->snapshot.now_ms - (actor->past_s ?: 300) * 1000,
+		   sim->snapshot.now_ms);
+	series_merge(&track->series, &past);
+	actor->past_gain = 0;
+}
+
+static void snapshot_take(struct sim *sim)
+{
+	struct snapshot *snapshot = &sim->snapshot;
+
+	snapshot->now_ms = EPOCH_MS + sim->elapsed_ms;
+	snapshot->holder_count = 0;
+	for (enum fs_role role = 0; role < FS_ROLES; role++) {
+		snapshot->fs[role].inodes_free = free_of(sim, role);
+		snapshot->fs[role].used_growth.gained =
+			snapshot->fs[role].unattributed_growth.gained;
+	}
+	for (struct actor *actor = sim->actors; actor->name; actor++) {
+		if (is_present(sim, actor))
+			holder_measure(sim, actor, &snapshot->holders[snapshot->holder_count++]);
+		snapshot->fs[actor->fs].used_growth.gained += actor->gained;
+		actor->gained = 0;
+	}
+	record_observe(&sim->record, snapshot);
+	for (enum fs_role role = 0; role < FS_ROLES; role++)
+		snapshot->fs[role].unattributed_growth.gained = 0;
+	snapshot->dated = false;
+	snapshot->births_count = 0;
+	sim->lowest_free = MIN(sim->lowest_free, snapshot->fs[FS_NODE].inodes_free);
+}
+
+void sim_measure(struct sim *sim)
+{
+	struct snapshot *snapshot = &sim->snapshot;
+	struct actor *actor = sim->actors;
+
+	snapshot_take(sim);
+	for (size_t i = 0; i < snapshot->holder_count; i++) {
+		const struct holder *holder = &snapshot->holders[i];
+
+		while (actor->name != holder->id)
+			actor++;
+		if (actor->past_gain)
+			past_gain_record(sim, actor, holder);
+		if (holder->fs[actor->fs].undated_ms && actor->points && !actor->host_path)
+			births_read(sim, actor, &sim->births[snapshot->births_count++]);
+	}
+	snapshot->dated = snapshot_is_undated(snapshot);
+	if (snapshot->dated)
+		snapshot_take(sim);
+}
+
+void sim_delete(struct sim *sim, struct actor *actor, int64_t grace_s)
+{
+	uint64_t stops_ms = MAX(sim->elapsed_ms + sim->stop_ms, 1);
+
+	if (actor->ignores_sigterm || (actor->frozen && sim->stop_ms))
+		stops_ms += (uint64_t)grace_s * 1000;
+	actor->stops_ms = actor->stops_ms ? MIN(actor->stops_ms, stops_ms) : stops_ms;
+	actor->pod.terminating = true;
+	actor->pod.grace_s = grace_s;
+}
+
+static void request(struct sim *sim, const struct fs_verdict *verdict)
+{
+	struct actor *actor = sim_actor(sim, verdict->victim->holder->id);
+	bool refused = actor->budget && !actor->pod.terminating && !actor->pod.finished;
+	struct request sent;
+
+	actor->requests++;
+	eviction_note_request(&sim->policy, verdict, &sent);
+	eviction_note_answer(&sim->policy, &sent, refused ? ANSWER_BUDGET : ANSWER_ACCEPTED,
+			     SIM_RETRY_MS, sim->snapshot.now_ms);
+	if (refused)
+		return;
+	if (!actor->evicted) {
+		actor->evicted = ++sim->evictions;
+		actor->evicted_ms = sim->elapsed_ms;
+	}
+	actor->trigger = verdict->trigger;
+	actor->frozen |= verdict->freeze;
+	sim_delete(sim, actor, verdict->victim_grace_s);
+}
+
+static void row_pin(uint64_t key, const void *value, void *pinned)
+{
+	if (value)
+		table_load(pinned, key, value);
+	else if (table_find(pinned, key))
+		table_drop(pinned, table_find(pinned, key));
+}
+
+static void row_copy(uint64_t key, const void *value, void *table)
+{
+	if (value)
+		table_load(table, key, value);
+}
+
+void sim_look(struct sim *sim)
+{
+	const struct fs_verdict *urgent;
+	struct verdict verdict;
+	unsigned wait_ms;
+
+	sim->looks++;
+	sim_measure(sim);
+	eviction_step(&sim->policy, &sim->snapshot, &verdict);
+	wait_ms = MIN(pressure_next_look_ms(&verdict.fs[FS_NODE]),
+		      pressure_next_look_ms(&verdict.fs[FS_IMAGE]));
+	urgent = verdict_most_urgent(&verdict);
+	if (sim->on_verdict)
+		sim->on_verdict(sim, urgent ?: &verdict.fs[FS_NODE]);
+	if (urgent) {
+		request(sim, urgent);
+		wait_ms = urgent->freeze ? 0 : MIN(wait_ms, SIM_REQUEST_MS);
+	}
+	sim->next_look_ms = sim->elapsed_ms + wait_ms;
+	verdict_free(&verdict);
+	for (enum record_table table = 0; table < RECORD_TABLES; table++)
+		table_save(&sim->record.tables[table], row_pin, &sim->pinned.tables[table]);
+}
+
+void sim_restart(struct sim *sim)
+{
+	record_free(&sim->record);
+	record_init(&sim->record);
+	for (enum record_table table = 0; table < RECORD_TABLES; table++) {
+		struct table *pinned = &sim->pinned.tables[table];
+
+		TABLE_EACH(void, row, pinned)
+			table_edit(pinned, row);
+		table_save(pinned, row_copy, &sim->record.tables[table]);
+	}
+	sim->policy = (struct eviction_policy){ .config = &sim->config, .record = &sim->record };
+	sim->next_look_ms = 0;
+}

@@ -1,0 +1,106 @@
+/*
+ * A node on a simulated clock: holders that grow, an API server that answers, a kubelet that frees.
+ * The agent in it is the real record and policy.
+ */
+#pragma once
+
+#include "policy/eviction.h"
+
+#define SIM_RETRY_MS   5000
+#define SIM_REQUEST_MS 20 /* from one request to the look that follows its answer */
+
+struct point {
+	double ms, amount;
+};
+
+/* A pod, or a cgroup if its name starts with a slash. */
+struct actor {
+	const char *name;
+	uint64_t inodes;
+	enum fs_role fs;
+	bool host_path; /* its inodes are elsewhere */
+
+	/* It follows a curve, as far as there is room: linear between points, else flat. */
+	struct point *points;
+	size_t point_count;
+	uint64_t lifetime_ms; /* of its files, which it keeps replacing; 0: it does not */
+
+	/* Or it leaks. */
+	int64_t rate;	   /* a second */
+	uint64_t batch_s;  /* it writes that in one go, so many seconds apart; 0: evenly */
+	uint64_t start_s;  /* when it begins to leak */
+	uint64_t up_to;	   /* where it stops; 0: never */
+	int64_t past_gain; /* what it was seen to gain before it was added */
+	uint64_t past_s;   /* in so long; 0: five minutes */
+
+	struct pod pod; /* names are filled in; a grace of 0 means 30 */
+	bool unlisted;
+	bool self;
+	bool walking;
+	bool budget;
+	bool ignores_sigterm;
+	bool never_stops;  /* its kubelet hangs */
+	uint64_t linger_s; /* from its end until its files start to go */
+
+	/* What became of it. */
+	unsigned requests;
+	unsigned evicted; /* its place among the victims, from 1 */
+	enum trigger trigger;
+	bool frozen;
+	uint64_t evicted_ms;
+	uint64_t stops_ms; /* 0 until it is deleted */
+
+	uint64_t key;
+	int64_t gained; /* since the last measurement */
+};
+
+struct sim {
+	struct eviction_config config;
+	struct record record, pinned;
+	struct eviction_policy policy;
+	struct snapshot snapshot;
+	struct verdict verdict; /* the last one that was asked for */
+	struct births *births;
+
+	struct actor *actors; /* ends with one that has no name */
+	size_t actor_count;
+	uint64_t elapsed_ms;
+	uint64_t next_look_ms;
+	uint64_t stop_ms;    /* how long a pod that obeys SIGTERM takes */
+	uint64_t free_per_s; /* how fast an ended pod's files are deleted; 0: all at once */
+
+	unsigned evictions;
+	unsigned looks;
+	uint64_t moved;	      /* gains and losses together, in the last advance */
+	uint64_t lowest_free; /* of nodefs */
+	void (*on_verdict)(struct sim *sim, const struct fs_verdict *verdict); /* of each look */
+	void *context;
+};
+
+/* `images` are unattributed. The settings are the defaults. */
+struct sim *sim_new(uint64_t inodes, uint64_t images, size_t most_actors);
+void sim_free(struct sim *sim);
+void sim_add_imagefs(struct sim *sim, uint64_t inodes, uint64_t images);
+
+/* What it holds already is no gain. It owns the points from then on. */
+struct actor *sim_add(struct sim *sim, const struct actor *actor);
+struct actor *sim_actor(struct sim *sim, const char *name);
+
+/* The index of its first point after `ms`, or `point_count`. */
+size_t actor_next_point(const struct actor *actor, double ms);
+double actor_curve(const struct actor *actor, double ms);
+
+/* Time passes, and the agent does nothing. */
+void sim_advance(struct sim *sim, uint64_t ms);
+
+/* A snapshot, which the record observes. */
+void sim_measure(struct sim *sim);
+
+/* The agent takes a step, puts its victim to the API server, and sets `next_look_ms`. */
+void sim_look(struct sim *sim);
+
+/* Someone deletes the pod. */
+void sim_delete(struct sim *sim, struct actor *actor, int64_t grace_s);
+
+/* A new agent, which knows only what is pinned. */
+void sim_restart(struct sim *sim);

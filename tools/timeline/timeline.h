@@ -1,0 +1,33 @@
+/* A timeline: a node and what happens on it. docs/development.md has the format. */
+#pragma once
+
+#include <jansson.h>
+
+#include "timeline/sim.h"
+
+enum event_kind {
+	EVENT_RESTART,
+	EVENT_DELETE,
+};
+
+struct event {
+	uint64_t ms;
+	enum event_kind kind;
+	struct actor *actor;
+	int64_t grace_s;
+};
+
+struct timeline {
+	struct sim *sim;
+	uint64_t installed_ms, end_ms;
+	struct event *events; /* by time */
+	size_t event_count;
+	char **names;
+	size_t name_count;
+};
+
+/* `json` must outlive the timeline. Free it whatever the result. */
+int timeline_read(json_t *json, struct timeline *timeline, struct error *error);
+void timeline_free(struct timeline *timeline);
+
+void timeline_play(struct timeline *timeline);

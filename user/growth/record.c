@@ -1,0 +1,291 @@
+#include "growth/record.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "base/util.h"
+#include "growth/series.h"
+#include "growth/workload.h"
+
+_Static_assert(sizeof(struct nt_track) <= 1024 - 64, "with its header a map entry fits 1 KiB");
+_Static_assert((int)PART_OWN == NT_PART_OWN && (int)PART_ELSEWHERE == NT_PART_ELSEWHERE,
+	       "nt_record stores these numbers");
+
+/* One gauge in one snapshot. */
+struct sample {
+	struct table *tracks;
+	enum fs_role gauge;
+	uint64_t since_ms, now_ms; /* `since_ms` is 0 where there is no past */
+	bool watched;		   /* an agent ran in between */
+};
+
+void record_init(struct record *record)
+{
+	*record = (struct record){ .tables = {
+					   [RECORD_TRACKS] = { sizeof(struct nt_track) },
+					   [RECORD_GAUGES] = { sizeof(struct nt_gauge) },
+					   [RECORD_DEPARTURES] = { sizeof(struct nt_departure) },
+					   [RECORD_BACKOFFS] = { sizeof(struct nt_backoff) },
+				   } };
+}
+
+void record_free(struct record *record)
+{
+	for (enum record_table table = 0; table < RECORD_TABLES; table++)
+		table_free(&record->tables[table]);
+}
+
+static uint64_t track_key(uint64_t owner, enum fs_role gauge, enum nt_part part)
+{
+	return owner << 6 | gauge << 3 | part;
+}
+
+static struct nt_track *track_get(const struct sample *sample, uint64_t owner, enum nt_part part)
+{
+	struct nt_track *track = table_get(sample->tracks, track_key(owner, sample->gauge, part));
+
+	track->gauge = (uint8_t)sample->gauge;
+	track->part = (uint8_t)part;
+	return track;
+}
+
+uint64_t track_blame(const struct nt_track *track)
+{
+	int64_t left = track->series.gained - track->blame.floor;
+
+	return MIN((uint64_t)MAX(left, 0), track->blame.gain);
+}
+
+/* A track has room for one guess. An old one matters until a quarter of any span lies after it. */
+static void guess_note(struct nt_track *track, int64_t gain, uint64_t length_ms, uint64_t now_ms)
+{
+	if (track->flags & NT_TRACK_UNDATED ||
+	    gain <= (now_ms < track->guess.expires_ms ? track->guess.gain : 0))
+		return;
+	track->guess = (struct nt_guess){ .gain = gain,
+					  .gained = track->series.gained,
+					  .until_ms = now_ms,
+					  .expires_ms = now_ms + length_ms / 4 };
+}
+
+/* The first sample that this agent takes of a holder. */
+static void track_resume(const struct sample *sample, struct nt_track *track, bool known,
+			 uint64_t held)
+{
+	int64_t gain = (int64_t)(held - track->held);
+
+	if (!known && track->part == NT_PART_OWN) {
+		track->flags |= NT_TRACK_UNDATED;
+		track->guess.until_ms = sample->now_ms;
+	} else if (sample->since_ms && gain) {
+		series_add(&track->series, gain, sample->since_ms, sample->now_ms);
+		guess_note(track, gain, sample->now_ms - sample->since_ms, sample->now_ms);
+	}
+}
+
+/* `holder` is NULL for the gauge's own tracks. */
+static void track_sample(const struct sample *sample, const struct holder *holder,
+			 enum nt_part part, uint64_t held, struct growth *growth)
+{
+	uint64_t owner = holder ? holder->key : 0;
+	const struct nt_track *known =
+		table_find(sample->tracks, track_key(owner, sample->gauge, part));
+	bool walk_may_find = part == NT_PART_OWN && !sample->watched;
+	uint64_t workload = known ? known->workload : 0;
+	struct nt_track *track;
+
+	growth->track = known;
+	if (!known && !held && !growth->gained && !walk_may_find)
+		return;
+	if (holder && holder->pod)
+		workload = workload_key(holder->pod);
+
+	if (!known || growth->gained || held != known->held || workload != known->workload) {
+		growth->track = track = track_get(sample, owner, part);
+		if (!sample->watched)
+			track_resume(sample, track, known, held);
+		else if (growth->gained)
+			series_add(&track->series, growth->gained, sample->since_ms,
+				   sample->now_ms);
+		track->held = held;
+		track->workload = workload;
+		if (holder && !*track->holder)
+			snprintf(track->holder, sizeof(track->holder), "%s",
+				 holder->id +
+					 excess(strlen(holder->id), sizeof(track->holder) - 1));
+	}
+	table_mark(sample->tracks, growth->track);
+}
+
+static void holder_sample(const struct sample *sample, struct holder *holder)
+{
+	struct holding *holding = &holder->fs[sample->gauge];
+	const struct nt_track *own;
+
+	if (holder->kind == HOLDER_POD)
+		track_sample(sample, holder, NT_PART_OWN, holding_reclaimable(holding),
+			     &holding->growth[PART_OWN]);
+	track_sample(sample, holder, NT_PART_ELSEWHERE, holding->inodes[LOCATION_ELSEWHERE],
+		     &holding->growth[PART_ELSEWHERE]);
+	own = holding->growth[PART_OWN].track;
+	holding->undated_ms = own && own->flags & NT_TRACK_UNDATED ? own->guess.until_ms : 0;
+}
+
+/* The heir takes over the gains and the blame, so a short-lived leaker is not overlooked. */
+static void bequest_take(const struct sample *sample, const struct bequest *bequest)
+{
+	const struct nt_track *from = table_find(
+		sample->tracks, track_key(bequest->from, sample->gauge, NT_PART_ELSEWHERE));
+	struct nt_track *to;
+	uint64_t blame;
+
+	if (!from)
+		return;
+	to = track_get(sample, bequest->to, bequest->to ? NT_PART_ELSEWHERE : NT_PART_UNATTRIBUTED);
+	blame = track_blame(to) + track_blame(from);
+	series_merge(&to->series, &from->series);
+	to->guess.gained += from->series.gained;
+	to->blame = (struct nt_blame){ .gain = blame,
+				       .floor = to->series.gained - (int64_t)blame,
+				       .span_ms = MAX(to->blame.span_ms, from->blame.span_ms),
+				       .lasting = to->blame.lasting || from->blame.lasting };
+	table_drop(sample->tracks, from);
+}
+
+static void births_take(struct table *tracks, const struct snapshot *snapshot)
+{
+	for (size_t i = 0; i < snapshot->births_count; i++) {
+		const struct births *births = &snapshot->births[i];
+		const struct nt_track *found =
+			table_find(tracks, track_key(births->holder, births->fs, NT_PART_OWN));
+		struct nt_track *track;
+
+		if (!found || !(found->flags & NT_TRACK_UNDATED))
+			continue;
+		track = table_edit(tracks, found);
+		series_merge(&track->series, &births->series);
+		track->guess.gain += llround(
+			series_gain(&births->series, births->series.at_ms, SERIES_REACH_MS));
+		track->guess.expires_ms = track->guess.until_ms + SERIES_REACH_MS / 4;
+	}
+	TABLE_EACH(struct nt_track, track, tracks)
+		if (track->flags & NT_TRACK_UNDATED)
+			((struct nt_track *)table_edit(tracks, track))->flags ^= NT_TRACK_UNDATED;
+}
+
+/* Without its ended pods, a workload whose pods replace each other would seem to climb. */
+static void track_end(const struct sample *sample, const struct nt_track *track)
+{
+	if (track->part == NT_PART_OWN && track->workload && !(track->flags & NT_TRACK_EVICTED)) {
+		struct nt_track *ended = track_get(sample, track->workload, NT_PART_ENDED);
+
+		series_merge(&ended->series, &track->series);
+		series_add(&ended->series, -(int64_t)track->held, sample->since_ms, sample->now_ms);
+	}
+	table_drop(sample->tracks, track);
+}
+
+/* Drops the tracks of holders that are gone, and the past of workloads that have no pod left. */
+static void tracks_sweep(const struct sample *sample)
+{
+	struct table *tracks = sample->tracks;
+	bool any_ended = false;
+
+	TABLE_EACH(struct nt_track, track, tracks) {
+		if (track->gauge != sample->gauge || track->part == NT_PART_ENDED ||
+		    table_take_mark(tracks, track))
+			continue;
+		any_ended |= track->part == NT_PART_OWN;
+		track_end(sample, track);
+	}
+	if (!any_ended)
+		return;
+	TABLE_EACH(struct nt_track, track, tracks) {
+		const struct nt_track *ended = table_find(
+			tracks, track_key(track->workload, sample->gauge, NT_PART_ENDED));
+
+		if (ended && track->gauge == sample->gauge && track->part == NT_PART_OWN)
+			table_mark(tracks, ended);
+	}
+	TABLE_EACH(struct nt_track, track, tracks)
+		if (track->gauge == sample->gauge && track->part == NT_PART_ENDED &&
+		    !table_take_mark(tracks, track))
+			table_drop(tracks, track);
+}
+
+static void gauge_observe(struct record *record, enum fs_role role, struct snapshot *snapshot)
+{
+	struct nt_gauge *gauge = table_get(&record->tables[RECORD_GAUGES], role);
+	struct table *tracks = &record->tables[RECORD_TRACKS];
+	struct filesystem *fs = &snapshot->fs[role];
+	struct sample sample;
+
+	if (gauge->sampled_ms && (fs->counts_anew || !fs->present)) {
+		TABLE_EACH(struct nt_track, track, tracks)
+			if (track->gauge == role)
+				table_drop(tracks, track);
+		gauge->sampled_ms = 0;
+		record->watching[role] = false;
+	}
+	gauge->version = NT_RECORD_VERSION;
+	if (!fs->present)
+		return;
+
+	sample = (struct sample){ tracks, role, MIN(gauge->sampled_ms, snapshot->now_ms),
+				  snapshot->now_ms, record->watching[role] };
+	for (size_t i = 0; i < snapshot->bequest_count && sample.watched; i++)
+		bequest_take(&sample, &snapshot->bequests[i]);
+	track_sample(&sample, NULL, NT_PART_USED, fs->inodes - fs->inodes_free, &fs->used_growth);
+	track_sample(&sample, NULL, NT_PART_UNATTRIBUTED, fs->unattributed,
+		     &fs->unattributed_growth);
+	for (size_t i = 0; i < snapshot->holder_count; i++)
+		holder_sample(&sample, &snapshot->holders[i]);
+	tracks_sweep(&sample);
+	gauge->sampled_ms = snapshot->now_ms;
+	record->watching[role] = true;
+}
+
+void record_observe(struct record *record, struct snapshot *snapshot)
+{
+	if (snapshot->dated)
+		births_take(&record->tables[RECORD_TRACKS], snapshot);
+	for (enum fs_role role = 0; role < FS_ROLES; role++)
+		gauge_observe(record, role, snapshot);
+}
+
+const struct nt_track *record_ended(const struct record *record, uint64_t workload,
+				    enum fs_role gauge)
+{
+	return table_find(&record->tables[RECORD_TRACKS],
+			  track_key(workload, gauge, NT_PART_ENDED));
+}
+
+void record_note_eviction(struct record *record, uint64_t holder_key)
+{
+	struct table *tracks = &record->tables[RECORD_TRACKS];
+
+	for (enum fs_role gauge = 0; gauge < FS_ROLES; gauge++) {
+		for (enum nt_part part = NT_PART_OWN; part <= NT_PART_ELSEWHERE; part++) {
+			const void *found = table_find(tracks, track_key(holder_key, gauge, part));
+
+			if (found)
+				((struct nt_track *)table_edit(tracks, found))->flags |=
+					NT_TRACK_EVICTED;
+		}
+	}
+}
+
+const struct nt_series *growth_series(const struct growth *growth)
+{
+	static const struct nt_series empty;
+
+	return growth->track ? &growth->track->series : &empty;
+}
+
+struct trend growth_trend(const struct growth *growth, uint64_t now_ms)
+{
+	const struct nt_series *series = growth_series(growth);
+
+	return (struct trend){ .growth = llround(series_gain(series, now_ms, 300000)),
+			       .rate = llround(series_gain(series, now_ms, 1000)) };
+}

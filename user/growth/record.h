@@ -1,0 +1,46 @@
+/*
+ * All that the agent remembers: every holder's gains for a month, and the eviction policy's timers.
+ * It is pure. Whoever owns it saves the tables where the next agent finds them.
+ */
+#pragma once
+
+#include "abi/record.h"
+#include "growth/table.h"
+#include "model/snapshot.h"
+
+enum record_table {
+	RECORD_TRACKS,	   /* struct nt_track */
+	RECORD_GAUGES,	   /* struct nt_gauge */
+	RECORD_DEPARTURES, /* struct nt_departure */
+	RECORD_BACKOFFS,   /* struct nt_backoff */
+	RECORD_TABLES,
+};
+
+struct record {
+	struct table tables[RECORD_TABLES];
+	bool watching[FS_ROLES]; /* this agent has taken a sample */
+};
+
+void record_init(struct record *record);
+void record_free(struct record *record);
+
+/*
+ * Takes in the gains of a snapshot, and gives each of its `growth` members its track. It must see
+ * every snapshot, once.
+ */
+void record_observe(struct record *record, struct snapshot *snapshot);
+
+/* The past of a workload's pods that have ended by themselves, or NULL. */
+const struct nt_track *record_ended(const struct record *record, uint64_t workload,
+				    enum fs_role gauge);
+
+/* A pod that we evict leaves its workload's past. */
+void record_note_eviction(struct record *record, uint64_t holder_key);
+
+/* What is left of the blame that a track keeps: what it has freed since is forgiven. */
+uint64_t track_blame(const struct nt_track *track);
+
+/* Its series, which is empty if the holder has never had anything there. */
+const struct nt_series *growth_series(const struct growth *growth);
+
+struct trend growth_trend(const struct growth *growth, uint64_t now_ms);

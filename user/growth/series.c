@@ -1,0 +1,136 @@
+/*
+ * Tick n is kept at the level of its trailing zero bits. A level has room for its last four ticks,
+ * and the top one for eight. So the last eight multiples of any period are always there, and no
+ * instant is stored twice.
+ */
+#include "growth/series.h"
+
+#include <math.h>
+
+#include "base/util.h"
+
+/* Added to every time, so that those before boot have a tick too. */
+#define BOOT_MS (INT64_C(1) << 36)
+
+static int64_t tick_of(int64_t ms)
+{
+	return (ms + BOOT_MS) / NT_TICK_MS;
+}
+
+static int64_t time_of(int64_t tick)
+{
+	return tick * NT_TICK_MS - BOOT_MS;
+}
+
+static unsigned slot_of(int64_t tick)
+{
+	unsigned level = (unsigned)__builtin_ctzll((uint64_t)tick);
+
+	if (level >= NT_LEVELS)
+		return 4 * NT_LEVELS + (unsigned)(tick >> NT_LEVELS) % 8;
+	return 4 * level + (unsigned)(tick >> (level + 1)) % 4;
+}
+
+/* The instant that a slot stands for, in a series that has been brought up to `at_ms`. */
+static int64_t slot_time(unsigned slot, uint64_t at_ms)
+{
+	unsigned level = MIN(slot / 4, NT_LEVELS);
+	int64_t newest = tick_of((int64_t)at_ms) >> level, place = slot - 4 * level;
+
+	if (level == NT_LEVELS)
+		return time_of((newest - (newest - place) % 8) << level);
+	return time_of((newest - (newest - (2 * place + 1)) % 8) << level);
+}
+
+/* What had been gained by then. */
+static double series_at(const struct nt_series *series, double ms)
+{
+	int64_t newest = tick_of((int64_t)series->at_ms), tick, before, after;
+	double from, to, end_ms;
+	unsigned level = 0;
+
+	if (ms >= (double)series->at_ms)
+		return (double)series->gained;
+	ms = MAX(ms, (double)((int64_t)series->at_ms - SERIES_REACH_MS));
+	tick = tick_of((int64_t)floor(ms));
+	if (newest - tick >= 8)
+		level = 61 - (unsigned)__builtin_clzll((uint64_t)(newest - tick));
+	level += (newest >> level) - (tick >> level) >= 8;
+
+	before = tick >> level << level;
+	after = before + (INT64_C(1) << level);
+	from = (double)series->past[slot_of(before)];
+	to = (double)(after <= newest ? series->past[slot_of(after)] : series->gained);
+	end_ms = (double)MIN(time_of(after), (int64_t)series->at_ms);
+	return from +
+	       (to - from) * (ms - (double)time_of(before)) / (end_ms - (double)time_of(before));
+}
+
+void series_add(struct nt_series *series, int64_t gain, uint64_t from_ms, uint64_t to_ms)
+{
+	/* No tick of a level above the highest bit that differs has come meanwhile. */
+	uint64_t passed = (uint64_t)(tick_of((int64_t)series->at_ms) ^ tick_of((int64_t)to_ms));
+	unsigned levels = passed ? 64 - (unsigned)__builtin_clzll(passed) : 0;
+
+	for (unsigned slot = 0; slot < (levels > NT_LEVELS ? NT_INSTANTS : 4 * levels); slot++) {
+		int64_t ms = slot_time(slot, to_ms);
+		double share = 1;
+
+		if (ms <= (int64_t)series->at_ms)
+			continue;
+		if (ms < (int64_t)to_ms)
+			share = (double)MAX(ms - (int64_t)from_ms, 0) /
+				(double)MAX(to_ms - from_ms, 1);
+		series->past[slot] = series->gained + llround(share * (double)gain);
+	}
+	series->at_ms = to_ms;
+	series->gained += gain;
+}
+
+void series_backdate(struct nt_series *series, int64_t gain, int64_t when_ms)
+{
+	for (unsigned slot = 0; slot < NT_INSTANTS; slot++)
+		if (slot_time(slot, series->at_ms) < when_ms)
+			series->past[slot] -= gain;
+}
+
+void series_flatten(struct nt_series *series, const struct nt_guess *guess)
+{
+	for (unsigned slot = 0; slot < NT_INSTANTS; slot++)
+		if (slot_time(slot, series->at_ms) < (int64_t)guess->until_ms)
+			series->past[slot] +=
+				MAX(MIN(guess->gained - series->past[slot], guess->gain), 0);
+}
+
+void series_merge(struct nt_series *into, const struct nt_series *from)
+{
+	if (into->at_ms < from->at_ms)
+		series_add(into, 0, into->at_ms, from->at_ms);
+	for (unsigned slot = 0; slot < NT_INSTANTS; slot++)
+		into->past[slot] +=
+			into->at_ms == from->at_ms
+				? from->past[slot]
+				: llround(series_at(from, (double)slot_time(slot, into->at_ms)));
+	into->gained += from->gained;
+}
+
+double series_gain(const struct nt_series *series, uint64_t now_ms, double span_ms)
+{
+	return (double)series->gained - series_at(series, (double)now_ms - span_ms);
+}
+
+double series_peak_rate(const struct nt_series *series, uint64_t now_ms)
+{
+	return fmax(series_rate(series, now_ms, 1000), series_rate(series, now_ms, 125));
+}
+
+double series_time_for(const struct nt_series *series, uint64_t now_ms, uint64_t amount)
+{
+	for (int64_t span_ms = NT_TICK_MS; span_ms <= SERIES_REACH_MS; span_ms += span_ms / 5) {
+		double gain = series_gain(series, now_ms, (double)span_ms);
+
+		if (gain >= (double)MAX(amount, 1))
+			return (double)span_ms * MAX((double)amount / gain, 1 / 1.2);
+	}
+	return INFINITY;
+}

@@ -1,0 +1,38 @@
+/*
+ * A holder's gains through time, finer the more recent they are. Between the instants that it
+ * keeps, a series is a straight line. Start from { 0 }. A time may be before boot, and so negative.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "abi/record.h"
+
+/* How far back a series reaches: 40 days. */
+#define SERIES_REACH_MS (INT64_C(40) * 86400000)
+
+/* Records a gain, or a loss, that came about between the two times. Neither is before `at_ms`. */
+void series_add(struct nt_series *series, int64_t gain, uint64_t from_ms, uint64_t to_ms);
+
+/* Records a gain at one moment before `at_ms`, and leaves `gained` as it is. */
+void series_backdate(struct nt_series *series, int64_t gain, int64_t when_ms);
+
+/* Takes out the gain that `guess` describes, and leaves `gained` as it is. */
+void series_flatten(struct nt_series *series, const struct nt_guess *guess);
+
+void series_merge(struct nt_series *into, const struct nt_series *from);
+
+/* What was gained in the last `span_ms`. */
+double series_gain(const struct nt_series *series, uint64_t now_ms, double span_ms);
+
+/* The same, for each second of it. */
+static inline double series_rate(const struct nt_series *series, uint64_t now_ms, double span_ms)
+{
+	return series_gain(series, now_ms, span_ms) * 1000 / span_ms;
+}
+
+/* The higher of the rates in the last second and in its last eighth, in which a burst shows. */
+double series_peak_rate(const struct nt_series *series, uint64_t now_ms);
+
+/* The shortest span that ends now in which `amount` was gained, roughly; infinity if none. */
+double series_time_for(const struct nt_series *series, uint64_t now_ms, uint64_t amount);

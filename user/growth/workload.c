@@ -1,0 +1,46 @@
+#include "growth/workload.h"
+
+#include "base/hash.h"
+#include "base/util.h"
+
+static const char *label_value(const struct pod *pod, const char *key)
+{
+	for (size_t i = 0; i < pod->label_count; i++)
+		if (streq(pod->labels[i].key, key))
+			return pod->labels[i].value;
+	return NULL;
+}
+
+/* A CronJob ends a Job's name with the minutes since 1970. A date, such as 20270131, is lower. */
+static bool is_schedule_time(const char *text)
+{
+	return strlen(text) == 8 && strspn(text, "0123456789") == 8 && strcmp(text, "26") > 0;
+}
+
+struct workload workload_of(const struct pod *pod)
+{
+	const char *kind = pod->controller.kind, *name = pod->controller.name ?: "";
+	const char *dash = strrchr(name, '-');
+
+	/* The controller of every static pod is the Node. */
+	if (!kind || pod->mirror)
+		return (struct workload){ 0 };
+	if (dash && streq(kind, "ReplicaSet") &&
+	    streq(dash + 1, label_value(pod, "pod-template-hash") ?: "-"))
+		return (struct workload){ "Deployment", name, (size_t)(dash - name) };
+	if (dash && streq(kind, "Job") && is_schedule_time(dash + 1))
+		return (struct workload){ "CronJob", name, (size_t)(dash - name) };
+	return (struct workload){ kind, name, strlen(name) };
+}
+
+uint64_t workload_key(const struct pod *pod)
+{
+	struct workload workload = workload_of(pod);
+	uint64_t key;
+
+	if (!workload.kind)
+		return 0;
+	key = hash_add(HASH_START, pod->namespace, strlen(pod->namespace) + 1);
+	key = hash_add(key, workload.kind, strlen(workload.kind) + 1);
+	return hash_add(key, workload.name, workload.name_length);
+}

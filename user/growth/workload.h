@@ -1,0 +1,17 @@
+/* Which pods are replicas of each other, as far as a Pod object tells. */
+#pragma once
+
+#include "model/pod.h"
+
+/* It points into the pod. */
+struct workload {
+	const char *kind; /* NULL for a pod that stands alone */
+	const char *name; /* not terminated */
+	size_t name_length;
+};
+
+/* Its Deployment or CronJob, else its controller. */
+struct workload workload_of(const struct pod *pod);
+
+/* The same for all replicas; 0 for a pod that stands alone. */
+uint64_t workload_key(const struct pod *pod);

@@ -1,0 +1,13 @@
+/* Keeps the record in its maps. Each row is one system call, which kill -9 cannot cut in half. */
+#pragma once
+
+#include "growth/record.h"
+#include "kernel/maps.h"
+
+/* Fills an empty record with what an earlier agent left. */
+void record_load(struct record *record, const struct maps *maps);
+
+/* Writes what has changed. Returns the first -errno; the other rows are written all the same. */
+int record_save(struct record *record, const struct maps *maps);
+
+uint64_t record_kernel_bytes(const struct record *record, const struct maps *maps);

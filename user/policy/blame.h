@@ -1,0 +1,16 @@
+/* The rule: who is the cause of a gauge's pressure, and who goes for it. */
+#pragma once
+
+#include "policy/rank.h"
+
+/* How long an agent that finds a threshold crossed watches who grows before size alone counts. */
+#define SETTLE_MS 5000
+
+/* A series' climb at that moment. */
+struct climb climb_of(const struct nt_series *series, uint64_t now_ms);
+
+/*
+ * Completes a verdict that has its standings: the groups, the cause and each holder's blame, and,
+ * while a threshold fires, a victim or the reason for none.
+ */
+void blame_judge(const struct inquiry *inquiry, struct fs_verdict *verdict);

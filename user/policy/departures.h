@@ -1,0 +1,67 @@
+/*
+ * What the eviction policy remembers of pods: which are on their way out, which the API server
+ * would not let go, and whose controller the limit has hit. All of it is in the record. Departures
+ * are read from the Pod objects too, so it does not matter who began one.
+ */
+#pragma once
+
+#include "growth/record.h"
+#include "model/verdict.h"
+
+/* A pod's room is expected back for its grace period and this long, or this long after a fall. */
+#define RETURN_PATIENCE_MS 90000
+
+/* For so long after it may be asked for again, a refused pod is shown as such, and not frozen. */
+#define REFUSAL_MEMORY_MS 300000
+
+#define LIMIT_BACKOFF_FIRST_MS 60000
+#define LIMIT_BACKOFF_MAX_MS   960000
+
+enum answer {
+	ANSWER_ACCEPTED,
+	ANSWER_GONE,   /* there is no such pod any more */
+	ANSWER_BUDGET, /* a disruption budget forbids it */
+	ANSWER_DENIED, /* something else about this pod does */
+	ANSWER_UNSURE, /* the server is in trouble, and may or may not have acted */
+};
+
+enum departure {
+	DEPARTURE_NONE,
+	DEPARTURE_UNDER_WAY,
+	DEPARTURE_STUCK,
+};
+
+struct recollection {
+	enum departure departure;
+	bool requested;		/* by us */
+	int64_t grace_s;	/* that a deletion has given it; 0 if there is no deletion */
+	uint64_t grace_left_ms; /* until it is killed */
+	bool refused;		/* within REFUSAL_MEMORY_MS */
+	bool refused_by_budget;
+	bool may_ask;	  /* no refusal says to wait */
+	bool backing_off; /* its controller's */
+};
+
+/* An eviction that has been asked for. */
+struct request {
+	struct request *next;
+	uint64_t holder;     /* its key */
+	uint64_t controller; /* only under the limit trigger; else 0 */
+	int64_t grace_s;
+};
+
+/* Follows departures, and forgets the pods that hold nothing any more. */
+void departures_observe(struct record *record, const struct snapshot *snapshot);
+
+/* Also right for a snapshot that has not been observed. */
+struct recollection departures_recall(const struct record *record, const struct snapshot *snapshot,
+				      const struct holder *holder);
+
+/* For the victim of `verdict`. */
+struct request request_for(const struct fs_verdict *verdict);
+
+void departures_note_answer(struct record *record, const struct request *request,
+			    enum answer answer, uint64_t retry_ms, uint64_t now_ms);
+
+/* Whether the API server is let rest after a fault. */
+bool departures_are_paused(const struct record *record, uint64_t now_ms);

@@ -1,0 +1,198 @@
+#include "policy/groups.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "growth/series.h"
+
+static int group_order(const struct member *a, const struct member *b)
+{
+	return ORDER(a->track->workload, b->track->workload) ?: ORDER(a->part, b->part);
+}
+
+static int member_order(const void *left, const void *right)
+{
+	const struct member *a = left, *b = right;
+
+	return group_order(a, b) ?: ORDER(b->held, a->held) ?:
+	       ORDER((uintptr_t)a->standing, (uintptr_t)b->standing);
+}
+
+static size_t members_list(struct fs_verdict *verdict)
+{
+	const struct nt_track *unattributed = verdict->fs->unattributed_growth.track;
+	size_t count = 0;
+
+	verdict->members = xcalloc(PARTS * verdict->standing_count + 1, sizeof(*verdict->members));
+	if (unattributed)
+		verdict->members[count++] = (struct member){ .part = PART_ELSEWHERE,
+							     .track = unattributed,
+							     .held = unattributed->held };
+	for (size_t i = 0; i < verdict->standing_count; i++) {
+		for (enum part part = 0; part < PARTS; part++) {
+			const struct nt_track *track =
+				verdict->standings[i].holding->growth[part].track;
+
+			if (track)
+				verdict->members[count++] = (struct member){
+					&verdict->standings[i], part, track, .held = track->held,
+					.evicted = track->flags & NT_TRACK_EVICTED ||
+						   verdict->standings[i].asked
+				};
+		}
+	}
+	qsort(verdict->members, count, sizeof(*verdict->members), member_order);
+	return count;
+}
+
+void groups_list(const struct inquiry *inquiry, struct fs_verdict *verdict)
+{
+	size_t count = members_list(verdict);
+	struct group *group = NULL;
+
+	verdict->groups = xcalloc(count + 1, sizeof(*verdict->groups));
+	for (struct member *member = verdict->members; member < verdict->members + count;
+	     member++) {
+		uint64_t workload = member->track->workload;
+
+		if (!group || !workload || group_order(group->members, member)) {
+			group = &verdict->groups[verdict->group_count++];
+			group->members = member;
+			if (workload && member->part == PART_OWN)
+				group->ended =
+					record_ended(inquiry->record, workload, verdict->role);
+		}
+		group->count++;
+		group->held += member->held;
+	}
+}
+
+void member_series(const struct member *member, struct nt_series *out)
+{
+	*out = member->track->series;
+	if (member->unconfirmed)
+		series_flatten(out, &member->track->guess);
+}
+
+void group_series(const struct group *group, bool evicted_too, struct nt_series *out)
+{
+	*out = group->ended ? group->ended->series : (struct nt_series){ 0 };
+	FOR_EACH_MEMBER(member, group) {
+		struct nt_series series;
+
+		if (member->evicted && !evicted_too)
+			continue;
+		member_series(member, &series);
+		if (out->at_ms)
+			series_merge(out, &series);
+		else
+			*out = series;
+	}
+}
+
+double group_gain(const struct group *group, uint64_t now_ms, uint64_t span_ms)
+{
+	struct nt_series series;
+
+	group_series(group, true, &series);
+	return series_gain(&series, now_ms, (double)span_ms);
+}
+
+double group_time_for(const struct group *group, uint64_t now_ms, uint64_t amount, bool guesses)
+{
+	struct nt_series series;
+	double ms;
+
+	if (group->held < amount)
+		return INFINITY;
+	group_series(group, true, &series);
+	ms = series_time_for(&series, now_ms, amount);
+	FOR_EACH_MEMBER(member, group)
+		if (guesses && member->unconfirmed)
+			ms = fmin(ms, series_time_for(&member->track->series, now_ms,
+						      amount / group->count));
+	return ms;
+}
+
+const struct group *group_last_to_gain(const struct fs_verdict *verdict, uint64_t amount,
+				       bool guesses)
+{
+	const struct group *last = NULL;
+	double least_ms = INFINITY;
+
+	FOR_EACH_GROUP(group, verdict) {
+		double ms = group_time_for(group, verdict->now_ms, amount, guesses);
+
+		if (ms < least_ms) {
+			least_ms = ms;
+			last = group;
+		}
+	}
+	return last;
+}
+
+static bool blame_counts(const struct fs_verdict *verdict, const struct nt_blame *blame)
+{
+	return verdict->hard || (blame->lasting && (verdict->pressure == PRESSURE_ACTIVE ||
+						    verdict->pressure == PRESSURE_GRACE));
+}
+
+struct climb member_kept_blame(const struct fs_verdict *verdict, const struct member *member)
+{
+	if (!blame_counts(verdict, &member->track->blame))
+		return (struct climb){ 0 };
+	return (struct climb){ .gain = MIN(track_blame(member->track), member->held),
+			       .span_ms = member->track->blame.span_ms };
+}
+
+static void member_keep(struct table *tracks, const struct member *member, uint64_t gain,
+			uint64_t span_ms)
+{
+	struct nt_track *track = table_edit(tracks, member->track);
+
+	track->blame = (struct nt_blame){ .gain = gain,
+					  .floor = track->series.gained - (int64_t)gain,
+					  .span_ms = (uint32_t)span_ms,
+					  .lasting = track->blame.lasting ||
+						     track->flags & NT_TRACK_EVICTED };
+}
+
+/* The climb is shared out by the members' own, so that each takes its part with it when it goes. */
+static void group_keep(struct table *tracks, const struct fs_verdict *verdict,
+		       const struct group *group)
+{
+	uint64_t kept = 0, climbs = 0;
+
+	FOR_EACH_MEMBER(member, group) {
+		if (member->evicted) {
+			member_keep(tracks, member, member->blame.gain, member->blame.span_ms);
+			continue;
+		}
+		kept += member_kept_blame(verdict, member).gain;
+		climbs += member->climb.gain;
+	}
+	if (!verdict->hard || !climbs || group->climb.gain <= kept)
+		return;
+	FOR_EACH_MEMBER(member, group) {
+		double share = (double)member->climb.gain / (double)climbs;
+
+		if (!member->evicted)
+			member_keep(tracks, member,
+				    (uint64_t)(share * (double)group->climb.gain + 0.999),
+				    group->climb.span_ms);
+	}
+}
+
+void groups_keep_blame(struct record *record, const struct fs_verdict *verdict)
+{
+	struct table *tracks = &record->tables[RECORD_TRACKS];
+
+	FOR_EACH_GROUP(group, verdict)
+		group_keep(tracks, verdict, group);
+	TABLE_EACH(struct nt_track, track, tracks)
+		if (track->gauge == verdict->role && track->blame.gain &&
+		    !blame_counts(verdict, &track->blame))
+			((struct nt_track *)table_edit(tracks, track))->blame =
+				(struct nt_blame){ 0 };
+}

@@ -1,0 +1,32 @@
+/* Puts replicas together, and keeps a group's blame in the tracks of its members. */
+#pragma once
+
+#include "policy/rank.h"
+
+/* Fills in `members` and `groups` from the standings, with nothing measured yet. */
+void groups_list(const struct inquiry *inquiry, struct fs_verdict *verdict);
+
+/* A member's series, without a guess that is unconfirmed. */
+void member_series(const struct member *member, struct nt_series *out);
+
+/* The sum of those and of the replicas that have ended; with `evicted_too`, of all its members. */
+void group_series(const struct group *group, bool evicted_too, struct nt_series *out);
+
+double group_gain(const struct group *group, uint64_t now_ms, uint64_t span_ms);
+
+/* How long ago it began to gain its last `amount`. An unconfirmed guess counts with `guesses`. */
+double group_time_for(const struct group *group, uint64_t now_ms, uint64_t amount, bool guesses);
+
+/* The group for which that is least, or NULL if none has gained as much. */
+const struct group *group_last_to_gain(const struct fs_verdict *verdict, uint64_t amount,
+				       bool guesses);
+
+/* What is kept against a member, if it counts under this verdict's trigger. */
+struct climb member_kept_blame(const struct fs_verdict *verdict, const struct member *member);
+
+/*
+ * A leak that has stopped, as all do on a full filesystem, still explains the pressure. So under
+ * a hard threshold each group keeps the greatest climb that it has had since the crossing. A pod
+ * that we evicted keeps its own until its room is back, or no threshold is met.
+ */
+void groups_keep_blame(struct record *record, const struct fs_verdict *verdict);

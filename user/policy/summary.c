@@ -1,0 +1,127 @@
+#include "policy/summary.h"
+
+#include "policy/groups.h"
+#include "policy/pressure.h"
+
+/* A small climb says nothing of the future until it has lasted this long. */
+#define LASTING_MS 20000
+
+/* The record cannot put gains of about the same age in order, so of those the largest is named. */
+static const struct group *last_to_grow(const struct fs_verdict *verdict)
+{
+	uint64_t amount = MIN(verdict->need, verdict->total / 50 + 1);
+	const struct group *last = group_last_to_gain(verdict, amount, false);
+	double ms = last ? 1.5 * group_time_for(last, verdict->now_ms, amount, false) : 0;
+
+	FOR_EACH_GROUP(group, verdict)
+		if (last && group->held > last->held &&
+		    group_time_for(group, verdict->now_ms, amount, false) < ms)
+			last = group;
+	return last;
+}
+
+struct cause summary_cause(const struct fs_verdict *verdict, const struct group *group)
+{
+	const struct group *named = group ?: last_to_grow(verdict);
+	struct cause cause = rank_cause(verdict, NULL, PART_ELSEWHERE);
+
+	if (named) {
+		cause = rank_cause(verdict, named->lead->standing, named->lead->part);
+		cause.group = group;
+		return cause;
+	}
+	for (size_t i = 0; i < verdict->standing_count; i++) {
+		for (enum part part = 0; part < PARTS; part++) {
+			struct cause other = rank_cause(verdict, &verdict->standings[i], part);
+
+			if (other.inodes > cause.inodes)
+				cause = other;
+		}
+	}
+	return cause;
+}
+
+static enum blame member_blame(const struct fs_verdict *verdict, const struct group *group,
+			       const struct member *member, const struct group *cause)
+{
+	if (!member->blame.gain)
+		return BLAME_QUIET;
+	if (member->blame.gain < group->least_blame || !cause || group->blame.gain < verdict->need)
+		return BLAME_SMALL;
+	if (group != cause && (group != verdict->groups || group->evictable))
+		return BLAME_OUTGROWN;
+	return member->part == PART_ELSEWHERE && member->standing->rank ? BLAME_WRITER
+									: BLAME_GROWING;
+}
+
+/* A pod has two members, and is shown by the graver. */
+static void member_show(const struct fs_verdict *verdict, const struct group *group,
+			const struct member *member, const struct group *cause)
+{
+	struct standing *standing = member->standing;
+	enum blame blame = member_blame(verdict, group, member, cause);
+
+	if (standing->group && (standing->group == cause || blame <= standing->blame) &&
+	    group != cause)
+		return;
+	standing->blame = blame;
+	standing->group = group;
+	standing->climb = member->blame;
+}
+
+static void pod_show(const struct inquiry *inquiry, struct standing *pod)
+{
+	bool writes = pod->blame != BLAME_QUIET && pod->group->members->part == PART_ELSEWHERE;
+
+	if (pod->over_limit && (pod->blame != BLAME_GROWING || pod->obstacle != OBSTACLE_LEAVING))
+		pod->blame = BLAME_OVER_LIMIT;
+	else if (pod->blame < BLAME_GROWING && pod->holder->pod && pod->holder->pod->finished &&
+		 pod->reclaimable)
+		pod->blame = BLAME_FINISHED;
+	else if (writes && !pod->obstacle && !inquiry->config->evict_writers)
+		pod->obstacle = OBSTACLE_ELSEWHERE;
+}
+
+static bool is_telling(const struct fs_verdict *verdict, const struct climb *climb)
+{
+	return climb->gain >= verdict->need || climb->span_ms >= LASTING_MS;
+}
+
+/* The last second's rate says little of a slow leak, so this adds up the climbs that matter. */
+static double pace_of(const struct fs_verdict *verdict)
+{
+	uint64_t greatest = 0;
+	double pace = 0;
+
+	FOR_EACH_GROUP(group, verdict)
+		if (is_telling(verdict, &group->climb))
+			greatest = MAX(greatest, group->climb.gain);
+	FOR_EACH_GROUP(group, verdict)
+		if (is_telling(verdict, &group->climb) &&
+		    group->climb.gain >= MIN(greatest / 4, verdict->need))
+			pace += group->climb.rate;
+	return pace;
+}
+
+void summary_complete(const struct inquiry *inquiry, struct fs_verdict *verdict,
+		      const struct group *cause, struct standing *dominant)
+{
+	FOR_EACH_GROUP(group, verdict)
+		FOR_EACH_MEMBER(member, group)
+			if (member->standing)
+				member_show(verdict, group, member, cause);
+	FOR_EACH_POD(pod, verdict)
+		pod_show(inquiry, pod);
+	if (dominant)
+		dominant->blame = BLAME_DOMINANT;
+	verdict->pace = pace_of(verdict);
+}
+
+uint64_t summary_time_to_ms(const struct fs_verdict *verdict, uint64_t threshold)
+{
+	if (threshold == 0)
+		return NEVER_MS;
+	return verdict->free < threshold
+		       ? 0
+		       : pressure_time_ms(verdict->free - threshold, verdict->pace);
+}
