@@ -195,8 +195,7 @@ agent_has_run_until() {
 		FAKETIME_TIMESTAMP_FILE="$CLUSTER_DIR/clock" FAKETIME_NO_CACHE=1 \
 		FAKETIME_DONT_FAKE_MONOTONIC=1 NO_FAKE_STAT=1 \
 		"$NODETALLY" run --node-name node1 --kubeconfig "$CLUSTER_DIR/agent.conf" --enforce evict \
-		--eviction-soft 'nodefs.inodesFree<90%' --eviction-soft-grace-period nodefs.inodesFree=1h \
-		--eviction-horizon 0
+		--eviction-soft 'nodefs.inodesFree<90%' --eviction-soft-grace-period nodefs.inodesFree=1h
 	wait_for agent_get /readyz
 	gate_open grow
 	gate_wait grown

@@ -24,7 +24,7 @@ install: $(INSTALL_INPUTS) ## install under PREFIX (/usr/local), below DESTDIR i
 	$(call say,INSTALL,$(DESTDIR)$(PREFIX))
 	$(Q)install -D $(BUILD)/nodetally '$(DESTDIR)$(BINDIR)/nodetally'
 	$(Q)install -D -m 644 $(BUILD)/package/completion '$(DESTDIR)$(INSTALLED_COMPLETION)'
-	$(Q)install -D -m 644 -t '$(DESTDIR)$(DOCDIR)' LICENSE $(wildcard README.md)
+	$(Q)install -D -m 644 -t '$(DESTDIR)$(DOCDIR)' LICENSE $(wildcard README.md CHANGELOG.md)
 	$(Q)install -D -m 644 -t '$(DESTDIR)$(DOCDIR)/docs' $(wildcard docs/*.*)
 	$(Q)$(call install_filled,$(BUILD)/package/man,$(INSTALLED_MAN))
 	$(Q)$(call install_filled,deploy/host/nodetally.service.in,$(INSTALLED_UNIT))
@@ -35,7 +35,7 @@ install: $(INSTALL_INPUTS) ## install under PREFIX (/usr/local), below DESTDIR i
 uninstall: ## remove that again, but for the config file
 	$(Q)rm -f '$(DESTDIR)$(BINDIR)/nodetally' '$(DESTDIR)$(INSTALLED_MAN)' \
 		'$(DESTDIR)$(INSTALLED_COMPLETION)' '$(DESTDIR)$(INSTALLED_UNIT)' \
-		$(patsubst %,'$(DESTDIR)$(DOCDIR)/%',LICENSE README.md $(wildcard docs/*.*))
+		$(patsubst %,'$(DESTDIR)$(DOCDIR)/%',LICENSE README.md CHANGELOG.md $(wildcard docs/*.*))
 	$(Q)rmdir '$(DESTDIR)$(DOCDIR)/docs' '$(DESTDIR)$(DOCDIR)' 2>/dev/null || true
 
 deb: $(INSTALL_INPUTS) ## build a Debian package in build/
