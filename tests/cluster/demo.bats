@@ -26,11 +26,15 @@ demo_ends() {
 	prints '' find /sys/fs/cgroup -name "nodetally-test-$DEMO-*" -ignore_readdir_race
 }
 
-@test "the demo shows a ranking, an eviction and a taint" {
+@test "the demo spares a build, names and evicts leaking replicas, and shows a taint" {
 	demo_start
 	demo_ends 0
 	grep 'default/database' "$OUTPUT"
-	grep 'the quiet pods still run' "$OUTPUT"
+	grep -E 'The build is spared, at 1[56]% free' "$OUTPUT"
+	sed '/the largest replica is evicted/q' "$OUTPUT" | grep 'Deployment default/thumbnails'
+	tr -s ' \n' ' ' <"$OUTPUT" | grep -oE \
+		'Evicted pod default/thumbnails-[a-z0-9-]+ \(trigger hard,.* Deployment default/thumbnails gained [^,]+, in 3 pods'
+	grep -E 'the quiet pods still run.* never fell under [5-7]%' "$OUTPUT"
 	grep 'taints: .*nodetally/overutilized' "$OUTPUT"
 }
 
