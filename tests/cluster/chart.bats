@@ -117,6 +117,7 @@ finds() {
 	gate_open leaker
 	wait_for pod_gone leaker
 	holds "$(inode_watch_result lowest_percent) >= 5"
+	kubectl -n nodetally logs daemonset/nodetally | grep 'froze pod default/leaker'
 	pod_untouched hog
 	pod_untouched writer
 	pods_delete hog

@@ -47,10 +47,9 @@ teardown() {
 # For as long as no kubelet ends the victim, the shortage stays and the next in rank is the quiet pod.
 @test "an eviction that waits for the kubelet to return costs no second pod" {
 	local count=$(($(inodes_free) - $(inodes_total) * 7 / 100))
-	pod_start leaker -- workload leak /scratch --count "$count" --gate /gates/leak --done /gates/leaked
+	pod_start leaker -- workload leak /scratch --count "$count" --gate /gates/leak
 	cluster stop kubelet
 	gate_open leak
-	gate_wait leaked
 	wait_for pod_field leaker .metadata.deletionTimestamp
 	wait_for prints 1 metric eviction_held fs=nodefs reason=reclaiming
 
