@@ -28,7 +28,8 @@ struct nt_series {
 /* A part of a series that no agent watched: from birth times, or from while none ran. */
 struct nt_guess {
 	__s64 gain;
-	__s64 gained; /* of the series at `until_ms` */
+	__s64 gained;  /* of the series at `until_ms` */
+	__u64 created; /* by the holder's tasks, by then */
 	__u64 until_ms;
 	__u64 expires_ms;
 };
@@ -62,7 +63,7 @@ struct nt_track {
 	__u8 gauge; /* 0 is the inodes of nodefs, 1 those of imagefs */
 	__u8 part;
 	__u8 flags;
-	char holder[37]; /* for people: a pod's UID, or the end of a cgroup's path */
+	char holder[29]; /* for people: the end of a pod's UID, or of a cgroup's path */
 };
 
 struct nt_timer {

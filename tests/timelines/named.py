@@ -92,6 +92,14 @@ CASES = [
           pod("build", job(T + 20 * HOUR, 30, 8, 600))], "leaker"),
     Case("a small leak, and a pull that leaves it less room than a cause needs", MONTH,
          [images(68, ramp(T, 30, 15.5)), pod("leaker", ramp(0, MONTH, 15))], "leaker"),
+    Case("the same among pods whose counts swing", MONTH,
+         [images(66, ramp(T, 30, 15.5)), pod("leaker", ramp(0, MONTH, 15))] +
+         [pod(f"app-{n}", churn((n + 3) * 4 * HOUR, 0.4, MONTH)) for n in range(8)], "leaker"),
+    Case("a pull beside a leak that is a little slower", SOON,
+         [images(66, ramp(T, 100, 22)), pod("leaker", ramp(T, 200, 40))], "leaker",
+         least_percent=4.5),  # the pull is the cause, and goes on while the room comes back
+    Case("images pile up a little faster than a pod leaks", MONTH,
+         [images(40, ramp(0, MONTH, 31)), pod("leaker", ramp(0, MONTH, 28))], "leaker"),
 
     # Replicas.
     Case("three slow replicas", MONTH,
@@ -113,6 +121,18 @@ CASES = [
          [images(20), pod("leaker", ramp(4 * DAY + HOUR, HOUR, 30))] +
          [pod(f"db-{n}", plus(ramp(n * DAY, 60, 15), ramp(4 * DAY, DAY, 0.1)), workload="db")
           for n in range(1, 5)], "leaker"),
+    Case("but jobs that hang and pile up are", 2 * DAY,
+         [images(60), idle(15)] +
+         [pod(f"job-{n}", ramp(HOUR + n * 20 * MINUTE, 10, 0.3), workload="job")
+          for n in range(80)], "job"),
+    Case("seven replicas, of which one was deleted an hour before a build of 10%", SOON,
+         [images(60), pod("build", job(T, 60, 10, 600)),
+          pod("web-x", ramp(0, T, 4), workload="web", deleted=T - HOUR)] +
+         replicas("web", 6, ramp(0, T + HOUR, 4)), "web"),
+    Case("runners that grow all their lives, and replace each other, are no leak", SOON,
+         [images(60), pod("leaker", ramp(0, T + HOUR, 9.5)), host("pull", ramp(T, 30, 6))] +
+         [pod(f"runner-{n}", job(T - n * 10 * MINUTE, 80 * MINUTE, 4, 0), workload="runner")
+          for n in range(-1, 25)], "leaker"),
     Case("replicas are still the cause after one of them was deleted", SOON,
          [images(46), host("pull", ramp(T - 20 * HOUR, 60, 13)), BUILD,
           pod("web-x", ramp(0, T, 13), workload="web", deleted=T - DAY)] +
@@ -124,8 +144,8 @@ CASES = [
     Case("images pile up, and a pod leaks fast", SOON,
          [images(0, ramp(0, T, 80)), pod("leaker", fast())], "leaker"),
     Case("images of 54% are pulled, and at once a pod leaks 3,000 a second", 1000,
-         [images(10, ramp(10, 60, 54)), idle(20, 0), pod("leaker", per_second(SMALL, 3000, 70, 400))],
-         "leaker", sizes=(SMALL,)),
+         [images(10, ramp(10, 60, 54)), idle(20, 0),
+          pod("leaker", per_second(SMALL, 3000, 70, 400))], "leaker", sizes=(SMALL,)),
     Case("a DaemonSet leaks beside an idle pod of 60%", MONTH,
          [images(10), idle(60), daemonset("ds", ramp(DAY, 24 * DAY, 24))], named="ds"),
     Case("a DaemonSet leaks until nothing is free", MONTH,
@@ -137,6 +157,12 @@ CASES = [
          [images(40), pod("cache", CACHE), daemonset("ds", fast(31))], named="ds"),
     Case("a DaemonSet leaks slowly beside that cache", MONTH,
          [images(40), pod("cache", CACHE), daemonset("ds", ramp(0, 23 * DAY, 31))], named="ds"),
+    Case("nor does that cache go at the last moment, though its count swings", MONTH,
+         [images(40), pod("cache", plus(CACHE, ramp(T, T, 3), churn(DAY, 0.3, MONTH))),
+          daemonset("ds", ramp(0, MONTH, 36))], named="ds", least_percent=0),
+    Case("a pod that loaded its data beside a larger pull stays when images are removed", MONTH,
+         [images(84, ramp(T, 60, 5), [(T + DAY, 0), (T + DAY + 5, -1.2)]),
+          pod("db", ramp(T, 60, 4.2))]),
     Case("four pods fill one hostPath beside an idle pod of 50%", MONTH,
          [images(15), idle(50)] + replicas("web", 4, ramp(0, 28 * DAY, 7), elsewhere=True),
          named="web-0"),
@@ -180,6 +206,12 @@ CASES = [
          [images(25), pod("leaker", SLOW), BUILD], more={"installed": T - 60}),
     Case("a cache that turns over has the birth times of a leak, and stays", MONTH,
          [images(53), pod("cache", flat(40), lifetime=7 * DAY)], more={"installed": T}),
+    Case("also if its count swings", T + 2 * DAY,
+         [images(49), pod("cache", plus(flat(40), [(T + t, v) for t, v in churn(HOUR, 0.5, DAY)]),
+                          lifetime=7 * DAY)], more={"installed": T}),
+    Case("and it does not hold up the eviction of a leaker", T + HOUR,
+         [images(45), pod("cache", flat(40), lifetime=14 * DAY), pod("leaker", ramp(T, HOUR, 36))],
+         "leaker", least_percent=7, more={"installed": T}),
     Case("found under the kubelet's threshold, a pod that holds more than all else goes", 60,
          [images(30), pod("db", flat(66))], "db", least_percent=3.9),
     Case("but not if another pod took the last of the room", T + HOUR,
@@ -202,7 +234,8 @@ def check(case, total, restarts):
 
     assert gone == set(goes), f"{where}, not {goes}\n{result['verdicts']}"
     assert len(result["evicted"]) <= (case.most or len(case.holders)), f"{where} are too many"
-    assert result["least_percent"] >= case.least_percent, f"{where}, {result['least_percent']}% free"
+    assert result["least_percent"] >= case.least_percent, \
+        f"{where}, {result['least_percent']}% free"
     assert case.named in (None, *held[-1:]), f"{where}, and named {held}"
     return result
 

@@ -10,6 +10,9 @@
 #define SKIP_MOST_MS 3600000
 #define SKIP_SHARE   0.0005
 
+/* What the agent asks for by the time that a threshold is near. */
+#define NEAR_MS 50
+
 /* The next point of any curve, and how fast the amounts move until then, for each millisecond. */
 static double next_turn_ms(const struct sim *sim, double *speed)
 {
@@ -76,6 +79,7 @@ static void agent_wake(struct sim *sim, struct outlook *outlook, uint64_t limit_
 		outlook->wait_ms = sim->next_look_ms - sim->elapsed_ms;
 	} else {
 		sim_measure(sim);
+		outlook->wait_ms = MIN(outlook->wait_ms, NEAR_MS);
 	}
 	next_ms = MIN(next_turn_ms(sim, &speed), (double)MIN(outlook->latest_ms, limit_ms));
 	if (speed > 0)

@@ -162,6 +162,10 @@ void sim_advance(struct sim *sim, uint64_t ms)
 		change = MAX(MIN(change, (int64_t)free[actor->fs]), -(int64_t)actor->inodes);
 		actor->inodes += (uint64_t)change;
 		actor->gained += change;
+		actor->created += (double)MAX(change, 0);
+		if (actor->lifetime_ms)
+			actor->created +=
+				(double)actor->inodes * (double)ms / (double)actor->lifetime_ms;
 		sim->moved += (uint64_t)llabs(change);
 		free[actor->fs] -= (uint64_t)change;
 	}
@@ -199,6 +203,7 @@ static void holder_measure(struct sim *sim, struct actor *actor, struct holder *
 		.walking = actor->walking,
 	};
 	holding->inodes[actor->host_path ? LOCATION_ELSEWHERE : LOCATION_EMPTYDIR] = actor->inodes;
+	holding->created = (uint64_t)actor->created;
 	holding->growth[actor->host_path ? PART_ELSEWHERE : PART_OWN].gained = actor->gained;
 }
 

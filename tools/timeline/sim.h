@@ -14,6 +14,7 @@ struct point {
 };
 
 /* A pod, or a cgroup if its name starts with a slash. */
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding)
 struct actor {
 	const char *name;
 	uint64_t inodes;
@@ -51,6 +52,7 @@ struct actor {
 	uint64_t stops_ms; /* 0 until it is deleted */
 
 	uint64_t key;
+	double created;
 	int64_t gained; /* since the last measurement */
 };
 

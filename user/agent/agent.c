@@ -179,7 +179,11 @@ static void record_keep(struct agent *agent, uint64_t now_ms)
 
 static unsigned step(struct agent *agent, uint64_t now_ms)
 {
-	const struct snapshot *snapshot = agent_snapshot(agent, LEDGER_INODES);
+	/* A guess is checked against what its holder has created: at the start, and under pressure.
+	 */
+	bool counters = !agent->stepped_ms || evictor_wants_taint(agent->evictor);
+	const struct snapshot *snapshot =
+		agent_snapshot(agent, counters ? LEDGER_ALL : LEDGER_INODES);
 	bool was_asking = evictor_is_asking(agent->evictor);
 	unsigned wait_ms = evictor_step(agent->evictor, snapshot);
 

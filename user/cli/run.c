@@ -37,7 +37,7 @@ static void log_start(const struct agent *agent)
 	log_info("listening on %s", address);
 }
 
-/* Before all that may fail, so that not even an agent that cannot start leaves a pod frozen. */
+/* First of all, so that an agent that goes on to fail has still left no pod frozen. */
 static void thaw_leftovers(const struct ledger_config *config)
 {
 	struct error error;
@@ -56,8 +56,6 @@ static int start(struct agent *agent, struct options *options, struct error *err
 	struct credentials *credentials;
 	int status = listen_fd < 0 ? listen_fd : 0;
 
-	if (status == 0)
-		thaw_leftovers(&options->ledger);
 	status = status ?: agent_find_credentials(options, &credentials, error);
 	status = status ?: agent_open(agent, options, credentials, error);
 	return status
@@ -120,6 +118,7 @@ int cmd_run(int argc, char **argv)
 	if (status >= 0)
 		return status;
 	log_configure(options.log_level, options.log_format);
+	thaw_leftovers(&options.ledger);
 	memory_return_large_blocks();
 
 	status = log_background_start(&error) ?: run(&options, &error);

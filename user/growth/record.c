@@ -56,31 +56,30 @@ uint64_t track_blame(const struct nt_track *track)
 	return MIN((uint64_t)MAX(left, 0), track->blame.gain);
 }
 
-/* A track has room for one guess. An old one matters until a quarter of any span lies after it. */
-static void guess_note(struct nt_track *track, int64_t gain, uint64_t length_ms, uint64_t now_ms)
-{
-	if (track->flags & NT_TRACK_UNDATED ||
-	    gain <= (now_ms < track->guess.expires_ms ? track->guess.gain : 0))
-		return;
-	track->guess = (struct nt_guess){ .gain = gain,
-					  .gained = track->series.gained,
-					  .until_ms = now_ms,
-					  .expires_ms = now_ms + length_ms / 4 };
-}
-
-/* The first sample that this agent takes of a holder. */
+/*
+ * The first sample that this agent takes of a holder. A track has room for one guess, and an old
+ * one matters until a quarter of any span lies after it.
+ */
 static void track_resume(const struct sample *sample, struct nt_track *track, bool known,
-			 uint64_t held)
+			 uint64_t held, uint64_t created)
 {
+	struct nt_guess guess = { .created = created, .until_ms = sample->now_ms };
 	int64_t gain = (int64_t)(held - track->held);
 
 	if (!known && track->part == NT_PART_OWN) {
 		track->flags |= NT_TRACK_UNDATED;
-		track->guess.until_ms = sample->now_ms;
-	} else if (sample->since_ms && gain) {
-		series_add(&track->series, gain, sample->since_ms, sample->now_ms);
-		guess_note(track, gain, sample->now_ms - sample->since_ms, sample->now_ms);
+		track->guess = guess;
+		return;
 	}
+	if (!sample->since_ms || !gain)
+		return;
+	series_add(&track->series, gain, sample->since_ms, sample->now_ms);
+	guess.gain = gain;
+	guess.gained = track->series.gained;
+	guess.expires_ms = sample->now_ms + (sample->now_ms - sample->since_ms) / 4;
+	if (!(track->flags & NT_TRACK_UNDATED) &&
+	    gain > (sample->now_ms < track->guess.expires_ms ? track->guess.gain : 0))
+		track->guess = guess;
 }
 
 /* `holder` is NULL for the gauge's own tracks. */
@@ -103,7 +102,8 @@ static void track_sample(const struct sample *sample, const struct holder *holde
 	if (!known || growth->gained || held != known->held || workload != known->workload) {
 		growth->track = track = track_get(sample, owner, part);
 		if (!sample->watched)
-			track_resume(sample, track, known, held);
+			track_resume(sample, track, known, held,
+				     holder ? holder->fs[sample->gauge].created : 0);
 		else if (growth->gained)
 			series_add(&track->series, growth->gained, sample->since_ms,
 				   sample->now_ms);

@@ -40,8 +40,8 @@ unsigned ledger_tick(struct ledger *ledger, uint64_t now_ms);
 int ledger_fd(const struct ledger *ledger);
 
 enum ledger_detail {
-	LEDGER_INODES, /* enough for policy: `cpu_ns` and `created` may be stale */
-	LEDGER_ALL,    /* also reads nt_cgroups, for a scrape */
+	LEDGER_INODES, /* `cpu_ns` and `created` may be stale */
+	LEDGER_ALL,    /* also reads nt_cgroups */
 };
 
 /*

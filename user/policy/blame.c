@@ -21,6 +21,9 @@
 /* What it takes to see a leak and stop it. */
 #define REACTION_MS 50
 
+/* No pod of a pile has more than this part of it. */
+#define PILE_PODS 8
+
 /* Fewer gains than this may be chance, and confirm no guess. */
 #define LEAST_SEEN 16
 
@@ -63,90 +66,154 @@ static struct climb greater(struct climb a, struct climb b)
 }
 
 /* The largest of any span that ends now. Spans are a twelfth apart, so one fits every even leak. */
-struct climb climb_of(const struct nt_series *series, uint64_t now_ms)
+static struct climb climb_of(const struct nt_series *series, uint64_t now_ms)
 {
-	struct climb best = { 0 };
-	/* A span in whose last sixteenth nothing has changed has stopped. */
+	/* A span with no change in its last sixteenth, or in its first half, cannot be one. */
 	int64_t least_ms = MAX(16 * (int64_t)excess(now_ms, series->at_ms), 4 * NT_TICK_MS);
+	double all = series_gain(series, now_ms, SERIES_REACH_MS);
+	int64_t span_ms = SERIES_REACH_MS;
+	struct climb best = { 0 };
 
-	for (int64_t span_ms = SERIES_REACH_MS; span_ms >= least_ms; span_ms -= span_ms / 12)
+	while (span_ms >= least_ms && series_gain(series, now_ms, (double)span_ms / 2) == all)
+		span_ms /= 2;
+	for (span_ms = MIN(span_ms * 4 / 3, SERIES_REACH_MS); span_ms >= least_ms;
+	     span_ms -= span_ms / 12)
 		if (series_gain(series, now_ms, (double)span_ms) > (double)best.gain)
 			best = greater(best, climb_over(series, now_ms, (double)span_ms));
 	return best;
 }
 
-static struct climb climb_within(const struct nt_series *series, uint64_t now_ms, uint64_t most)
+static struct climb at_most(struct climb climb, uint64_t most)
 {
-	struct climb climb = most ? climb_of(series, now_ms) : (struct climb){ 0 };
+	if (climb.gain <= most)
+		return climb;
+	return (struct climb){ most, climb.span_ms,
+			       climb.rate * (double)most / (double)climb.gain };
+}
 
-	if (climb.gain > most) {
-		climb.rate *= (double)most / (double)climb.gain;
-		climb.gain = most;
-	}
-	return climb;
+static struct climb together(struct climb a, struct climb b)
+{
+	return (struct climb){ a.gain + b.gain, greater(a, b).span_ms, a.rate + b.rate };
+}
+
+enum guess {
+	GUESS_CONFIRMED,
+	GUESS_PENDING,
+	GUESS_REFUTED,
+};
+
+/*
+ * A past that nobody watched is a guess: a load while no agent ran looks steady, and a cache that
+ * turns over has the birth times of a leak. It counts while the holder is seen to keep half the
+ * pace of `climb` and to free less than that, or once it has gained a sixteenth of it.
+ */
+static enum guess guess_check(const struct member *member, struct climb climb, uint64_t now_ms)
+{
+	const struct nt_guess *guess = &member->track->guess;
+	double seen = (double)(member->track->series.gained - guess->gained);
+	double made = member->standing
+			      ? (double)excess(member->standing->holding->created, guess->created)
+			      : 0;
+	double telling = MAX((double)climb.gain / 1024, LEAST_SEEN);
+	double half_pace = (double)climb.gain * (double)excess(now_ms, guess->until_ms) /
+			   (double)MAX(climb.span_ms, 1) / 2;
+
+	if (guess->gain <= 0 || now_ms >= guess->expires_ms)
+		return GUESS_CONFIRMED;
+	if (!climb.gain)
+		return GUESS_REFUTED;
+	if (seen >= MAX((double)climb.gain / 16, telling) ||
+	    (seen >= MAX(half_pace, telling) && made - seen <= half_pace))
+		return GUESS_CONFIRMED;
+	return half_pace < telling && made - seen <= MAX(half_pace, LEAST_SEEN) ? GUESS_PENDING
+										: GUESS_REFUTED;
 }
 
 /*
- * A holder is blamed for no more than it holds: the rest has passed to another owner.
- *
- * A past that nobody watched is a guess: a cache that turns over has the birth times of a leak, and
- * a load while no agent ran looks steady. It counts once the holder is seen to keep half its pace.
- * Returns what its climb may yet turn out to be greater by.
+ * A holder is blamed for no more than it holds: the rest has passed to another owner. Returns how
+ * much greater its climb is, should a guess that is pending be confirmed.
  */
 static uint64_t member_measure(const struct fs_verdict *verdict, struct member *member)
 {
-	const struct nt_track *track = member->track;
-	struct climb guessed = climb_within(&track->series, verdict->now_ms, member->held);
-	double watched_ms = (double)excess(verdict->now_ms, track->guess.until_ms);
-	double expected = (double)guessed.gain * watched_ms / (double)MAX(guessed.span_ms, 1) / 2;
-	double telling = MAX((double)guessed.gain / 1024, LEAST_SEEN);
-	double seen = (double)(track->series.gained - track->guess.gained);
+	struct climb guessed =
+		at_most(climb_of(&member->track->series, verdict->now_ms), member->held);
+	enum guess guess = guess_check(member, guessed, verdict->now_ms);
 
 	member->climb = guessed;
-	member->unconfirmed = track->guess.gain > 0 && verdict->now_ms < track->guess.expires_ms &&
-			      (!guessed.gain || seen < MAX(expected, telling));
+	member->unconfirmed = guess != GUESS_CONFIRMED;
 	if (member->unconfirmed) {
 		struct nt_series series;
 
 		member_series(member, &series);
-		member->climb = climb_within(&series, verdict->now_ms, member->held);
+		member->climb = at_most(climb_of(&series, verdict->now_ms), member->held);
 	}
-	member->blame = greater(member->climb, member_kept_blame(verdict, member));
-	return expected < telling ? excess(guessed.gain, member->blame.gain) : 0;
+	return guess == GUESS_PENDING ? excess(guessed.gain, member->climb.gain) : 0;
+}
+
+static uint64_t member_gain(const struct member *member, uint64_t now_ms, uint64_t span_ms)
+{
+	struct nt_series series;
+
+	member_series(member, &series);
+	return MIN((uint64_t)fmax(series_gain(&series, now_ms, (double)span_ms), 0), member->held);
 }
 
 /*
- * Replicas are summed, but for no more than their own climbs: pods that each loaded their data
- * once, one after the other, are no leak. One that we evicted leaves the sum, or its fall would
- * hide the others' climb, but its blame stays with the group until its room is back.
+ * A workload also leaks if its pods pile up, as jobs that hang do. Then what each has gained is its
+ * climb. A few replicas that loaded their data one after the other are no such pile.
  */
-static void group_measure(const struct fs_verdict *verdict, struct group *group)
+static void pile_measure(const struct group *group, const struct nt_series *sum, uint64_t now_ms)
 {
-	struct climb kept = { 0 };
+	struct climb pile = climb_of(sum, now_ms);
 	uint64_t climbs = 0;
 
 	FOR_EACH_MEMBER(member, group) {
-		struct climb its = member_kept_blame(verdict, member);
+		if (member_gain(member, now_ms, pile.span_ms) > pile.gain / PILE_PODS)
+			return;
+		climbs += member->climb.gain;
+	}
+	FOR_EACH_MEMBER(member, group)
+		if (climbs < pile.gain / 2)
+			member->climb =
+				greater(member->climb,
+					at_most(pile, member_gain(member, now_ms, pile.span_ms)));
+}
 
+/*
+ * Replicas' climbs are summed, up to what the workload has gained meanwhile with its ended pods:
+ * runners that replace each other gain nothing. A pod that we evicted leaves the sum, but its
+ * blame stays with the group until its room is back.
+ */
+static void group_measure(const struct fs_verdict *verdict, struct group *group)
+{
+	struct climb top = { 0 }, kept = { 0 }, evicted = { 0 };
+	struct nt_series sum;
+
+	FOR_EACH_MEMBER(member, group)
 		group->pending += member_measure(verdict, member);
+	if (group->count > 1)
+		group_series(group, false, &sum);
+	if (group->count >= PILE_PODS)
+		pile_measure(group, &sum, verdict->now_ms);
+
+	FOR_EACH_MEMBER(member, group) {
+		member->blame = greater(member->climb, member_kept_blame(verdict, member));
 		if (member->evicted) {
-			group->evicted += member->blame.gain;
-			group->blame = greater(group->blame, member->blame);
+			evicted = together(evicted, member->blame);
 			continue;
 		}
-		climbs += member->climb.gain;
-		kept = (struct climb){ kept.gain + its.gain, MAX(kept.span_ms, its.span_ms), 0 };
-		group->climb = greater(group->climb, member->climb);
+		top = greater(top, member->climb);
+		kept = together(kept, member_kept_blame(verdict, member));
+		group->climb = together(group->climb, member->climb);
 	}
-	if (group->count > 1 || group->ended) {
-		struct nt_series sum;
+	group->climb.span_ms = top.span_ms;
+	if (group->count > 1) {
+		double net = series_gain(&sum, verdict->now_ms, 1.1 * (double)top.span_ms);
 
-		group_series(group, false, &sum);
-		group->climb = greater(climb_within(&sum, verdict->now_ms, climbs), group->climb);
+		group->climb = at_most(group->climb, MAX((uint64_t)fmax(net, 0), top.gain));
 	}
-	kept = greater(group->climb, kept);
-	group->blame = greater(kept, group->blame);
-	group->blame.gain = kept.gain + group->evicted;
+	group->evicted = evicted.gain;
+	group->blame = together(greater(group->climb, kept), evicted);
 }
 
 static bool member_can_go(const struct inquiry *inquiry, const struct member *member)
@@ -244,25 +311,43 @@ static bool is_last_moment(const struct fs_verdict *verdict)
 {
 	double rate =
 		series_rate(growth_series(&verdict->fs->used_growth), verdict->now_ms, NT_TICK_MS);
-	uint64_t room = pressure_room(verdict);
+	uint64_t room = excess(verdict->free, verdict->kubelet_threshold);
 
 	return verdict->hard && verdict->free < verdict->threshold &&
 	       (room <= sliver_of(verdict) || pressure_time_ms(room, rate) <= REACTION_MS);
 }
 
+/* Whether, while its climb took a sliver, it still gained, and no other cause twice as much. */
+static bool is_taking_the_room(const struct fs_verdict *verdict, const struct group *group)
+{
+	uint64_t sliver = MAX(sliver_of(verdict), 1);
+	uint64_t span_ms = MAX(pressure_time_ms(sliver, group->climb.rate), NT_TICK_MS);
+	double gain = group_gain(group, verdict->now_ms, span_ms);
+
+	/* One that is slower than any room that we wait for can wait too. */
+	if (gain <= 0 || (verdict->returning >= verdict->shortfall && span_ms > RETURN_PATIENCE_MS))
+		return false;
+	FOR_EACH_GROUP(other, verdict)
+		if (other != group && is_enough(verdict, other->blame.gain) &&
+		    group_gain(other, verdict->now_ms, span_ms) >
+			    2 * fmin(gain, group->climb.rate * (double)span_ms / 1000))
+			return false;
+	return true;
+}
+
 /*
  * Waiting, or naming a cause that has stopped, must not hand the node to the kubelet. At the last
- * moment whoever is taking the room goes, if it has the climb of a cause.
+ * moment a pod that is taking the room goes, if it has the climb of a cause.
  */
 static const struct group *last_resort_find(const struct fs_verdict *verdict)
 {
-	const struct group *taker = is_last_moment(verdict)
-					    ? group_last_to_gain(verdict, sliver_of(verdict), false)
-					    : NULL;
-
-	if (!taker || !taker->evictable || !is_enough(verdict, taker->climb.gain + taker->evicted))
+	if (!is_last_moment(verdict))
 		return NULL;
-	return taker;
+	FOR_EACH_GROUP(group, verdict)
+		if (group->evictable && is_enough(verdict, group->climb.gain + group->evicted) &&
+		    is_taking_the_room(verdict, group))
+			return group;
+	return NULL;
 }
 
 /*
@@ -344,29 +429,30 @@ static bool is_too_early(const struct inquiry *inquiry, const struct fs_verdict 
 	return !cause && verdict->free && verdict->now_ms < verdict->unseen_ms + SETTLE_MS;
 }
 
-static void victim_choose(const struct inquiry *inquiry, struct fs_verdict *verdict,
-			  const struct group *cause, const struct standing *dominant)
+/* Returns why nobody goes, or HELD_NONE with the verdict's victim set. */
+static enum held_reason victim_choose(const struct inquiry *inquiry, struct fs_verdict *verdict,
+				      const struct group *cause, const struct standing *dominant)
 {
 	const struct standing *finished = finished_find(verdict);
 	const struct standing *chosen = cause ? cause->lead->standing : dominant;
-	bool can_go = cause ? cause->evictable : dominant && dominant->askable;
 
-	if (is_recovering(verdict, cause)) {
-		verdict->held = HELD_RECLAIMING;
-	} else if (!inquiry->snapshot->seeded || is_undated(verdict)) {
-		verdict->held = HELD_WALKING;
-	} else if (finished && verdict->returning < verdict->shortfall) {
+	if (is_recovering(verdict, cause))
+		return HELD_RECLAIMING;
+	if (!inquiry->snapshot->seeded || is_undated(verdict))
+		return HELD_WALKING;
+	if (finished && verdict->returning < verdict->shortfall) {
 		verdict->victim = finished;
 		verdict->cause = rank_cause(verdict, finished, PART_OWN);
-	} else if (!can_go) {
-		verdict->held = rank_held_by(verdict);
-	} else if (is_too_early(inquiry, verdict, cause, chosen)) {
-		verdict->held = HELD_WALKING;
-	} else if (cause && !is_needed(verdict, cause)) {
-		verdict->held = HELD_RECLAIMING;
-	} else {
-		verdict->victim = chosen;
+		return HELD_NONE;
 	}
+	if (cause ? !cause->evictable : !dominant || !dominant->askable)
+		return rank_held_by(verdict);
+	if (is_too_early(inquiry, verdict, cause, chosen))
+		return HELD_WALKING;
+	if (cause && !is_needed(verdict, cause))
+		return HELD_RECLAIMING;
+	verdict->victim = chosen;
+	return HELD_NONE;
 }
 
 void blame_judge(const struct inquiry *inquiry, struct fs_verdict *verdict)
@@ -387,7 +473,7 @@ void blame_judge(const struct inquiry *inquiry, struct fs_verdict *verdict)
 	verdict->cause =
 		dominant ? rank_cause(verdict, dominant, PART_OWN) : summary_cause(verdict, cause);
 	if (verdict->trigger) {
-		victim_choose(inquiry, verdict, cause, dominant);
+		verdict->held = victim_choose(inquiry, verdict, cause, dominant);
 		taker = verdict->held || verdict->returning ? last_resort_find(verdict) : NULL;
 	}
 	if (taker) {

@@ -6,9 +6,6 @@
 /* How long an agent that finds a threshold crossed watches who grows before size alone counts. */
 #define SETTLE_MS 5000
 
-/* A series' climb at that moment. */
-struct climb climb_of(const struct nt_series *series, uint64_t now_ms);
-
 /*
  * Completes a verdict that has its standings: the groups, the cause and each holder's blame, and,
  * while a threshold fires, a victim or the reason for none.

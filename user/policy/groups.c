@@ -162,6 +162,7 @@ static void member_keep(struct table *tracks, const struct member *member, uint6
 static void group_keep(struct table *tracks, const struct fs_verdict *verdict,
 		       const struct group *group)
 {
+	bool is_cause = group == verdict->groups || group == verdict->cause.group;
 	uint64_t kept = 0, climbs = 0;
 
 	FOR_EACH_MEMBER(member, group) {
@@ -172,7 +173,7 @@ static void group_keep(struct table *tracks, const struct fs_verdict *verdict,
 		kept += member_kept_blame(verdict, member).gain;
 		climbs += member->climb.gain;
 	}
-	if (!verdict->hard || !climbs || group->climb.gain <= kept)
+	if (!verdict->hard || !is_cause || !climbs || group->climb.gain <= kept)
 		return;
 	FOR_EACH_MEMBER(member, group) {
 		double share = (double)member->climb.gain / (double)climbs;

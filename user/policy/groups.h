@@ -26,7 +26,7 @@ struct climb member_kept_blame(const struct fs_verdict *verdict, const struct me
 
 /*
  * A leak that has stopped, as all do on a full filesystem, still explains the pressure. So under
- * a hard threshold each group keeps the greatest climb that it has had since the crossing. A pod
+ * a hard threshold the cause keeps the greatest climb that it has had since the crossing. A pod
  * that we evicted keeps its own until its room is back, or no threshold is met.
  */
 void groups_keep_blame(struct record *record, const struct fs_verdict *verdict);

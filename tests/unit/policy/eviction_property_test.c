@@ -191,7 +191,7 @@ static void check_need(struct sim *sim, const struct fs_verdict *verdict)
 			free_soon += actor->inodes;
 
 	/* Only a pod that is leaking right now, at the last moment, may go for any other reason. */
-	if (pressure_room(verdict) < 7000 || victim->evicted)
+	if ((verdict->free < 55000 && victim->rate) || victim->evicted)
 		assert_true(victim->rate > 0);
 	else
 		assert_in_range(free_soon, 0, 139999); /* the soft threshold and minimum reclaim */
