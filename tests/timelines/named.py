@@ -114,6 +114,9 @@ CASES = [
     Case("fifty replicas at 100,000 a second", T + 120,
          [images(80), idle(6)] + replicas("web", 50, per_second(BIG, 2000, T, 120)), "web",
          sizes=(BIG,)),
+    Case("fast replicas, whose replacements leak before the room is back", SOON,
+         [images(38)] + replicas("web", 3, ramp(T, 100, 90)) +
+         [pod(f"new-{n}", ramp(T + 20.5, 100, 90), workload="web") for n in range(3)], "web"),
     Case("of a workload the replica that leaks goes, not its largest", MONTH,
          [images(30), pod("db-0", plus(ramp(600, 60, 40), churn(DAY, 0.2, MONTH)), workload="db"),
           pod("db-1", ramp(DAY, 29 * DAY, 25), workload="db")], "db-1"),

@@ -108,9 +108,11 @@ def a_leak_that_can_be_evicted():
 def a_leak_that_cannot():
     for seed in range(SEEDS // 10 + 1):  # these stay under pressure, and take far longer
         node = Node(seed)
-        make, more = node.rng.choice([(daemonset, {}), (pod, {"elsewhere": True}),
-                                      (pod, {"budget": True})])
-        if "budget" in more:  # it is asked for every five seconds
+        kinds = [(daemonset, {}), (pod, {"elsewhere": True})]
+        if 4 / node.speed < HOUR:  # it is asked for every five seconds, from the soft threshold on
+            kinds.append((pod, {"budget": True}))
+        make, more = node.rng.choice(kinds)
+        if "budget" in more:
             node.end = min(node.end, node.start + node.to_hard + 600)
         else:
             node.end += DAY

@@ -12,6 +12,7 @@
 
 #include "growth/series.h"
 #include "policy/groups.h"
+#include "policy/guess.h"
 #include "policy/pressure.h"
 #include "policy/summary.h"
 
@@ -23,9 +24,6 @@
 
 /* No pod of a pile has more than this part of it. */
 #define PILE_PODS 8
-
-/* Fewer gains than this may be chance, and confirm no guess. */
-#define LEAST_SEEN 16
 
 static int gain_order(const void *left, const void *right)
 {
@@ -94,39 +92,6 @@ static struct climb at_most(struct climb climb, uint64_t most)
 static struct climb together(struct climb a, struct climb b)
 {
 	return (struct climb){ a.gain + b.gain, greater(a, b).span_ms, a.rate + b.rate };
-}
-
-enum guess {
-	GUESS_CONFIRMED,
-	GUESS_PENDING,
-	GUESS_REFUTED,
-};
-
-/*
- * A past that nobody watched is a guess: a load while no agent ran looks steady, and a cache that
- * turns over has the birth times of a leak. It counts while the holder is seen to keep half the
- * pace of `climb` and to free less than that, or once it has gained a sixteenth of it.
- */
-static enum guess guess_check(const struct member *member, struct climb climb, uint64_t now_ms)
-{
-	const struct nt_guess *guess = &member->track->guess;
-	double seen = (double)(member->track->series.gained - guess->gained);
-	double made = member->standing
-			      ? (double)excess(member->standing->holding->created, guess->created)
-			      : 0;
-	double telling = MAX((double)climb.gain / 1024, LEAST_SEEN);
-	double half_pace = (double)climb.gain * (double)excess(now_ms, guess->until_ms) /
-			   (double)MAX(climb.span_ms, 1) / 2;
-
-	if (guess->gain <= 0 || now_ms >= guess->expires_ms)
-		return GUESS_CONFIRMED;
-	if (!climb.gain)
-		return GUESS_REFUTED;
-	if (seen >= MAX((double)climb.gain / 16, telling) ||
-	    (seen >= MAX(half_pace, telling) && made - seen <= half_pace))
-		return GUESS_CONFIRMED;
-	return half_pace < telling && made - seen <= MAX(half_pace, LEAST_SEEN) ? GUESS_PENDING
-										: GUESS_REFUTED;
 }
 
 /*
@@ -226,19 +191,33 @@ static bool member_can_go(const struct inquiry *inquiry, const struct member *me
 					    pod->holder->running && !pod->holder->pod->finished);
 }
 
-/* A group's largest pod goes, of those with a real part in the climb: never an idle replica. */
-static void group_find_lead(const struct inquiry *inquiry, uint64_t need, struct group *group)
+/* Too little to be a cause, and more than everyday work. */
+static uint64_t sliver_of(const struct fs_verdict *verdict)
 {
-	uint64_t least = 1;
+	return verdict->need / 8;
+}
+
+/*
+ * A group's largest pod goes, of those with a real part in the climb: never an idle replica. The
+ * replacement of an evicted pod must earn its own blame, unless there is no time for that.
+ */
+static void group_find_lead(const struct inquiry *inquiry, const struct fs_verdict *verdict,
+			    struct group *group)
+{
+	bool urgent = pressure_time_ms(pressure_room(verdict), group->climb.rate) <= RETURN_MS;
+	uint64_t least = 1, own = urgent ? sliver_of(verdict) : verdict->need;
+	bool kept, any_kept = false;
 
 	FOR_EACH_MEMBER(member, group)
-		least = MAX(least,
-			    MIN(member->blame.gain / 4, member->evicted ? need : UINT64_MAX));
+		least = MAX(least, MIN(member->blame.gain / 4, member->evicted ? own : UINT64_MAX));
 	group->least_blame = least;
 	FOR_EACH_MEMBER(member, group) {
 		if (member->blame.gain < group->least_blame || group->evictable)
 			continue;
-		group->evictable = member_can_go(inquiry, member);
+		/* Replicas share their budget, so only one of those that it kept is asked again. */
+		kept = member->standing && member->standing->obstacle == OBSTACLE_BUDGET;
+		group->evictable = member_can_go(inquiry, member) && !(kept && any_kept);
+		any_kept |= kept;
 		if (!group->lead || group->evictable)
 			group->lead = member;
 	}
@@ -281,6 +260,15 @@ static bool outgrew_the_rest(const struct fs_verdict *verdict, const struct grou
 	return true;
 }
 
+/* A group with a pod that we evicted under the soft threshold, and that is now to be hurried. */
+static const struct group *lingerer_find(const struct fs_verdict *verdict)
+{
+	FOR_EACH_GROUP(group, verdict)
+		if (group->evictable && group->lead->evicted)
+			return group;
+	return NULL;
+}
+
 /*
  * The greatest climb is the cause. If it cannot be evicted, then under a hard threshold another
  * is, if that has such a climb too and outgrew it meanwhile.
@@ -298,12 +286,6 @@ static const struct group *cause_find(const struct fs_verdict *verdict)
 		    outgrew_the_rest(verdict, group))
 			return group;
 	return greatest;
-}
-
-/* Too little to be a cause, and more than everyday work. */
-static uint64_t sliver_of(const struct fs_verdict *verdict)
-{
-	return verdict->need / 8;
 }
 
 /* Whether the room above the kubelet's threshold is down to a sliver, or to an instant's worth. */
@@ -464,11 +446,11 @@ void blame_judge(const struct inquiry *inquiry, struct fs_verdict *verdict)
 	groups_list(inquiry, verdict);
 	FOR_EACH_GROUP(group, verdict) {
 		group_measure(verdict, group);
-		group_find_lead(inquiry, verdict->need, group);
+		group_find_lead(inquiry, verdict, group);
 	}
 	qsort(verdict->groups, verdict->group_count, sizeof(*verdict->groups), blame_order);
 
-	cause = cause_find(verdict);
+	cause = lingerer_find(verdict) ?: cause_find(verdict);
 	dominant = cause ? NULL : dominant_find(verdict);
 	verdict->cause =
 		dominant ? rank_cause(verdict, dominant, PART_OWN) : summary_cause(verdict, cause);

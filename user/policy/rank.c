@@ -104,10 +104,13 @@ static enum obstacle obstacle_find(const struct holder *holder, enum obstacle pr
  * Room is waited for if it is due within the time that is left, or as soon as that of any new
  * eviction. A long grace period that we did not give is no reason to put ours off.
  */
-static bool is_worth_waiting_for(const struct recollection *past, uint64_t time_left_ms)
+static bool is_worth_waiting_for(const struct fs_verdict *verdict, const struct recollection *past,
+				 uint64_t time_left_ms)
 {
-	uint64_t patience_ms = MIN(time_left_ms, past->requested ? NEVER_MS : RETURN_PATIENCE_MS);
+	uint64_t patience_ms = MIN(time_left_ms, RETURN_PATIENCE_MS);
 
+	if (past->requested)
+		patience_ms = verdict->hard ? time_left_ms : NEVER_MS;
 	return past->departure == DEPARTURE_UNDER_WAY &&
 	       past->grace_left_ms <= MAX(patience_ms, URGENT_GRACE_S * UINT64_C(1000));
 }
@@ -133,7 +136,7 @@ static void pod_survey(const struct inquiry *inquiry, struct fs_verdict *verdict
 	bool returning;
 
 	standing->asked = request && !past.refused;
-	returning = standing->asked || is_worth_waiting_for(&past, time_left_ms);
+	returning = standing->asked || is_worth_waiting_for(verdict, &past, time_left_ms);
 	standing->obstacle = obstacle_find(holder, protection, &past);
 	standing->refused = past.refused;
 	standing->askable = holder->pod && !protection && past.may_ask && !request;

@@ -76,7 +76,7 @@ static void eighty_columns_show_everything(void **state)
 	assert_has(text, "taints: t/high, t/severe (wanted)\n");
 	assert_has(text, "||| ]  93.0%  70000 free  +2000/s  kubelet in 10s\n");
 	assert_has(text,
-		   "default/leaker            600k    600k    +500k/4m  +2000     -     - evict\n");
+		   "default/leaker            600k    600k    +500k/5m  +2000     -     - evict\n");
 	assert_has(text,
 		   "default/quiet              700     700           -      0     -  0.25 quiet\n");
 	assert_has(text, "/a\"b\\c\\x0a\\x1b[2J");
@@ -162,7 +162,7 @@ static void the_table_names_directories_and_says_what_it_leaves_out(void **state
 	rank_table_render(ranking, 1, &table);
 	assert_has(table.data, "Events were lost");
 	assert_has(table.data, "\n   1  default/leaker  ");
-	assert_has(table.data, " 600000          0  +500k in 4 minutes     goes: ");
+	assert_has(table.data, " 600000          0  +500k in 5 minutes     goes: ");
 	assert_has(table.data, " of StatefulSet/leak\n");
 	assert_has(table.data, " 600000 in emptydir /pods/u2/scratch\\x1b]0;x\\x07\n");
 	assert_has(table.data, " 328097 ");

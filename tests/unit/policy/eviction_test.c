@@ -172,7 +172,7 @@ static void nobody_goes_on_an_incomplete_picture(void **state)
 	};
 
 	add_suspect(sim, "pod", 600000);
-	set_free(sim, 30000);
+	set_free(sim, 70000);
 	for (size_t i = 0; i < ARRAY_SIZE(flaws); i++) {
 		*flaws[i].flag ^= true;
 		sim_run(sim, 20000);
@@ -456,6 +456,24 @@ static void a_budget_is_asked_again_until_it_allows(void **state)
 	assert_int_equal(sim->evictions, 1);
 }
 
+static void replicas_behind_one_budget_cost_one_request_at_a_time(void **state)
+{
+	struct sim *sim = *state;
+	const char *const names[] = { "a", "b", "c" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		struct actor *replica = add_suspect(sim, names[i], 100000);
+
+		replica->pod.controller =
+			(struct controller){ .kind = "StatefulSet", .name = "db" };
+		replica->budget = true;
+	}
+	set_free(sim, 70000);
+	sim_run(sim, 10 * SIM_RETRY_MS - 500);
+	assert_int_equal(sim_actor(sim, "a")->requests, 10);
+	assert_int_equal(sim_actor(sim, "b")->requests + sim_actor(sim, "c")->requests, 2);
+}
+
 static void the_limit_takes_the_pod_that_is_over_it(void **state)
 {
 	struct sim *sim = *state;
@@ -568,6 +586,7 @@ int main(void)
 		ON_NODE(leaving_inodes_are_waited_for_while_they_fall),
 		ON_NODE(a_leaker_with_a_long_grace_period_is_hurried),
 		ON_NODE(a_budget_is_asked_again_until_it_allows),
+		ON_NODE(replicas_behind_one_budget_cost_one_request_at_a_time),
 		ON_NODE(the_limit_takes_the_pod_that_is_over_it),
 		ON_NODE(the_limit_backs_off_per_controller),
 		ON_NODE(a_refusal_does_not_cancel_the_backoff),
