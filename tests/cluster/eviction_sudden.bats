@@ -41,6 +41,11 @@ crash_while_frozen() {
 	pod_untouched neighbour
 }
 
+@test "three fast replicas go, and their replacements do not take the node under 5%" {
+	play replicas_fast
+	replicas_alone_go 3
+}
+
 @test "a build at full speed that ends at 16% free stays" {
 	play build
 	wait_for build_is_over

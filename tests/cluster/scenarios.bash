@@ -186,6 +186,11 @@ scenario_replicas() {
 	trickler 40 "$(($(inodes_total) / 1400))" | controlled_by Deployment 6
 }
 
+# Their replacements start, and leak, before the inodes of those that went are back.
+scenario_replicas_fast() {
+	trickler 200 "$(permille 9)" | controlled_by Deployment 3
+}
+
 scenario_tipped() {
 	trickler 50 3 | controlled_by Deployment 3
 	pod neighbour -- workload leak /scratch --gate /gates/job --count "$(permille 55)" \
