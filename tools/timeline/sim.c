@@ -203,7 +203,7 @@ static void holder_measure(struct sim *sim, struct actor *actor, struct holder *
 		.walking = actor->walking,
 	};
 	holding->inodes[actor->host_path ? LOCATION_ELSEWHERE : LOCATION_EMPTYDIR] = actor->inodes;
-	holding->created = (uint64_t)actor->created;
+	holding->created = actor->created_read;
 	holding->growth[actor->host_path ? PART_ELSEWHERE : PART_OWN].gained = actor->gained;
 }
 
@@ -241,6 +241,7 @@ static void past_gain_record(struct sim *sim, struct actor *actor, const struct 
 static void snapshot_take(struct sim *sim)
 {
 	struct snapshot *snapshot = &sim->snapshot;
+	bool counters = record_needs_created(&sim->record, EPOCH_MS + sim->elapsed_ms);
 
 	snapshot->now_ms = EPOCH_MS + sim->elapsed_ms;
 	snapshot->holder_count = 0;
@@ -250,6 +251,8 @@ static void snapshot_take(struct sim *sim)
 			snapshot->fs[role].unattributed_growth.gained;
 	}
 	for (struct actor *actor = sim->actors; actor->name; actor++) {
+		if (counters)
+			actor->created_read = (uint64_t)actor->created;
 		if (is_present(sim, actor))
 			holder_measure(sim, actor, &snapshot->holders[snapshot->holder_count++]);
 		snapshot->fs[actor->fs].used_growth.gained += actor->gained;

@@ -179,9 +179,7 @@ static void record_keep(struct agent *agent, uint64_t now_ms)
 
 static unsigned step(struct agent *agent, uint64_t now_ms)
 {
-	/* A guess is checked against what its holder has created: at the start, and under pressure.
-	 */
-	bool counters = !agent->stepped_ms || evictor_wants_taint(agent->evictor);
+	bool counters = record_needs_created(&agent->record, now_ms);
 	const struct snapshot *snapshot =
 		agent_snapshot(agent, counters ? LEDGER_ALL : LEDGER_INODES);
 	bool was_asking = evictor_is_asking(agent->evictor);

@@ -78,7 +78,7 @@ static void track_resume(const struct sample *sample, struct nt_track *track, bo
 	guess.gained = track->series.gained;
 	guess.expires_ms = sample->now_ms + (sample->now_ms - sample->since_ms) / 4;
 	if (!(track->flags & NT_TRACK_UNDATED) &&
-	    gain > (sample->now_ms < track->guess.expires_ms ? track->guess.gain : 0))
+	    gain > (guess_is_open(&track->guess, sample->now_ms) ? track->guess.gain : 0))
 		track->guess = guess;
 }
 
@@ -251,6 +251,19 @@ void record_observe(struct record *record, struct snapshot *snapshot)
 		births_take(&record->tables[RECORD_TRACKS], snapshot);
 	for (enum fs_role role = 0; role < FS_ROLES; role++)
 		gauge_observe(record, role, snapshot);
+}
+
+bool guess_is_open(const struct nt_guess *guess, uint64_t now_ms)
+{
+	return guess->gain > 0 && now_ms < guess->expires_ms;
+}
+
+bool record_needs_created(const struct record *record, uint64_t now_ms)
+{
+	TABLE_EACH(struct nt_track, track, &record->tables[RECORD_TRACKS])
+		if (track->flags & NT_TRACK_UNDATED || guess_is_open(&track->guess, now_ms))
+			return true;
+	return !record->watching[FS_NODE];
 }
 
 const struct nt_track *record_ended(const struct record *record, uint64_t workload,

@@ -30,6 +30,11 @@ void record_free(struct record *record);
  */
 void record_observe(struct record *record, struct snapshot *snapshot);
 
+/* Whether the next snapshot needs a fresh `created`, to begin a guess or to check one against. */
+bool record_needs_created(const struct record *record, uint64_t now_ms);
+
+bool guess_is_open(const struct nt_guess *guess, uint64_t now_ms);
+
 /* The past of a workload's pods that have ended by themselves, or NULL. */
 const struct nt_track *record_ended(const struct record *record, uint64_t workload,
 				    enum fs_role gauge);

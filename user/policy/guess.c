@@ -1,6 +1,7 @@
 #include "policy/guess.h"
 
 #include "base/util.h"
+#include "growth/record.h"
 
 /* Fewer gains than this may be chance. */
 #define LEAST_SEEN 16
@@ -16,7 +17,7 @@ enum guess guess_check(const struct member *member, struct climb climb, uint64_t
 	double half_pace = (double)climb.gain * (double)excess(now_ms, guess->until_ms) /
 			   (double)MAX(climb.span_ms, 1) / 2;
 
-	if (guess->gain <= 0 || now_ms >= guess->expires_ms)
+	if (!guess_is_open(guess, now_ms))
 		return GUESS_CONFIRMED;
 	if (!climb.gain)
 		return GUESS_REFUTED;
