@@ -186,11 +186,17 @@ agent_has_run_until() {
 	(($(uptime_ms) > $1))
 }
 
+grower_would_go() {
+	agent_get /v1/rank | jq -en 'input.filesystems[0].holders[0] |
+		.would_go and .growth >= 20000 and .climb.seconds < 300'
+}
+
 @test "a wall clock that jumps neither cuts a grace period short nor stalls an eviction" {
 	clock_jump +0
-	pod_start grower --annotation nodetally/inode-limit=30000 -- sh -c '
+	pod_start grower --annotation nodetally/inode-limit=70000 -- sh -c '
 		workload leak /scratch --count 20000 --exit --gate /gates/grow --done /gates/grown
-		exec workload leak /scratch --count 20000 --gate /gates/exceed'
+		workload leak /scratch --count 45000 --rate 500 &
+		exec workload leak /scratch --count 50000 --gate /gates/exceed'
 	daemon_start agent env LD_PRELOAD="$(faketime -f +0 printenv LD_PRELOAD)" \
 		FAKETIME_TIMESTAMP_FILE="$CLUSTER_DIR/clock" FAKETIME_NO_CACHE=1 \
 		FAKETIME_DONT_FAKE_MONOTONIC=1 NO_FAKE_STAT=1 \
@@ -200,11 +206,12 @@ agent_has_run_until() {
 	gate_open grow
 	gate_wait grown
 	wait_for prints 1 metric fs_pressure state=grace
+	wait_for grower_would_go
 
 	clock_jump +300d
 	wait_for agent_has_run_until $(($(uptime_ms) + 2000))
 	prints 1 metric fs_pressure state=grace
-	agent_get /v1/rank | jq -en 'input.filesystems[0].holders[0] | .would_go and .growth >= 20000'
+	grower_would_go
 	pod_untouched grower
 
 	clock_jump -2y

@@ -8,13 +8,13 @@ setup_file() {
 	cluster_up
 	agent_start
 	{
-		pod grower --request cpu=100m -- workload leak /scratch --count 20000 --done /gates/grower
+		pod loader --request cpu=100m -- workload leak /scratch --count 20000 --done /gates/loader
 		pod idler -- workload leak /tmp --count 300 --done /gates/idler
 		pod writer --host-path /var/data -- workload leak /host --count 5000 --done /gates/writer
 	} | pods_start
 	on_node sh -c 'cd "$(findmnt -nt cgroup2 -o TARGET)" && mkdir "$0" && echo $$ >"$0/cgroup.procs" &&
 		exec "$@"' $'evil\e[2J' "$WORKLOAD" leak /var/tmp --exit --count 700
-	gate_wait grower && gate_wait idler && gate_wait writer
+	gate_wait loader && gate_wait idler && gate_wait writer
 }
 
 teardown_file() {
@@ -24,6 +24,12 @@ teardown_file() {
 teardown() {
 	dump_on_failure
 	terminal kill-server 2>/dev/null || true
+	kubectl delete pod leaker --ignore-not-found --now
+}
+
+# It has the climb of a cause after six seconds, and stays smaller than the loader.
+leaker_start() {
+	pod_start leaker -- workload leak /scratch --rate 500 --count 19000
 }
 
 nodetally() {
@@ -96,17 +102,24 @@ WITHOUT_CGROUPS=(unshare --mount sh -c 'umount --lazy /sys/fs/cgroup && exec "$@
 	not grep -e --kubelet-dir "$CLUSTER_DIR/log/agent"
 }
 
+rank_has() {
+	output=$(nodetally rank)
+	has "$1"
+}
+
 @test "rank says what each holder has, where, and why it would or would not go" {
-	run nodetally rank
-	has '^ +1 +default/grower +200[0-9]{2} +0 +\+200[0-9]{2} +would go under pressure: has grown'
-	has "^ +20001 in emptydir /var/lib/kubelet/pods/$(pod_uid grower)/volumes/.*/scratch$"
-	has '^ +2 +default/idler +3[0-9]{2} .* stays: is not growing'
+	leaker_start
+	wait_for rank_has '^ +2 +default/leaker +[0-9]+ +0 +\+[0-9.]+k? in [0-9.]+ seconds +would go under pressure: is filling'
+	has '^ +1 +default/loader +200[0-9]{2} +0 +- +stays: is not growing'
+	has "^ +20001 in emptydir /var/lib/kubelet/pods/$(pod_uid loader)/volumes/.*/scratch$"
+	has '^ +3 +default/idler +3[0-9]{2} .* stays: is not growing'
 	has '^ +3[0-9]{2} in layer /var/lib/containerd/'
-	has '^ +3 +default/writer +[0-9]{2} +5000 .* stays: writes to a volume that eviction would not empty'
-	has '^ +- +/evil\\x1b\[2J +0 +700 +\+700 +stays: is not a pod'
+	has '^ +4 +default/writer +[0-9]{2} +5000 +- +stays: is not growing'
+	has '^ +- +/evil\\x1b\[2J +0 +700 +- +stays: is not a pod'
 	has '^ +- +\(unattributed\)'
-	nodetally rank -o json | jq -en 'input.filesystems[0].holders[0] |
-		[.pod, .rank, .inodes.emptydir, .would_go, .reason] == ["grower", 1, 20001, true, "growing"]'
+	nodetally rank -o json | jq -en 'input.filesystems[0].holders | .[0].inodes.emptydir == 20001 and
+		(.[:2] | map([.pod, .rank, .would_go, .reason])) ==
+		[["loader", 1, false, "quiet"], ["leaker", 2, true, "growing"]]'
 }
 
 terminal() {
@@ -129,24 +142,27 @@ top_open() {
 @test "top sorts, filters and resizes in a terminal, and leaves it as it was" {
 	top_open NO_COLOR=
 	wait_for screen_has 'nodefs +\[\|+ +\] +[0-9.]+%'
-	wait_for screen_has 'VERDICT¶default/grower +200[0-9]{2} +200[0-9]{2} .{14} +0\.00 +0\.10 growing¶default/writer'
+	wait_for screen_has 'VERDICT¶default/loader +200[0-9]{2} +200[0-9]{2} +- +0 +0\.00 +0\.10 quiet¶default/writer'
 	screen_has '¶/evil\\x1b\[2J +700 '
-	screen_has $'\e\\[33m' -e
 	terminal send-keys p n
-	wait_for screen_has 'VERDICT¶default/grower[^¶]*¶default/idler[^¶]*¶default/writer[^¶]*¶¶'
+	wait_for screen_has 'VERDICT¶default/idler[^¶]*¶default/loader[^¶]*¶default/writer[^¶]*¶¶'
 	terminal resize-window -x 120 -y 10
-	wait_for screen_has '¶POD OR CGROUP {56}INODES.*\(q\)uit  3 rows¶$'
+	wait_for screen_has '¶POD OR CGROUP +WORKLOAD +INODES.*\(q\)uit  3 rows¶$'
+	leaker_start
+	terminal send-keys g
+	wait_for screen_has 'VERDICT¶default/leaker [^¶]* \+[0-9.]+k?/[0-9.]+s [^¶]* growing¶'
+	screen_has $'\e\\[33m' -e
 	terminal send-keys q
 	wait_for screen_has '^before¶status 0¶restored¶'
 }
 
 @test "top has no colors under NO_COLOR, and no escapes in a pipe" {
 	top_open NO_COLOR=1
-	wait_for screen_has default/grower
+	wait_for screen_has default/loader
 	not screen_has $'\e' -e
 	terminal send-keys C-c
 	run nodetally top --interval 100ms
-	has '^default/grower +200[0-9]{2} '
+	has '^default/loader +200[0-9]{2} '
 	not has $'\e'
 }
 
@@ -223,9 +239,9 @@ hot_agent_start() {
 	agent_stop
 	nodetally cleanup
 	run nodetally rank
-	has "^ +1 +.*$(pod_uid grower) +200[0-9]{2} "
+	has "^ +1 +.*$(pod_uid loader) +200[0-9]{2} "
 	run nodetally top --frames 2 --interval 500ms
 	has '^nodetally +standalone'
-	has "$(pod_uid grower) +[0-9]+ "
+	has "$(pod_uid loader) +[0-9]+ "
 	not test -e "$NODE_ROOT/sys/fs/bpf/nodetally"
 }
