@@ -90,7 +90,7 @@ fake_checkout() {
 	echo '# Runs alone' >tests/cluster/alone.bats
 	touch tests/cluster/shared.bats
 	cat >Makefile <<'END'
-test-programs check-programs test-fuzz: ; @true
+test-programs check-programs test-timelines test-fuzz: ; @true
 lint: ; @echo 'a.c:1:1: error: untidy'; false
 test-unit: ; @printf '[ RUN      ] %s\n[  FAILED  ] %s\n' wrong_sum wrong_sum; false
 test-kernel: ; @printf '[ RUN      ] %s\n[       OK ] %s\n' fine fine
@@ -103,7 +103,7 @@ END
 	fake_checkout
 	run env -u BUILD STAGE_SECONDS=10 VM_KERNELS=x tools/run-tests 3>&-
 	local summary=${output##*in all}
-	[[ $status == 1 && $summary == *$'\n5 passed, 5 failed' ]]
+	[[ $status == 1 && $summary == *$'\n6 passed, 5 failed' ]]
 	for name in untidy wrong_sum 'endless (did not end)' alone.bats shared.bats; do
 		[[ $summary == *"$name"* ]]
 	done

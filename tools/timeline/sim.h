@@ -54,7 +54,7 @@ struct actor {
 	uint64_t key;
 	double created;
 	uint64_t created_read; /* as the agent does, only when the record needs it */
-	int64_t gained; /* since the last measurement */
+	int64_t gained;	       /* since the last measurement */
 };
 
 struct sim {
