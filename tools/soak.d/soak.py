@@ -27,6 +27,8 @@ ALLOWANCES = {
     "nt_cgroups": (0, 60),
     "nt_owners": (0, 60),
     "nt_dirs": (0, 12),
+    "nt_record": (0, 30),
+    "nt_departures": (0, 10),
 }
 # These must also be back where they began once the churn is over.
 RETURNING = ("descriptors", "nt_dirs")
