@@ -147,7 +147,7 @@ top_open() {
 	terminal send-keys p n
 	wait_for screen_has 'VERDICT¶default/idler[^¶]*¶default/loader[^¶]*¶default/writer[^¶]*¶¶'
 	terminal resize-window -x 120 -y 10
-	wait_for screen_has '¶POD OR CGROUP +WORKLOAD +INODES.*\(q\)uit  3 rows¶$'
+	wait_for screen_has '¶POD OR CGROUP {25}WORKLOAD {18}INODES.*\(q\)uit  3 rows¶$'
 	leaker_start
 	terminal send-keys g
 	wait_for screen_has 'VERDICT¶default/leaker [^¶]* \+[0-9.]+k?/[0-9.]+s [^¶]* growing¶'
