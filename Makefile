@@ -11,7 +11,7 @@ BPFTOOL    ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool)
 Q := $(if $(V),,@)
 say = $(if $(V),,@printf '  %-7s %s\n' '$(1)' '$(2)')
 
-LIBRARIES := libbpf libelf zlib libdeflate libcurl jansson libmicrohttpd yaml-0.1
+LIBRARIES := libbpf libelf zlib libdeflate libcurl jansson libmicrohttpd yaml-0.1 libcrypto mount ncursesw
 WARNINGS  := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Werror
 HARDENING := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
@@ -22,7 +22,7 @@ CFLAGS ?= -O2 -g
 NT_CPPFLAGS = -std=gnu11 -D_GNU_SOURCE -DNODETALLY_VERSION='"$(VERSION)"' -Iinclude -Iuser \
 	-isystem $(BUILD)/skel $(shell $(PKG_CONFIG) --cflags $(LIBRARIES)) $(CPPFLAGS)
 NT_LDFLAGS  = -pie -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
-NT_LDLIBS   = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -pthread -lm $(LDLIBS)
+NT_LDLIBS   = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lunistring -pthread -lm $(LDLIBS)
 
 # The programs touch no registers and no kernel headers, so one object serves every architecture.
 BPF_CFLAGS = -target bpf -mcpu=v3 -O2 -g -Iinclude -Wall -Wextra -Wconversion -Werror \

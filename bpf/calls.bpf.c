@@ -3,7 +3,7 @@
  * the same compare-and-swap as the events have, and makes each step one system call, which a
  * kill -9 cannot cut in half. user/kernel/calls.h describes them.
  */
-#include "abi/record.h"
+#include "abi/record_rows.h"
 #include "owners.h"
 
 #define ANCESTOR_LIMIT 32

@@ -1,5 +1,5 @@
 /* CPU time per cgroup, and the coming and going of cgroups. */
-#include "cgroups.h"
+#include "task_cgroup.h"
 
 /* How much a CPU may gather for one cgroup before it writes the shared entry. */
 #define LANE_FLUSH_NS 4000000

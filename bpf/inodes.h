@@ -1,8 +1,8 @@
 /* What the creation and the freeing of an inode mean, on any filesystem. */
 #pragma once
 
-#include "cgroups.h"
 #include "owners.h"
+#include "task_cgroup.h"
 
 /* `parent_ino` is 0 if the directory is not known. */
 static __always_inline void inode_created(__u32 fs, __u64 ino, __u64 parent_ino)

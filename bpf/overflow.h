@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "maps.h"
+#include "map_defs.h"
 
 _Static_assert(NT_UNPLACED == 1 << 12, "unplaced_get() takes 12 bits");
 

@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "maps.h"
+#include "map_defs.h"
 #include "overflow.h"
 
 #define ANY_OWNER     0xffffffffU

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "maps.h"
+#include "map_defs.h"
 
 /* The verifier knows these, so with one copy all of the below is dead code. */
 const volatile struct nt_copy copy = { .count = 1 };

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "abi/record.h"
+#include "abi/record_rows.h"
 #include "model/pod.h"
 
 enum fs_role {

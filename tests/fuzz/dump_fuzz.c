@@ -2,8 +2,8 @@
 #include "fuzz.h"
 
 #include "base/cleanup.h"
+#include "fit/dump.h"
 #include "kube/decode.h"
-#include "kube/dump.h"
 
 static void check_census(const struct census *census)
 {

@@ -2,9 +2,9 @@
 #include "fuzz.h"
 
 #include "base/cleanup.h"
-#include "kube/manifest.h"
-#include "policy/fit.h"
-#include "policy/resources.h"
+#include "fit/filters.h"
+#include "fit/manifest.h"
+#include "policy/resource_math.h"
 
 static void check_pod(const struct candidate *pod)
 {

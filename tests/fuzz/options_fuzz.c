@@ -9,10 +9,10 @@
 
 /* Their headers, in quotes, would have the build instrument all of the agent. */
 /* NOLINTBEGIN(bugprone-suspicious-include) */
-#include <agent/config.c>
-#include <agent/option_table.c>
-#include <agent/option_values.c>
-#include <agent/options.c>
+#include <config/config_file.c>
+#include <config/option_table.c>
+#include <config/option_values.c>
+#include <config/options.c>
 /* NOLINTEND(bugprone-suspicious-include) */
 
 static void check_options(const struct options *options)

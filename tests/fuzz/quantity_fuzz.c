@@ -6,7 +6,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/quantity.h"
-#include "policy/resources.h"
+#include "policy/resource_math.h"
 
 static struct quantity reread(const char *name, int64_t amount)
 {

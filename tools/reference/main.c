@@ -8,8 +8,8 @@
 #include <err.h>
 #include <stdio.h>
 
-#include "agent/option_table.h"
 #include "base/cleanup.h"
+#include "config/option_table.h"
 #include "serve/metrics.h"
 
 #define BEGIN_OPTIONS "<!-- options: written by `make docs` -->\n"

@@ -4,10 +4,10 @@
 #include <poll.h>
 #include <stdbool.h>
 
-#include "agent/evictor.h"
-#include "agent/notices.h"
-#include "agent/options.h"
-#include "agent/tainter.h"
+#include "act/evictor.h"
+#include "act/notices.h"
+#include "act/tainter.h"
+#include "config/options.h"
 #include "kube/volumes.h"
 #include "kubelet/follower.h"
 #include "serve/server.h"

@@ -1,7 +1,7 @@
 /* The findings of `doctor`, and its groups of checks. */
 #pragma once
 
-#include "agent/options.h"
+#include "config/options.h"
 #include "kubelet/configz.h"
 
 enum finding {

@@ -7,7 +7,7 @@
 #include <sys/utsname.h>
 #include <sys/vfs.h>
 
-#include "agent/taint_signals.h"
+#include "act/taint_signals.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"

@@ -1,7 +1,7 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "agent/untaint.h"
+#include "act/untaint.h"
 #include "base/cleanup.h"
 #include "cli/commands.h"
 #include "cli/flags.h"

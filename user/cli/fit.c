@@ -4,11 +4,11 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/fit_report.h"
 #include "cli/flags.h"
-#include "kube/census_fetch.h"
-#include "kube/dump.h"
-#include "kube/manifest.h"
+#include "fit/census_fetch.h"
+#include "fit/dump.h"
+#include "fit/fit_report.h"
+#include "fit/manifest.h"
 
 static const char about[] =
 	"Says on which nodes a pod can land, and why not on the others. It reads the\n"

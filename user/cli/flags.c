@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
-#include "agent/option_table.h"
 #include "cli/commands.h"
+#include "config/option_table.h"
 
 #define HELP_INDENT 6
 #define HELP_WIDTH  80

@@ -7,7 +7,7 @@
 #include "base/figure.h"
 #include "base/text.h"
 #include "cli/cells.h"
-#include "cli/ranking.h"
+#include "cli/rank_decode.h"
 
 #define NAME_WIDTH_MAX 64
 #define UNATTRIBUTED   "(unattributed)"

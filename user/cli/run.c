@@ -1,6 +1,6 @@
 #include <errno.h>
 
-#include "agent/departure.h"
+#include "act/uninstall.h"
 #include "agent/pages.h"
 #include "base/cleanup.h"
 #include "cli/commands.h"

@@ -6,7 +6,7 @@
 #include "base/cleanup.h"
 #include "base/figure.h"
 #include "cli/cells.h"
-#include "cli/ranking.h"
+#include "cli/rank_decode.h"
 #include "cli/top_rows.h"
 
 #define NAME_WIDTH_MIN	  16

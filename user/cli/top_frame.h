@@ -3,8 +3,8 @@
 
 #include <jansson.h>
 
-#include "agent/options.h"
 #include "base/buffer.h"
+#include "config/options.h"
 
 struct top_view {
 	size_t width;

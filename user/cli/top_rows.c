@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "cli/ranking.h"
+#include "cli/rank_decode.h"
 
 #define DESCENDING(a, b) ORDER(b, a)
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "abi/record.h"
+#include "abi/record_rows.h"
 #include "growth/table.h"
 #include "model/snapshot.h"
 

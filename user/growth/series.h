@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-#include "abi/record.h"
+#include "abi/record_rows.h"
 
 /* How far back a series reaches: 40 days. */
 #define SERIES_REACH_MS (INT64_C(40) * 86400000)

@@ -1,7 +1,7 @@
 /* The attached programs, and the events that the kernel kept from them. */
 #pragma once
 
-#include "kernel/maps.h"
+#include "kernel/map_set.h"
 
 /* The first copy and two stand-ins. With one, a busy CPU would skip both every few minutes. */
 #define HOOK_COPIES_MAX 3

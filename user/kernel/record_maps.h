@@ -2,7 +2,7 @@
 #pragma once
 
 #include "growth/record.h"
-#include "kernel/maps.h"
+#include "kernel/map_set.h"
 
 /* Fills an empty record with what an earlier agent left. */
 void record_load(struct record *record, const struct maps *maps);

@@ -2,11 +2,10 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "kube/admission.h"
+#include "fit/admission.h"
 #include "kube/demand.h"
 #include "kube/reader.h"
-#include "kube/selector.h"
-#include "policy/resources.h"
+#include "policy/resource_math.h"
 
 #define MIRROR_ANNOTATION      "kubernetes.io/config.mirror"
 #define INODE_LIMIT_ANNOTATION "nodetally/inode-limit"

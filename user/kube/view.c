@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "kube/decode.h"
 #include "kube/reflector.h"
-#include "policy/resources.h"
+#include "policy/resource_math.h"
 
 struct entry {
 	struct pod pod; /* first: view_next_pod finds the entry from it */

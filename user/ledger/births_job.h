@@ -1,7 +1,7 @@
 /* Reads when the files of pod directories were made, to stand in for a past that nobody saw. */
 #pragma once
 
-#include "kernel/calls.h"
+#include "kernel/syscalls.h"
 #include "ledger/worker.h"
 #include "model/snapshot.h"
 

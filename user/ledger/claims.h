@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "kernel/calls.h"
+#include "kernel/syscalls.h"
 #include "ledger/worker.h"
 #include "model/snapshot.h"
 

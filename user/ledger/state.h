@@ -5,8 +5,8 @@
 
 #include "host/memory_cgroup.h"
 #include "kernel/bell.h"
-#include "kernel/calls.h"
 #include "kernel/hooks.h"
+#include "kernel/syscalls.h"
 #include "ledger/fs_reading.h"
 #include "ledger/ledger.h"
 #include "ledger/search_job.h"

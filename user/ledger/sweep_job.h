@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "kernel/calls.h"
+#include "kernel/syscalls.h"
 #include "ledger/worker.h"
 
 struct job *sweep_job_new(const struct calls *calls);

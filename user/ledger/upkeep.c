@@ -3,7 +3,7 @@
 #include <linux/magic.h>
 
 #include "base/clock.h"
-#include "ledger/census.h"
+#include "ledger/cgroup_scan.h"
 #include "ledger/stakes.h"
 #include "ledger/sweep_job.h"
 

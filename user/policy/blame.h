@@ -1,7 +1,7 @@
 /* The rule: who is the cause of a gauge's pressure, and who goes for it. */
 #pragma once
 
-#include "policy/rank.h"
+#include "policy/ranking.h"
 
 /* How long an agent that finds a threshold crossed watches who grows before size alone counts. */
 #define SETTLE_MS 5000

@@ -1,7 +1,7 @@
 /* Puts replicas together, and keeps a group's blame in the tracks of its members. */
 #pragma once
 
-#include "policy/rank.h"
+#include "policy/ranking.h"
 
 /* Fills in `members` and `groups` from the standings, with nothing measured yet. */
 void groups_list(const struct inquiry *inquiry, struct fs_verdict *verdict);

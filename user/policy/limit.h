@@ -1,7 +1,7 @@
 /* The limit trigger: a pod that holds more than it may goes, whatever the node has free. */
 #pragma once
 
-#include "policy/rank.h"
+#include "policy/ranking.h"
 
 /* Whether the trigger can fire. It needs no ranking. */
 bool limit_is_exceeded(const struct inquiry *inquiry);

@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "policy/resources.h"
+#include "policy/resource_math.h"
 
 static int compare_name(const void *name, const void *item)
 {

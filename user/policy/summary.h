@@ -1,7 +1,7 @@
 /* What the views say of a verdict beyond who goes. Nothing here changes who does. */
 #pragma once
 
-#include "policy/rank.h"
+#include "policy/ranking.h"
 
 /*
  * The group as the cause. For NULL there is none, and the main holder stands in: the last that was

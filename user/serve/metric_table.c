@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "policy/explain.h"
-#include "policy/resources.h"
+#include "policy/resource_math.h"
 #include "policy/summary.h"
 #include "serve/metrics.h"
 

@@ -6,7 +6,7 @@
 #include "growth/workload.h"
 #include "policy/explain.h"
 #include "policy/levels.h"
-#include "policy/resources.h"
+#include "policy/resource_math.h"
 #include "policy/summary.h"
 #include "serve/json_writer.h"
 

@@ -4,7 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/cleanup.h"
-#include "policy/resources.h"
+#include "policy/resource_math.h"
 
 json_t *object_from_yaml(const char *format, ...)
 {

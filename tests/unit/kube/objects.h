@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "kube/manifest.h"
+#include "fit/manifest.h"
 #include "model/resources.h"
 
 #define ASKS(list)	   "resources: {requests: {" list "}}"

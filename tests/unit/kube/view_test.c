@@ -6,7 +6,7 @@
 #include "kube/reflector.h"
 #include "mock.h"
 #include "mock_objects.h"
-#include "policy/resources.h"
+#include "policy/resource_math.h"
 
 #define HOUR_MS 3600000
 

@@ -3,7 +3,7 @@
 
 #include "base/cleanup.h"
 #include "kube/decode.h"
-#include "policy/resources.h"
+#include "policy/resource_math.h"
 #include "unit/kube/objects.h"
 
 #define NAMED(name, cpu) "{name: " name ", " ASKS("cpu: " cpu) "}"

@@ -1,0 +1,113 @@
+#include "check.h"
+
+#include "base/alloc.h"
+#include "base/buffer.h"
+#include "base/cleanup.h"
+#include "fit/dump.h"
+#include "policy/resource_math.h"
+#include "unit/kube/objects.h"
+
+/* Throughout, ' stands for ". */
+#define LIST(items)	"{'items':[" items "]}\n"
+#define BARE_NODE(name) "'metadata':{'name':'" name "'},'status':{'allocatable':{}}"
+#define BARE_POD(node, cpu)                                                                        \
+	"'metadata':{'name':'p','namespace':'ns'},"                                                \
+	"'spec':{'nodeName':'" node "','containers':[{'resources':{'requests':{'cpu':" cpu "}}}]}"
+#define NODE(name)     "{'kind':'Node'," BARE_NODE(name) "}"
+#define POD(node, cpu) "{'kind':'Pod'," BARE_POD(node, cpu) "}"
+
+/* clang-format off */
+static const struct dump_case {
+	const char *name, *text;
+	const char *want; /* each node with its millicores, or the start of the error */
+} cases[] = {
+	{ "pods before their nodes", LIST(POD("b", "'1'") "," NODE("b") "," NODE("a") "," POD("b", "0.1")),
+	  "a=0 b=1100 " },
+	{ "unbound pods, pods of a lost node, other kinds",
+	  LIST(NODE("a") "," POD("", "1") "," POD("gone", "1") ",{'kind':'Service'}"), "a=0 " },
+	{ "the API server's own lists", LIST("{" BARE_NODE("a") "}") LIST("{" BARE_POD("a", "2") "}"),
+	  "a=2000 " },
+	{ "objects in a row, after a byte order mark", "\xef\xbb\xbf" NODE("a") "\r\n" POD("a", "1"),
+	  "a=1000 " },
+	{ "an empty cluster", LIST(""), "" },
+	{ "an empty file", "", "f: no nodes in it; save" },
+	{ "pods alone", LIST(POD("a", "1")), "f: no nodes in it; save" },
+	{ "YAML", "apiVersion: v1\n", "f:1: not valid JSON: expected an object; save the cluster" },
+	{ "an error reply", "{'kind':'Status'}", "f:1: not a list of objects" },
+	{ "one page", "{'metadata':{'continue':'x'},'items':[" NODE("a") "]}", "f:1: this is one page" },
+	{ "cut short", "{'items':[\n" NODE("a") ",\n", "f:3: the JSON is cut short" },
+	{ "a mangled kind", LIST(NODE("a") ",{'kind':'pod'," BARE_POD("a", "1") "}"),
+	  "f:1: ns/p: its \"kind\" must be Node or Pod" },
+	{ "a node twice", LIST(NODE("a")) LIST(NODE("a")), "f:2: a: the node is listed twice" },
+	{ "a bad quantity", LIST(NODE("a") ",\n" POD("a", "'1x'")), "f:2: ns/p: cpu: \"1x\" is not" },
+	{ "a pod that cannot be read", LIST(NODE("a") "," POD("a", "tru")),
+	  "f:1: ns/p: not valid JSON" },
+};
+/* clang-format on */
+
+static void assert_dump(char *bytes, size_t size, const char *want)
+{
+	AUTO(close_file) FILE *stream = fmemopen(bytes, size, "r");
+	AUTO(census_free) struct census census = { 0 };
+	AUTO(buffer_free) struct buffer got = { 0 };
+	struct error error;
+
+	for (size_t i = 0; i < size; i++)
+		if (bytes[i] == '\'')
+			bytes[i] = '"';
+	if (dump_read(stream, "f", &census, &error) < 0) {
+		if (!*want || !skip_prefix(error.text, want))
+			fail_msg("got: %s", error.text);
+		return;
+	}
+	for (const struct census_entry *entry = census.entries; entry; entry = entry->hh.next)
+		buffer_printf(&got, "%s=%lld ", entry->name,
+			      (long long)resources_get(&entry->occupancy.requests, "cpu"));
+	assert_string_equal(buffer_text(&got), want);
+}
+
+static void check_case(void **state)
+{
+	const struct dump_case *row = *state;
+	AUTO(free_memory) char *text = xstrdup(row->text);
+
+	assert_dump(text, strlen(text), row->want);
+}
+
+static void utf16_as_powershell_saves_it(void **state)
+{
+	AUTO(buffer_free) struct buffer bytes = { 0 };
+
+	(void)state;
+	buffer_puts(&bytes, "\xff\xfe");
+	for (int i = 0; i < 1000; i++) /* several reads' worth */
+		for (const char *at = i ? POD("a", "1") : NODE("a"); *at; at++)
+			buffer_append(&bytes, (char[]){ *at, 0 }, 2);
+	assert_dump(bytes.data, bytes.length, "a=999000 ");
+}
+
+static void a_list_that_starts_again_counts_pods_once(void **state)
+{
+	json_auto_t *node = object_from_yaml("%s", NODE("a"));
+	json_auto_t *pod = object_from_yaml("%s", POD("a", "1"));
+	AUTO(census_free) struct census census = { 0 };
+	struct error error;
+
+	(void)state;
+	assert_int_equal(census_add_node(&census, node, &error), 0);
+	assert_int_equal(census_add_pod(&census, pod, &error), 0);
+	census_forget_pods(&census);
+	assert_int_equal(census_add_pod(&census, pod, &error), 0);
+	assert_int_equal(census.pods, 1);
+	assert_resources(&census.entries->occupancy.requests, "cpu=1");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(utf16_as_powershell_saves_it),
+		cmocka_unit_test(a_list_that_starts_again_counts_pods_once),
+	};
+
+	return RUN_TABLE(cases, check_case) | cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,242 @@
+#include "act/eviction_report.h"
+
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/log.h"
+#include "kube/events.h"
+#include "policy/explain.h"
+#include "policy/levels.h"
+#include "policy/pressure.h"
+
+#define ANNOTATION_CHECK_MS 10000
+
+static char *copy_or_null(const char *text)
+{
+	return text ? xstrdup(text) : NULL;
+}
+
+void eviction_case_open(struct eviction_case *eviction, const struct fs_verdict *verdict)
+{
+	const struct pod *pod = verdict->victim->holder->pod;
+	struct sentence account;
+
+	*eviction = (struct eviction_case){
+		.trigger = verdict->trigger,
+		.grace_s = verdict->victim_grace_s,
+		.freeze = verdict->freeze,
+		.pod.host_uid = xstrdup(verdict->victim->holder->id),
+		.pod.namespace = xstrdup(pod->namespace),
+		.pod.name = xstrdup(pod->name),
+		.pod.uid = xstrdup(pod->uid),
+		.pod.controller.api_version = copy_or_null(pod->controller.api_version),
+		.pod.controller.kind = copy_or_null(pod->controller.kind),
+		.pod.controller.name = copy_or_null(pod->controller.name),
+		.pod.controller.uid = copy_or_null(pod->controller.uid),
+		.account = xstrdup(explain_verdict(verdict, &account)),
+	};
+}
+
+void eviction_case_close(struct eviction_case *eviction)
+{
+	free(eviction->pod.namespace);
+	free(eviction->pod.name);
+	free(eviction->pod.uid);
+	free(eviction->pod.host_uid);
+	free(eviction->pod.controller.api_version);
+	free(eviction->pod.controller.kind);
+	free(eviction->pod.controller.name);
+	free(eviction->pod.controller.uid);
+	free(eviction->account);
+	*eviction = (struct eviction_case){ 0 };
+}
+
+static struct kube_events *events_of(const struct eviction_reporter *reporter)
+{
+	return reporter->setup->enforce ? reporter->setup->events : NULL;
+}
+
+static void emit_on_node(const struct eviction_reporter *reporter, enum event_type type,
+			 const char *reason, const char *message)
+{
+	const char *name = reporter->setup->node_name;
+	/* As the kubelet does it: `kubectl describe node` finds Events whose UID is the name. */
+	const struct event_object node = { "v1", "Node", NULL, name, name };
+
+	events_emit(events_of(reporter), &node, type, reason, message);
+}
+
+static void emit_on_pod(const struct eviction_reporter *reporter, const struct pod *pod,
+			const char *reason, const char *message)
+{
+	const struct event_object object = { "v1", "Pod", pod->namespace, pod->name, pod->uid };
+
+	events_emit(events_of(reporter), &object, EVENT_WARNING, reason, message);
+}
+
+/* In the log, on the node, and, given a pod, on it and on the controller that outlives it. */
+static void warn_everywhere(const struct eviction_reporter *reporter, const struct pod *pod,
+			    const char *reason, const char *message)
+{
+	log_warn("%s", message);
+	if (pod)
+		emit_on_pod(reporter, pod, reason, message);
+	if (pod && pod->controller.kind && !pod->mirror) {
+		const struct controller *owner = &pod->controller;
+		const struct event_object object = { owner->api_version, owner->kind,
+						     pod->namespace, owner->name, owner->uid };
+
+		events_emit(events_of(reporter), &object, EVENT_WARNING, reason, message);
+	}
+	emit_on_node(reporter, EVENT_WARNING, reason, message);
+}
+
+void report_ignored_signals(const struct eviction_config *config)
+{
+	unsigned ignored = config->hard.ignored | config->soft.ignored |
+			   config->soft_grace.ignored | config->reclaim.ignored;
+	const char *name;
+
+	while ((name = signal_take_ignored(&ignored)))
+		log_warn("the eviction signal %s is ignored: only the kubelet handles it", name);
+}
+
+/* A count and a percentage can be compared only once the filesystem's size is known. */
+static void thresholds_check(struct eviction_reporter *reporter, const struct fs_verdict *verdict)
+{
+	bool was_behind = reporter->behind[verdict->role];
+
+	reporter->behind[verdict->role] = levels_are_behind(verdict);
+	if (reporter->behind[verdict->role] && !was_behind)
+		log_warn("the hard threshold of %s (%" PRIu64
+			 " free inodes) is not above the kubelet's (%" PRIu64
+			 "), so the kubelet may evict first; raise --eviction-hard, or drop it",
+			 fs_role_name(verdict->role), verdict->hard_threshold,
+			 verdict->kubelet_threshold);
+}
+
+static void pressure_report(struct eviction_reporter *reporter, const struct fs_verdict *verdict,
+			    uint64_t now_ms)
+{
+	bool under_pressure = verdict->pressure != PRESSURE_NONE;
+	AUTO(free_memory) char *message = NULL;
+	struct sentence state;
+
+	/* It began, and was reported, under an earlier agent. */
+	if (verdict->pressure == PRESSURE_EASING && !reporter->begun[verdict->role])
+		reporter->under_pressure[verdict->role] = true;
+	if (under_pressure == reporter->under_pressure[verdict->role] ||
+	    !notice_is_due(&reporter->notices, now_ms, "pressure %d %d", verdict->role,
+			   under_pressure))
+		return;
+	reporter->under_pressure[verdict->role] = under_pressure;
+
+	message = xasprintf("Inode pressure %s: %s", under_pressure ? "begins" : "has cleared",
+			    explain_pressure(verdict, &state));
+	log_write(under_pressure ? LOG_LEVEL_WARN : LOG_LEVEL_INFO, "%s", message);
+	emit_on_node(reporter, under_pressure ? EVENT_WARNING : EVENT_NORMAL,
+		     under_pressure ? "InodePressure" : "InodePressureCleared", message);
+}
+
+static void hold_report(struct eviction_reporter *reporter, const struct fs_verdict *verdict,
+			uint64_t now_ms)
+{
+	const struct holder *cause =
+		verdict->cause.standing ? verdict->cause.standing->holder : NULL;
+	bool passing = verdict->held == HELD_RECLAIMING || verdict->held == HELD_WALKING;
+	struct sentence account;
+
+	if (verdict->held == HELD_NONE || verdict->held == HELD_EVICTING ||
+	    !notice_is_due(&reporter->notices, now_ms, "held %d %d %s", verdict->role,
+			   verdict->held, cause && !passing ? cause->id : ""))
+		return;
+
+	explain_verdict(verdict, &account);
+	if (passing) {
+		log_info("%s", account.text);
+		emit_on_node(reporter, EVENT_NORMAL, "InodeEvictionHeld", account.text);
+	} else {
+		/* A pod that is merely large gets no warning of its own. */
+		bool blamed = cause && verdict->cause.standing->blame >= BLAME_GROWING;
+
+		warn_everywhere(reporter, blamed ? cause->pod : NULL, "InodeEvictionHeld",
+				account.text);
+	}
+}
+
+static void annotation_check(struct eviction_reporter *reporter, const struct holder *holder,
+			     uint64_t now_ms)
+{
+	const char *text = holder->pod ? holder->pod->inode_limit : NULL;
+	AUTO(free_memory) char *message = NULL;
+	struct sentence name;
+	struct error error;
+	uint64_t limit;
+
+	if (!text || inode_limit_parse(text, strlen(text), &limit, &error) == 0 ||
+	    !notice_is_due(&reporter->annotation_notices, now_ms, "%s", holder->id))
+		return;
+	message = xasprintf("The annotation nodetally/inode-limit of %s is ignored: %s",
+			    explain_holder(holder, &name), error.text);
+	log_warn("%s", message);
+	emit_on_pod(reporter, holder->pod, "InodeLimitInvalid", message);
+}
+
+void report_verdict(struct eviction_reporter *reporter, const struct snapshot *snapshot,
+		    const struct verdict *verdict)
+{
+	for (enum fs_role role = 0; role < FS_ROLES; role++) {
+		if (!snapshot->fs[role].present || snapshot->fs[role].inodes == 0)
+			continue;
+		thresholds_check(reporter, &verdict->fs[role]);
+		pressure_report(reporter, &verdict->fs[role], snapshot->now_ms);
+		reporter->begun[role] = true;
+		hold_report(reporter, &verdict->fs[role], snapshot->now_ms);
+	}
+
+	if (!snapshot->pods_synced || snapshot->now_ms < reporter->annotations_due_ms)
+		return;
+	reporter->annotations_due_ms = snapshot->now_ms + ANNOTATION_CHECK_MS;
+	for (size_t i = 0; i < snapshot->holder_count; i++)
+		annotation_check(reporter, &snapshot->holders[i], snapshot->now_ms);
+}
+
+bool report_observed(struct eviction_reporter *reporter, const struct fs_verdict *verdict,
+		     uint64_t now_ms)
+{
+	const struct holder *holder = verdict->victim->holder;
+	struct sentence name, account;
+
+	if (!notice_is_due(&reporter->notices, now_ms, "observed %s", holder->id))
+		return false;
+	log_warn("With --enforce=evict, would evict %s (trigger %s): %s",
+		 explain_holder(holder, &name), trigger_name(verdict->trigger),
+		 explain_verdict(verdict, &account));
+	return true;
+}
+
+void report_result(struct eviction_reporter *reporter, const struct eviction_case *eviction,
+		   enum eviction_result result, const char *detail, uint64_t now_ms)
+{
+	const struct pod *pod = &eviction->pod;
+	AUTO(free_memory) char *message = NULL;
+
+	if (result == EVICTION_EVICTED) {
+		message = xasprintf("Evicted pod %s/%s (trigger %s, grace %" PRId64 "s): %s",
+				    pod->namespace, pod->name, trigger_name(eviction->trigger),
+				    eviction->grace_s, eviction->account);
+		warn_everywhere(reporter, pod, "InodeEviction", message);
+	} else if (result == EVICTION_GONE) {
+		log_info("pod %s/%s was gone before it could be evicted", pod->namespace,
+			 pod->name);
+	} else if (notice_is_due(&reporter->notices, now_ms, "result %d %s", result, pod->uid)) {
+		message =
+			xasprintf("Could not evict pod %s/%s (trigger %s): %.300s", pod->namespace,
+				  pod->name, trigger_name(eviction->trigger), detail);
+		warn_everywhere(reporter, pod,
+				result == EVICTION_BLOCKED ? "InodeEvictionBlocked"
+							   : "InodeEvictionFailed",
+				message);
+	}
+}

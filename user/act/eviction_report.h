@@ -1,0 +1,42 @@
+/* Tells people what the evictor finds and does, in the log and in Events, each thing once. */
+#pragma once
+
+#include "act/evictor.h"
+#include "act/notices.h"
+
+/* Start with `setup` set and the rest zero. */
+struct eviction_reporter {
+	const struct evictor_setup *setup;
+	struct notices notices;
+	struct notices annotation_notices; /* apart, so that tenants cannot crowd out the rest */
+	uint64_t annotations_due_ms;
+	bool begun[FS_ROLES]; /* a verdict has been reported */
+	bool under_pressure[FS_ROLES];
+	bool behind[FS_ROLES]; /* the kubelet's threshold is not under ours */
+};
+
+/* What is to be said of a request once it has been answered, when its verdict is long gone. */
+struct eviction_case {
+	enum trigger trigger;
+	int64_t grace_s;
+	bool freeze;
+	struct pod pod; /* only the names, the UIDs and the controller */
+	char *account;
+};
+
+void eviction_case_open(struct eviction_case *eviction, const struct fs_verdict *verdict);
+void eviction_case_close(struct eviction_case *eviction);
+
+void report_ignored_signals(const struct eviction_config *config);
+
+/* Pressure that begins or ends, evictions that are held, and settings that cannot work. */
+void report_verdict(struct eviction_reporter *reporter, const struct snapshot *snapshot,
+		    const struct verdict *verdict);
+
+/* For a victim that is left alone, without --enforce=evict. False if it was reported lately. */
+bool report_observed(struct eviction_reporter *reporter, const struct fs_verdict *verdict,
+		     uint64_t now_ms);
+
+/* `detail` is what the API server said against it. */
+void report_result(struct eviction_reporter *reporter, const struct eviction_case *eviction,
+		   enum eviction_result result, const char *detail, uint64_t now_ms);

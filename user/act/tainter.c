@@ -1,0 +1,299 @@
+#include "act/tainter.h"
+
+#include <inttypes.h>
+
+#include "act/taint_lease.h"
+#include "act/taint_signals.h"
+#include "act/taint_writer.h"
+#include "act/untaint.h"
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "kube/taints.h"
+
+#define CAPPED_REMIND_MS 1800000
+
+struct tainter {
+	struct tainter_config config;
+	struct kube_client *client;
+	struct kube_view *view;
+	struct kube_events *events;
+
+	struct taint_signals signals;
+	struct taint_state state;
+	uint64_t next_sample_ms;
+	unsigned wanted; /* TAINT_BITs, before the cap */
+	struct tainter_status status;
+
+	/* Used only when enforcing; `lease` is NULL otherwise. */
+	struct taint_writer writer;
+	struct taint_lease *lease;
+	bool adopted;
+	uint64_t inodes_held_ms;       /* until when the adopted inode taint stays */
+	uint64_t quiet_until_ms;       /* about the cap */
+	char *reasons[TAINT_KINDS][2]; /* why each was last to go, and to come */
+};
+
+static void emit(struct tainter *tainter, enum event_type type, const char *reason,
+		 const char *message)
+{
+	const struct event_object node = {
+		.api_version = "v1",
+		.kind = "Node",
+		.name = tainter->config.node_name,
+		.uid = tainter->writer.uid,
+	};
+
+	log_info("%s", message);
+	events_emit(tainter->events, &node, type, reason, message);
+}
+
+/* The caller frees it. */
+static char *explain(const struct tainter *tainter, enum taint_kind kind, bool set)
+{
+	struct buffer why = { 0 };
+
+	if (kind == TAINT_INODES)
+		buffer_puts(&why, set ? "free inodes are under an eviction threshold"
+				      : "inode pressure has ended");
+	else if (!set && (tainter->wanted & TAINT_BIT(kind)))
+		buffer_printf(&why,
+			      "--max-tainted allows %" PRIu64 " nodes, and others hold the Leases",
+			      taint_lease_cap(tainter->lease));
+	else
+		taint_explain(&tainter->state, &tainter->config.policy, kind, set, &why);
+	return buffer_take(&why);
+}
+
+static void on_taints_changed(void *context, unsigned added, unsigned removed)
+{
+	struct tainter *tainter = context;
+
+	for (enum taint_kind kind = 0; kind < TAINT_KINDS; kind++) {
+		bool set = added & TAINT_BIT(kind);
+		AUTO(free_memory) char *message = NULL;
+
+		if (!((added | removed) & TAINT_BIT(kind)))
+			continue;
+		message = xasprintf("%s the taint %s: %s", set ? "Added" : "Removed",
+				    tainter->status.taints[kind].key, tainter->reasons[kind][set]);
+		emit(tainter, set ? EVENT_WARNING : EVENT_NORMAL,
+		     set ? "TaintAdded" : "TaintRemoved", message);
+	}
+}
+
+static const char *choose_namespace(const char *given, const struct kube_client *client)
+{
+	const char *own = kube_credentials(client)->namespace;
+
+	if (given && *given)
+		return given;
+	return own ? own : "default";
+}
+
+struct tainter *tainter_create(const struct tainter_config *config, struct ledger *ledger,
+			       struct kube_client *client, struct kube_view *view,
+			       struct kube_events *events)
+{
+	struct tainter *tainter = xcalloc(1, sizeof(*tainter));
+	struct tainter_status *status = &tainter->status;
+
+	tainter->config = *config;
+	tainter->client = client;
+	tainter->view = view;
+	tainter->events = events;
+	tainter->signals = (struct taint_signals){ .ledger = ledger, .view = view };
+	status->reading_count = taint_signals_list(&tainter->config.policy, status->readings);
+	for (enum taint_kind kind = 0; kind < TAINT_KINDS; kind++)
+		snprintf(status->taints[kind].key, TAINT_KEY_MAX, "%s%s", config->policy.prefix,
+			 taint_name(kind));
+	if (!config->enforce || !client)
+		return tainter;
+
+	tainter->config.lease_namespace = choose_namespace(config->lease_namespace, client);
+	tainter->lease = taint_lease_create(client, tainter->config.lease_namespace,
+					    config->node_name, config->policy.cap);
+	tainter->writer = (struct taint_writer){
+		.client = client,
+		.node_name = config->node_name,
+		.prefix = config->policy.prefix,
+		.on_change = on_taints_changed,
+		.context = tainter,
+	};
+	return tainter;
+}
+
+void tainter_free(struct tainter *tainter)
+{
+	if (!tainter)
+		return;
+	taint_writer_stop(&tainter->writer);
+	taint_lease_free(tainter->lease);
+	for (enum taint_kind kind = 0; kind < TAINT_KINDS; kind++) {
+		free(tainter->reasons[kind][false]);
+		free(tainter->reasons[kind][true]);
+	}
+	free(tainter);
+}
+
+static unsigned wanted_now(const struct tainter *tainter, unsigned carried, bool inode_pressure)
+{
+	return taint_wanted(&tainter->state, &tainter->config.policy, carried) |
+	       (inode_pressure ? TAINT_BIT(TAINT_INODES) : 0);
+}
+
+/* Returns the taints that the Node carries. */
+static unsigned observe(struct tainter *tainter, bool inode_pressure)
+{
+	const struct node *node = tainter->view ? view_node(tainter->view) : NULL;
+	unsigned before = tainter->wanted;
+
+	tainter->wanted = wanted_now(tainter, before, inode_pressure);
+	for (enum taint_kind kind = 0; tainter->view && kind < TAINT_KINDS; kind++) {
+		bool set = tainter->wanted & TAINT_BIT(kind);
+		AUTO(free_memory) char *why = NULL;
+
+		if (!((before ^ tainter->wanted) & TAINT_BIT(kind)))
+			continue;
+		why = explain(tainter, kind, set);
+		log_info("would %s the taint %s: %s", set ? "add" : "remove",
+			 tainter->status.taints[kind].key, why);
+	}
+	return node ? taints_carried(node, tainter->config.policy.prefix) : 0;
+}
+
+static void adopt(struct tainter *tainter, uint64_t now_ms)
+{
+	unsigned carried = tainter->writer.carried;
+
+	tainter->adopted = true;
+	taint_adopt(&tainter->state, &tainter->config.policy, carried);
+	if (carried & TAINT_BIT(TAINT_INODES))
+		tainter->inodes_held_ms = now_ms + tainter->config.inode_hold_ms;
+	for (enum taint_kind kind = 0; kind < TAINT_KINDS; kind++)
+		if (carried & TAINT_BIT(kind))
+			log_info("adopted the taint %s", tainter->status.taints[kind].key);
+}
+
+static void note_capped(struct tainter *tainter, enum lease_state lease, uint64_t now_ms)
+{
+	AUTO(free_memory) char *why = NULL;
+	AUTO(free_memory) char *message = NULL;
+
+	if (!(tainter->wanted & TAINT_LOAD_BITS) || lease == LEASE_HELD)
+		tainter->status.capped = false;
+	else if (lease == LEASE_DENIED)
+		tainter->status.capped = true;
+	if (!tainter->status.capped || now_ms < tainter->quiet_until_ms)
+		return;
+	tainter->quiet_until_ms = now_ms + CAPPED_REMIND_MS;
+	why = explain(tainter, TAINT_HIGH, true);
+	message = xasprintf(
+		"Holding back the taint %s, since --max-tainted allows %" PRIu64 " nodes: %s",
+		tainter->status.taints[TAINT_HIGH].key, taint_lease_cap(tainter->lease), why);
+	emit(tainter, EVENT_NORMAL, "TaintCapped", message);
+}
+
+/* The Event must give the reading that caused a change, however late the change is confirmed. */
+static void keep_reasons(struct tainter *tainter, unsigned target)
+{
+	for (enum taint_kind kind = 0; kind < TAINT_KINDS; kind++) {
+		bool set = target & TAINT_BIT(kind);
+
+		if (tainter->writer.call || !((target ^ tainter->writer.carried) & TAINT_BIT(kind)))
+			continue;
+		free(tainter->reasons[kind][set]);
+		tainter->reasons[kind][set] = explain(tainter, kind, set);
+	}
+}
+
+static unsigned within_cap(unsigned wanted, unsigned carried, enum lease_state lease)
+{
+	if (lease == LEASE_HELD)
+		return wanted;
+	return wanted & (lease == LEASE_UNKNOWN ? carried | ~TAINT_LOAD_BITS : ~TAINT_LOAD_BITS);
+}
+
+/* Returns the milliseconds until there is more to do. */
+static unsigned enforce(struct tainter *tainter, bool inode_pressure, uint64_t now_ms)
+{
+	struct taint_writer *writer = &tainter->writer;
+	unsigned target, lease_ms, writer_ms;
+	struct lease_need need;
+
+	if (view_synced(tainter->view))
+		taint_writer_observe(writer, view_node(tainter->view));
+	if (!writer->known)
+		return taint_writer_tick(writer, 0, now_ms);
+	if (!tainter->adopted)
+		adopt(tainter, now_ms);
+	if (inode_pressure)
+		tainter->inodes_held_ms = 0; /* the caller's own transition period takes over */
+	tainter->wanted = wanted_now(tainter, writer->carried,
+				     inode_pressure || now_ms < tainter->inodes_held_ms);
+
+	need = (struct lease_need){
+		.node_uid = writer->uid,
+		.wanted = tainter->wanted & TAINT_LOAD_BITS,
+		.clear = taint_writer_is_clear(writer, now_ms),
+	};
+	lease_ms = taint_lease_tick(tainter->lease, &need, now_ms);
+	note_capped(tainter, taint_lease_state(tainter->lease), now_ms);
+	target = within_cap(tainter->wanted, writer->carried, taint_lease_state(tainter->lease));
+	keep_reasons(tainter, target);
+	writer_ms = taint_writer_tick(writer, target, now_ms);
+	return MIN(lease_ms, writer_ms);
+}
+
+unsigned tainter_tick(struct tainter *tainter, bool inode_pressure, uint64_t now_ms)
+{
+	struct tainter_status *status = &tainter->status;
+	unsigned wait_ms = BEAT_MS, carried;
+
+	if (now_ms >= tainter->next_sample_ms) {
+		taint_signals_read(&tainter->signals, status->readings, status->reading_count,
+				   now_ms);
+		taint_step(&tainter->state, &tainter->config.policy, status->readings,
+			   status->reading_count, now_ms);
+		/* A sample over less than half a second would be too noisy. */
+		tainter->next_sample_ms = beat_after(now_ms + BEAT_MS / 2);
+	}
+	if (tainter->lease) {
+		wait_ms = enforce(tainter, inode_pressure, now_ms);
+		carried = tainter->writer.carried;
+	} else {
+		carried = observe(tainter, inode_pressure);
+	}
+	for (enum taint_kind kind = 0; kind < TAINT_KINDS; kind++) {
+		status->taints[kind].wanted = tainter->wanted & TAINT_BIT(kind);
+		status->taints[kind].active = carried & TAINT_BIT(kind);
+	}
+	return MIN(wait_ms, time_until(tainter->next_sample_ms, now_ms));
+}
+
+const struct tainter_status *tainter_status(const struct tainter *tainter)
+{
+	return &tainter->status;
+}
+
+int tainter_remove_all(struct tainter *tainter, struct error *error)
+{
+	const struct untaint_scope scope = {
+		.prefix = tainter->config.policy.prefix,
+		.node_name = tainter->config.node_name,
+		.lease_namespace = tainter->config.lease_namespace,
+	};
+	struct untaint_result result;
+	int r;
+
+	if (!tainter->lease)
+		return 0;
+	kube_cancel(TAKE(tainter->writer.call));
+	taint_lease_free(TAKE(tainter->lease));
+	r = untaint(tainter->client, &scope, &result, error);
+	if (result.nodes)
+		emit(tainter, EVENT_NORMAL, "TaintRemoved",
+		     "Removed all of nodetally's taints: it is being uninstalled");
+	return r;
+}

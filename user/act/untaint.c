@@ -1,0 +1,167 @@
+#include "act/untaint.h"
+
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/json.h"
+#include "kube/decode.h"
+#include "kube/leases.h"
+#include "kube/taints.h"
+
+#define CONFLICT_TRIES 20
+
+struct job {
+	struct kube_client *client;
+	const struct untaint_scope *scope;
+	struct untaint_result *result;
+	json_t *tainted; /* the names of the nodes still to do, or that failed, as an object's keys
+			  */
+	json_t *leases;
+	char *node_uid; /* of the last node read */
+	int code;
+	struct error *error;
+};
+
+static void note_failure(struct job *job, int code, const char *doing, const char *name,
+			 const struct error *cause)
+{
+	if (job->code == 0)
+		job->code =
+			error_set(job->error, code, "cannot %s %s: %s", doing, name, cause->text);
+}
+
+/* -EEXIST if another writer came between the read and the patch. */
+static int try_node(struct job *job, const char *name, struct error *error)
+{
+	AUTO(free_memory) char *path = node_path(name);
+	json_auto_t *object = NULL;
+	json_auto_t *patch = NULL;
+	AUTO(node_free) struct node node = { 0 };
+	int r = kube_fetch(job->client, "GET", path, NULL, &object, error);
+
+	if (r == 0)
+		r = node_from_json(object, &node, error);
+	if (r < 0)
+		return r;
+	free(job->node_uid);
+	job->node_uid = xstrdup(node.uid);
+	if (!taints_carried(&node, job->scope->prefix))
+		return 0;
+	patch = taints_patch(&node, job->scope->prefix, 0);
+	if (!patch)
+		return error_set(error, -EBADMSG, "its other taints could not be kept as they are");
+	r = kube_fetch(job->client, "PATCH", path, patch, NULL, error);
+	job->result->nodes += r == 0;
+	return r;
+}
+
+static void clear_nodes(struct job *job)
+{
+	const char *name;
+	json_t *value;
+	void *next;
+
+	json_object_foreach_safe(job->tainted, next, name, value) {
+		struct error cause;
+		int r = -EEXIST;
+
+		for (int tries = 0; r == -EEXIST && tries < CONFLICT_TRIES; tries++)
+			r = try_node(job, name, &cause);
+		if (r == 0 || r == -ENOENT)
+			json_object_del(job->tainted, name);
+		else
+			note_failure(job, r, "remove the taints of", name, &cause);
+	}
+}
+
+static int on_node(void *context, json_t *item, struct error *error)
+{
+	struct job *job = context;
+	AUTO(node_free) struct node node = { 0 };
+	int r = node_from_json(item, &node, error);
+
+	if (r == 0 && taints_carried(&node, job->scope->prefix))
+		json_object_set_new(job->tainted, node.name, json_true());
+	return r;
+}
+
+static int on_lease(void *context, json_t *item, struct error *error)
+{
+	struct job *job = context;
+	const char *holder = lease_holder(item), *only = job->scope->node_name;
+
+	(void)error;
+	/* A node that is still tainted keeps its Lease, or the cap would let in one too many. */
+	if (lease_slot(item) >= 0 && (!only || streq(holder, only)) &&
+	    !json_object_get(job->tainted, holder))
+		json_array_append(job->leases, item);
+	return 0;
+}
+
+/* An object that is seen twice is only found to be done already. */
+static void on_restart(void *context)
+{
+	(void)context;
+}
+
+static void delete_leases(struct job *job)
+{
+	static const struct json_field metadata[] = {
+		{ "name", NULL }, { "namespace", NULL }, { "uid", NULL }, { NULL, NULL }
+	};
+	static const struct json_field fields[] = { { "metadata", metadata },
+						    { "spec", NULL },
+						    { NULL, NULL } };
+	const struct kube_list_handler handler = {
+		.on_item = on_lease, .on_restart = on_restart, .context = job, .fields = fields
+	};
+	const char *namespace = job->scope->lease_namespace;
+	/* At an uninstall every agent comes here at once, and must not read the fleet's Leases. */
+	AUTO(free_memory)
+	char *path = job->scope->node_name && job->node_uid
+			     ? leases_path_of_node(namespace, job->node_uid)
+			     : leases_path_all(namespace);
+	struct error cause;
+	json_t *lease;
+	size_t index;
+	int r = kube_list(job->client, path, &handler, &cause);
+
+	if (r < 0)
+		note_failure(job, r, "list", "Leases", &cause);
+	json_array_foreach(job->leases, index, lease) {
+		AUTO(free_memory) char *own_path = lease_path(lease);
+		json_auto_t *options = lease_delete_options(lease);
+
+		r = kube_fetch(job->client, "DELETE", own_path, options, NULL, &cause);
+		job->result->leases += r == 0;
+		if (r < 0 && r != -ENOENT && r != -EEXIST)
+			note_failure(job, r, "delete the Lease", metadata_text(lease, "name"),
+				     &cause);
+	}
+}
+
+int untaint(struct kube_client *client, const struct untaint_scope *scope,
+	    struct untaint_result *result, struct error *error)
+{
+	json_auto_t *tainted = json_object();
+	json_auto_t *leases = json_array();
+	struct job job = { client, scope, result, tainted, leases, .error = error };
+	const struct kube_list_handler handler = {
+		.on_item = on_node, .on_restart = on_restart, .context = &job, .fields = node_fields
+	};
+	struct error cause;
+	int r = 0;
+
+	*result = (struct untaint_result){ 0 };
+	if (scope->node_name)
+		json_object_set_new_nocheck(tainted, scope->node_name, json_true());
+	else
+		r = kube_list(client, "/api/v1/nodes", &handler, &cause);
+	if (r < 0)
+		return error_set(error, r, "cannot list the nodes: %s", cause.text);
+	clear_nodes(&job);
+	delete_leases(&job);
+	free(job.node_uid);
+	return job.code;
+}

@@ -1,0 +1,86 @@
+/* The settings of every command: defaults, then the --config file, then the flags. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "act/tainter.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "ledger/ledger.h"
+#include "policy/eviction_config.h"
+#include "serve/listen.h"
+#include "serve/server.h"
+
+enum command_bit {
+	FOR_RUN = 1 << 0,
+	FOR_TOP = 1 << 1,
+	FOR_RANK = 1 << 2,
+	FOR_DOCTOR = 1 << 3,
+	FOR_CLEANUP = 1 << 4,
+	FOR_FIT = 1 << 5,
+};
+
+enum enforce_bit {
+	ENFORCE_EVICT = 1 << 0,
+	ENFORCE_TAINT = 1 << 1,
+};
+
+enum output_format {
+	OUTPUT_TABLE,
+	OUTPUT_JSON,
+};
+
+enum sort_key {
+	SORT_INODES,
+	SORT_GROWTH,
+	SORT_RATE,
+	SORT_CPU,
+	SORT_NAME,
+};
+
+/* Optional strings are NULL when unset or empty. */
+struct options {
+	bool help;
+	const char *config;
+	struct address listen;
+	enum remote_pages remote_pages;
+	const char *node_name;
+	const char *kubeconfig;
+	const char *daemonset;
+	unsigned enforce; /* enum enforce_bit */
+	enum log_level log_level;
+	enum log_format log_format;
+
+	struct ledger_config ledger;
+	struct eviction_config eviction;
+	struct taint_config taint;
+	const char *lease_namespace;
+
+	/* rank and top */
+	const char *agent;
+	enum output_format output;
+	uint64_t rows;
+	enum sort_key sort;
+	uint64_t interval_ms;
+	uint64_t frames;
+
+	/* cleanup and fit */
+	bool cluster;
+	const char *filename;
+	const char *from;
+	const char *namespace;
+	const char *context;
+
+	char **strings; /* what the pointers above point into */
+	size_t string_count;
+};
+
+/*
+ * Reads argv[1] onwards as the flags of `command`. With --help it sets only `help`. Returns 0 or
+ * -errno; call options_free in either case.
+ */
+int options_parse(enum command_bit command, int argc, char **argv, struct options *out,
+		  struct error *error);
+
+void options_free(struct options *options); /* for AUTO */

@@ -1,0 +1,13 @@
+/* Reads a saved `kubectl get nodes,pods -A -o json` as a stream. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "fit/census.h"
+
+/*
+ * Also takes several lists or objects one after another, and the API server's own NodeList and
+ * PodList. Returns 0 with `census` finished, or -errno with "NAME:LINE: cause" in `error`.
+ */
+int dump_read(FILE *stream, const char *name, struct census *census, struct error *error);

@@ -1,0 +1,197 @@
+#include "fit/filters.h"
+
+#include <inttypes.h>
+
+#include "base/alloc.h"
+#include "base/buffer.h"
+#include "base/cleanup.h"
+#include "fit/match.h"
+#include "policy/resource_math.h"
+
+static void refuse(struct fit_reasons *reasons, char *text)
+{
+	*APPEND(reasons->items, reasons->count) = text;
+}
+
+static bool tolerates(const struct candidate *pod, const char *key, const char *value,
+		      const char *effect)
+{
+	for (size_t i = 0; i < pod->toleration_count; i++) {
+		const struct toleration *toleration = &pod->tolerations[i];
+		const char *how = toleration->operator;
+
+		if ((*toleration->effect && !streq(toleration->effect, effect)) ||
+		    (*toleration->key && !streq(toleration->key, key)))
+			continue;
+		/* Gt and Lt match nothing, as in a cluster with their feature gate off. */
+		if (streq(how, "Exists") ||
+		    ((!*how || streq(how, "Equal")) && streq(toleration->value, value)))
+			return true;
+	}
+	return false;
+}
+
+bool fit_tolerates(const struct candidate *pod, const struct taint *taint)
+{
+	return tolerates(pod, taint->key, taint->value, taint->effect);
+}
+
+static void check_state_and_taints(const struct candidate *pod, const struct node *node,
+				   struct fit_reasons *reasons)
+{
+	/* A pod that names its node skips the scheduler, and the kubelet minds only NoExecute. */
+	bool scheduled = !*pod->node_name;
+	const char *unready_key = node->unreachable ? TAINT_UNREACHABLE : TAINT_NOT_READY;
+	bool unready = node->not_ready && !tolerates(pod, unready_key, "", "NoSchedule");
+	bool cordoned = node->unschedulable && scheduled &&
+			!tolerates(pod, TAINT_UNSCHEDULABLE, "", "NoSchedule");
+
+	if (cordoned)
+		refuse(reasons, xstrdup("cordoned"));
+	if (unready)
+		refuse(reasons, xstrdup("not ready"));
+	for (size_t i = 0; i < node->taint_count; i++) {
+		const struct taint *taint = &node->taints[i];
+		bool hard = streq(taint->effect, "NoExecute") ||
+			    (scheduled && streq(taint->effect, "NoSchedule"));
+		bool said = (cordoned && streq(taint->key, TAINT_UNSCHEDULABLE)) ||
+			    (unready && streq(taint->key, unready_key));
+
+		if (hard && !said && !fit_tolerates(pod, taint))
+			refuse(reasons,
+			       xasprintf("untolerated taint: %s%s%s:%s", taint->key,
+					 *taint->value ? "=" : "", taint->value, taint->effect));
+	}
+}
+
+static void check_selector(const struct candidate *pod, const struct node *node,
+			   struct fit_reasons *reasons)
+{
+	for (size_t i = 0; i < pod->selector_count; i++) {
+		const struct label *wanted = &pod->selector[i];
+		const char *value = node_label(node, wanted->key);
+
+		if (!value || !streq(value, wanted->value))
+			refuse(reasons, xasprintf("node selector: needs %s=%s, has %s", wanted->key,
+						  wanted->value, value ? value : "no such label"));
+	}
+}
+
+/* If the term does not match, says in `why` what it needs first. */
+static bool term_matches(const struct selector *term, const struct node *node, struct buffer *why)
+{
+	for (size_t i = 0; i < term->count; i++) {
+		const struct requirement *requirement = &term->requirements[i];
+
+		if (match_requirement(requirement, requirement->on_name
+							   ? node->name
+							   : node_label(node, requirement->key)))
+			continue;
+		buffer_printf(why, "%s %s", requirement->key, requirement->operator);
+		for (size_t j = 0; j < requirement->value_count; j++)
+			buffer_printf(why, "%c%s", j ? ',' : ' ', requirement->values[j]);
+		return false;
+	}
+	if (!term->count)
+		buffer_puts(why, "an empty term, which matches no node");
+	return term->count > 0;
+}
+
+static void check_affinity(const struct candidate *pod, const struct node *node,
+			   struct fit_reasons *reasons)
+{
+	AUTO(buffer_free) struct buffer why = { 0 };
+
+	for (size_t i = 0; i < pod->term_count; i++) {
+		buffer_puts(&why, i ? " or " : "node affinity: needs ");
+		if (term_matches(&pod->terms[i], node, &why))
+			return;
+	}
+	if (pod->term_count)
+		refuse(reasons, buffer_take(&why));
+}
+
+static bool ports_clash(const struct host_port *a, const struct host_port *b)
+{
+	return a->number == b->number && streq(a->protocol, b->protocol) &&
+	       (!*a->ip || !*b->ip || streq(a->ip, b->ip));
+}
+
+static void check_ports(const struct host_ports *wanted, const struct host_ports *taken,
+			struct fit_reasons *reasons)
+{
+	for (size_t i = 0; i < wanted->count; i++) {
+		const struct host_port *port = &wanted->items[i];
+		size_t j = 0;
+
+		while (j < taken->count && !ports_clash(port, &taken->items[j]))
+			j++;
+		if (j < taken->count)
+			refuse(reasons,
+			       xasprintf("host port in use: %" PRId64 "/%s%s%s", port->number,
+					 port->protocol, *port->ip ? " on " : "", port->ip));
+	}
+}
+
+static void check_room(const struct candidate *pod, const struct node *node,
+		       const struct occupancy *occupancy, struct fit_reasons *reasons)
+{
+	int64_t max_pods = resources_get(&node->allocatable, "pods");
+
+	if (occupancy->pods >= max_pods)
+		refuse(reasons, xasprintf("too many pods: has %" PRId64 " of %" PRId64,
+					  occupancy->pods, max_pods));
+	for (size_t i = 0; i < pod->requests.count; i++) {
+		const char *name = pod->requests.items[i].name;
+		int64_t needed = pod->requests.items[i].amount;
+		int64_t total = resources_get(&node->allocatable, name);
+		int64_t left = total - resources_get(&occupancy->requests, name);
+
+		reasons->lasting |= needed > total;
+		/* A request of zero fits even where more than all has been promised. */
+		if (needed > MAX(left, 0))
+			refuse(reasons,
+			       xasprintf("insufficient %s: needs %s, has %s free of %s", name,
+					 resource_format(name, needed).text,
+					 resource_format_like(name, MAX(left, 0), needed).text,
+					 resource_format_like(name, total, needed).text));
+	}
+}
+
+struct fit_reasons fit_check(const struct candidate *pod, const struct node *node,
+			     const struct occupancy *occupancy)
+{
+	struct fit_reasons reasons = { 0 };
+
+	if (*pod->node_name && !streq(pod->node_name, node->name))
+		refuse(&reasons, xasprintf("node name: needs %s", pod->node_name));
+	check_state_and_taints(pod, node, &reasons);
+	check_selector(pod, node, &reasons);
+	check_affinity(pod, node, &reasons);
+	reasons.lasting = reasons.count > 0;
+	check_ports(&pod->ports, &occupancy->ports, &reasons);
+	check_room(pod, node, occupancy, &reasons);
+	return reasons;
+}
+
+void fit_reasons_free(struct fit_reasons *reasons)
+{
+	strings_free(reasons->items, reasons->count);
+	strings_free(reasons->notes, reasons->note_count);
+	*reasons = (struct fit_reasons){ 0 };
+}
+
+bool fit_keeps_running(const struct candidate *pod, const struct node *node)
+{
+	AUTO(fit_reasons_free) struct fit_reasons reasons = { 0 };
+
+	for (size_t i = 0; i < node->taint_count; i++) {
+		const struct taint *taint = &node->taints[i];
+
+		if (streq(taint->effect, "NoExecute") && !fit_tolerates(pod, taint))
+			return false;
+	}
+	check_selector(pod, node, &reasons);
+	check_affinity(pod, node, &reasons);
+	return reasons.count == 0;
+}

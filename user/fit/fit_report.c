@@ -1,0 +1,164 @@
+#include "fit/fit_report.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "policy/resource_math.h"
+
+#define MAX_NAME_WIDTH 63
+
+static void print_inert(FILE *out, const char *before, const char *text, int width)
+{
+	AUTO(free_memory) char *printable = text_to_printable(text);
+
+	fprintf(out, "%s%-*s", before, width, printable);
+}
+
+static void print_heading(FILE *out, const struct candidate *pod)
+{
+	print_inert(out, "", pod->title, 0);
+	fputs(pod->requests.count ? " requests" : " requests nothing", out);
+	for (size_t i = 0; i < pod->requests.count; i++) {
+		const struct resource *request = &pod->requests.items[i];
+
+		print_inert(out, i ? ", " : " ", request->name, 0);
+		fprintf(out, " %s", resource_format(request->name, request->amount).text);
+	}
+	fputs("\n\n", out);
+}
+
+/* Counts the node once under each rule that it breaks. Reasons of one rule are neighbours. */
+static void tally_rules(json_t *tally, const struct fit_reasons *reasons)
+{
+	for (size_t i = 0; i < reasons->count; i++) {
+		const char *reason = reasons->items[i];
+		size_t length = strcspn(reason, ":");
+		AUTO(free_memory) char *rule = xstrndup(reason, length);
+		json_int_t count = json_integer_value(json_object_get(tally, rule));
+
+		if (i == 0 || strncmp(reason, reasons->items[i - 1], length + 1) != 0)
+			json_object_set_new(tally, rule, json_integer(count + 1));
+	}
+}
+
+static void print_list(FILE *out, const char *title, char *const *items, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		print_inert(out, i ? ", " : title, items[i], 0);
+	if (count)
+		fputc('\n', out);
+}
+
+static void print_node(FILE *out, const char *name, int width, const struct fit_reasons *reasons)
+{
+	print_inert(out, "", name, width);
+	fputs(reasons->count ? "  no" : "  yes", out);
+	for (size_t i = 0; i < reasons->count; i++)
+		print_inert(out, i ? "; " : "    ", reasons->items[i], 0);
+	for (size_t i = 0; i < reasons->note_count; i++)
+		print_inert(out, i || reasons->count ? "; " : "   ", reasons->notes[i], 0);
+	fputc('\n', out);
+}
+
+static void print_summary(FILE *out, const struct fit_survey *survey, const struct census *census,
+			  size_t fitting, json_t *tally)
+{
+	const char *rule;
+	json_t *count;
+
+	fprintf(out, "\nFits on %zu of %zu node%s, beside %zu pod%s.\n", fitting, census->nodes,
+		census->nodes == 1 ? "" : "s", census->pods, census->pods == 1 ? "" : "s");
+	json_object_foreach(tally, rule, count) {
+		fprintf(out, "%6" JSON_INTEGER_FORMAT, json_integer_value(count));
+		print_inert(out, "  ", rule, 0);
+		fputc('\n', out);
+	}
+	print_list(out, "Not checked: ", survey->unchecked, survey->unchecked_count);
+	print_list(out, "Not read: ", survey->unread, survey->unread_count);
+}
+
+size_t fit_report_table(FILE *out, struct fit_survey *survey, const struct census *census)
+{
+	json_auto_t *tally = json_object();
+	const struct census_entry *entry;
+	size_t fitting = 0;
+	int width = (int)strlen("NODE");
+
+	for (entry = census->entries; entry; entry = entry->hh.next)
+		width = MAX(width, (int)strnlen(entry->name, MAX_NAME_WIDTH));
+	print_heading(out, survey->pod);
+	fprintf(out, "%-*s  FITS  REASONS\n", width, "NODE");
+	for (entry = census->entries; entry; entry = entry->hh.next) {
+		struct fit_reasons reasons =
+			fit_survey_judge(survey, &entry->node, &entry->occupancy);
+
+		print_node(out, entry->name, width, &reasons);
+		fitting += !reasons.count;
+		tally_rules(tally, &reasons);
+		fit_reasons_free(&reasons);
+	}
+	print_summary(out, survey, census, fitting, tally);
+	return fitting;
+}
+
+/* Takes `value`. ASCII only, since JSON allows control characters that a terminal would obey. */
+static void print_json(FILE *out, const char *before, json_t *value)
+{
+	AUTO(free_memory) char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
+
+	fputs(before, out);
+	fputs(text ? text : "null", out);
+	json_decref(value);
+}
+
+static json_t *string_of(const char *text)
+{
+	AUTO(free_memory) char *valid = text_to_utf8(text);
+
+	return json_string(valid);
+}
+
+static json_t *strings_of(char *const *strings, size_t count)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < count; i++)
+		json_array_append_new(array, string_of(strings[i]));
+	return array;
+}
+
+/* Written one node at a time and one to a line, for memory and for grep. */
+size_t fit_report_json(FILE *out, struct fit_survey *survey, const struct census *census)
+{
+	const struct candidate *pod = survey->pod;
+	json_t *requests = json_object();
+	size_t fitting = 0;
+
+	for (size_t i = 0; i < pod->requests.count; i++) {
+		const struct resource *request = &pod->requests.items[i];
+
+		json_object_set_new(
+			requests, request->name,
+			json_string(resource_format(request->name, request->amount).text));
+	}
+	print_json(out, "{\n  \"workload\": ", string_of(pod->title));
+	print_json(out, ",\n  \"requests\": ", requests);
+	fputs(",\n  \"nodes\": [", out);
+	for (const struct census_entry *entry = census->entries; entry; entry = entry->hh.next) {
+		struct fit_reasons reasons =
+			fit_survey_judge(survey, &entry->node, &entry->occupancy);
+
+		print_json(out, entry == census->entries ? "\n    " : ",\n    ",
+			   json_pack("{s:o, s:b, s:o, s:o}", "name", string_of(entry->name), "fits",
+				     !reasons.count, "reasons",
+				     strings_of(reasons.items, reasons.count), "notes",
+				     strings_of(reasons.notes, reasons.note_count)));
+		fitting += !reasons.count;
+		fit_reasons_free(&reasons);
+	}
+	print_json(out, "\n  ],\n  \"unchecked\": ",
+		   strings_of(survey->unchecked, survey->unchecked_count));
+	print_json(out, ",\n  \"unread\": ", strings_of(survey->unread, survey->unread_count));
+	fputs("\n}\n", out);
+	return fitting;
+}

@@ -1,0 +1,270 @@
+#include "fit/manifest.h"
+
+#include <errno.h>
+#include <strings.h>
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/json.h"
+#include "fit/admission.h"
+#include "fit/candidate.h"
+#include "fit/validate.h"
+
+static const char *const no_labels[] = { NULL };
+static const char *const deployment_labels[] = { "pod-template-hash", NULL };
+static const char *const daemon_labels[] = { "controller-revision-hash", "pod-template-generation",
+					     NULL };
+static const char *const stateful_labels[] = { "controller-revision-hash",
+					       "apps.kubernetes.io/pod-index",
+					       "statefulset.kubernetes.io/pod-name", NULL };
+static const char *const job_labels[] = { "controller-uid",
+					  "job-name",
+					  "batch.kubernetes.io/controller-uid",
+					  "batch.kubernetes.io/job-name",
+					  "batch.kubernetes.io/job-completion-index",
+					  NULL };
+
+static const struct workload {
+	const char *kind;
+	const char *path[6]; /* the keys that lead to its pod spec */
+	const char *const *added_labels;
+} workloads[] = {
+	{ "Pod", { "spec" }, no_labels },
+	{ "PodTemplate", { "template", "spec" }, no_labels },
+	{ "CronJob", { "spec", "jobTemplate", "spec", "template", "spec" }, job_labels },
+	{ "DaemonSet", { "spec", "template", "spec" }, daemon_labels },
+	{ "Deployment", { "spec", "template", "spec" }, deployment_labels },
+	{ "Job", { "spec", "template", "spec" }, job_labels },
+	{ "ReplicaSet", { "spec", "template", "spec" }, no_labels },
+	{ "ReplicationController", { "spec", "template", "spec" }, no_labels },
+	{ "StatefulSet", { "spec", "template", "spec" }, stateful_labels },
+};
+
+/* Custom resources, such as an Argo Rollout, often keep a template where a Deployment does. */
+static const struct workload custom_workload = { NULL, { "spec", "template", "spec" }, no_labels };
+
+/* The group of a custom resource has a dot. Its kind may be any, such as Volcano's Job. */
+static bool is_custom(const json_t *object)
+{
+	return strchr(member_text(object, "apiVersion"), '.');
+}
+
+/* In any letter case, so that a "pod" is refused and not passed over. */
+static const struct workload *find_workload(const json_t *object, const char *kind)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(workloads) && !is_custom(object); i++)
+		if (strcasecmp(kind, workloads[i].kind) == 0)
+			return &workloads[i];
+	for (const char *const *key = custom_workload.path; *key; key++)
+		object = read_member(object, *key);
+	return read_member(object, "containers") ? &custom_workload : NULL;
+}
+
+static json_t *find_pod_spec(struct reader *reader, json_t *json, const struct workload *workload,
+			     const char *title)
+{
+	for (const char *const *key = workload->path; *key; key++) {
+		json_t *parent = json;
+
+		if (workload->kind)
+			proofread_wrapper(reader, parent);
+		json = read_object(reader, parent, *key);
+		if (!json) {
+			reader_fail(reader, parent, *key, "%s has no %s here", title, *key);
+			return NULL;
+		}
+	}
+	return json;
+}
+
+static char *read_title(struct reader *reader, const json_t *object, const char *kind)
+{
+	json_t *metadata = read_object(reader, object, "metadata");
+	AUTO(free_memory) char *name = yaml_to_text(read_member(metadata, "name"));
+
+	if (!name)
+		name = yaml_to_text(read_member(metadata, "generateName"));
+	return name ? xasprintf("%.64s/%.253s", kind, name) : xasprintf("%.64s", kind);
+}
+
+/* The namespace is the workload's, and the labels are those beside the pod's spec. */
+static void read_metadata(struct reader *reader, const json_t *object,
+			  const struct workload *workload, struct candidate *pod)
+{
+	const json_t *template = object;
+
+	for (const char *const *key = workload->path; key[1]; key++)
+		template = read_member(template, *key);
+	pod->namespace = yaml_to_text(read_member(read_member(object, "metadata"), "namespace"))
+				 ?: xstrdup("");
+	pod->labels = read_labels(reader, read_object(reader, template, "metadata"), "labels",
+				  &pod->label_count);
+	pod->added_labels = workload->added_labels;
+	pod->kind = workload->kind ?: "";
+}
+
+static bool has_containers(json_t *json)
+{
+	const char *key;
+	json_t *value;
+	size_t i;
+
+	json_array_foreach(json, i, value)
+		if (has_containers(value))
+			return true;
+	json_object_foreach(json, key, value)
+		if ((streq(key, "containers") && json_array_size(value)) || has_containers(value))
+			return true;
+	return false;
+}
+
+/* These are applied with the workloads, so the cluster does not show them yet. */
+static void read_other(struct reader *reader, const json_t *object, const char *kind,
+		       struct manifest *manifest)
+{
+	json_t *metadata = read_member(object, "metadata");
+
+	manifest->has_limit_range |= streq(kind, "LimitRange");
+	if (streq(kind, "Namespace")) {
+		manifest->labels_namespace |= json_object_size(read_member(metadata, "labels")) > 0;
+		manifest->steers_namespace |= namespace_steers(reader, metadata);
+	}
+}
+
+static void note_others(const struct manifest *manifest, struct candidate *pod)
+{
+	if (manifest->has_limit_range)
+		candidate_note_unchecked(pod, "LimitRange");
+	if (manifest->steers_namespace)
+		candidate_note_unchecked(pod, UNCHECKED_STEERING);
+	pod->namespace_relabeled = manifest->labels_namespace;
+}
+
+static void read_workload(struct reader *reader, json_t *object, const char *kind,
+			  struct manifest *manifest)
+{
+	const struct workload *workload = find_workload(object, kind);
+	struct candidate *pod;
+	json_t *spec;
+
+	if (!workload) {
+		read_other(reader, object, kind, manifest);
+		if (has_containers(object))
+			reader_warn(
+				reader, object, "kind",
+				"this %.64s has containers, but not in spec.template.spec, and is passed over",
+				kind);
+		return;
+	}
+	if (workload->kind && !streq(kind, workload->kind))
+		reader_fail(reader, object, "kind", "there is no kind \"%s\"; did you mean \"%s\"?",
+			    kind, workload->kind);
+	if (!workload->kind && read_member(object, "apiVersion") && !is_custom(object))
+		reader_fail(reader, object, "kind", "%.64s has no kind \"%.64s\"",
+			    member_text(object, "apiVersion"), kind);
+	if (manifest->count == MANIFEST_MAX_PODS) {
+		reader_fail(reader, object, NULL, "more than %d workloads", MANIFEST_MAX_PODS);
+		return;
+	}
+	pod = APPEND(manifest->pods, manifest->count);
+	pod->title = read_title(reader, object, kind);
+	spec = find_pod_spec(reader, object, workload, pod->title);
+	proofread_pod_spec(reader, spec, pod);
+	if (!json_array_size(read_objects(reader, spec, "containers")))
+		reader_fail(reader, spec, "containers", "%s has no containers", pod->title);
+	if (reader->status < 0)
+		return;
+	read_metadata(reader, object, workload, pod);
+	candidate_read(reader, kind, spec, pod);
+	if (json_array_size(read_member(read_member(object, "spec"), "volumeClaimTemplates")))
+		candidate_note_unchecked(pod, "volumeClaimTemplates");
+	if (!workload->kind)
+		candidate_note_unchecked(pod, "what its controller adds");
+}
+
+/* Text before the first "---", such as the Pulled: and Digest: lines of `helm template`. */
+static bool is_preamble(json_t *document)
+{
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(document, key, value)
+		if (strcasecmp(key, "kind") == 0 || strcasecmp(key, "apiVersion") == 0 ||
+		    json_is_object(value) || json_is_array(value))
+			return false;
+	return !json_is_array(document);
+}
+
+/* `implied` is the kind of an item that has none, as those of a PodList have not. */
+static void read_objects_in(struct reader *reader, const json_t *array, size_t first,
+			    const char *implied, struct manifest *manifest)
+{
+	for (size_t i = first; i < json_array_size(array) && reader->status == 0; i++) {
+		json_t *object = json_array_get(array, i);
+		const char *own = read_string(reader, object, "kind");
+		const char *kind = *own ? own : implied;
+		size_t stem = strlen(kind) - MIN(strlen(kind), strlen("List"));
+
+		if (json_is_array(object)) {
+			read_objects_in(reader, object, 0, implied, manifest);
+		} else if (!*kind && !json_is_null(object) && reader->status == 0) {
+			reader->status = yaml_error(
+				reader->file, yaml_item_line(reader->file, array, i), reader->error,
+				"not a Kubernetes object: it has no \"kind\"");
+		} else if (streq(kind + stem, "List")) {
+			AUTO(free_memory) char *item_kind = xstrndup(kind, stem);
+
+			read_objects_in(reader, read_array(reader, object, "items"), 0, item_kind,
+					manifest);
+		} else if (json_is_object(object)) {
+			read_workload(reader, object, kind, manifest);
+		}
+	}
+}
+
+/* Returns the file's first object, or NULL if it has none. */
+static json_t *read_file(struct reader *reader, struct manifest *manifest)
+{
+	json_t *documents = yaml_file_documents(reader->file);
+	size_t skipped =
+		json_array_size(documents) > 1 && is_preamble(json_array_get(documents, 0));
+
+	read_objects_in(reader, documents, skipped, "", manifest);
+	return json_array_get(documents, skipped);
+}
+
+int manifest_from_files(const struct yaml_file *const *files, size_t count, struct manifest *out,
+			struct error *error)
+{
+	struct manifest manifest = { 0 };
+	struct reader reader = { .warnings = &manifest.warnings, .error = error };
+	json_t *first = NULL;
+
+	for (size_t i = 0; i < count; i++) {
+		reader.file = files[i];
+		first = read_file(&reader, &manifest);
+	}
+	if (!manifest.count && !first && reader.status == 0)
+		reader.status = yaml_error(reader.file, 1, error,
+					   "empty; expected a Pod, or a workload such as a Job");
+	if (!manifest.count)
+		reader_fail(&reader, first, "kind",
+			    "no Pod or workload with a pod template; the first kind is \"%.64s\"",
+			    read_string(&reader, first, "kind"));
+	for (size_t i = 0; i < manifest.count; i++)
+		note_others(&manifest, &manifest.pods[i]);
+	if (reader.status < 0)
+		manifest_free(&manifest);
+	else
+		*out = manifest;
+	return reader.status;
+}
+
+void manifest_free(struct manifest *manifest)
+{
+	for (size_t i = 0; i < manifest->count; i++)
+		candidate_free(&manifest->pods[i]);
+	free(manifest->pods);
+	strings_free(manifest->warnings.items, manifest->warnings.count);
+	*manifest = (struct manifest){ 0 };
+}

@@ -1,0 +1,59 @@
+#include "fit/ports.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+#include "kube/demand.h"
+
+static void read_port(struct reader *reader, const json_t *json, bool host_network,
+		      struct host_ports *ports)
+{
+	const char *ip = read_string(reader, json, "hostIP");
+	const char *protocol = read_string(reader, json, "protocol");
+	int64_t number = read_integer(reader, json, "hostPort", 0);
+
+	if (!number && host_network)
+		number = read_integer(reader, json, "containerPort", 0);
+	if (number < 0 || number > UINT16_MAX)
+		reader_fail(reader, json, "hostPort", "a port must be from 1 to 65535");
+	else if (number)
+		*APPEND(ports->items, ports->count) = (struct host_port){
+			.ip = xstrdup(streq(ip, "0.0.0.0") ? "" : ip),
+			.protocol = xstrdup(*protocol ? protocol : "TCP"),
+			.number = number,
+		};
+}
+
+static void read_containers(struct reader *reader, const json_t *spec, bool init,
+			    struct host_ports *ports)
+{
+	json_t *containers = read_objects(reader, spec, init ? "initContainers" : "containers");
+	bool host_network = read_bool(reader, spec, "hostNetwork");
+	json_t *container, *port;
+	size_t i, j;
+
+	json_array_foreach(containers, i, container) {
+		json_t *list = read_objects(reader, container, "ports");
+
+		if (read_container_role(reader, container, init) == CONTAINER_INIT)
+			continue;
+		json_array_foreach(list, j, port)
+			read_port(reader, port, host_network, ports);
+	}
+}
+
+void host_ports_read(struct reader *reader, const json_t *spec, struct host_ports *ports)
+{
+	read_containers(reader, spec, true, ports);
+	read_containers(reader, spec, false, ports);
+}
+
+void host_ports_free(struct host_ports *ports)
+{
+	for (size_t i = 0; i < ports->count; i++) {
+		free(ports->items[i].ip);
+		free(ports->items[i].protocol);
+	}
+	free(ports->items);
+	*ports = (struct host_ports){ 0 };
+}

@@ -1,0 +1,106 @@
+#include "fit/selector.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+
+static void read_requirement(struct reader *reader, const json_t *json, struct requirement *out)
+{
+	json_t *values = read_array(reader, json, "values"), *value;
+	const char *how = read_string(reader, json, "operator");
+	size_t count = json_array_size(values), i;
+
+	out->key = xstrdup(read_string(reader, json, "key"));
+	out->operator= xstrdup(how);
+	json_array_foreach(values, i, value) {
+		if (json_is_string(value) || json_is_null(value))
+			*APPEND(out->values, out->value_count) =
+				xstrdup(json_string_value(value) ?: "");
+		else
+			reader_fail(reader, json, "values",
+				    "values must be strings; put each in quotes");
+	}
+
+	if (!*out->key || !*how)
+		reader_fail(reader, json, NULL, "a requirement needs a key and an operator");
+	else if (out->on_name && !streq(out->key, "metadata.name"))
+		reader_fail(reader, json, "key", "matchFields takes only the key metadata.name");
+	else if ((streq(how, "Gt") || streq(how, "Lt") || out->on_name) && count != 1)
+		reader_fail(reader, json, "values", "%s takes exactly one value here", how);
+	else if ((streq(how, "Exists") || streq(how, "DoesNotExist")) != (count == 0))
+		reader_fail(reader, json, "values", "%s takes %s", how,
+			    count ? "no values" : "at least one value");
+}
+
+void selector_read_requirements(struct reader *reader, const json_t *json, bool on_name,
+				struct selector *selector)
+{
+	json_t *list = read_objects(reader, json, on_name ? "matchFields" : "matchExpressions");
+	json_t *item;
+	size_t i;
+
+	json_array_foreach(list, i, item) {
+		struct requirement *requirement = APPEND(selector->requirements, selector->count);
+
+		requirement->on_name = on_name;
+		read_requirement(reader, item, requirement);
+	}
+}
+
+struct selector selector_read(struct reader *reader, const json_t *parent, const char *key)
+{
+	json_t *json = read_object(reader, parent, key), *value;
+	json_t *labels = read_object(reader, json, "matchLabels");
+	struct selector selector = { 0 };
+	const char *name;
+
+	json_object_foreach(labels, name, value) {
+		struct requirement *requirement = APPEND(selector.requirements, selector.count);
+
+		requirement->key = xstrdup(name);
+		requirement->operator= xstrdup("In");
+		*APPEND(requirement->values, requirement->value_count) =
+			xstrdup(read_string(reader, labels, name));
+	}
+	selector_read_requirements(reader, json, false, &selector);
+	return selector;
+}
+
+void selector_free(struct selector *selector)
+{
+	for (size_t i = 0; i < selector->count; i++) {
+		free(selector->requirements[i].key);
+		free(selector->requirements[i].operator);
+		strings_free(selector->requirements[i].values,
+			     selector->requirements[i].value_count);
+	}
+	free(selector->requirements);
+}
+
+/* matchLabelKeys needs no reading: the API server has merged it into the labelSelector. */
+struct pod_term pod_term_read(struct reader *reader, const json_t *json, const char *namespace)
+{
+	json_t *names = read_array(reader, json, "namespaces"), *name;
+	struct pod_term term = {
+		.pods = selector_read(reader, json, "labelSelector"),
+		.has_namespace_selector = read_member(json, "namespaceSelector"),
+		.namespace_selector = selector_read(reader, json, "namespaceSelector"),
+		.topology_key = xstrdup(read_string(reader, json, "topologyKey")),
+	};
+	size_t i;
+
+	json_array_foreach(names, i, name)
+		*APPEND(term.namespaces, term.namespace_count) =
+			xstrdup(json_string_value(name) ?: "");
+	if (!term.namespace_count && !term.has_namespace_selector)
+		*APPEND(term.namespaces, term.namespace_count) = xstrdup(namespace);
+	return term;
+}
+
+void pod_term_free(struct pod_term *term)
+{
+	selector_free(&term->pods);
+	selector_free(&term->namespace_selector);
+	strings_free(term->namespaces, term->namespace_count);
+	free(term->topology_key);
+}

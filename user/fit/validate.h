@@ -1,0 +1,14 @@
+/*
+ * Catches the slips in a pod spec that would otherwise read as "no constraint" and give a wrong
+ * yes: a misspelt or misindented key, a word in the wrong case, a request above its limit.
+ */
+#pragma once
+
+#include "fit/placement.h"
+#include "kube/reader.h"
+
+/* A key like none that we know may come from a newer Kubernetes: `pod` gets it as unchecked. */
+void proofread_pod_spec(struct reader *reader, json_t *spec, struct candidate *pod);
+
+/* For the mappings around a pod spec, whose other keys are not our concern. */
+void proofread_wrapper(struct reader *reader, json_t *wrapper);
