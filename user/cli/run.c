@@ -8,6 +8,7 @@
 #include "cli/signals.h"
 #include "host/freezer.h"
 #include "host/memory.h"
+#include "serve/listen.h"
 
 #define FLUSH_TIMEOUT_MS 2000
 

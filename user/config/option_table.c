@@ -6,7 +6,6 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "config/option_values.h"
-#include "kubelet/process.h"
 
 #define AT(field) offsetof(struct options, field)
 

@@ -4,13 +4,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "act/tainter.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "config/address.h"
 #include "ledger/ledger.h"
 #include "policy/eviction_config.h"
-#include "serve/listen.h"
-#include "serve/server.h"
+#include "policy/taint.h"
+
+#define KUBELET_USUAL_DIR "/var/lib/kubelet"
 
 enum command_bit {
 	FOR_RUN = 1 << 0,

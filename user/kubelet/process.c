@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/cleanup.h"
+#include "config/options.h"
 #include "host/cgroup_path.h"
 #include "host/paths.h"
 

@@ -9,8 +9,6 @@
 
 #include "base/error.h"
 
-#define KUBELET_USUAL_DIR "/var/lib/kubelet"
-
 /* A number that changes whenever the kubelet starts. 0 if none ever has. */
 uint64_t kubelet_process_stamp(const char *host_root, const char *kubelet_dir);
 

@@ -11,6 +11,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "config/address.h"
 
 #define SERVER_CLIENTS_MAX	 64
 #define SERVER_REQUEST_MAX_BYTES (16 << 10) /* the request line and headers; no body is taken */
@@ -27,12 +28,6 @@ struct route {
 	unsigned (*render)(void *context, struct buffer *body); /* returns the HTTP status */
 	bool costly;
 	bool monitoring; /* for scrapers and probes */
-};
-
-/* What a peer on another host, or in another pod, is served. */
-enum remote_pages {
-	REMOTE_PAGES_ALL,
-	REMOTE_PAGES_MONITORING,
 };
 
 struct server;
