@@ -1,6 +1,6 @@
 /* Inode events of ext4. */
+#include "backup.h"
 #include "inodes.h"
-#include "stand_in.h"
 
 enum {
 	HOOK_ALLOCATE = 1,

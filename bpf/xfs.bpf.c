@@ -2,8 +2,8 @@
  * Inode events of XFS. No tracepoint has both a new inode and its directory, so an inode first
  * goes to its creator, and to a pod directory when it gets its name there.
  */
+#include "backup.h"
 #include "inodes.h"
-#include "stand_in.h"
 
 enum {
 	HOOK_MISS = 1,

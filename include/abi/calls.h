@@ -3,7 +3,7 @@
 
 #include <linux/types.h>
 
-/* Which of the attached copies of a filesystem's programs this is: see bpf/stand_in.h. */
+/* Which of the attached copies of a filesystem's programs this is: see bpf/backup.h. */
 struct nt_copy {
 	__u32 index;
 	__u32 count;

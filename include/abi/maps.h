@@ -142,12 +142,12 @@ struct nt_control {
 	__u32 abi_version; /* first in every version */
 	__u32 sweeping;
 	struct nt_filesystem fs[NT_FILESYSTEMS];
-	__u32 stand_ins_needed; /* the kernel has been seen to skip a program */
+	__u32 backups_needed; /* the kernel has been seen to skip a program */
 
 	__u64 tree_epoch __attribute__((aligned(64))); /* cgroups made or removed */
 	__u64 owner_epoch;			       /* slots that cgroups took */
 	__s64 chunks;
-	__u64 rescued;	    /* events that a stand-in handled */
+	__u64 rescued;	    /* events that a backup handled */
 	__s64 miss_balance; /* recursion misses less `rescued`, when last settled */
 	struct nt_losses lost;
 	struct nt_losses repaired; /* `lost` at the start of the last repair that ended */

@@ -118,7 +118,7 @@ static void cgroups_that_overflow_the_map_while_no_agent_runs_are_given_back(voi
 	assert_int_equal(held(pod.uid, LOCATION_EMPTYDIR), 31);
 }
 
-static bool bell_rings(int timeout_ms)
+static bool event_arrives(int timeout_ms)
 {
 	return poll(&(struct pollfd){ ledger_fd(node.ledger), POLLIN, 0 }, 1, timeout_ms) == 1;
 }
@@ -126,12 +126,12 @@ static bool bell_rings(int timeout_ms)
 static void a_cgroup_that_comes_or_goes_wakes_the_agent(void **state)
 {
 	(void)state;
-	AWAIT(ledger_fd(node.ledger) >= 0 && !bell_rings(0));
+	AWAIT(ledger_fd(node.ledger) >= 0 && !event_arrives(0));
 	MUST(mkdir(CGROUPS "/news", 0755));
-	assert_true(bell_rings(10000));
-	AWAIT(ledger_fd(node.ledger) >= 0 && !bell_rings(0));
+	assert_true(event_arrives(10000));
+	AWAIT(ledger_fd(node.ledger) >= 0 && !event_arrives(0));
 	MUST(rmdir(CGROUPS "/news"));
-	assert_true(bell_rings(10000));
+	assert_true(event_arrives(10000));
 }
 
 /* A file that stays keeps each round's directory, so XFS puts the next round somewhere new. */

@@ -77,7 +77,7 @@ static void exact_when_tasks_preempt_each_other(void **state)
 {
 	(void)state;
 	preemption_load("a", kernel_preempts());
-	print_message("%" PRId64 " misses, %llu answered by stand-ins\n", recursion_misses(),
+	print_message("%" PRId64 " misses, %llu answered by backups\n", recursion_misses(),
 		      control_map()->rescued);
 	AWAIT_EQUAL(held(pod.uid, LOCATION_EMPTYDIR), inodes_under(pod.empty_dir));
 	assert_int_equal(held(pod.uid, LOCATION_ELSEWHERE), 0);

@@ -111,12 +111,12 @@ static struct {
 } programs;
 
 /* The agent's own programs and maps, but unattached, so that turns can be milliseconds apart. */
-static void take_programs_from_agent(bool stand_ins)
+static void take_programs_from_agent(bool backups)
 {
 	glob_t links;
 
 	agent_start();
-	control_map()->stand_ins_needed = stand_ins;
+	control_map()->backups_needed = backups;
 	agent_stop();
 	agent_start();
 	agent_stop();
@@ -203,12 +203,12 @@ static int file_events(const char *type)
 	return 0;
 }
 
-static int file_events_with_stand_ins(const char *type)
+static int file_events_with_backups(const char *type)
 {
 	prepare(type);
 	take_programs_from_agent(true);
 	bind_to_one_cpu();
-	print_overhead("  with stand-ins", create_and_unlink_ns);
+	print_overhead("  with backups", create_and_unlink_ns);
 	return 0;
 }
 
@@ -341,11 +341,11 @@ static const struct benchmark {
 	const char *type;
 } benchmarks[] = {
 	{ "events", file_events, "ext4" },
-	{ "variants", file_events_with_stand_ins, "ext4" },
+	{ "variants", file_events_with_backups, "ext4" },
 	{ "variants", file_events_beside_another_pod, "ext4" },
 	{ "variants", file_events_beside_same_pod, "ext4" },
 	{ "events", file_events, "xfs" },
-	{ "variants", file_events_with_stand_ins, "xfs" },
+	{ "variants", file_events_with_backups, "xfs" },
 	{ "events", cpu_events, "ext4" },
 	{ "walk", first_walk, "ext4" },
 	{ "walk", first_walk, "xfs" },

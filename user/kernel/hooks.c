@@ -8,7 +8,7 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 
-/* A miss is counted before its stand-in runs, so one that is unanswered may only be early. */
+/* A miss is counted before its backup runs, so one that is unanswered may only be early. */
 #define CHECKS_BEFORE_LOSS 3
 
 /* Links are pinned as nt_link_<object>_<copy>_<program>. */
@@ -83,7 +83,7 @@ static void balance_settle(struct hooks *hooks, int64_t balance)
 	if (balance > control->miss_balance) {
 		control->lost.recursion += (uint64_t)(balance - control->miss_balance);
 		control->miss_balance = balance;
-		control->stand_ins_needed = 1;
+		control->backups_needed = 1;
 	}
 	hooks->suspect_checks = 0;
 }
@@ -109,7 +109,7 @@ void hooks_init(struct hooks *hooks, const struct maps *maps, const struct pins 
 	*hooks = (struct hooks){ .maps = maps, .pins = pins };
 	balance_read(hooks, true, &low, &high);
 	balance_settle(hooks, low);
-	hooks->stand_ins = maps->control->stand_ins_needed || kernel_preempts_programs();
+	hooks->backups = maps->control->backups_needed || kernel_preempts_programs();
 }
 
 static void set_close(struct hook_set *set)
@@ -165,7 +165,7 @@ static int copy_load(const struct hooks *hooks, struct hook_set *set, enum objec
 	return object_load(object, error);
 }
 
-/* The kernel runs a tracepoint's programs in the order of attaching, which stand-ins rely on. */
+/* The kernel runs a tracepoint's programs in the order of attaching, which backups rely on. */
 static int copy_attach(const struct hooks *hooks, struct hook_set *set, enum object_kind kind,
 		       int copy, struct error *error)
 {
@@ -226,7 +226,7 @@ static void set_install(struct hooks *hooks, enum object_kind kind, const struct
 static int set_replace(struct hooks *hooks, enum object_kind kind, struct error *error)
 {
 	/* The CPU programs run with interrupts off. */
-	uint32_t count = hooks->stand_ins && kind != OBJECT_CPU ? HOOK_COPIES_MAX : 1;
+	uint32_t count = hooks->backups && kind != OBJECT_CPU ? HOOK_COPIES_MAX : 1;
 	struct hook_set set = {};
 	int64_t old_misses;
 	int rc = 0;
@@ -253,12 +253,12 @@ void hooks_detach(struct hooks *hooks, enum object_kind kind)
 	set_install(hooks, kind, &(struct hook_set){}, misses(hooks, kind));
 }
 
-static void add_stand_ins(struct hooks *hooks)
+static void add_backups(struct hooks *hooks)
 {
 	struct error error;
 
-	log_warn("this kernel skips programs that it has preempted; attaching stand-ins");
-	hooks->stand_ins = true;
+	log_warn("this kernel skips programs that it has preempted; attaching backups");
+	hooks->backups = true;
 	for (enum object_kind kind = OBJECT_EXT4; kind < HOOKED_OBJECTS; kind++) {
 		if (hooks->sets[kind].copies[0] && set_replace(hooks, kind, &error) < 0)
 			log_error("%s", error.text);
@@ -278,7 +278,7 @@ void hooks_check(struct hooks *hooks)
 	int64_t low, high;
 
 	balance_read(hooks, false, &low, &high);
-	/* Stand-ins that outlive their first copy for a moment count rescues without a miss. */
+	/* Backups that outlive their first copy for a moment count rescues without a miss. */
 	if (high < control->miss_balance)
 		control->miss_balance = high;
 	if (low <= control->miss_balance) {
@@ -286,9 +286,9 @@ void hooks_check(struct hooks *hooks)
 		return;
 	}
 	hooks->suspect_balance = hooks->suspect_checks++ ? MIN(hooks->suspect_balance, low) : low;
-	if (hooks->stand_ins && hooks->suspect_checks < CHECKS_BEFORE_LOSS)
+	if (hooks->backups && hooks->suspect_checks < CHECKS_BEFORE_LOSS)
 		return;
 	balance_settle(hooks, hooks->suspect_balance);
-	if (!hooks->stand_ins)
-		add_stand_ins(hooks);
+	if (!hooks->backups)
+		add_backups(hooks);
 }

@@ -3,7 +3,7 @@
 
 #include "kernel/map_set.h"
 
-/* The first copy and two stand-ins. With one, a busy CPU would skip both every few minutes. */
+/* The first copy and two backups. With one, a busy CPU would skip both every few minutes. */
 #define HOOK_COPIES_MAX 3
 #define HOOK_LINKS_MAX	(HOOK_COPIES_MAX * 11)
 
@@ -17,7 +17,7 @@ struct hooks {
 	const struct maps *maps;
 	const struct pins *pins;
 	struct hook_set sets[HOOKED_OBJECTS];
-	bool stand_ins;
+	bool backups;
 	unsigned suspect_checks; /* how many checks in a row have found misses unanswered */
 	int64_t suspect_balance; /* the lowest balance that they saw */
 };
@@ -35,8 +35,8 @@ bool hooks_pinned(const struct hooks *hooks, enum object_kind kind);
 int hooks_attach(struct hooks *hooks, enum object_kind kind, struct error *error);
 void hooks_detach(struct hooks *hooks, enum object_kind kind);
 
-/* Misses that have no stand-in yet, and may turn out to be lost. */
+/* Misses that have no backup yet, and may turn out to be lost. */
 uint64_t hooks_unanswered(const struct hooks *hooks);
 
-/* Call it about once a second. Adds to lost.recursion, and brings in stand-ins if needed. */
+/* Call it about once a second. Adds to lost.recursion, and brings in backups if needed. */
 void hooks_check(struct hooks *hooks);

@@ -1,7 +1,7 @@
 /* Takes in what no walk can see: unlinked and O_TMPFILE files that are still open. */
 #pragma once
 
-#include "kernel/syscalls.h"
+#include "kernel/map_calls.h"
 #include "ledger/worker.h"
 
 /* Looks at every process of the host, for directories that were in use before we came. */

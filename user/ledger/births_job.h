@@ -1,7 +1,7 @@
 /* Reads when the files of pod directories were made, to stand in for a past that nobody saw. */
 #pragma once
 
-#include "kernel/syscalls.h"
+#include "kernel/map_calls.h"
 #include "ledger/worker.h"
 #include "model/snapshot.h"
 

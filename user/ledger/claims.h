@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "kernel/syscalls.h"
+#include "kernel/map_calls.h"
 #include "ledger/worker.h"
 #include "model/snapshot.h"
 

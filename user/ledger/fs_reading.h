@@ -2,7 +2,7 @@
 #pragma once
 
 #include "host/fs_inodes.h"
-#include "kernel/syscalls.h"
+#include "kernel/map_calls.h"
 #include "ledger/worker.h"
 
 /* Keep one from call to call: it remembers what seldom changes. */

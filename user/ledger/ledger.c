@@ -54,7 +54,7 @@ static int open_kernel(struct ledger *ledger, struct error *error)
 	calls_init(&ledger->calls, &ledger->maps);
 	hooks_init(&ledger->hooks, &ledger->maps, &ledger->pins);
 	rc = hooks_attach(&ledger->hooks, OBJECT_CPU, error);
-	return rc < 0 ? rc : bell_open(&ledger->bell, &ledger->hooks, error);
+	return rc < 0 ? rc : cgroup_events_open(&ledger->events, &ledger->hooks, error);
 }
 
 static void trim_caches(void *memory)
@@ -135,7 +135,7 @@ void ledger_close(struct ledger *ledger)
 	census_close(ledger);
 	accounts_prune(ledger);
 	filesystems_close(ledger);
-	bell_close(&ledger->bell);
+	cgroup_events_close(&ledger->events);
 	hooks_close(&ledger->hooks);
 	maps_close(&ledger->maps);
 	pins_close(&ledger->pins);
@@ -195,7 +195,7 @@ static uint64_t keep_house(struct ledger *ledger, uint64_t now_ms)
 unsigned ledger_tick(struct ledger *ledger, uint64_t now_ms)
 {
 	now_ms = no_earlier(ledger, now_ms);
-	bell_silence(&ledger->bell);
+	cgroup_events_drain(&ledger->events);
 	if (now_ms >= ledger->housekeeping_ms || census_is_due(ledger, now_ms))
 		ledger->housekeeping_ms = keep_house(ledger, now_ms);
 	ledger->busy = ledger->housekeeping_ms <= now_ms;
@@ -204,7 +204,7 @@ unsigned ledger_tick(struct ledger *ledger, uint64_t now_ms)
 
 int ledger_fd(const struct ledger *ledger)
 {
-	return ledger->busy ? -1 : ledger->bell.fd;
+	return ledger->busy ? -1 : ledger->events.fd;
 }
 
 struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detail, uint64_t now_ms)

@@ -4,9 +4,9 @@
 #include <uthash.h>
 
 #include "host/memory_cgroup.h"
-#include "kernel/bell.h"
+#include "kernel/cgroup_events.h"
 #include "kernel/hooks.h"
-#include "kernel/syscalls.h"
+#include "kernel/map_calls.h"
 #include "ledger/fs_reading.h"
 #include "ledger/ledger.h"
 #include "ledger/search_job.h"
@@ -129,7 +129,7 @@ struct ledger {
 	struct maps maps;
 	struct calls calls;
 	struct hooks hooks;
-	struct bell bell;
+	struct cgroup_events events;
 	unsigned pinned_hooks;	  /* a bit for each object that was attached before we came */
 	uint64_t extend_after_ms; /* not 0 once there was no memory for more room */
 	struct memory_cgroup memory;
@@ -138,7 +138,7 @@ struct ledger {
 	struct worker scout;  /* for short ones, which no walk must hold up */
 	bool opening;	      /* what is found now was there before us */
 	bool seeded;
-	bool busy; /* the next tick is so soon that the bell is not listened to */
+	bool busy; /* the next tick is so soon that cgroup events are not polled */
 
 	struct watched_fs fs[FS_ROLES];
 	struct account *accounts;

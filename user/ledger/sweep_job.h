@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "kernel/syscalls.h"
+#include "kernel/map_calls.h"
 #include "ledger/worker.h"
 
 struct job *sweep_job_new(const struct calls *calls);

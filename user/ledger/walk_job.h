@@ -1,7 +1,7 @@
 /* Takes in the inodes that a pod directory already has, while it is being written to. */
 #pragma once
 
-#include "kernel/syscalls.h"
+#include "kernel/map_calls.h"
 #include "ledger/worker.h"
 
 /* The root must belong to `slot` already. For `recent`, see call_take(), and for `batched_bytes`,

@@ -1,4 +1,4 @@
-#include "kernel/syscalls.h"
+#include "kernel/map_calls.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

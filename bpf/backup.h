@@ -1,8 +1,8 @@
 /*
  * Where a tracepoint program can be preempted, the kernel skips it for the other tasks on that CPU
- * until it has resumed. There the agent attaches further copies, the stand-ins.
+ * until it has resumed. There the agent attaches further copies, the backups.
  *
- * Each copy leaves a mark on the task, so a stand-in works only when all before it were skipped,
+ * Each copy leaves a mark on the task, so a backup works only when all before it were skipped,
  * and counts that. The first copy's recursion misses less that count are the events really lost.
  */
 #pragma once
