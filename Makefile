@@ -1,4 +1,4 @@
-# `make help` lists the targets. This file builds the program; tools/make/ holds the rest.
+# `make help` lists the targets. This file builds the program; tools/make/ and bench/ hold the rest.
 
 VERSION := 0.1.0
 BUILD   ?= build
@@ -6,7 +6,11 @@ PREFIX  ?= /usr/local
 
 CLANG      ?= clang
 PKG_CONFIG ?= pkg-config
-BPFTOOL    ?= $(shell PATH="$$PATH:/usr/sbin" command -v bpftool)
+
+# What tools/setup has fetched. It links a bpftool there if the one on PATH does not run, as on Ubuntu.
+CACHE   := $(or $(NODETALLY_CACHE),/var/cache/nodetally)
+BPFTOOL ?= $(shell PATH="$(CACHE)/bin:$$PATH:/usr/sbin" command -v bpftool)
+export PATH := $(CACHE)/bin:$(PATH):/usr/sbin:/sbin
 
 Q := $(if $(V),,@)
 say = $(if $(V),,@printf '  %-7s %s\n' '$(1)' '$(2)')
@@ -70,5 +74,5 @@ clean: ## remove what was built
 help: ## list the targets
 	@grep -hE '^[a-z0-9-]+:.*## ' $(MAKEFILE_LIST) | sed 's/:.*## /\t/' | expand -t 16
 
-include $(sort $(wildcard tools/make/*.mk))
+include $(sort $(wildcard tools/make/*.mk)) $(wildcard bench/bench.mk)
 -include $(shell find $(BUILD) -path $(RELEASED_TREE) -prune -o -name '*.d' -type f -print 2>/dev/null)

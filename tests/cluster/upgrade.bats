@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# This build takes over the pins of the release that tools/make/released.mk builds, and gives them
+# This build takes over the pins of the release that tools/make/cluster.mk builds, and gives them
 # back, while a pod and a host cgroup create and delete files without pause.
 # shellcheck disable=SC2016 # quoted scripts are for other shells
 

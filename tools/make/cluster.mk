@@ -21,3 +21,22 @@ test-large: cluster-programs ## fill a 100 GiB XFS past 16Mi inodes under the ch
 $(BUILD)/workload: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tools/workload/*.c))
 	$(call say,LINK,$@)
 	$(Q)$(CC) $(CFLAGS) -static -s -o $@ $^
+
+# The release that tests/cluster/upgrade.bats upgrades from, built from the clone's history.
+RELEASED_COMMIT := 9af89d0c099b96b62d1250d6038553e1b2bc705c
+RELEASED_TREE   := $(BUILD)/released
+RELEASED_BINARY := $(RELEASED_TREE)/build/nodetally
+
+# For that file only, so that a clone with no history fails no other test.
+test-cluster: $(if $(filter %upgrade.bats,$(CLUSTER_TESTS)),$(RELEASED_BINARY))
+test-cluster: export RELEASED := $(abspath $(RELEASED_BINARY))
+
+# It takes none of this make's flags. Warnings are off, as nobody can mend what a new compiler finds.
+$(RELEASED_BINARY): tools/make/cluster.mk
+	$(call say,RELEASE,$@)
+	$(Q)git cat-file -e $(RELEASED_COMMIT) || { \
+		echo "the upgrade test builds commit $(RELEASED_COMMIT), which is not in this clone;" \
+			"use a full clone, or run 'git fetch --unshallow'" >&2; exit 1; }
+	$(Q)rm -rf $(RELEASED_TREE) && mkdir -p $(RELEASED_TREE)
+	$(Q)git archive $(RELEASED_COMMIT) | tar -xm -C $(RELEASED_TREE)
+	$(Q)MAKEFLAGS='' make -s -j"$$(nproc)" -C $(RELEASED_TREE) BUILD=build CFLAGS='-O0 -w' Q=@ say=

@@ -1,4 +1,4 @@
-# Installing on a host: `make install` and `make deb`.
+# `make install`, `make deb` and `make image`.
 
 BINDIR     ?= $(PREFIX)/bin
 DATADIR    ?= $(PREFIX)/share
@@ -8,7 +8,10 @@ SYSCONFDIR ?= $(if $(filter /usr /usr/,$(PREFIX)),/etc,$(PREFIX)/etc)
 
 DEB = $(BUILD)/nodetally_$(VERSION)_$(shell dpkg --print-architecture).deb
 
-.PHONY: install uninstall deb
+IMAGE_NAME    ?= localhost/nodetally:$(VERSION)
+IMAGE_ARCHIVE := $(BUILD)/nodetally-image.tar
+
+.PHONY: install uninstall deb image
 
 # $(call install_filled,TEMPLATE,DESTINATION)
 install_filled = sed -e 's|@VERSION@|$(VERSION)|; s|@BINDIR@|$(BINDIR)|; s|@DOCDIR@|$(DOCDIR)|' \
@@ -43,6 +46,10 @@ deb: $(INSTALL_INPUTS) ## build a Debian package in build/
 	$(Q)$(MAKE) --no-print-directory install PREFIX=/usr DESTDIR=$(BUILD)/package/root
 	$(call say,DEB,$(DEB))
 	$(Q)tools/package deb $(BUILD)/package/root $(VERSION) $(DEB)
+
+image: $(BUILD)/nodetally ## build an OCI image named IMAGE_NAME, as build/nodetally-image.tar
+	$(call say,IMAGE,$(IMAGE_ARCHIVE) ($(IMAGE_NAME)))
+	$(Q)tools/image $< '$(IMAGE_NAME)' $(IMAGE_ARCHIVE)
 
 $(BUILD)/package/man: deploy/host/nodetally.1.in
 $(BUILD)/package/completion: deploy/host/completion.bash.in

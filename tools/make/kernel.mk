@@ -5,23 +5,35 @@ KERNEL_CASES   := tests/kernel/main.c $(wildcard tests/kernel/*_test.c)
 KERNEL_SUPPORT := $(filter-out $(KERNEL_CASES),$(wildcard tests/kernel/*.c)) \
 	$(wildcard $(patsubst %,user/%/*.c,base growth host kernel ledger))
 
-.PHONY: test-kernel bench-counting
+VM_KERNELS := 7.x 6.12 6.1
+VM_TESTS   := $(VM_KERNELS:%=test-vm-%)
+VM_PROGRAM := tests/kernel/kernel_test
+
+.PHONY: test-kernel test-vm $(VM_TESTS) test-arm64
 
 test-kernel: $(KERNEL_TEST) ## run the kernel tests on this kernel, or the groups in ONLY (as root)
 	$(Q)$< $(if $(ONLY),'$(ONLY)')
 
-BENCHES += bench-counting
-
-bench-counting: $(BUILD)/bench/counting ## measure event cost, kernel memory and the first walk (as root)
-	$(Q)$<
-
 $(BUILD)/obj/tests/kernel/%.o: NT_CPPFLAGS += -Itests
-$(BUILD)/obj/tools/bench/counting.o: NT_CPPFLAGS += -Itests
 
-$(KERNEL_TEST): $(KERNEL_CASES:%.c=$(BUILD)/obj/%.o)
-$(BUILD)/bench/counting: $(BUILD)/obj/tools/bench/counting.o
-
-$(KERNEL_TEST) $(BUILD)/bench/counting: $(KERNEL_SUPPORT:%.c=$(BUILD)/obj/%.o)
+$(KERNEL_TEST): $(patsubst %.c,$(BUILD)/obj/%.o,$(KERNEL_CASES) $(KERNEL_SUPPORT))
 	$(call say,LINK,$@)
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(CFLAGS) $(NT_LDFLAGS) -o $@ $^ $(NT_LDLIBS) -lcmocka -luring
+
+test-vm: $(VM_TESTS) ## run the kernel tests under QEMU, on each kernel
+
+$(VM_TESTS): test-vm-%: $(BUILD)/$(VM_PROGRAM)
+	$(Q)tools/vm $* $< --quick $(if $(ONLY),'$(ONLY)')
+
+ARM64_ROOT := $(CACHE)/arm64-root
+
+test-arm64: ## cross-build for arm64, and run the kernel tests on an emulated arm64 kernel
+	$(Q)tools/setup arm64
+	$(Q)PKG_CONFIG_SYSROOT_DIR=$(ARM64_ROOT) \
+		PKG_CONFIG_LIBDIR=$(ARM64_ROOT)/usr/lib/aarch64-linux-gnu/pkgconfig:$(ARM64_ROOT)/usr/share/pkgconfig \
+		$(MAKE) --no-print-directory BUILD=$(BUILD)/arm64 LDFLAGS=-fuse-ld=lld \
+		CC='$(CLANG) --target=aarch64-linux-gnu --sysroot=$(ARM64_ROOT) -Qunused-arguments' \
+		all $(BUILD)/arm64/$(VM_PROGRAM)
+	$(Q)tools/vm --arm64 6.12 bash -c '"$$0"/nodetally version && "$$0"/$(VM_PROGRAM) --quick' \
+		$(BUILD)/arm64

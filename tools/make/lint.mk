@@ -1,9 +1,9 @@
 # Formatting and static analysis, of the tests and tools too.
 
-C_FILES     := $(shell find $(wildcard bpf include user tests tools) -name '*.[ch]')
+C_FILES     := $(shell find $(wildcard bench bpf include user tests tools) -name '*.[ch]')
 SHELL_FILES := .ci/run $(shell grep -rlE '^\#!.*(sh|bats)$$|^\# shellcheck shell=' \
-	$(wildcard tests tools deploy))
-PY_FILES    := $(shell find $(wildcard tests tools) -name '*.py')
+	$(wildcard bench tests tools deploy))
+PY_FILES    := $(shell find $(wildcard bench tests tools) -name '*.py')
 TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 
 # Steps of the static analyzer per function. Its own limit, 225000, makes lint several times slower.
@@ -23,7 +23,7 @@ lint-shell:
 lint-python:
 	$(Q)flake8 --max-line-length=100 \
 		--format='%(path)s:%(row)d:%(col)d: error: %(text)s [%(code)s]' $(PY_FILES)
-	$(Q)mypy --strict --no-error-summary --cache-dir=$(BUILD)/mypy $(filter tools/%,$(PY_FILES))
+	$(Q)mypy --strict --no-error-summary --cache-dir=$(BUILD)/mypy $(filter-out tests/%,$(PY_FILES))
 
 format: ## rewrite the C files in the project's format
 	$(Q)clang-format -i $(C_FILES)

@@ -1,5 +1,6 @@
-# The cmocka unit tests: one program per tests/unit/*/*_test.c, under ASan and UBSan.
+# The unit tests and the timelines.
 
+# cmocka: one program per tests/unit/*/*_test.c, under ASan and UBSan.
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 UNIT_SOURCES := $(wildcard tests/unit/*/*_test.c)
@@ -31,3 +32,19 @@ $(BUILD)/tests/unit/%: $(BUILD)/san/tests/unit/%.o $(BUILD)/san/libunit.a
 $(BUILD)/san/nodetally: $(SOURCES:%.c=$(BUILD)/san/%.o)
 	$(call say,LINK,$@)
 	$(Q)$(CC) $(SANITIZE) -o $@ $^ $(NT_LDLIBS)
+
+# The eviction policy on a simulated clock.
+TIMELINE_SOURCES := $(wildcard tools/timeline/*.c)
+SEEDS ?= 500
+
+.PHONY: test-timelines
+
+test-timelines: $(BUILD)/timeline ## play the named timelines, and SEEDS random ones
+	$(Q)TIMELINE=$< SEEDS=$(SEEDS) python3 -B tests/timelines/run.py $(if $(ONLY),'$(ONLY)')
+
+$(BUILD)/obj/tools/timeline/%.o: NT_CPPFLAGS += -Itools
+
+$(BUILD)/timeline: $(patsubst %.c,$(BUILD)/obj/%.o,$(TIMELINE_SOURCES) \
+		$(wildcard $(patsubst %,user/%/*.c,base growth policy)))
+	$(call say,LINK,$@)
+	$(Q)$(CC) $(CFLAGS) $(NT_LDFLAGS) -o $@ $^ $(NT_LDLIBS)

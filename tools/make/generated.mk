@@ -1,21 +1,36 @@
-# Installing in a cluster: the image, and what follows from the chart and the option table.
+# The committed files that are generated: reference pages, the chart's schema and the plain manifest.
 
-CHART         := deploy/helm/nodetally
-IMAGE_NAME    ?= localhost/nodetally:$(VERSION)
-IMAGE_ARCHIVE := $(BUILD)/nodetally-image.tar
-CHART_SCHEMA  := $(CHART)/values.schema.json
-MANIFEST      := deploy/nodetally.yaml
+REFERENCE_PAGES := docs/configuration.md docs/metrics.md
+
+.PHONY: docs docs-check
+
+docs: $(REFERENCE_PAGES:%=$(BUILD)/%) ## write the tables of options and metrics into the manual
+	$(Q)cp $^ docs/
+
+docs-check: $(REFERENCE_PAGES:%=$(BUILD)/%)
+	$(Q)for page in $(REFERENCE_PAGES); do diff -u $$page $(BUILD)/$$page || \
+		{ echo "$$page is out of date; run 'make docs'" >&2; exit 1; }; done
+
+lint: docs-check
+
+$(BUILD)/docs/%.md: docs/%.md $(BUILD)/reference
+	@mkdir -p $(@D)
+	$(Q)$(BUILD)/reference update <$< >$@
+
+$(BUILD)/reference: $(BUILD)/obj/tools/reference/main.o $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o)
+	$(call say,LINK,$@)
+	$(Q)$(CC) $(CFLAGS) $(NT_LDFLAGS) -o $@ $^ $(NT_LDLIBS)
+
+CHART        := deploy/helm/nodetally
+CHART_SCHEMA := $(CHART)/values.schema.json
+MANIFEST     := deploy/nodetally.yaml
 
 # The keys that the chart sets itself, from its other values.
 CHART_OWN_KEYS := config daemonset enforce host-root kubeconfig lease-namespace listen node-name pin-dir
 SCHEMA_WITH_KEYS = ([inputs | capture("^--(?<key>[^ ]+)").key] - ("$(CHART_OWN_KEYS)" / " ")) as $$keys \
 	| $$schema[0] | .properties.config.properties = ($$keys | map({(.): {}}) | add)
 
-.PHONY: image manifest manifest-check bench-pod
-
-image: $(BUILD)/nodetally ## build an OCI image named IMAGE_NAME, as build/nodetally-image.tar
-	$(call say,IMAGE,$(IMAGE_ARCHIVE) ($(IMAGE_NAME)))
-	$(Q)tools/image $< '$(IMAGE_NAME)' $(IMAGE_ARCHIVE)
+.PHONY: manifest manifest-check
 
 manifest: $(BUILD)/$(CHART_SCHEMA) $(BUILD)/$(MANIFEST) ## write the chart's schema and the plain manifest again
 	$(Q)for file in $(CHART_SCHEMA) $(MANIFEST); do cp $(BUILD)/$$file $$file; done
@@ -29,7 +44,7 @@ manifest-check: $(BUILD)/$(CHART_SCHEMA) $(BUILD)/$(MANIFEST)
 
 lint: manifest-check
 
-$(BUILD)/$(CHART_SCHEMA): $(CHART_SCHEMA) $(BUILD)/reference tools/make/deploy.mk
+$(BUILD)/$(CHART_SCHEMA): $(CHART_SCHEMA) $(BUILD)/reference tools/make/generated.mk
 	@mkdir -p $(@D)
 	$(Q)$(BUILD)/reference flags run | jq -Rn --slurpfile schema $< '$(SCHEMA_WITH_KEYS)' >$@
 
@@ -38,8 +53,3 @@ $(BUILD)/$(MANIFEST): deploy/namespace.yaml $(wildcard $(CHART)/*.yaml $(CHART)/
 	$(Q)helm template nodetally $(CHART) --namespace nodetally >$@.rendered
 	$(Q){ echo '# nodetally, observing only. Written by `make manifest` from the chart.'; cat $<; \
 		grep -vE '^(# Source:|$$)|managed-by: Helm' $@.rendered; } >$@
-
-BENCHES += bench-pod
-
-bench-pod: $(BUILD)/nodetally $(BUILD)/workload ## measure the memory of the chart's pod
-	$(Q)$(CLUSTER_ENV) tools/bench-pod

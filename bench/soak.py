@@ -1,4 +1,4 @@
-"""The part of tools/soak that runs on the node. Usage: soak.py AGENT_PID SECONDS"""
+"""The part of bench/soak that runs on the node. Usage: soak.py AGENT_PID SECONDS"""
 
 import contextlib
 import json

@@ -1,4 +1,4 @@
-"""The part of tools/bench/agent that runs on the node. Usage: agent.py ranking|idle|scale"""
+"""The part of bench/agent that runs on the node. Usage: agent.py ranking|idle|scale"""
 
 import json
 import os

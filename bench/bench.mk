@@ -1,0 +1,51 @@
+# What takes too long for `make test`: the benchmarks, the soak, and the comparison with the kubelet.
+
+AGENT_BENCHES := bench-ranking bench-idle bench-scale
+BENCHES       := $(AGENT_BENCHES) bench-api bench-fit bench-pod bench-eviction bench-counting
+SOAK_MINUTES  ?= 30
+
+.PHONY: bench $(BENCHES) soak compare
+
+bench: ## set up, then run every benchmark, one at a time (as root)
+	$(Q)tools/setup bench
+	$(Q)set -e; for bench in $(BENCHES); do echo "== $$bench"; $(MAKE) --no-print-directory $$bench; done
+
+bench-ranking: ## measure one ranking at 1M and 10M files, beside du (as root)
+bench-idle: ## measure idle CPU and RSS with 250 pods, beside node_exporter (as root)
+bench-scale: ## measure 2,500 pods and 10,000 cgroups, beside 250 pods (as root)
+
+$(AGENT_BENCHES): bench-%: cluster-programs
+	$(Q)$(CLUSTER_ENV) bench/agent $*
+
+bench-api: cluster-programs ## count 20 agents' API requests, among API_NODES nodes for API_SECONDS
+	$(Q)$(CLUSTER_ENV) bench/api $(or $(API_NODES),20) $(or $(API_SECONDS),60)
+
+# Needs 2 GiB of room in the build directory while it runs.
+bench-fit: $(BUILD)/nodetally ## measure fit on 5,000 nodes and 150,000 pods, beside jq
+	$(Q)python3 -B bench/fit.py $< $(BUILD)
+
+bench-pod: $(BUILD)/nodetally $(BUILD)/workload ## measure the memory of the chart's pod
+	$(Q)$(CLUSTER_ENV) bench/pod
+
+bench-eviction: $(BUILD)/nodetally $(BUILD)/workload ## time a crossing to the eviction (as root)
+	$(Q)$(CLUSTER_ENV) bench/eviction $(ROUNDS)
+
+bench-counting: $(BUILD)/bench/counting ## measure event cost, kernel memory and the first walk (as root)
+	$(Q)$<
+
+$(BUILD)/obj/bench/counting.o: NT_CPPFLAGS += -Itests
+
+$(BUILD)/bench/counting: $(patsubst %.c,$(BUILD)/obj/%.o,bench/counting.c $(KERNEL_SUPPORT))
+	$(call say,LINK,$@)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(CFLAGS) $(NT_LDFLAGS) -o $@ $^ $(NT_LDLIBS) -lcmocka -luring
+
+soak: ## churn pods, files and cgroups for 30 minutes, then check counts and leaks (as root)
+	$(Q)tools/setup soak
+	$(Q)$(MAKE) --no-print-directory cluster-programs
+	$(Q)$(CLUSTER_ENV) bench/soak $(SOAK_MINUTES)
+
+compare: ## set up, then run the eviction scenarios with and without the agent (as root; an hour)
+	$(Q)tools/setup demo
+	$(Q)$(MAKE) --no-print-directory $(BUILD)/nodetally $(BUILD)/workload
+	$(Q)$(CLUSTER_ENV) bench/compare $(SCENARIOS)
