@@ -10,7 +10,24 @@
 #include "fit/selector.h"
 #include "kube/decode.h"
 #include "kube/demand.h"
+#include "kube/fields.h"
 #include "policy/resource_math.h"
+
+/* clang-format off */
+const struct json_field census_fields[] = {
+	ALL("kind"),
+	SOME("metadata", ALL("name"), ALL("namespace"), ALL("labels"),
+	     SOME("annotations", ALL(NODE_SELECTOR_ANNOTATION), ALL(TOLERATIONS_ANNOTATION),
+		  ALL(OPENSHIFT_SELECTOR_ANNOTATION))),
+	SOME("webhooks", ALL("name"), ALL("rules"), ALL("namespaceSelector"), ALL("objectSelector")),
+	ALL("globalDefault"), ALL("value"),
+	SOME("spec", ALL("taints"), ALL("unschedulable"), ALL("nodeName"),
+	     ALL("priority"), SOME("affinity", SOME("podAntiAffinity", ALL(REQUIRED_TERMS))),
+	     ALL("limits"), ALL("extendedResourceName"), POD_SPEC_DEMAND),
+	SOME("status", ALL("allocatable"), ALL("phase"), ALL("nominatedNodeName"), POD_STATUS_DEMAND),
+	{ NULL, NULL },
+};
+/* clang-format on */
 
 struct census_term {
 	char *id; /* the pod's namespace, and the term as JSON */

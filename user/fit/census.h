@@ -8,6 +8,7 @@
 #include <uthash.h>
 
 #include "base/error.h"
+#include "base/json_split.h"
 #include "fit/admission_model.h"
 #include "fit/placement.h"
 #include "model/node.h"
@@ -32,6 +33,9 @@ struct census {
 	struct admission admission;
 	bool one_namespace; /* a saved copy whose pods may be those of one namespace only */
 };
+
+/* The members that are read of each kind, in one table, since a saved list mixes the kinds. */
+extern const struct json_field census_fields[];
 
 /* In any order. All return 0 or -errno, and name the object in `error`. */
 int census_add_node(struct census *census, json_t *json, struct error *error);

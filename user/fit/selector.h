@@ -2,8 +2,9 @@
 #pragma once
 
 #include "fit/placement.h"
-#include "kube/decode.h"
 #include "kube/reader.h"
+
+#define REQUIRED_TERMS "requiredDuringSchedulingIgnoredDuringExecution"
 
 /* Adds the matchExpressions of `json`, or with `on_name` its matchFields. */
 void selector_read_requirements(struct reader *reader, const json_t *json, bool on_name,

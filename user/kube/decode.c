@@ -2,8 +2,8 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "fit/admission.h"
 #include "kube/demand.h"
+#include "kube/fields.h"
 #include "kube/reader.h"
 #include "policy/resource_math.h"
 
@@ -15,13 +15,7 @@
 #define TRIMMED_PART_BYTES 2048
 
 /* clang-format off */
-#define ALL(name)     { name, NULL }
-#define SOME(name, ...) { name, (const struct json_field[]){ __VA_ARGS__, { NULL, NULL } } }
 #define STATUS_FIELDS ALL("code"), ALL("reason"), ALL("message"), ALL("details")
-#define CONTAINER_FIELDS ALL("name"), ALL("restartPolicy"), SOME("resources", ALL("requests")), \
-	SOME("ports", ALL("hostPort"), ALL("hostIP"), ALL("protocol"))
-#define CONTAINER_STATUS_FIELDS ALL("name"), ALL("allocatedResources"), \
-	SOME("resources", ALL("requests"))
 
 static const struct json_field no_fields[] = { { NULL, NULL } };
 
@@ -33,13 +27,8 @@ const struct json_field pod_fields[] = {
 	     SOME("annotations", ALL(MIRROR_ANNOTATION), ALL(INODE_LIMIT_ANNOTATION))),
 	SOME("spec", ALL("nodeName"), ALL("priority"), ALL("terminationGracePeriodSeconds"),
 	     SOME("volumes", ALL("name"), { "ephemeral", no_fields }, ALL("persistentVolumeClaim")),
-	     ALL("overhead"), ALL("resources"), SOME("containers", CONTAINER_FIELDS),
-	     SOME("initContainers", CONTAINER_FIELDS)),
-	SOME("status", ALL("phase"), ALL("qosClass"), ALL("startTime"),
-	     ALL("allocatedResources"), SOME("resources", ALL("requests")),
-	     SOME("conditions", ALL("type"), ALL("status"), ALL("reason")),
-	     SOME("containerStatuses", CONTAINER_STATUS_FIELDS),
-	     SOME("initContainerStatuses", CONTAINER_STATUS_FIELDS)),
+	     POD_SPEC_DEMAND),
+	SOME("status", ALL("phase"), ALL("qosClass"), ALL("startTime"), POD_STATUS_DEMAND),
 	STATUS_FIELDS,
 	{ NULL, NULL },
 };
@@ -51,26 +40,6 @@ const struct json_field node_fields[] = {
 	SOME("status", ALL("allocatable"), ALL("addresses"), ALL("daemonEndpoints"),
 	     SOME("conditions", ALL("type"), ALL("status"))),
 	STATUS_FIELDS,
-	{ NULL, NULL },
-};
-
-const struct json_field census_fields[] = {
-	ALL("kind"),
-	SOME("metadata", ALL("name"), ALL("namespace"), ALL("labels"),
-	     SOME("annotations", ALL(NODE_SELECTOR_ANNOTATION), ALL(TOLERATIONS_ANNOTATION),
-		  ALL(OPENSHIFT_SELECTOR_ANNOTATION))),
-	SOME("webhooks", ALL("name"), ALL("rules"), ALL("namespaceSelector"), ALL("objectSelector")),
-	ALL("globalDefault"), ALL("value"),
-	SOME("spec", ALL("taints"), ALL("unschedulable"), ALL("nodeName"), ALL("overhead"),
-	     ALL("priority"), SOME("affinity", SOME("podAntiAffinity", ALL(REQUIRED_TERMS))),
-	     ALL("limits"), ALL("extendedResourceName"),
-	     ALL("resources"), SOME("containers", CONTAINER_FIELDS),
-	     SOME("initContainers", CONTAINER_FIELDS)),
-	SOME("status", ALL("allocatable"), ALL("phase"), ALL("nominatedNodeName"),
-	     ALL("allocatedResources"), SOME("resources", ALL("requests")),
-	     SOME("conditions", ALL("type"), ALL("status"), ALL("reason")),
-	     SOME("containerStatuses", CONTAINER_STATUS_FIELDS),
-	     SOME("initContainerStatuses", CONTAINER_STATUS_FIELDS)),
 	{ NULL, NULL },
 };
 /* clang-format on */

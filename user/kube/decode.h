@@ -8,17 +8,12 @@
 #include "model/node.h"
 #include "model/pod.h"
 
-#define REQUIRED_TERMS "requiredDuringSchedulingIgnoredDuringExecution"
-
 /*
  * The members that the decoders read, for json_split_handler.fields. Both tables also keep
  * metadata.resourceVersion and the members of a Status, so they suit a watch event's "object".
  */
 extern const struct json_field pod_fields[];
 extern const struct json_field node_fields[];
-
-/* What fit/census.h reads of Nodes, Pods and the rest, for a list that mixes them. */
-extern const struct json_field census_fields[];
 
 /* Both return 0, or -EBADMSG with `out` untouched. */
 int pod_from_json(json_t *json, struct pod *out, struct error *error);
