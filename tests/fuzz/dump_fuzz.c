@@ -1,16 +1,16 @@
-/* The census of any saved cluster adds up, and any object decodes whole or not at all. */
+/* The totals of any saved cluster add up, and any object decodes whole or not at all. */
 #include "fuzz.h"
 
 #include "base/cleanup.h"
 #include "fit/dump.h"
 #include "kube/decode.h"
 
-static void check_census(const struct census *census)
+static void check_cluster(const struct cluster *cluster)
 {
 	size_t nodes = 0, pods = 0;
 	const char *last = "";
 
-	for (const struct census_entry *entry = census->entries; entry; entry = entry->hh.next) {
+	for (const struct node_info *entry = cluster->entries; entry; entry = entry->hh.next) {
 		assert(strcmp(last, entry->node.name) < 0);
 		last = entry->node.name;
 		nodes++;
@@ -18,20 +18,20 @@ static void check_census(const struct census *census)
 		for (size_t i = 0; i < entry->occupancy.requests.count; i++)
 			assert(entry->occupancy.requests.items[i].amount >= 0);
 	}
-	assert(nodes == census->nodes && pods == census->pods);
+	assert(nodes == cluster->nodes && pods == cluster->pods);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	AUTO(close_file) FILE *stream = size ? fmemopen((void *)data, size, "r") : NULL;
 	json_auto_t *json = json_loadb((const char *)data, size, JSON_ALLOW_NUL, NULL);
-	AUTO(census_free) struct census census = { 0 };
+	AUTO(cluster_free) struct cluster cluster = { 0 };
 	AUTO(pod_free) struct pod pod = { 0 };
 	struct error error;
 	int status;
 
-	if (stream && dump_read(stream, "f", &census, &error) == 0)
-		check_census(&census);
+	if (stream && dump_read(stream, "f", &cluster, &error) == 0)
+		check_cluster(&cluster);
 	status = pod_from_json(json, &pod, &error);
 	assert((status == 0) == (pod.host_uid && *pod.host_uid));
 	return 0;

@@ -6,7 +6,7 @@
 #include "fit/manifest.h"
 #include "policy/resource_math.h"
 
-static void check_pod(const struct candidate *pod)
+static void check_pod(const struct incoming_pod *pod)
 {
 	AUTO(resources_free) struct resources room = { 0 };
 	AUTO(fit_reasons_free) struct fit_reasons reasons = { 0 };

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/log.h"
-#include "fit/candidate.h"
+#include "fit/incoming_pod.h"
 #include "fit/filters.h"
 #include "kube/backoff.h"
 
@@ -36,9 +36,9 @@ static enum outlook read_daemonset(struct inquiry *inquiry, const json_t *daemon
 	const json_t *template = read_member(read_member(daemonset, "spec"), "template");
 	const struct node *node = view_node(inquiry->view);
 	struct reader reader = { .error = &inquiry->problem };
-	AUTO(candidate_free) struct candidate pod = { 0 };
+	AUTO(incoming_pod_free) struct incoming_pod pod = { 0 };
 
-	candidate_read(&reader, "DaemonSet", read_member(template, "spec"), &pod);
+	incoming_pod_read(&reader, "DaemonSet", read_member(template, "spec"), &pod);
 	if (reader.status == 0 && node && !fit_keeps_running(&pod, node))
 		return OUTLOOK_DESELECTED;
 	return OUTLOOK_REPLACED;

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "fit/census_fetch.h"
+#include "fit/cluster_fetch.h"
 #include "fit/dump.h"
 #include "fit/fit_report.h"
 #include "fit/manifest.h"
@@ -61,20 +61,20 @@ static int read_manifest(const struct options *options, struct manifest *manifes
 	return r;
 }
 
-static int read_saved(const char *path, struct census *census, struct error *error)
+static int read_saved(const char *path, struct cluster *cluster, struct error *error)
 {
 	AUTO(close_file) FILE *file = NULL;
 
 	if (streq(path, "-"))
-		return dump_read(stdin, "standard input", census, error);
+		return dump_read(stdin, "standard input", cluster, error);
 	file = fopen(path, "re");
 	if (!file)
 		return error_set(error, -errno, "cannot read %s: %s", path, strerror(errno));
-	return dump_read(file, path, census, error);
+	return dump_read(file, path, cluster, error);
 }
 
 /* `*namespace` is that of the context, if it has one. */
-static int read_live(const struct options *options, struct census *census, char **namespace,
+static int read_live(const struct options *options, struct cluster *cluster, char **namespace,
 		     struct error *error)
 {
 	struct kube_client *client;
@@ -84,37 +84,37 @@ static int read_live(const struct options *options, struct census *census, char 
 		return status;
 	if (kube_credentials(client)->namespace)
 		*namespace = xstrdup(kube_credentials(client)->namespace);
-	status = census_fetch(client, census, error);
+	status = cluster_fetch(client, cluster, error);
 	kube_close(client);
 	return status;
 }
 
 /* Each workload is judged alone, against the cluster as it is. */
-static bool report(const struct options *options, const struct candidate *pod,
-		   const struct census *census, const char *context_namespace)
+static bool report(const struct options *options, const struct incoming_pod *pod,
+		   const struct cluster *cluster, const char *context_namespace)
 {
 	const char *namespace = *pod->namespace ? pod->namespace : options->namespace;
-	AUTO(fit_survey_free) struct fit_survey survey = {
+	AUTO(diagnosis_free) struct diagnosis diagnosis = {
 		.pod = pod,
-		.admission = &census->admission,
+		.admission = &cluster->admission,
 		.namespace = namespace ?: context_namespace ?: "default",
 		.namespace_assumed = !namespace,
-		.one_namespace = census->one_namespace,
+		.one_namespace = cluster->one_namespace,
 	};
 
-	fit_survey_begin(&survey);
-	for (const struct census_entry *entry = census->entries; entry; entry = entry->hh.next)
-		fit_survey_add(&survey, &entry->node, &entry->occupancy);
+	diagnosis_begin(&diagnosis);
+	for (const struct node_info *entry = cluster->entries; entry; entry = entry->hh.next)
+		diagnosis_add(&diagnosis, &entry->node, &entry->occupancy);
 	if (options->output == OUTPUT_JSON)
-		return fit_report_json(stdout, &survey, census) > 0;
-	return fit_report_table(stdout, &survey, census) > 0;
+		return fit_report_json(stdout, &diagnosis, cluster) > 0;
+	return fit_report_table(stdout, &diagnosis, cluster) > 0;
 }
 
 int cmd_fit(int argc, char **argv)
 {
 	AUTO(options_free) struct options options = { 0 };
 	AUTO(manifest_free) struct manifest manifest = { 0 };
-	AUTO(census_free) struct census census = { 0 };
+	AUTO(cluster_free) struct cluster cluster = { 0 };
 	AUTO(free_memory) char *namespace = NULL;
 	bool all_fit = true;
 	struct error error;
@@ -125,13 +125,13 @@ int cmd_fit(int argc, char **argv)
 	/* The manifest first: a slip in it should not cost a list of the whole cluster. */
 	status = check_flags(&options, &error) ?: read_manifest(&options, &manifest, &error);
 	if (status == 0)
-		status = options.from ? read_saved(options.from, &census, &error)
-				      : read_live(&options, &census, &namespace, &error);
+		status = options.from ? read_saved(options.from, &cluster, &error)
+				      : read_live(&options, &cluster, &namespace, &error);
 	if (status < 0)
 		return cli_fail("%s", error.text);
 	for (size_t i = 0; i < manifest.count; i++) {
 		fputs(i && options.output != OUTPUT_JSON ? "\n" : "", stdout);
-		all_fit &= report(&options, &manifest.pods[i], &census, namespace);
+		all_fit &= report(&options, &manifest.pods[i], &cluster, namespace);
 	}
 	return all_fit ? EXIT_OK : EXIT_NO;
 }

@@ -34,7 +34,8 @@ bool namespace_steers(struct reader *reader, const json_t *metadata)
 static void read_namespace(struct reader *reader, const json_t *json, struct admission *admission)
 {
 	json_t *metadata = read_object(reader, json, "metadata");
-	struct namespace *namespace = APPEND(admission->namespaces, admission->namespace_count);
+	struct namespace_info *namespace =
+		APPEND(admission->namespaces, admission->namespace_count);
 
 	namespace->name = xstrdup(read_string(reader, metadata, "name"));
 	namespace->labels = read_labels(reader, metadata, "labels", &namespace->label_count);

@@ -14,8 +14,7 @@ enum admission_list {
 
 #define UNCHECKED_STEERING "the namespace's node selector or tolerations"
 
-struct namespace
-{
+struct namespace_info {
 	char *name;
 	struct label *labels;
 	size_t label_count;
@@ -34,7 +33,7 @@ struct webhook {
 /* Start from { 0 }. */
 struct admission {
 	bool read[ADMISSION_LISTS];
-	struct namespace *namespaces;
+	struct namespace_info *namespaces;
 	size_t namespace_count;
 	char **limited; /* namespaces with a LimitRange for containers */
 	size_t limited_count;

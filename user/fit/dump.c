@@ -13,7 +13,7 @@
 #define REMEDY "save the cluster with 'kubectl get nodes,pods -A -o json'"
 
 struct dump {
-	struct census *census;
+	struct cluster *cluster;
 	struct error *error;
 	size_t documents, items;
 	char namespace[64]; /* of the first pod */
@@ -36,7 +36,7 @@ static int take_pod(struct dump *dump, json_t *pod)
 	if (!*dump->namespace)
 		snprintf(dump->namespace, sizeof(dump->namespace), "%s", namespace);
 	dump->several_namespaces |= !streq(namespace, dump->namespace);
-	return census_add_pod(dump->census, pod, dump->error);
+	return cluster_add_pod(dump->cluster, pod, dump->error);
 }
 
 static int take_item(void *context, json_t *item)
@@ -46,16 +46,16 @@ static int take_item(void *context, json_t *item)
 
 	dump->items++;
 	if (!kind)
-		return census_blame(item, "it has no \"kind\"", dump->error);
+		return cluster_blame(item, "it has no \"kind\"", dump->error);
 	if (streq(kind, "Node"))
-		return census_add_node(dump->census, item, dump->error);
+		return cluster_add_node(dump->cluster, item, dump->error);
 	if (streq(kind, "Pod"))
 		return take_pod(dump, item);
 	for (enum admission_list list = 0; list < ADMISSION_LISTS; list++)
 		if (streq(kind, admission_sources[list].kind))
-			return census_add_other(dump->census, list, item, dump->error);
+			return cluster_add_other(dump->cluster, list, item, dump->error);
 	if (kind_by_shape(item))
-		return census_blame(item, "its \"kind\" must be Node or Pod", dump->error);
+		return cluster_blame(item, "its \"kind\" must be Node or Pod", dump->error);
 	return 0;
 }
 
@@ -79,7 +79,7 @@ static int take_document(void *context, json_t *document)
 /* An answer that left out a pod would look right and be wrong. */
 static int refuse_skipped(void *context, json_t *head, const char *why)
 {
-	return census_blame(head, why, ((struct dump *)context)->error);
+	return cluster_blame(head, why, ((struct dump *)context)->error);
 }
 
 static int feed_all(FILE *stream, struct json_split *split, struct error *error)
@@ -102,9 +102,9 @@ static int feed_all(FILE *stream, struct json_split *split, struct error *error)
 	return status < 0 ? status : json_split_finish(split, error);
 }
 
-int dump_read(FILE *stream, const char *name, struct census *census, struct error *error)
+int dump_read(FILE *stream, const char *name, struct cluster *cluster, struct error *error)
 {
-	struct dump dump = { .census = census, .error = error };
+	struct dump dump = { .cluster = cluster, .error = error };
 	AUTO(json_split_free) struct json_split *split = NULL;
 	int status;
 
@@ -113,16 +113,16 @@ int dump_read(FILE *stream, const char *name, struct census *census, struct erro
 		.document = take_document,
 		.skipped = refuse_skipped,
 		.context = &dump,
-		.fields = census_fields,
+		.fields = cluster_fields,
 	});
 	status = feed_all(stream, split, error);
 	if (status < 0)
 		return error_set(error, status, "%s:%zu: %s%s", name, json_split_line(split),
 				 error->text,
 				 dump.items || strstr(error->text, REMEDY) ? "" : "; " REMEDY);
-	if (!dump.documents || (dump.items && !census->nodes))
+	if (!dump.documents || (dump.items && !cluster->nodes))
 		return error_set(error, -ENODATA, "%s: no nodes in it; " REMEDY, name);
-	census->one_namespace = !dump.several_namespaces;
-	census_finish(census);
+	cluster->one_namespace = !dump.several_namespaces;
+	cluster_finish(cluster);
 	return 0;
 }

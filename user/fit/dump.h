@@ -4,10 +4,10 @@
 #include <stdio.h>
 
 #include "base/error.h"
-#include "fit/census.h"
+#include "fit/cluster.h"
 
 /*
  * Also takes several lists or objects one after another, and the API server's own NodeList and
- * PodList. Returns 0 with `census` finished, or -errno with "NAME:LINE: cause" in `error`.
+ * PodList. Returns 0 with `cluster` finished, or -errno with "NAME:LINE: cause" in `error`.
  */
-int dump_read(FILE *stream, const char *name, struct census *census, struct error *error);
+int dump_read(FILE *stream, const char *name, struct cluster *cluster, struct error *error);

@@ -13,7 +13,7 @@ static void refuse(struct fit_reasons *reasons, char *text)
 	*APPEND(reasons->items, reasons->count) = text;
 }
 
-static bool tolerates(const struct candidate *pod, const char *key, const char *value,
+static bool tolerates(const struct incoming_pod *pod, const char *key, const char *value,
 		      const char *effect)
 {
 	for (size_t i = 0; i < pod->toleration_count; i++) {
@@ -31,12 +31,12 @@ static bool tolerates(const struct candidate *pod, const char *key, const char *
 	return false;
 }
 
-bool fit_tolerates(const struct candidate *pod, const struct taint *taint)
+bool fit_tolerates(const struct incoming_pod *pod, const struct taint *taint)
 {
 	return tolerates(pod, taint->key, taint->value, taint->effect);
 }
 
-static void check_state_and_taints(const struct candidate *pod, const struct node *node,
+static void check_state_and_taints(const struct incoming_pod *pod, const struct node *node,
 				   struct fit_reasons *reasons)
 {
 	/* A pod that names its node skips the scheduler, and the kubelet minds only NoExecute. */
@@ -64,7 +64,7 @@ static void check_state_and_taints(const struct candidate *pod, const struct nod
 	}
 }
 
-static void check_selector(const struct candidate *pod, const struct node *node,
+static void check_selector(const struct incoming_pod *pod, const struct node *node,
 			   struct fit_reasons *reasons)
 {
 	for (size_t i = 0; i < pod->selector_count; i++) {
@@ -97,7 +97,7 @@ static bool term_matches(const struct selector *term, const struct node *node, s
 	return term->count > 0;
 }
 
-static void check_affinity(const struct candidate *pod, const struct node *node,
+static void check_affinity(const struct incoming_pod *pod, const struct node *node,
 			   struct fit_reasons *reasons)
 {
 	AUTO(buffer_free) struct buffer why = { 0 };
@@ -133,7 +133,7 @@ static void check_ports(const struct host_ports *wanted, const struct host_ports
 	}
 }
 
-static void check_room(const struct candidate *pod, const struct node *node,
+static void check_room(const struct incoming_pod *pod, const struct node *node,
 		       const struct occupancy *occupancy, struct fit_reasons *reasons)
 {
 	int64_t max_pods = resources_get(&node->allocatable, "pods");
@@ -147,7 +147,7 @@ static void check_room(const struct candidate *pod, const struct node *node,
 		int64_t total = resources_get(&node->allocatable, name);
 		int64_t left = total - resources_get(&occupancy->requests, name);
 
-		reasons->lasting |= needed > total;
+		reasons->unresolvable |= needed > total;
 		/* A request of zero fits even where more than all has been promised. */
 		if (needed > MAX(left, 0))
 			refuse(reasons,
@@ -158,7 +158,7 @@ static void check_room(const struct candidate *pod, const struct node *node,
 	}
 }
 
-struct fit_reasons fit_check(const struct candidate *pod, const struct node *node,
+struct fit_reasons fit_check(const struct incoming_pod *pod, const struct node *node,
 			     const struct occupancy *occupancy)
 {
 	struct fit_reasons reasons = { 0 };
@@ -168,7 +168,7 @@ struct fit_reasons fit_check(const struct candidate *pod, const struct node *nod
 	check_state_and_taints(pod, node, &reasons);
 	check_selector(pod, node, &reasons);
 	check_affinity(pod, node, &reasons);
-	reasons.lasting = reasons.count > 0;
+	reasons.unresolvable = reasons.count > 0;
 	check_ports(&pod->ports, &occupancy->ports, &reasons);
 	check_room(pod, node, occupancy, &reasons);
 	return reasons;
@@ -181,7 +181,7 @@ void fit_reasons_free(struct fit_reasons *reasons)
 	*reasons = (struct fit_reasons){ 0 };
 }
 
-bool fit_keeps_running(const struct candidate *pod, const struct node *node)
+bool fit_keeps_running(const struct incoming_pod *pod, const struct node *node)
 {
 	AUTO(fit_reasons_free) struct fit_reasons reasons = { 0 };
 

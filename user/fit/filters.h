@@ -8,17 +8,17 @@
 struct fit_reasons {
 	char **items;
 	size_t count;
-	bool lasting; /* one of them would hold on the empty node too */
-	char **notes; /* what qualifies the answer, from fit_survey_judge() */
+	bool unresolvable; /* one of them would hold on the empty node too */
+	char **notes;	   /* what qualifies the answer, from diagnosis_judge() */
 	size_t note_count;
 };
 
 /* Every reason against the node. None means that the pod fits. */
-struct fit_reasons fit_check(const struct candidate *pod, const struct node *node,
+struct fit_reasons fit_check(const struct incoming_pod *pod, const struct node *node,
 			     const struct occupancy *occupancy);
 void fit_reasons_free(struct fit_reasons *reasons);
 
-bool fit_tolerates(const struct candidate *pod, const struct taint *taint);
+bool fit_tolerates(const struct incoming_pod *pod, const struct taint *taint);
 
 /* Whether a DaemonSet's controller leaves such a pod on the node, once it runs there. */
-bool fit_keeps_running(const struct candidate *pod, const struct node *node);
+bool fit_keeps_running(const struct incoming_pod *pod, const struct node *node);

@@ -14,7 +14,7 @@ static void print_inert(FILE *out, const char *before, const char *text, int wid
 	fprintf(out, "%s%-*s", before, width, printable);
 }
 
-static void print_heading(FILE *out, const struct candidate *pod)
+static void print_heading(FILE *out, const struct incoming_pod *pod)
 {
 	print_inert(out, "", pod->title, 0);
 	fputs(pod->requests.count ? " requests" : " requests nothing", out);
@@ -60,44 +60,44 @@ static void print_node(FILE *out, const char *name, int width, const struct fit_
 	fputc('\n', out);
 }
 
-static void print_summary(FILE *out, const struct fit_survey *survey, const struct census *census,
-			  size_t fitting, json_t *tally)
+static void print_summary(FILE *out, const struct diagnosis *diagnosis,
+			  const struct cluster *cluster, size_t fitting, json_t *tally)
 {
 	const char *rule;
 	json_t *count;
 
-	fprintf(out, "\nFits on %zu of %zu node%s, beside %zu pod%s.\n", fitting, census->nodes,
-		census->nodes == 1 ? "" : "s", census->pods, census->pods == 1 ? "" : "s");
+	fprintf(out, "\nFits on %zu of %zu node%s, beside %zu pod%s.\n", fitting, cluster->nodes,
+		cluster->nodes == 1 ? "" : "s", cluster->pods, cluster->pods == 1 ? "" : "s");
 	json_object_foreach(tally, rule, count) {
 		fprintf(out, "%6" JSON_INTEGER_FORMAT, json_integer_value(count));
 		print_inert(out, "  ", rule, 0);
 		fputc('\n', out);
 	}
-	print_list(out, "Not checked: ", survey->unchecked, survey->unchecked_count);
-	print_list(out, "Not read: ", survey->unread, survey->unread_count);
+	print_list(out, "Not checked: ", diagnosis->unchecked, diagnosis->unchecked_count);
+	print_list(out, "Not read: ", diagnosis->unread, diagnosis->unread_count);
 }
 
-size_t fit_report_table(FILE *out, struct fit_survey *survey, const struct census *census)
+size_t fit_report_table(FILE *out, struct diagnosis *diagnosis, const struct cluster *cluster)
 {
 	json_auto_t *tally = json_object();
-	const struct census_entry *entry;
+	const struct node_info *entry;
 	size_t fitting = 0;
 	int width = (int)strlen("NODE");
 
-	for (entry = census->entries; entry; entry = entry->hh.next)
+	for (entry = cluster->entries; entry; entry = entry->hh.next)
 		width = MAX(width, (int)strnlen(entry->name, MAX_NAME_WIDTH));
-	print_heading(out, survey->pod);
+	print_heading(out, diagnosis->pod);
 	fprintf(out, "%-*s  FITS  REASONS\n", width, "NODE");
-	for (entry = census->entries; entry; entry = entry->hh.next) {
+	for (entry = cluster->entries; entry; entry = entry->hh.next) {
 		struct fit_reasons reasons =
-			fit_survey_judge(survey, &entry->node, &entry->occupancy);
+			diagnosis_judge(diagnosis, &entry->node, &entry->occupancy);
 
 		print_node(out, entry->name, width, &reasons);
 		fitting += !reasons.count;
 		tally_rules(tally, &reasons);
 		fit_reasons_free(&reasons);
 	}
-	print_summary(out, survey, census, fitting, tally);
+	print_summary(out, diagnosis, cluster, fitting, tally);
 	return fitting;
 }
 
@@ -128,9 +128,9 @@ static json_t *strings_of(char *const *strings, size_t count)
 }
 
 /* Written one node at a time and one to a line, for memory and for grep. */
-size_t fit_report_json(FILE *out, struct fit_survey *survey, const struct census *census)
+size_t fit_report_json(FILE *out, struct diagnosis *diagnosis, const struct cluster *cluster)
 {
-	const struct candidate *pod = survey->pod;
+	const struct incoming_pod *pod = diagnosis->pod;
 	json_t *requests = json_object();
 	size_t fitting = 0;
 
@@ -144,11 +144,11 @@ size_t fit_report_json(FILE *out, struct fit_survey *survey, const struct census
 	print_json(out, "{\n  \"workload\": ", string_of(pod->title));
 	print_json(out, ",\n  \"requests\": ", requests);
 	fputs(",\n  \"nodes\": [", out);
-	for (const struct census_entry *entry = census->entries; entry; entry = entry->hh.next) {
+	for (const struct node_info *entry = cluster->entries; entry; entry = entry->hh.next) {
 		struct fit_reasons reasons =
-			fit_survey_judge(survey, &entry->node, &entry->occupancy);
+			diagnosis_judge(diagnosis, &entry->node, &entry->occupancy);
 
-		print_json(out, entry == census->entries ? "\n    " : ",\n    ",
+		print_json(out, entry == cluster->entries ? "\n    " : ",\n    ",
 			   json_pack("{s:o, s:b, s:o, s:o}", "name", string_of(entry->name), "fits",
 				     !reasons.count, "reasons",
 				     strings_of(reasons.items, reasons.count), "notes",
@@ -157,8 +157,9 @@ size_t fit_report_json(FILE *out, struct fit_survey *survey, const struct census
 		fit_reasons_free(&reasons);
 	}
 	print_json(out, "\n  ],\n  \"unchecked\": ",
-		   strings_of(survey->unchecked, survey->unchecked_count));
-	print_json(out, ",\n  \"unread\": ", strings_of(survey->unread, survey->unread_count));
+		   strings_of(diagnosis->unchecked, diagnosis->unchecked_count));
+	print_json(out,
+		   ",\n  \"unread\": ", strings_of(diagnosis->unread, diagnosis->unread_count));
 	fputs("\n}\n", out);
 	return fitting;
 }

@@ -3,9 +3,9 @@
 
 #include <stdio.h>
 
-#include "fit/census.h"
-#include "fit/survey.h"
+#include "fit/cluster.h"
+#include "fit/diagnosis.h"
 
-/* `survey` has had every node of `census` added. */
-size_t fit_report_table(FILE *out, struct fit_survey *survey, const struct census *census);
-size_t fit_report_json(FILE *out, struct fit_survey *survey, const struct census *census);
+/* `diagnosis` has had every node of `cluster` added. */
+size_t fit_report_table(FILE *out, struct diagnosis *diagnosis, const struct cluster *cluster);
+size_t fit_report_json(FILE *out, struct diagnosis *diagnosis, const struct cluster *cluster);

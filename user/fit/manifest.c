@@ -7,7 +7,7 @@
 #include "base/cleanup.h"
 #include "base/json.h"
 #include "fit/admission.h"
-#include "fit/candidate.h"
+#include "fit/incoming_pod.h"
 #include "fit/validate.h"
 
 static const char *const no_labels[] = { NULL };
@@ -67,7 +67,7 @@ static json_t *find_pod_spec(struct reader *reader, json_t *json, const struct w
 		json_t *parent = json;
 
 		if (workload->kind)
-			proofread_wrapper(reader, parent);
+			validate_wrapper(reader, parent);
 		json = read_object(reader, parent, *key);
 		if (!json) {
 			reader_fail(reader, parent, *key, "%s has no %s here", title, *key);
@@ -89,7 +89,7 @@ static char *read_title(struct reader *reader, const json_t *object, const char 
 
 /* The namespace is the workload's, and the labels are those beside the pod's spec. */
 static void read_metadata(struct reader *reader, const json_t *object,
-			  const struct workload *workload, struct candidate *pod)
+			  const struct workload *workload, struct incoming_pod *pod)
 {
 	const json_t *template = object;
 
@@ -131,12 +131,12 @@ static void read_other(struct reader *reader, const json_t *object, const char *
 	}
 }
 
-static void note_others(const struct manifest *manifest, struct candidate *pod)
+static void note_others(const struct manifest *manifest, struct incoming_pod *pod)
 {
 	if (manifest->has_limit_range)
-		candidate_note_unchecked(pod, "LimitRange");
+		incoming_pod_note_unchecked(pod, "LimitRange");
 	if (manifest->steers_namespace)
-		candidate_note_unchecked(pod, UNCHECKED_STEERING);
+		incoming_pod_note_unchecked(pod, UNCHECKED_STEERING);
 	pod->namespace_relabeled = manifest->labels_namespace;
 }
 
@@ -144,7 +144,7 @@ static void read_workload(struct reader *reader, json_t *object, const char *kin
 			  struct manifest *manifest)
 {
 	const struct workload *workload = find_workload(object, kind);
-	struct candidate *pod;
+	struct incoming_pod *pod;
 	json_t *spec;
 
 	if (!workload) {
@@ -169,17 +169,17 @@ static void read_workload(struct reader *reader, json_t *object, const char *kin
 	pod = APPEND(manifest->pods, manifest->count);
 	pod->title = read_title(reader, object, kind);
 	spec = find_pod_spec(reader, object, workload, pod->title);
-	proofread_pod_spec(reader, spec, pod);
+	validate_pod_spec(reader, spec, pod);
 	if (!json_array_size(read_objects(reader, spec, "containers")))
 		reader_fail(reader, spec, "containers", "%s has no containers", pod->title);
 	if (reader->status < 0)
 		return;
 	read_metadata(reader, object, workload, pod);
-	candidate_read(reader, kind, spec, pod);
+	incoming_pod_read(reader, kind, spec, pod);
 	if (json_array_size(read_member(read_member(object, "spec"), "volumeClaimTemplates")))
-		candidate_note_unchecked(pod, "volumeClaimTemplates");
+		incoming_pod_note_unchecked(pod, "volumeClaimTemplates");
 	if (!workload->kind)
-		candidate_note_unchecked(pod, "what its controller adds");
+		incoming_pod_note_unchecked(pod, "what its controller adds");
 }
 
 /* Text before the first "---", such as the Pulled: and Digest: lines of `helm template`. */
@@ -263,7 +263,7 @@ int manifest_from_files(const struct yaml_file *const *files, size_t count, stru
 void manifest_free(struct manifest *manifest)
 {
 	for (size_t i = 0; i < manifest->count; i++)
-		candidate_free(&manifest->pods[i]);
+		incoming_pod_free(&manifest->pods[i]);
 	free(manifest->pods);
 	strings_free(manifest->warnings.items, manifest->warnings.count);
 	*manifest = (struct manifest){ 0 };

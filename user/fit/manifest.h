@@ -9,7 +9,7 @@
 #define MANIFEST_MAX_PODS 1000
 
 struct manifest {
-	struct candidate *pods;
+	struct incoming_pod *pods;
 	size_t count; /* at least 1 */
 	bool has_limit_range, labels_namespace, steers_namespace;
 	struct warnings warnings;

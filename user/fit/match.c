@@ -51,7 +51,7 @@ bool match_requirement(const struct requirement *requirement, const char *value)
 	return streq(how, "Gt") ? have > bound : have < bound;
 }
 
-static bool is_added(const struct candidate *pod, const char *key)
+static bool is_added(const struct incoming_pod *pod, const char *key)
 {
 	for (const char *const *added = pod->added_labels; *added; added++)
 		if (streq(*added, key))
@@ -59,7 +59,7 @@ static bool is_added(const struct candidate *pod, const char *key)
 	return false;
 }
 
-enum match match_pod(const struct selector *selector, const struct candidate *pod)
+enum match match_pod(const struct selector *selector, const struct incoming_pod *pod)
 {
 	enum match match = MATCH_YES;
 
@@ -76,7 +76,7 @@ enum match match_pod(const struct selector *selector, const struct candidate *po
 }
 
 enum match match_namespace(const struct selector *selector, const char *name,
-			   const struct namespace *known)
+			   const struct namespace_info *known)
 {
 	enum match match = MATCH_YES;
 

@@ -18,8 +18,8 @@ const char *node_label(const struct node *node, const char *key);
 bool match_requirement(const struct requirement *requirement, const char *value);
 
 /* Maybe, if it turns on a label that the pod's controller will set. */
-enum match match_pod(const struct selector *selector, const struct candidate *pod);
+enum match match_pod(const struct selector *selector, const struct incoming_pod *pod);
 
 /* `known` is NULL for a namespace that was not read. Then only the label with its name is sure. */
 enum match match_namespace(const struct selector *selector, const char *name,
-			   const struct namespace *known);
+			   const struct namespace_info *known);

@@ -56,7 +56,7 @@ struct host_ports {
 };
 
 /* A pod to be placed, as the API server would store it. */
-struct candidate {
+struct incoming_pod {
 	char *title;	  /* "Deployment/web" */
 	const char *kind; /* static; empty for a custom resource */
 	char *namespace;

@@ -5,18 +5,18 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/text.h"
-#include "fit/candidate.h"
+#include "fit/incoming_pod.h"
 
 #define MAX_UNKNOWN_KEYS 32
 
 /* Every list of words here has a space on both sides of each. */
-struct shape {
+struct spec_shape {
 	const char *name;
 	const char *keys;
 	struct {
 		const char *key;
-		const struct shape *shape; /* of the value, or of each item in it */
-		const char *choices;	   /* for a string. With neither, its keys are free */
+		const struct spec_shape *shape; /* of the value, or of each item in it */
+		const char *choices;		/* for a string. With neither, its keys are free */
 	} members[6];
 	void (*check)(struct reader *reader, json_t *json);
 };
@@ -24,32 +24,32 @@ struct shape {
 static void check_resources(struct reader *reader, json_t *resources);
 static void check_toleration(struct reader *reader, json_t *toleration);
 
-static const struct shape expression_shape = {
+static const struct spec_shape expression_shape = {
 	.name = "a requirement",
 	.keys = " key operator values ",
 	.members = { { "operator", .choices = " In NotIn Exists DoesNotExist Gt Lt " } },
 };
 
-static const struct shape field_shape = {
+static const struct spec_shape field_shape = {
 	.name = "a requirement",
 	.keys = " key operator values ",
 	.members = { { "operator", .choices = " In NotIn " } },
 };
 
-static const struct shape term_shape = {
+static const struct spec_shape term_shape = {
 	.name = "a node selector term",
 	.keys = " matchExpressions matchFields ",
 	.members = { { "matchExpressions", .shape = &expression_shape },
 		     { "matchFields", .shape = &field_shape } },
 };
 
-static const struct shape required_shape = {
+static const struct spec_shape required_shape = {
 	.name = "a required node affinity",
 	.keys = " nodeSelectorTerms ",
 	.members = { { "nodeSelectorTerms", .shape = &term_shape } },
 };
 
-static const struct shape node_affinity_shape = {
+static const struct spec_shape node_affinity_shape = {
 	.name = "nodeAffinity",
 	.keys = " requiredDuringSchedulingIgnoredDuringExecution"
 		" preferredDuringSchedulingIgnoredDuringExecution ",
@@ -57,13 +57,13 @@ static const struct shape node_affinity_shape = {
 		       .shape = &required_shape } },
 };
 
-static const struct shape pod_affinity_shape = {
+static const struct spec_shape pod_affinity_shape = {
 	.name = "an affinity to pods",
 	.keys = " requiredDuringSchedulingIgnoredDuringExecution"
 		" preferredDuringSchedulingIgnoredDuringExecution ",
 };
 
-static const struct shape affinity_shape = {
+static const struct spec_shape affinity_shape = {
 	.name = "affinity",
 	.keys = " nodeAffinity podAffinity podAntiAffinity ",
 	.members = { { "nodeAffinity", .shape = &node_affinity_shape },
@@ -71,7 +71,7 @@ static const struct shape affinity_shape = {
 		     { "podAntiAffinity", .shape = &pod_affinity_shape } },
 };
 
-static const struct shape toleration_shape = {
+static const struct spec_shape toleration_shape = {
 	.name = "a toleration",
 	.keys = " key operator value effect tolerationSeconds ",
 	.members = { { "operator", .choices = " Equal Exists Gt Lt " },
@@ -79,20 +79,20 @@ static const struct shape toleration_shape = {
 	.check = check_toleration,
 };
 
-static const struct shape resources_shape = {
+static const struct spec_shape resources_shape = {
 	.name = "resources",
 	.keys = " requests limits claims ",
 	.members = { { .key = "requests" }, { .key = "limits" } },
 	.check = check_resources,
 };
 
-static const struct shape port_shape = {
+static const struct spec_shape port_shape = {
 	.name = "a port",
 	.keys = " name hostPort containerPort protocol hostIP ",
 	.members = { { "protocol", .choices = " TCP UDP SCTP " } },
 };
 
-static const struct shape container_shape = {
+static const struct spec_shape container_shape = {
 	.name = "a container",
 	.keys = " args command env envFrom image imagePullPolicy lifecycle livenessProbe name ports"
 		" readinessProbe resizePolicy resources restartPolicy restartPolicyRules"
@@ -103,7 +103,7 @@ static const struct shape container_shape = {
 		     { "restartPolicy", .choices = " Always OnFailure Never " } },
 };
 
-static const struct shape pod_shape = {
+static const struct spec_shape pod_shape = {
 	.name = "a pod's spec",
 	.keys = " activeDeadlineSeconds affinity automountServiceAccountToken containers dnsConfig"
 		" dnsPolicy enableServiceLinks ephemeralContainers hostAliases hostIPC hostNetwork"
@@ -216,7 +216,7 @@ static bool pass_over_empty(struct reader *reader, const json_t *json, const cha
 }
 
 static void check_key(struct reader *reader, const json_t *json, const char *key,
-		      const struct shape *shape, struct candidate *pod)
+		      const struct spec_shape *shape, struct incoming_pod *pod)
 {
 	AUTO(free_memory) char *meant = NULL;
 
@@ -232,7 +232,7 @@ static void check_key(struct reader *reader, const json_t *json, const char *key
 	else if (pod->unchecked_count >= MAX_UNKNOWN_KEYS || strpbrk(key, " :=") || !*key)
 		reader_fail(reader, json, key, "%s has no field \"%.64s\"", shape->name, key);
 	else
-		candidate_note_unchecked(pod, key);
+		incoming_pod_note_unchecked(pod, key);
 }
 
 static void check_choice(struct reader *reader, const json_t *json, const char *key,
@@ -247,7 +247,7 @@ static void check_choice(struct reader *reader, const json_t *json, const char *
 
 /* `kubectl apply` drops a member with no value, and so do we. `kubectl create` makes it 0 or "". */
 static void check_entries(struct reader *reader, json_t *json, const char *key,
-			  struct candidate *pod)
+			  struct incoming_pod *pod)
 {
 	const char *name;
 	json_t *value;
@@ -261,13 +261,13 @@ static void check_entries(struct reader *reader, json_t *json, const char *key,
 				    name);
 		reader_warn(reader, read_member(json, key), name,
 			    "%.100s has no value, and is left out as by kubectl apply", name);
-		candidate_note_unchecked(pod, "keys with no value");
+		incoming_pod_note_unchecked(pod, "keys with no value");
 	}
 }
 
 /* A value of the wrong type passes here, and is refused where it is read. */
-static void check_shape(struct reader *reader, json_t *json, const struct shape *shape,
-			struct candidate *pod)
+static void check_shape(struct reader *reader, json_t *json, const struct spec_shape *shape,
+			struct incoming_pod *pod)
 {
 	const char *key;
 	json_t *value;
@@ -292,12 +292,12 @@ static void check_shape(struct reader *reader, json_t *json, const struct shape 
 		shape->check(reader, json);
 }
 
-void proofread_pod_spec(struct reader *reader, json_t *spec, struct candidate *pod)
+void validate_pod_spec(struct reader *reader, json_t *spec, struct incoming_pod *pod)
 {
 	check_shape(reader, spec, &pod_shape, pod);
 }
 
-void proofread_wrapper(struct reader *reader, json_t *wrapper)
+void validate_wrapper(struct reader *reader, json_t *wrapper)
 {
 	const char *key;
 	json_t *value;

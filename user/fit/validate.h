@@ -8,7 +8,7 @@
 #include "kube/reader.h"
 
 /* A key like none that we know may come from a newer Kubernetes: `pod` gets it as unchecked. */
-void proofread_pod_spec(struct reader *reader, json_t *spec, struct candidate *pod);
+void validate_pod_spec(struct reader *reader, json_t *spec, struct incoming_pod *pod);
 
 /* For the mappings around a pod spec, whose other keys are not our concern. */
-void proofread_wrapper(struct reader *reader, json_t *wrapper);
+void validate_wrapper(struct reader *reader, json_t *wrapper);

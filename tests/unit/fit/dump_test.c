@@ -48,19 +48,19 @@ static const struct dump_case {
 static void assert_dump(char *bytes, size_t size, const char *want)
 {
 	AUTO(close_file) FILE *stream = fmemopen(bytes, size, "r");
-	AUTO(census_free) struct census census = { 0 };
+	AUTO(cluster_free) struct cluster cluster = { 0 };
 	AUTO(buffer_free) struct buffer got = { 0 };
 	struct error error;
 
 	for (size_t i = 0; i < size; i++)
 		if (bytes[i] == '\'')
 			bytes[i] = '"';
-	if (dump_read(stream, "f", &census, &error) < 0) {
+	if (dump_read(stream, "f", &cluster, &error) < 0) {
 		if (!*want || !skip_prefix(error.text, want))
 			fail_msg("got: %s", error.text);
 		return;
 	}
-	for (const struct census_entry *entry = census.entries; entry; entry = entry->hh.next)
+	for (const struct node_info *entry = cluster.entries; entry; entry = entry->hh.next)
 		buffer_printf(&got, "%s=%lld ", entry->name,
 			      (long long)resources_get(&entry->occupancy.requests, "cpu"));
 	assert_string_equal(buffer_text(&got), want);
@@ -90,16 +90,16 @@ static void a_list_that_starts_again_counts_pods_once(void **state)
 {
 	json_auto_t *node = object_from_yaml("%s", NODE("a"));
 	json_auto_t *pod = object_from_yaml("%s", POD("a", "1"));
-	AUTO(census_free) struct census census = { 0 };
+	AUTO(cluster_free) struct cluster cluster = { 0 };
 	struct error error;
 
 	(void)state;
-	assert_int_equal(census_add_node(&census, node, &error), 0);
-	assert_int_equal(census_add_pod(&census, pod, &error), 0);
-	census_forget_pods(&census);
-	assert_int_equal(census_add_pod(&census, pod, &error), 0);
-	assert_int_equal(census.pods, 1);
-	assert_resources(&census.entries->occupancy.requests, "cpu=1");
+	assert_int_equal(cluster_add_node(&cluster, node, &error), 0);
+	assert_int_equal(cluster_add_pod(&cluster, pod, &error), 0);
+	cluster_forget_pods(&cluster);
+	assert_int_equal(cluster_add_pod(&cluster, pod, &error), 0);
+	assert_int_equal(cluster.pods, 1);
+	assert_resources(&cluster.entries->occupancy.requests, "cpu=1");
 }
 
 int main(void)

@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/cleanup.h"
-#include "fit/census.h"
+#include "fit/cluster.h"
 #include "fit/filters.h"
 #include "unit/kube/objects.h"
 
@@ -104,7 +104,7 @@ static const struct fit_case {
 };
 /* clang-format on */
 
-static void build_node(const struct fit_case *row, struct census *census)
+static void build_node(const struct fit_case *row, struct cluster *cluster)
 {
 	json_auto_t *node = object_from_yaml(
 		"{metadata: {name: n1, labels: {zone: a, cores: '8'}}, spec: {%s}, status: {conditions: "
@@ -114,15 +114,15 @@ static void build_node(const struct fit_case *row, struct census *census)
 					    row->bound ?: "", row->phase ?: "Running");
 	struct error error;
 
-	assert_int_equal(census_add_node(census, node, &error), 0);
+	assert_int_equal(cluster_add_node(cluster, node, &error), 0);
 	for (int i = 0; row->bound && i <= row->copies; i++)
-		assert_int_equal(census_add_pod(census, pod, &error), 0);
+		assert_int_equal(cluster_add_pod(cluster, pod, &error), 0);
 }
 
 static void check_case(void **state)
 {
 	const struct fit_case *row = *state;
-	AUTO(census_free) struct census census = { 0 };
+	AUTO(cluster_free) struct cluster cluster = { 0 };
 	AUTO(manifest_free) struct manifest manifest = { 0 };
 	AUTO(fit_reasons_free) struct fit_reasons reasons = { 0 };
 	AUTO(buffer_free) struct buffer got = { 0 };
@@ -133,8 +133,8 @@ static void check_case(void **state)
 			 row->pod);
 	if (manifest_from_text(text, &manifest, &error) < 0)
 		fail_msg("%s", error.text);
-	build_node(row, &census);
-	reasons = fit_check(manifest.pods, &census.entries->node, &census.entries->occupancy);
+	build_node(row, &cluster);
+	reasons = fit_check(manifest.pods, &cluster.entries->node, &cluster.entries->occupancy);
 	for (size_t i = 0; i < reasons.count; i++)
 		buffer_printf(&got, "%s%s", i ? "; " : "", reasons.items[i]);
 	assert_string_equal(buffer_text(&got), row->want ?: "");

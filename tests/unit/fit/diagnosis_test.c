@@ -4,8 +4,8 @@
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/cleanup.h"
+#include "fit/diagnosis.h"
 #include "fit/dump.h"
-#include "fit/survey.h"
 #include "unit/kube/objects.h"
 
 #define BOUND(spec, status)                                                                        \
@@ -33,7 +33,7 @@
  * The pod is of a Deployment with the label app=web, in the namespace ns.
  */
 /* clang-format off */
-static const struct survey_case {
+static const struct diagnosis_case {
 	const char *name;
 	const char *objects;
 	const char *want; /* y or n for each node, with ? if it has a note; then what is unchecked */
@@ -140,7 +140,7 @@ static const struct survey_case {
 	NODE("b", "zone: '1'", "", "")                                                             \
 	NODE("c", "zone: '2'", "", "x.io/gpu: 1") NODE("d", "", "", "")
 
-static void read_cluster(const struct survey_case *row, struct census *census)
+static void read_cluster(const struct diagnosis_case *row, struct cluster *cluster)
 {
 	json_auto_t *list =
 		object_from_yaml("{items: [" NODES "%s]}", row->taints ?: "", row->objects);
@@ -148,22 +148,22 @@ static void read_cluster(const struct survey_case *row, struct census *census)
 	AUTO(close_file) FILE *stream = fmemopen(text, strlen(text), "r");
 	struct error error;
 
-	if (dump_read(stream, "f", census, &error) < 0)
+	if (dump_read(stream, "f", cluster, &error) < 0)
 		fail_msg("%s", error.text);
 }
 
 static void check_case(void **state)
 {
-	const struct survey_case *row = *state;
-	AUTO(census_free) struct census census = { 0 };
+	const struct diagnosis_case *row = *state;
+	AUTO(cluster_free) struct cluster cluster = { 0 };
 	AUTO(manifest_free) struct manifest manifest = { 0 };
-	AUTO(fit_survey_free)
-	struct fit_survey survey = { .admission = &census.admission,
-				     .namespace = row->namespace ?: "ns",
-				     .namespace_assumed = row->assumed };
+	AUTO(diagnosis_free)
+	struct diagnosis diagnosis = { .admission = &cluster.admission,
+				       .namespace = row->namespace ?: "ns",
+				       .namespace_assumed = row->assumed };
 	AUTO(buffer_free) struct buffer got = { 0 };
 	AUTO(free_memory) char *text = NULL;
-	const struct census_entry *entry;
+	const struct node_info *entry;
 	struct error error;
 
 	text = xasprintf(
@@ -171,25 +171,25 @@ static void check_case(void **state)
 		row->before ?: "", row->kind ?: "Deployment", row->pod ?: "containers: [{}]");
 	if (manifest_from_text(text, &manifest, &error) < 0)
 		fail_msg("%s", error.text);
-	read_cluster(row, &census);
-	survey.pod = manifest.pods;
-	fit_survey_begin(&survey);
-	for (entry = census.entries; entry; entry = entry->hh.next)
-		fit_survey_add(&survey, &entry->node, &entry->occupancy);
-	for (entry = census.entries; entry; entry = entry->hh.next) {
+	read_cluster(row, &cluster);
+	diagnosis.pod = manifest.pods;
+	diagnosis_begin(&diagnosis);
+	for (entry = cluster.entries; entry; entry = entry->hh.next)
+		diagnosis_add(&diagnosis, &entry->node, &entry->occupancy);
+	for (entry = cluster.entries; entry; entry = entry->hh.next) {
 		AUTO(fit_reasons_free)
 		struct fit_reasons said =
-			fit_survey_judge(&survey, &entry->node, &entry->occupancy);
+			diagnosis_judge(&diagnosis, &entry->node, &entry->occupancy);
 
 		buffer_printf(&got, "%c%s", said.count ? 'n' : 'y', said.note_count ? "?" : "");
-		if (row->last && entry == census.entries)
+		if (row->last && entry == cluster.entries)
 			assert_string_equal(said.note_count ? said.notes[said.note_count - 1]
 					    : said.count    ? said.items[said.count - 1]
 							    : "",
 					    row->last);
 	}
-	for (size_t i = 0; i < survey.unchecked_count; i++)
-		buffer_printf(&got, " %s", survey.unchecked[i]);
+	for (size_t i = 0; i < diagnosis.unchecked_count; i++)
+		buffer_printf(&got, " %s", diagnosis.unchecked[i]);
 	assert_string_equal(buffer_text(&got), row->want);
 }
 

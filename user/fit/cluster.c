@@ -1,4 +1,4 @@
-#include "fit/census.h"
+#include "fit/cluster.h"
 
 #include <errno.h>
 
@@ -14,7 +14,7 @@
 #include "policy/resource_math.h"
 
 /* clang-format off */
-const struct json_field census_fields[] = {
+const struct json_field cluster_fields[] = {
 	ALL("kind"),
 	SOME("metadata", ALL("name"), ALL("namespace"), ALL("labels"),
 	     SOME("annotations", ALL(NODE_SELECTOR_ANNOTATION), ALL(TOLERATIONS_ANNOTATION),
@@ -29,7 +29,7 @@ const struct json_field census_fields[] = {
 };
 /* clang-format on */
 
-struct census_term {
+struct shared_term {
 	char *id; /* the pod's namespace, and the term as JSON */
 	struct pod_term term;
 	UT_hash_handle hh;
@@ -64,30 +64,30 @@ static size_t node_cost(const struct node *node)
 	return bytes;
 }
 
-static int check_size(const struct census *census, struct error *error)
+static int check_size(const struct cluster *cluster, struct error *error)
 {
-	if (census->bytes > CENSUS_MAX_BYTES)
+	if (cluster->bytes > CLUSTER_MAX_BYTES)
 		return error_set(error, -E2BIG,
 				 "the cluster's nodes take more than the limit of %d MiB",
-				 CENSUS_MAX_BYTES >> 20);
+				 CLUSTER_MAX_BYTES >> 20);
 	return 0;
 }
 
-static struct census_entry *entry_for(struct census *census, const char *name)
+static struct node_info *entry_for(struct cluster *cluster, const char *name)
 {
-	struct census_entry *entry;
+	struct node_info *entry;
 
-	HASH_FIND(hh, census->entries, name, strlen(name), entry);
+	HASH_FIND(hh, cluster->entries, name, strlen(name), entry);
 	if (!entry) {
 		entry = xcalloc(1, sizeof(*entry));
 		entry->name = xstrdup(name);
-		HASH_ADD_KEYPTR(hh, census->entries, entry->name, strlen(name), entry);
-		census->bytes += sizeof(*entry) + cost(name);
+		HASH_ADD_KEYPTR(hh, cluster->entries, entry->name, strlen(name), entry);
+		cluster->bytes += sizeof(*entry) + cost(name);
 	}
 	return entry;
 }
 
-int census_blame(const json_t *object, const char *cause, struct error *error)
+int cluster_blame(const json_t *object, const char *cause, struct error *error)
 {
 	const char *namespace = metadata_text(object, "namespace");
 	const char *name = metadata_text(object, "name");
@@ -96,44 +96,44 @@ int census_blame(const json_t *object, const char *cause, struct error *error)
 			 *name ? name : "an object with no name", cause);
 }
 
-int census_add_node(struct census *census, json_t *json, struct error *error)
+int cluster_add_node(struct cluster *cluster, json_t *json, struct error *error)
 {
 	AUTO(node_free) struct node node = { 0 };
-	struct census_entry *entry;
+	struct node_info *entry;
 
 	if (node_from_json(json, &node, error) < 0)
-		return census_blame(json, error->text, error);
-	entry = entry_for(census, node.name);
+		return cluster_blame(json, error->text, error);
+	entry = entry_for(cluster, node.name);
 	if (entry->node.name)
-		return census_blame(json, "the node is listed twice", error);
-	census->nodes++;
-	census->bytes += node_cost(&node);
+		return cluster_blame(json, "the node is listed twice", error);
+	cluster->nodes++;
+	cluster->bytes += node_cost(&node);
 	entry->node = node;
 	node = (struct node){ 0 };
-	return check_size(census, error);
+	return check_size(cluster, error);
 }
 
-static const struct pod_term *term_for(struct census *census, struct reader *reader,
+static const struct pod_term *term_for(struct cluster *cluster, struct reader *reader,
 				       const json_t *json, const char *namespace)
 {
 	AUTO(free_memory) char *text = json_dumps(json, JSON_COMPACT);
 	AUTO(free_memory) char *id = xasprintf("%s %s", namespace, text ?: "");
-	struct census_term *entry;
+	struct shared_term *entry;
 
 	if (!text)
 		reader_fail(reader, json, NULL, "no memory to keep its anti-affinity");
-	HASH_FIND(hh, census->terms, id, strlen(id), entry);
+	HASH_FIND(hh, cluster->terms, id, strlen(id), entry);
 	if (!entry) {
 		entry = xcalloc(1, sizeof(*entry));
 		entry->id = TAKE(id);
 		entry->term = pod_term_read(reader, json, namespace);
-		HASH_ADD_KEYPTR(hh, census->terms, entry->id, strlen(entry->id), entry);
-		census->bytes += sizeof(*entry) + cost(entry->id) + json_cost(entry->id);
+		HASH_ADD_KEYPTR(hh, cluster->terms, entry->id, strlen(entry->id), entry);
+		cluster->bytes += sizeof(*entry) + cost(entry->id) + json_cost(entry->id);
 	}
 	return &entry->term;
 }
 
-static void add_anti_affinity(struct census *census, struct reader *reader, const json_t *pod,
+static void add_anti_affinity(struct cluster *cluster, struct reader *reader, const json_t *pod,
 			      struct occupancy *occupancy)
 {
 	json_t *affinity = read_object(reader, read_member(pod, "spec"), "affinity"), *term;
@@ -146,16 +146,16 @@ static void add_anti_affinity(struct census *census, struct reader *reader, cons
 		struct anti_affinity *rule;
 
 		/* A missing selector matches no pod, and an empty one matches all. */
-		if (!read_member(term, "labelSelector") || census->bytes > CENSUS_MAX_BYTES)
+		if (!read_member(term, "labelSelector") || cluster->bytes > CLUSTER_MAX_BYTES)
 			continue;
 		rule = APPEND(occupancy->anti_affinities, occupancy->anti_affinity_count);
-		rule->term = term_for(census, reader, term, namespace);
+		rule->term = term_for(cluster, reader, term, namespace);
 		rule->pod = xasprintf("%.63s/%.253s", namespace, metadata_text(pod, "name"));
-		census->bytes += sizeof(*rule) + cost(rule->pod);
+		cluster->bytes += sizeof(*rule) + cost(rule->pod);
 	}
 }
 
-static void occupy(struct census *census, struct reader *reader, const json_t *spec,
+static void occupy(struct cluster *cluster, struct reader *reader, const json_t *spec,
 		   const json_t *status, struct occupancy *occupancy)
 {
 	AUTO(demand_free) struct demand demand = demand_of_bound_pod(reader, spec, status);
@@ -166,24 +166,24 @@ static void occupy(struct census *census, struct reader *reader, const json_t *s
 
 	for (size_t i = 0; i < requests.count; i++)
 		if (!resources_find(&occupancy->requests, requests.items[i].name))
-			census->bytes += cost(requests.items[i].name);
+			cluster->bytes += cost(requests.items[i].name);
 	resources_add(&occupancy->requests, &requests);
 	if (occupancy->requests.count > RESOURCES_MAX_NAMES)
 		reader_fail(reader, spec, NULL, "the pods of its node name more than %d resources",
 			    RESOURCES_MAX_NAMES);
 	host_ports_read(reader, spec, ports);
 	for (size_t i = first_new_port; i < ports->count; i++)
-		census->bytes += cost(ports->items[i].ip) + cost(ports->items[i].protocol);
+		cluster->bytes += cost(ports->items[i].ip) + cost(ports->items[i].protocol);
 	if (!occupancy->pods || priority < occupancy->lowest_priority)
 		occupancy->lowest_priority = priority;
 	occupancy->resizing |= demand.container_count > 1 &&
 			       (read_condition(reader, status, "PodResizePending") ||
 				read_condition(reader, status, "PodResizeInProgress"));
 	occupancy->pods++;
-	census->pods++;
+	cluster->pods++;
 }
 
-int census_add_pod(struct census *census, json_t *json, struct error *error)
+int cluster_add_pod(struct cluster *cluster, json_t *json, struct error *error)
 {
 	struct reader reader = { .error = error };
 	json_t *spec = read_object(&reader, json, "spec");
@@ -193,35 +193,35 @@ int census_add_pod(struct census *census, json_t *json, struct error *error)
 	bool finished = read_finished(&reader, status);
 
 	if (*node_name && !finished) {
-		struct occupancy *occupancy = &entry_for(census, node_name)->occupancy;
+		struct occupancy *occupancy = &entry_for(cluster, node_name)->occupancy;
 
-		occupy(census, &reader, spec, status, occupancy);
-		add_anti_affinity(census, &reader, json, occupancy);
+		occupy(cluster, &reader, spec, status, occupancy);
+		add_anti_affinity(cluster, &reader, json, occupancy);
 	} else if (*nominee && !finished) {
-		entry_for(census, nominee)->occupancy.nominated = true;
+		entry_for(cluster, nominee)->occupancy.nominated = true;
 	}
 	if (reader.status < 0)
-		return census_blame(json, error->text, error);
-	return check_size(census, error);
+		return cluster_blame(json, error->text, error);
+	return check_size(cluster, error);
 }
 
-int census_add_other(struct census *census, enum admission_list list, json_t *json,
-		     struct error *error)
+int cluster_add_other(struct cluster *cluster, enum admission_list list, json_t *json,
+		      struct error *error)
 {
 	AUTO(free_memory) char *text = json_dumps(json, JSON_COMPACT);
 	struct reader reader = { .error = error };
 
-	census->admission.read[list] = true;
-	census->bytes += json_cost(text ?: "");
-	admission_sources[list].read(&reader, json, &census->admission);
+	cluster->admission.read[list] = true;
+	cluster->bytes += json_cost(text ?: "");
+	admission_sources[list].read(&reader, json, &cluster->admission);
 	if (reader.status < 0)
-		return census_blame(json, error->text, error);
-	return check_size(census, error);
+		return cluster_blame(json, error->text, error);
+	return check_size(cluster, error);
 }
 
-static void vacate(struct census *census, struct occupancy *occupancy)
+static void vacate(struct cluster *cluster, struct occupancy *occupancy)
 {
-	census->pods -= (size_t)occupancy->pods;
+	cluster->pods -= (size_t)occupancy->pods;
 	resources_free(&occupancy->requests);
 	host_ports_free(&occupancy->ports);
 	for (size_t i = 0; i < occupancy->anti_affinity_count; i++)
@@ -230,39 +230,39 @@ static void vacate(struct census *census, struct occupancy *occupancy)
 	*occupancy = (struct occupancy){ 0 };
 }
 
-void census_forget_pods(struct census *census)
+void cluster_forget_pods(struct cluster *cluster)
 {
-	for (struct census_entry *entry = census->entries; entry; entry = entry->hh.next)
-		vacate(census, &entry->occupancy);
+	for (struct node_info *entry = cluster->entries; entry; entry = entry->hh.next)
+		vacate(cluster, &entry->occupancy);
 }
 
-static void remove_entry(struct census *census, struct census_entry *entry)
+static void remove_entry(struct cluster *cluster, struct node_info *entry)
 {
-	HASH_DEL(census->entries, entry);
-	vacate(census, &entry->occupancy);
+	HASH_DEL(cluster->entries, entry);
+	vacate(cluster, &entry->occupancy);
 	node_free(&entry->node);
 	free(entry->name);
 	free(entry);
 }
 
-static int compare_entries(const struct census_entry *a, const struct census_entry *b)
+static int compare_entries(const struct node_info *a, const struct node_info *b)
 {
 	return strcmp(a->name, b->name);
 }
 
-void census_finish(struct census *census)
+void cluster_finish(struct cluster *cluster)
 {
-	struct census_entry *entry, *next;
+	struct node_info *entry, *next;
 
-	HASH_ITER(hh, census->entries, entry, next)
+	HASH_ITER(hh, cluster->entries, entry, next)
 		if (!entry->node.name)
-			remove_entry(census, entry);
-	HASH_SORT(census->entries, compare_entries);
+			remove_entry(cluster, entry);
+	HASH_SORT(cluster->entries, compare_entries);
 }
 
-static void terms_free(struct census_term **terms)
+static void terms_free(struct shared_term **terms)
 {
-	struct census_term *entry = *terms, *next;
+	struct shared_term *entry = *terms, *next;
 
 	HASH_CLEAR(hh, *terms);
 	for (; entry; entry = next) {
@@ -273,13 +273,13 @@ static void terms_free(struct census_term **terms)
 	}
 }
 
-void census_free(struct census *census)
+void cluster_free(struct cluster *cluster)
 {
-	struct census_entry *entry, *next;
+	struct node_info *entry, *next;
 
-	HASH_ITER(hh, census->entries, entry, next)
-		remove_entry(census, entry);
-	terms_free(&census->terms);
-	admission_free(&census->admission);
-	*census = (struct census){ 0 };
+	HASH_ITER(hh, cluster->entries, entry, next)
+		remove_entry(cluster, entry);
+	terms_free(&cluster->terms);
+	admission_free(&cluster->admission);
+	*cluster = (struct cluster){ 0 };
 }

@@ -1,4 +1,4 @@
-#include "fit/candidate.h"
+#include "fit/incoming_pod.h"
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
@@ -7,7 +7,7 @@
 #include "kube/demand.h"
 #include "policy/resource_math.h"
 
-static void add_toleration(struct candidate *pod, const char *key, const char *how,
+static void add_toleration(struct incoming_pod *pod, const char *key, const char *how,
 			   const char *value, const char *effect)
 {
 	*APPEND(pod->tolerations, pod->toleration_count) =
@@ -15,7 +15,7 @@ static void add_toleration(struct candidate *pod, const char *key, const char *h
 }
 
 /* Admission lets every pod stay a while on a failed node, unless it has a rule of its own. */
-static void tolerate_failure(struct candidate *pod, const char *key)
+static void tolerate_failure(struct incoming_pod *pod, const char *key)
 {
 	for (size_t i = 0; i < pod->toleration_count; i++) {
 		const struct toleration *own = &pod->tolerations[i];
@@ -28,7 +28,7 @@ static void tolerate_failure(struct candidate *pod, const char *key)
 }
 
 /* What the DaemonSet controller adds to its template. */
-static void tolerate_as_daemon(struct candidate *pod, bool host_network)
+static void tolerate_as_daemon(struct incoming_pod *pod, bool host_network)
 {
 	add_toleration(pod, TAINT_NOT_READY, "Exists", "", "NoExecute");
 	add_toleration(pod, TAINT_UNREACHABLE, "Exists", "", "NoExecute");
@@ -41,7 +41,7 @@ static void tolerate_as_daemon(struct candidate *pod, bool host_network)
 			       "NoSchedule");
 }
 
-static void read_tolerations(struct reader *reader, const json_t *spec, struct candidate *pod)
+static void read_tolerations(struct reader *reader, const json_t *spec, struct incoming_pod *pod)
 {
 	json_t *list = read_objects(reader, spec, "tolerations"), *json;
 	size_t i;
@@ -57,7 +57,7 @@ static void read_tolerations(struct reader *reader, const json_t *spec, struct c
 	tolerate_failure(pod, TAINT_UNREACHABLE);
 }
 
-static void read_node_affinity(struct reader *reader, const json_t *spec, struct candidate *pod)
+static void read_node_affinity(struct reader *reader, const json_t *spec, struct incoming_pod *pod)
 {
 	json_t *affinity =
 		read_object(reader, read_object(reader, spec, "affinity"), "nodeAffinity");
@@ -76,13 +76,13 @@ static void read_node_affinity(struct reader *reader, const json_t *spec, struct
 	}
 }
 
-void candidate_note_unchecked(struct candidate *pod, const char *field)
+void incoming_pod_note_unchecked(struct incoming_pod *pod, const char *field)
 {
 	strings_add_once(&pod->unchecked, &pod->unchecked_count, field);
 }
 
 /* These are bound to a zone or a node, or count against a node's limit of attached disks. */
-static void note_volumes(struct reader *reader, const json_t *spec, struct candidate *pod)
+static void note_volumes(struct reader *reader, const json_t *spec, struct incoming_pod *pod)
 {
 	static const char *const fields[] = {
 		"volumes.persistentVolumeClaim",
@@ -102,23 +102,23 @@ static void note_volumes(struct reader *reader, const json_t *spec, struct candi
 	json_array_foreach(volumes, i, volume)
 		for (size_t j = 0; j < ARRAY_SIZE(fields); j++)
 			if (read_member(volume, skip_prefix(fields[j], "volumes.")))
-				candidate_note_unchecked(pod, fields[j]);
+				incoming_pod_note_unchecked(pod, fields[j]);
 }
 
 /* The scheduler ignores these, and a kubelet whose host does not allow them fails the pod. */
-static void note_security(struct reader *reader, const json_t *json, struct candidate *pod)
+static void note_security(struct reader *reader, const json_t *json, struct incoming_pod *pod)
 {
 	json_t *context = read_object(reader, json, "securityContext");
 	const char *profile =
 		read_string(reader, read_object(reader, context, "appArmorProfile"), "type");
 
 	if (json_array_size(read_array(reader, context, "sysctls")))
-		candidate_note_unchecked(pod, "securityContext.sysctls");
+		incoming_pod_note_unchecked(pod, "securityContext.sysctls");
 	if (*profile && !streq(profile, "Unconfined"))
-		candidate_note_unchecked(pod, "securityContext.appArmorProfile");
+		incoming_pod_note_unchecked(pod, "securityContext.appArmorProfile");
 }
 
-static void note_unchecked(struct reader *reader, const json_t *spec, struct candidate *pod)
+static void note_unchecked(struct reader *reader, const json_t *spec, struct incoming_pod *pod)
 {
 	json_t *affinity = read_object(reader, spec, "affinity");
 	json_t *spreads = read_objects(reader, spec, "topologySpreadConstraints"), *spread,
@@ -128,13 +128,13 @@ static void note_unchecked(struct reader *reader, const json_t *spec, struct can
 
 	if (json_array_size(read_array(reader, read_object(reader, affinity, "podAffinity"),
 				       REQUIRED_TERMS)))
-		candidate_note_unchecked(pod, "affinity.podAffinity");
+		incoming_pod_note_unchecked(pod, "affinity.podAffinity");
 	if (json_array_size(read_array(reader, read_object(reader, affinity, "podAntiAffinity"),
 				       REQUIRED_TERMS)))
-		candidate_note_unchecked(pod, "affinity.podAntiAffinity");
+		incoming_pod_note_unchecked(pod, "affinity.podAntiAffinity");
 	json_array_foreach(spreads, i, spread)
 		if (!streq(read_string(reader, spread, "whenUnsatisfiable"), "ScheduleAnyway"))
-			candidate_note_unchecked(pod, "topologySpreadConstraints");
+			incoming_pod_note_unchecked(pod, "topologySpreadConstraints");
 	note_volumes(reader, spec, pod);
 	note_security(reader, spec, pod);
 	json_array_foreach(read_member(spec, "initContainers"), i, container)
@@ -145,21 +145,21 @@ static void note_unchecked(struct reader *reader, const json_t *spec, struct can
 	for (i = 0; i < pod->toleration_count; i++)
 		if (streq(pod->tolerations[i].operator, "Gt") ||
 		    streq(pod->tolerations[i].operator, "Lt"))
-			candidate_note_unchecked(pod, "tolerations with Gt or Lt");
+			incoming_pod_note_unchecked(pod, "tolerations with Gt or Lt");
 	if (json_array_size(read_array(reader, spec, "resourceClaims")))
-		candidate_note_unchecked(pod, "resourceClaims");
+		incoming_pod_note_unchecked(pod, "resourceClaims");
 	if (json_array_size(read_array(reader, spec, "schedulingGates")))
-		candidate_note_unchecked(pod, "schedulingGates");
+		incoming_pod_note_unchecked(pod, "schedulingGates");
 	if (*read_string(reader, spec, "runtimeClassName"))
-		candidate_note_unchecked(pod, "runtimeClassName");
+		incoming_pod_note_unchecked(pod, "runtimeClassName");
 	if (pod->has_priority_class)
-		candidate_note_unchecked(pod, "priorityClassName");
+		incoming_pod_note_unchecked(pod, "priorityClassName");
 	if (*scheduler && !streq(scheduler, "default-scheduler"))
-		candidate_note_unchecked(pod, "schedulerName");
+		incoming_pod_note_unchecked(pod, "schedulerName");
 }
 
-void candidate_read(struct reader *reader, const char *kind, const json_t *spec,
-		    struct candidate *pod)
+void incoming_pod_read(struct reader *reader, const char *kind, const json_t *spec,
+		       struct incoming_pod *pod)
 {
 	AUTO(demand_free) struct demand demand = demand_of_new_pod(reader, spec);
 
@@ -175,7 +175,7 @@ void candidate_read(struct reader *reader, const char *kind, const json_t *spec,
 	note_unchecked(reader, spec, pod);
 }
 
-void candidate_free(struct candidate *pod)
+void incoming_pod_free(struct incoming_pod *pod)
 {
 	for (size_t i = 0; i < pod->toleration_count; i++) {
 		free(pod->tolerations[i].key);
@@ -196,5 +196,5 @@ void candidate_free(struct candidate *pod)
 	host_ports_free(&pod->ports);
 	labels_free(pod->selector, pod->selector_count);
 	strings_free(pod->unchecked, pod->unchecked_count);
-	*pod = (struct candidate){ 0 };
+	*pod = (struct incoming_pod){ 0 };
 }

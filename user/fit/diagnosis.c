@@ -1,4 +1,4 @@
-#include "fit/survey.h"
+#include "fit/diagnosis.h"
 
 #include <uthash.h>
 
@@ -13,16 +13,16 @@
 #define TAINT_PID_PRESSURE    "node.kubernetes.io/pid-pressure"
 
 /* The nodes that share a label, such as those of a zone. */
-struct domain {
+struct topology_domain {
 	char *label;	 /* "KEY=VALUE" */
 	const char *pod; /* a bound pod that keeps ours out */
 	enum match match;
 	UT_hash_handle hh;
 };
 
-static void note_unchecked(struct fit_survey *survey, const char *what)
+static void note_unchecked(struct diagnosis *diagnosis, const char *what)
 {
-	strings_add_once(&survey->unchecked, &survey->unchecked_count, what);
+	strings_add_once(&diagnosis->unchecked, &diagnosis->unchecked_count, what);
 }
 
 static bool is_listed(char *const *names, size_t count, const char *name)
@@ -38,7 +38,7 @@ static bool is_extended(const struct resource *request)
 	return request->amount > 0 && strchr(request->name, '/');
 }
 
-static void note_unread(struct fit_survey *survey)
+static void note_unread(struct diagnosis *diagnosis)
 {
 	static const char *const names[ADMISSION_LISTS] = {
 		[LIST_NAMESPACES] = "namespaces",
@@ -47,20 +47,22 @@ static void note_unread(struct fit_survey *survey)
 		[LIST_PRIORITY_CLASSES] = "priorityclasses",
 		[LIST_DEVICE_CLASSES] = "deviceclasses",
 	};
-	const struct resources *requests = &survey->pod->requests;
+	const struct resources *requests = &diagnosis->pod->requests;
 	bool wants_device = false;
 
 	for (size_t i = 0; i < requests->count; i++)
 		wants_device |= is_extended(&requests->items[i]);
-	if (survey->one_namespace)
-		*APPEND(survey->unread, survey->unread_count) = xstrdup("pods of other namespaces");
+	if (diagnosis->one_namespace)
+		*APPEND(diagnosis->unread, diagnosis->unread_count) =
+			xstrdup("pods of other namespaces");
 	for (enum admission_list list = 0; list < ADMISSION_LISTS; list++)
-		if (!survey->admission->read[list] && (list != LIST_DEVICE_CLASSES || wants_device))
-			*APPEND(survey->unread, survey->unread_count) = xstrdup(names[list]);
+		if (!diagnosis->admission->read[list] &&
+		    (list != LIST_DEVICE_CLASSES || wants_device))
+			*APPEND(diagnosis->unread, diagnosis->unread_count) = xstrdup(names[list]);
 }
 
 /* A workload's own labels are not read, so any may match the webhook's selector. */
-static bool webhook_may_see(const struct webhook *webhook, const struct candidate *pod)
+static bool webhook_may_see(const struct webhook *webhook, const struct incoming_pod *pod)
 {
 	for (size_t i = 0; i < webhook->workload_count; i++)
 		if (streq(webhook->workloads[i], pod->kind))
@@ -68,91 +70,93 @@ static bool webhook_may_see(const struct webhook *webhook, const struct candidat
 	return webhook->sees_pods && match_pod(&webhook->pods, pod) != MATCH_NO;
 }
 
-static enum match match_own_namespace(const struct fit_survey *survey,
+static enum match match_own_namespace(const struct diagnosis *diagnosis,
 				      const struct selector *selector)
 {
-	return match_namespace(selector, survey->namespace,
-			       survey->pod->namespace_relabeled ? NULL : survey->known_namespace);
+	return match_namespace(selector, diagnosis->namespace,
+			       diagnosis->pod->namespace_relabeled ? NULL
+								   : diagnosis->known_namespace);
 }
 
 /* What may change the pod before the scheduler sees it. */
-static void note_admission(struct fit_survey *survey)
+static void note_admission(struct diagnosis *diagnosis)
 {
-	const struct admission *admission = survey->admission;
+	const struct admission *admission = diagnosis->admission;
 	size_t named = 0;
 
-	if (is_listed(admission->limited, admission->limited_count, survey->namespace))
-		note_unchecked(survey, "LimitRange");
-	if (survey->known_namespace && survey->known_namespace->steers)
-		note_unchecked(survey, UNCHECKED_STEERING);
+	if (is_listed(admission->limited, admission->limited_count, diagnosis->namespace))
+		note_unchecked(diagnosis, "LimitRange");
+	if (diagnosis->known_namespace && diagnosis->known_namespace->steers)
+		note_unchecked(diagnosis, UNCHECKED_STEERING);
 	for (size_t i = 0; i < admission->webhook_count && named < MAX_NAMED_WEBHOOKS; i++) {
 		const struct webhook *webhook = &admission->webhooks[i];
 		AUTO(free_memory) char *text = NULL;
 
-		if (!webhook_may_see(webhook, survey->pod) ||
-		    match_own_namespace(survey, &webhook->namespaces) == MATCH_NO)
+		if (!webhook_may_see(webhook, diagnosis->pod) ||
+		    match_own_namespace(diagnosis, &webhook->namespaces) == MATCH_NO)
 			continue;
 		text = xasprintf("webhook %s", webhook->name);
-		note_unchecked(survey, text);
+		note_unchecked(diagnosis, text);
 		named++;
 	}
 }
 
-void fit_survey_begin(struct fit_survey *survey)
+void diagnosis_begin(struct diagnosis *diagnosis)
 {
-	const struct admission *admission = survey->admission;
+	const struct admission *admission = diagnosis->admission;
 
 	for (size_t i = 0; i < admission->namespace_count; i++)
-		if (streq(admission->namespaces[i].name, survey->namespace))
-			survey->known_namespace = &admission->namespaces[i];
-	for (size_t i = 0; i < survey->pod->unchecked_count; i++)
-		note_unchecked(survey, survey->pod->unchecked[i]);
-	note_admission(survey);
-	note_unread(survey);
+		if (streq(admission->namespaces[i].name, diagnosis->namespace))
+			diagnosis->known_namespace = &admission->namespaces[i];
+	for (size_t i = 0; i < diagnosis->pod->unchecked_count; i++)
+		note_unchecked(diagnosis, diagnosis->pod->unchecked[i]);
+	note_admission(diagnosis);
+	note_unread(diagnosis);
 }
 
-static enum match match_term(struct fit_survey *survey, const struct pod_term *term)
+static enum match match_term(struct diagnosis *diagnosis, const struct pod_term *term)
 {
-	enum match by_labels = match_pod(&term->pods, survey->pod), by_namespace = MATCH_NO;
+	enum match by_labels = match_pod(&term->pods, diagnosis->pod), by_namespace = MATCH_NO;
 	bool everywhere = term->has_namespace_selector && !term->namespace_selector.count;
 
 	if (by_labels == MATCH_NO)
 		return MATCH_NO;
-	if (survey->namespace_assumed && !everywhere)
-		note_unchecked(survey, "metadata.namespace");
-	if (is_listed(term->namespaces, term->namespace_count, survey->namespace))
+	if (diagnosis->namespace_assumed && !everywhere)
+		note_unchecked(diagnosis, "metadata.namespace");
+	if (is_listed(term->namespaces, term->namespace_count, diagnosis->namespace))
 		by_namespace = MATCH_YES;
 	else if (term->has_namespace_selector)
-		by_namespace = match_own_namespace(survey, &term->namespace_selector);
+		by_namespace = match_own_namespace(diagnosis, &term->namespace_selector);
 	return MIN(by_labels, by_namespace);
 }
 
-static struct domain *find_domain(const struct fit_survey *survey, const char *key,
-				  const char *value)
+static struct topology_domain *find_domain(const struct diagnosis *diagnosis, const char *key,
+					   const char *value)
 {
 	AUTO(free_memory) char *label = xasprintf("%s=%s", key, value);
-	struct domain *domain;
+	struct topology_domain *domain;
 
-	HASH_FIND(hh, survey->domains, label, strlen(label), domain);
+	HASH_FIND(hh, diagnosis->domains, label, strlen(label), domain);
 	return domain;
 }
 
-static void add_anti_affinity(struct fit_survey *survey, const struct node *node,
+static void add_anti_affinity(struct diagnosis *diagnosis, const struct node *node,
 			      const struct anti_affinity *rule)
 {
 	const char *key = rule->term->topology_key, *value = node_label(node, key);
 	/* A node without the label is in no domain, so the term keeps nobody out, even of that
 	 * node. */
-	enum match match = value ? match_term(survey, rule->term) : MATCH_NO;
-	struct domain *domain;
+	enum match match = value ? match_term(diagnosis, rule->term) : MATCH_NO;
+	struct topology_domain *domain;
 
 	if (match == MATCH_NO)
 		return;
-	domain = find_domain(survey, key, value);
+	domain = find_domain(diagnosis, key, value);
 	if (!domain) {
 		domain = xcalloc(1, sizeof(*domain));
 		domain->label = xasprintf("%s=%s", key, value);
-		HASH_ADD_KEYPTR(hh, survey->domains, domain->label, strlen(domain->label), domain);
+		HASH_ADD_KEYPTR(hh, diagnosis->domains, domain->label, strlen(domain->label),
+				domain);
 	}
 	if (match > domain->match) {
 		domain->match = match;
@@ -160,36 +164,36 @@ static void add_anti_affinity(struct fit_survey *survey, const struct node *node
 	}
 }
 
-void fit_survey_add(struct fit_survey *survey, const struct node *node,
-		    const struct occupancy *occupancy)
+void diagnosis_add(struct diagnosis *diagnosis, const struct node *node,
+		   const struct occupancy *occupancy)
 {
-	const struct resources *requests = &survey->pod->requests;
+	const struct resources *requests = &diagnosis->pod->requests;
 
 	for (size_t i = 0; i < requests->count; i++)
 		if (resources_get(&node->allocatable, requests->items[i].name))
-			resources_set(&survey->advertised, requests->items[i].name, 1);
+			resources_set(&diagnosis->advertised, requests->items[i].name, 1);
 	/* A pod that names its node skips the scheduler, and the kubelet knows no anti-affinity. */
-	for (size_t i = 0; i < occupancy->anti_affinity_count && !*survey->pod->node_name; i++)
-		add_anti_affinity(survey, node, &occupancy->anti_affinities[i]);
+	for (size_t i = 0; i < occupancy->anti_affinity_count && !*diagnosis->pod->node_name; i++)
+		add_anti_affinity(diagnosis, node, &occupancy->anti_affinities[i]);
 }
 
 /* For what could change the answer on this node in particular. */
-static void note_here(struct fit_survey *survey, struct fit_reasons *reasons, const char *what)
+static void note_here(struct diagnosis *diagnosis, struct fit_reasons *reasons, const char *what)
 {
 	AUTO(free_memory) char *note = xasprintf("not checked: %s", what);
 
 	strings_add_once(&reasons->notes, &reasons->note_count, note);
-	note_unchecked(survey, what);
+	note_unchecked(diagnosis, what);
 }
 
-static void check_anti_affinity(struct fit_survey *survey, const struct node *node,
+static void check_anti_affinity(struct diagnosis *diagnosis, const struct node *node,
 				struct fit_reasons *reasons)
 {
 	bool maybe = false;
 
-	for (size_t i = 0; survey->domains && i < node->label_count; i++) {
-		const struct domain *domain =
-			find_domain(survey, node->labels[i].key, node->labels[i].value);
+	for (size_t i = 0; diagnosis->domains && i < node->label_count; i++) {
+		const struct topology_domain *domain =
+			find_domain(diagnosis, node->labels[i].key, node->labels[i].value);
 
 		if (domain && domain->match == MATCH_YES)
 			*APPEND(reasons->items, reasons->count) =
@@ -198,31 +202,31 @@ static void check_anti_affinity(struct fit_survey *survey, const struct node *no
 		maybe |= domain && domain->match == MATCH_MAYBE;
 	}
 	if (maybe && !reasons->count)
-		note_here(survey, reasons, "anti-affinity of bound pods");
+		note_here(diagnosis, reasons, "anti-affinity of bound pods");
 }
 
 /* Through DRA, a node can supply an extended resource that it does not advertise. */
-static void note_devices(struct fit_survey *survey, const struct node *node)
+static void note_devices(struct diagnosis *diagnosis, const struct node *node)
 {
-	const struct admission *admission = survey->admission;
+	const struct admission *admission = diagnosis->admission;
 
-	for (size_t i = 0; i < survey->pod->requests.count; i++) {
-		const struct resource *request = &survey->pod->requests.items[i];
+	for (size_t i = 0; i < diagnosis->pod->requests.count; i++) {
+		const struct resource *request = &diagnosis->pod->requests.items[i];
 		AUTO(free_memory) char *text = NULL;
 
 		if (!is_extended(request) || resources_get(&node->allocatable, request->name))
 			continue;
-		if (resources_find(&survey->advertised, request->name) &&
+		if (resources_find(&diagnosis->advertised, request->name) &&
 		    !is_listed(admission->device_resources, admission->device_resource_count,
 			       request->name))
 			continue;
 		text = xasprintf("%s from DRA", request->name);
-		note_unchecked(survey, text);
+		note_unchecked(diagnosis, text);
 	}
 }
 
 /* ExtendedResourceToleration and PodTolerationRestriction, which are optional, add these. */
-static bool admission_may_tolerate(const struct candidate *pod, const struct taint *taint)
+static bool admission_may_tolerate(const struct incoming_pod *pod, const struct taint *taint)
 {
 	if (!streq(taint->effect, "NoSchedule") || fit_tolerates(pod, taint))
 		return false;
@@ -232,29 +236,29 @@ static bool admission_may_tolerate(const struct candidate *pod, const struct tai
 	return strchr(taint->key, '/') && resources_find(&pod->requests, taint->key);
 }
 
-static void qualify_no(struct fit_survey *survey, const struct node *node,
+static void qualify_no(struct diagnosis *diagnosis, const struct node *node,
 		       const struct occupancy *occupancy, struct fit_reasons *reasons)
 {
-	const struct candidate *pod = survey->pod;
+	const struct incoming_pod *pod = diagnosis->pod;
 	bool scheduled = !*pod->node_name;
 
-	note_devices(survey, node);
+	note_devices(diagnosis, node);
 	for (size_t i = 0; scheduled && i < node->taint_count; i++)
 		if (admission_may_tolerate(pod, &node->taints[i]))
-			note_here(survey, reasons, "tolerations that admission may add");
-	if (reasons->lasting)
+			note_here(diagnosis, reasons, "tolerations that admission may add");
+	if (reasons->unresolvable)
 		return;
 	/* With a class of its own, the pod has that listed as unchecked already. */
 	if (scheduled && !pod->has_priority_class && occupancy->pods &&
-	    occupancy->lowest_priority < survey->admission->default_priority)
-		note_here(survey, reasons, "preemption");
+	    occupancy->lowest_priority < diagnosis->admission->default_priority)
+		note_here(diagnosis, reasons, "preemption");
 	/* From 1.37, the scheduler may count less for such a pod. */
 	if (occupancy->resizing)
-		note_here(survey, reasons, "a resize under way");
+		note_here(diagnosis, reasons, "a resize under way");
 }
 
 /* The scheduler ignores spec.os, and a pod that names its node skips the taints of pressure. */
-static bool kubelet_may_refuse(const struct candidate *pod, const struct node *node)
+static bool kubelet_may_refuse(const struct incoming_pod *pod, const struct node *node)
 {
 	const char *os = node_label(node, "kubernetes.io/os");
 
@@ -268,10 +272,10 @@ static bool kubelet_may_refuse(const struct candidate *pod, const struct node *n
 	return *pod->os && os && !streq(os, pod->os);
 }
 
-static void qualify_yes(struct fit_survey *survey, const struct node *node,
+static void qualify_yes(struct diagnosis *diagnosis, const struct node *node,
 			const struct occupancy *occupancy, struct fit_reasons *reasons)
 {
-	const struct candidate *pod = survey->pod;
+	const struct incoming_pod *pod = diagnosis->pod;
 	bool scheduled = !*pod->node_name;
 
 	for (size_t i = 0; scheduled && !pod->daemon && i < node->taint_count; i++) {
@@ -283,35 +287,35 @@ static void qualify_yes(struct fit_survey *survey, const struct node *node,
 					  *taint->value ? "=" : "", taint->value);
 	}
 	if (scheduled && occupancy->nominated)
-		note_here(survey, reasons, "room held for a preempting pod");
+		note_here(diagnosis, reasons, "room held for a preempting pod");
 	if (kubelet_may_refuse(pod, node))
-		note_here(survey, reasons, "the kubelet's admission");
+		note_here(diagnosis, reasons, "the kubelet's admission");
 }
 
-struct fit_reasons fit_survey_judge(struct fit_survey *survey, const struct node *node,
-				    const struct occupancy *occupancy)
+struct fit_reasons diagnosis_judge(struct diagnosis *diagnosis, const struct node *node,
+				   const struct occupancy *occupancy)
 {
-	struct fit_reasons reasons = fit_check(survey->pod, node, occupancy);
+	struct fit_reasons reasons = fit_check(diagnosis->pod, node, occupancy);
 
-	check_anti_affinity(survey, node, &reasons);
+	check_anti_affinity(diagnosis, node, &reasons);
 	if (reasons.count)
-		qualify_no(survey, node, occupancy, &reasons);
+		qualify_no(diagnosis, node, occupancy, &reasons);
 	else
-		qualify_yes(survey, node, occupancy, &reasons);
+		qualify_yes(diagnosis, node, occupancy, &reasons);
 	return reasons;
 }
 
-void fit_survey_free(struct fit_survey *survey)
+void diagnosis_free(struct diagnosis *diagnosis)
 {
-	struct domain *domain = survey->domains, *next;
+	struct topology_domain *domain = diagnosis->domains, *next;
 
-	HASH_CLEAR(hh, survey->domains);
+	HASH_CLEAR(hh, diagnosis->domains);
 	for (; domain; domain = next) {
 		next = domain->hh.next;
 		free(domain->label);
 		free(domain);
 	}
-	resources_free(&survey->advertised);
-	strings_free(survey->unchecked, survey->unchecked_count);
-	strings_free(survey->unread, survey->unread_count);
+	resources_free(&diagnosis->advertised);
+	strings_free(diagnosis->unchecked, diagnosis->unchecked_count);
+	strings_free(diagnosis->unread, diagnosis->unread_count);
 }

@@ -5,10 +5,10 @@
 #include "kube/reader.h"
 
 /* `kind` is that of the workload. Free `pod` also after a fault. */
-void candidate_read(struct reader *reader, const char *kind, const json_t *spec,
-		    struct candidate *pod);
+void incoming_pod_read(struct reader *reader, const char *kind, const json_t *spec,
+		       struct incoming_pod *pod);
 
 /* Notes a constraint that fit_check() does not look at, once. */
-void candidate_note_unchecked(struct candidate *pod, const char *field);
+void incoming_pod_note_unchecked(struct incoming_pod *pod, const char *field);
 
-void candidate_free(struct candidate *pod);
+void incoming_pod_free(struct incoming_pod *pod);

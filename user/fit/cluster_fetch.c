@@ -1,43 +1,43 @@
-#include "fit/census_fetch.h"
+#include "fit/cluster_fetch.h"
 
 #include <errno.h>
 
 #include "fit/admission.h"
 #include "kube/decode.h"
 
-/* Only to spare the network: census_add_pod() passes over the same pods. */
+/* Only to spare the network: cluster_add_pod() passes over the same pods. */
 #define UNFINISHED "status.phase%21%3DSucceeded,status.phase%21%3DFailed"
 
 struct other_list {
-	struct census *census;
+	struct cluster *cluster;
 	enum admission_list list;
 };
 
-static int take_node(void *census, json_t *node, struct error *error)
+static int take_node(void *cluster, json_t *node, struct error *error)
 {
-	return census_add_node(census, node, error);
+	return cluster_add_node(cluster, node, error);
 }
 
-static int take_pod(void *census, json_t *pod, struct error *error)
+static int take_pod(void *cluster, json_t *pod, struct error *error)
 {
-	return census_add_pod(census, pod, error);
+	return cluster_add_pod(cluster, pod, error);
 }
 
-static void forget_nodes(void *census)
+static void forget_nodes(void *cluster)
 {
-	census_free(census);
+	cluster_free(cluster);
 }
 
-static void forget_pods(void *census)
+static void forget_pods(void *cluster)
 {
-	census_forget_pods(census);
+	cluster_forget_pods(cluster);
 }
 
 static int take_other(void *context, json_t *json, struct error *error)
 {
 	struct other_list *other = context;
 
-	return census_add_other(other->census, other->list, json, error);
+	return cluster_add_other(other->cluster, other->list, json, error);
 }
 
 /* To have one of these objects twice does no harm. */
@@ -47,14 +47,14 @@ static void keep_others(void *context)
 }
 
 /* A user need not have the right to these lists. The answer then says that they were not read. */
-static int fetch_others(struct kube_client *client, struct census *census, struct error *error)
+static int fetch_others(struct kube_client *client, struct cluster *cluster, struct error *error)
 {
-	struct other_list other = { .census = census };
+	struct other_list other = { .cluster = cluster };
 	const struct kube_list_handler handler = {
 		.on_item = take_other,
 		.on_restart = keep_others,
 		.context = &other,
-		.fields = census_fields,
+		.fields = cluster_fields,
 	};
 
 	for (; other.list < ADMISSION_LISTS; other.list++) {
@@ -64,19 +64,19 @@ static int fetch_others(struct kube_client *client, struct census *census, struc
 		/* A server too old for the kind answers 404, and has none. */
 		if (r < 0 && r != -EACCES && r != -ENOENT)
 			return error_set(error, r, "cannot list %s: %s", source->path, error->text);
-		census->admission.read[other.list] = r != -EACCES;
+		cluster->admission.read[other.list] = r != -EACCES;
 	}
 	return 0;
 }
 
-int census_fetch(struct kube_client *client, struct census *census, struct error *error)
+int cluster_fetch(struct kube_client *client, struct cluster *cluster, struct error *error)
 {
 	/* No on_skipped: an answer that left out a pod would look right and be wrong. */
 	struct kube_list_handler handler = {
 		.on_item = take_node,
 		.on_restart = forget_nodes,
-		.context = census,
-		.fields = census_fields,
+		.context = cluster,
+		.fields = cluster_fields,
 	};
 	int status = kube_list(client, "/api/v1/nodes", &handler, error);
 
@@ -87,6 +87,6 @@ int census_fetch(struct kube_client *client, struct census *census, struct error
 	status = kube_list(client, "/api/v1/pods?fieldSelector=" UNFINISHED, &handler, error);
 	if (status < 0)
 		return error_set(error, status, "cannot list the pods: %s", error->text);
-	census_finish(census);
-	return fetch_others(client, census, error);
+	cluster_finish(cluster);
+	return fetch_others(client, cluster, error);
 }

@@ -8,15 +8,15 @@
 #include "fit/filters.h"
 
 /* Set the members before `domains`, and zero the rest. */
-struct fit_survey {
-	const struct candidate *pod;
+struct diagnosis {
+	const struct incoming_pod *pod;
 	const struct admission *admission;
 	const char *namespace;
 	bool namespace_assumed; /* neither the manifest nor a flag gives it */
 	bool one_namespace;	/* the bound pods may be those of one namespace only */
 
-	struct domain *domains; /* where bound pods keep this one out */
-	const struct namespace *known_namespace;
+	struct topology_domain *domains; /* where bound pods keep this one out */
+	const struct namespace_info *known_namespace;
 	struct resources advertised; /* of the pod's requests, those that some node has */
 
 	/* Whole once every node has been judged. */
@@ -26,9 +26,9 @@ struct fit_survey {
 	size_t unread_count;
 };
 
-void fit_survey_begin(struct fit_survey *survey);
-void fit_survey_add(struct fit_survey *survey, const struct node *node,
-		    const struct occupancy *occupancy);
-struct fit_reasons fit_survey_judge(struct fit_survey *survey, const struct node *node,
-				    const struct occupancy *occupancy);
-void fit_survey_free(struct fit_survey *survey);
+void diagnosis_begin(struct diagnosis *diagnosis);
+void diagnosis_add(struct diagnosis *diagnosis, const struct node *node,
+		   const struct occupancy *occupancy);
+struct fit_reasons diagnosis_judge(struct diagnosis *diagnosis, const struct node *node,
+				   const struct occupancy *occupancy);
+void diagnosis_free(struct diagnosis *diagnosis);
