@@ -43,7 +43,7 @@ struct tainter *tainter_create(const struct tainter_config *config, struct ledge
 void tainter_free(struct tainter *tainter);
 
 /*
- * Call it after each kube_wait, and within the milliseconds that it returns. It is cheap between
+ * Call it after each kube_tick, and within the milliseconds that it returns. It is cheap between
  * samples. `inode_pressure` includes the transition period.
  */
 unsigned tainter_tick(struct tainter *tainter, bool inode_pressure, uint64_t now_ms);

@@ -81,7 +81,7 @@ static void inquire(struct kube_client *client, const char *path, struct inquiry
 			inquiry->waiting = true;
 			kube_send(client, &request);
 		}
-		kube_wait(client, NULL, 0, inquiry->waiting ? ASK_TIMEOUT_MS : pause_ms);
+		kube_wait(client, inquiry->waiting ? ASK_TIMEOUT_MS : pause_ms);
 	}
 }
 

@@ -7,6 +7,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "kernel/record_maps.h"
+#include "kube/backoff.h"
 #include "kubelet/process.h"
 
 /* A change in the API brings the next decision forward, but not to sooner than this. */
@@ -309,23 +310,28 @@ void agent_turn(struct agent *agent, struct pollfd *fds, size_t count, uint64_t 
 	enum {
 		LEDGER,
 		SERVER,
+		CLIENT,
 		OWN_FDS
 	};
 	struct pollfd all[OWN_FDS + AGENT_EXTRA_FDS_MAX] = {
 		[LEDGER] = { .fd = ledger_fd(agent->ledger), .events = POLLIN },
 		[SERVER] = { .fd = agent->server ? server_fd(agent->server) : -1,
 			     .events = POLLIN },
+		[CLIENT] = { .fd = agent->client ? kube_fd(agent->client) : -1, .events = POLLIN },
 	};
-	uint64_t now_ms = clock_now_ms();
-	uint64_t wake_ms = MAX(MIN(agent->wake_ms, until_ms), now_ms);
+	uint64_t wake_ms = MIN(agent->wake_ms, until_ms);
 
 	assert(count <= AGENT_EXTRA_FDS_MAX);
 	for (size_t i = 0; i < count; i++)
 		all[OWN_FDS + i] = (struct pollfd){ .fd = fds[i].fd, .events = fds[i].events };
 
-	kube_wait(agent->client, all, OWN_FDS + count, (unsigned)(wake_ms - now_ms));
+	if (agent->client)
+		wake_ms = MIN(wake_ms, kube_due_ms(agent->client));
+	poll(all, OWN_FDS + count, (int)time_until(wake_ms, clock_now_ms()));
 
 	for (size_t i = 0; i < count; i++)
 		fds[i].revents = all[OWN_FDS + i].revents;
+	if (agent->client)
+		kube_tick(agent->client);
 	do_what_is_due(agent, all[LEDGER].revents, all[SERVER].revents);
 }

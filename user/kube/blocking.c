@@ -1,5 +1,6 @@
 /* The blocking half of client.h, for commands. */
 #include <errno.h>
+#include <poll.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -33,6 +34,15 @@ struct listing {
 	struct error refusal_cause;
 };
 
+void kube_wait(struct kube_client *client, unsigned timeout_ms)
+{
+	struct pollfd ready = { .fd = kube_fd(client), .events = POLLIN };
+	unsigned due_ms = time_until(kube_due_ms(client), clock_now_ms());
+
+	poll(&ready, 1, (int)MIN(due_ms, timeout_ms));
+	kube_tick(client);
+}
+
 static int errno_for(const struct kube_reply *reply)
 {
 	switch (reply->status) {
@@ -65,13 +75,13 @@ static void try_once(struct kube_client *client, const struct kube_request *requ
 		     struct exchange *exchange)
 {
 	for (uint64_t now_ms; (now_ms = clock_now_ms()) < exchange->backoff.until_ms;)
-		kube_wait(client, NULL, 0, time_until(exchange->backoff.until_ms, now_ms));
+		kube_wait(client, time_until(exchange->backoff.until_ms, now_ms));
 	json_decref(TAKE(exchange->body));
 	exchange->done = false;
 	exchange->tries++;
 	kube_send(client, request);
 	while (!exchange->done)
-		kube_wait(client, NULL, 0, 1000);
+		kube_wait(client, 1000);
 }
 
 static unsigned tries_allowed(const struct exchange *exchange, bool repeatable)

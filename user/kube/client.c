@@ -1,7 +1,7 @@
 #include "kube/client.h"
 
 #include <errno.h>
-#include <limits.h>
+#include <sys/epoll.h>
 #include <utlist.h>
 
 #include "base/alloc.h"
@@ -14,10 +14,11 @@
 #define KEPT_CONNECTIONS  4L /* two watches, and two for everything else */
 #define PLUGIN_POLL_MS	  20
 #define RETRY_AFTER_MAX_S 600
+#define EVENTS_PER_TICK	  16
 
 /*
  * libcurl forbids adding or removing a transfer from inside one's callback. So kube_send and
- * kube_cancel only set a state, and kube_wait acts on it.
+ * kube_cancel only set a state, and kube_tick acts on it.
  */
 enum call_state {
 	CALL_QUEUED,
@@ -43,26 +44,74 @@ struct kube_call {
 
 struct kube_client {
 	CURLM *multi;
+	int epoll_fd; /* libcurl's sockets, its resolver, and the reader of the credential files */
+	uint64_t curl_due_ms;
 	struct transport transport;
 	struct plugin_run plugin;
 	struct kube_call *calls;
 };
 
+static int on_curl_socket(CURL *easy, curl_socket_t fd, int what, void *context, void *assigned)
+{
+	const struct kube_client *client = context;
+	struct epoll_event event = {
+		.events =
+			(what & CURL_POLL_IN ? EPOLLIN : 0) | (what & CURL_POLL_OUT ? EPOLLOUT : 0),
+		.data.fd = fd,
+	};
+
+	(void)easy, (void)assigned;
+	/* If this fails, the request times out. Returning -1 would abort all the others too. */
+	if (what == CURL_POLL_REMOVE)
+		epoll_ctl(client->epoll_fd, EPOLL_CTL_DEL, fd, NULL);
+	else if (epoll_ctl(client->epoll_fd, EPOLL_CTL_MOD, fd, &event) < 0)
+		epoll_ctl(client->epoll_fd, EPOLL_CTL_ADD, fd, &event);
+	return 0;
+}
+
+static int on_curl_timer(CURLM *multi, long timeout_ms, void *context)
+{
+	struct kube_client *client = context;
+
+	(void)multi;
+	client->curl_due_ms = timeout_ms < 0 ? UINT64_MAX : clock_now_ms() + (uint64_t)timeout_ms;
+	return 0;
+}
+
+static int start_curl(struct kube_client *client, struct error *error)
+{
+	/* The credential files' descriptor only wakes us: libcurl has no such socket. */
+	struct epoll_event files = { .events = EPOLLIN, .data.fd = -1 };
+	int files_fd = credential_files_fd(&client->transport.files);
+
+	client->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (client->epoll_fd < 0 ||
+	    epoll_ctl(client->epoll_fd, EPOLL_CTL_ADD, files_fd, &files) < 0)
+		return error_set(error, -errno, "cannot set up epoll: %s", strerror(errno));
+	if (curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK)
+		client->multi = curl_multi_init();
+	if (!client->multi)
+		return error_set(error, -ENOMEM, "libcurl does not start");
+	curl_multi_setopt(client->multi, CURLMOPT_MAXCONNECTS, KEPT_CONNECTIONS);
+	curl_multi_setopt(client->multi, CURLMOPT_SOCKETFUNCTION, on_curl_socket);
+	curl_multi_setopt(client->multi, CURLMOPT_SOCKETDATA, client);
+	curl_multi_setopt(client->multi, CURLMOPT_TIMERFUNCTION, on_curl_timer);
+	curl_multi_setopt(client->multi, CURLMOPT_TIMERDATA, client);
+	return 0;
+}
+
 int kube_open(struct credentials *credentials, struct kube_client **out, struct error *error)
 {
 	struct kube_client *client = xcalloc(1, sizeof(*client));
-	int r = transport_init(&client->transport, credentials, error);
+	int r;
 
-	if (r == 0 && curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK)
-		client->multi = curl_multi_init();
-	if (!client->multi) {
-		transport_free(&client->transport);
-		free(client);
-		return r < 0 ? r : error_set(error, -ENOMEM, "libcurl does not start");
-	}
-	curl_multi_setopt(client->multi, CURLMOPT_MAXCONNECTS, KEPT_CONNECTIONS);
-	*out = client;
-	return 0;
+	*client = (struct kube_client){ .epoll_fd = -1, .curl_due_ms = UINT64_MAX };
+	r = transport_init(&client->transport, credentials, error) ?: start_curl(client, error);
+	if (r < 0)
+		kube_close(client);
+	else
+		*out = client;
+	return r;
 }
 
 int kube_open_for_cli(const char *kubeconfig, const char *context, struct kube_client **out,
@@ -94,6 +143,7 @@ void kube_close(struct kube_client *client)
 		call_free(client, client->calls);
 	plugin_stop(&client->plugin);
 	curl_multi_cleanup(client->multi);
+	close_fd(&client->epoll_fd);
 	transport_free(&client->transport);
 	free(client);
 }
@@ -241,11 +291,15 @@ static bool any_call_is(const struct kube_client *client, enum call_state state)
 static void start_queued(struct kube_client *client)
 {
 	uint64_t now_ms = clock_now_ms();
+	bool queued = any_call_is(client, CALL_QUEUED);
+	/* The files are read first, and once: the plugin's grant may be good for only a moment. */
+	bool files_ready = credential_files_tick(&client->transport.files,
+						 queued && !client->plugin.pid, now_ms);
 	struct kube_call *call;
 	struct error why;
 	int r;
 
-	if (!client->plugin.pid && !any_call_is(client, CALL_QUEUED))
+	if (!client->plugin.pid && !(queued && files_ready))
 		return;
 	r = await_grant(client, now_ms, &why);
 	if (r == -EAGAIN)
@@ -376,46 +430,38 @@ static void settle(struct kube_client *client)
 	}
 }
 
-static void wait_for_activity(struct kube_client *client, struct pollfd *fds, size_t count,
-			      int timeout_ms)
+int kube_fd(const struct kube_client *client)
 {
-	AUTO(free_memory) struct curl_waitfd *extra = xcalloc(count + 1, sizeof(*extra));
-
-	for (size_t i = 0; i < count; i++) {
-		extra[i].fd = fds[i].fd;
-		extra[i].events = (short)((fds[i].events & POLLIN ? CURL_WAIT_POLLIN : 0) |
-					  (fds[i].events & POLLPRI ? CURL_WAIT_POLLPRI : 0) |
-					  (fds[i].events & POLLOUT ? CURL_WAIT_POLLOUT : 0));
-	}
-	curl_multi_poll(client->multi, extra, (unsigned)count, timeout_ms, NULL);
+	return client->epoll_fd;
 }
 
-static void poll_fds(struct pollfd *fds, size_t count, int timeout_ms)
+uint64_t kube_due_ms(const struct kube_client *client)
 {
-	for (size_t i = 0; i < count; i++)
-		fds[i].revents = 0;
-	poll(fds, count, timeout_ms);
-}
-
-void kube_wait(struct kube_client *client, struct pollfd *fds, size_t count, unsigned timeout_ms)
-{
-	int wait_ms = (int)MIN(timeout_ms, INT_MAX), running;
-
-	if (!client) {
-		poll_fds(fds, count, wait_ms);
-		return;
-	}
-	start_queued(client);
-	if (client->plugin.pid)
-		wait_ms = MIN(wait_ms, PLUGIN_POLL_MS);
 	if (any_call_is(client, CALL_FINISHED) || any_call_is(client, CALL_DEAD))
-		wait_ms = 0;
-	wait_for_activity(client, fds, count, wait_ms);
-	curl_multi_perform(client->multi, &running);
+		return 0;
+	if (client->plugin.pid)
+		return MIN(client->curl_due_ms, clock_now_ms() + PLUGIN_POLL_MS);
+	if (any_call_is(client, CALL_QUEUED))
+		return MIN(client->curl_due_ms, client->transport.files.wait_until_ms);
+	return client->curl_due_ms;
+}
+
+void kube_tick(struct kube_client *client)
+{
+	struct epoll_event events[EVENTS_PER_TICK];
+	int count = epoll_wait(client->epoll_fd, events, EVENTS_PER_TICK, 0), running;
+
+	/* Given no mask, libcurl finds out for itself what a socket is ready for. */
+	for (int i = 0; i < count; i++)
+		if (events[i].data.fd >= 0)
+			curl_multi_socket_action(client->multi, events[i].data.fd, 0, &running);
+	start_queued(client);
+	if (clock_now_ms() >= client->curl_due_ms) {
+		client->curl_due_ms = UINT64_MAX;
+		curl_multi_socket_action(client->multi, CURL_SOCKET_TIMEOUT, 0, &running);
+	}
 	collect_finished(client);
 	settle(client);
-	if (count)
-		poll_fds(fds, count, 0); /* libcurl does not pass on POLLERR or POLLHUP */
 }
 
 char *kube_escape(const char *text)

@@ -1,11 +1,10 @@
 /*
  * Requests to the API server, many at once on one thread. Only the functions that say so block.
- * Callbacks run inside kube_wait, never inside kube_send, and may send and cancel freely.
+ * Callbacks run inside kube_tick, never inside kube_send, and may send and cancel freely.
  */
 #pragma once
 
 #include <jansson.h>
-#include <poll.h>
 #include <stddef.h>
 
 #include "base/error.h"
@@ -35,7 +34,7 @@ struct kube_request {
 	const json_t *body;  /* or NULL */
 	const char *accept;  /* NULL: application/json */
 	unsigned timeout_ms; /* for all of it; 0: KUBE_TIMEOUT_MS */
-	bool compress;	     /* ask for gzip. Unpacking a long reply can hold up kube_wait */
+	bool compress;	     /* ask for gzip. Unpacking a long reply can hold up kube_tick */
 	/* If set, runs when a 2xx status has come, before any of the body. */
 	void (*on_open)(void *context);
 	/*
@@ -68,11 +67,15 @@ struct kube_call *kube_send(struct kube_client *client, const struct kube_reques
 /* No callback of the call runs after this. The server may still act on it. Takes NULL. */
 void kube_cancel(struct kube_call *call);
 
-/*
- * poll(2) on `fds` that also moves the requests on and runs their callbacks. Returns early when
- * anything has happened, with `revents` set. With a NULL client it only polls.
+/* Call kube_tick when this is readable. */
+int kube_fd(const struct kube_client *client);
+
+/* Also call it by this time, on clock_now_ms. Sends and cancels move it, so ask before each poll.
  */
-void kube_wait(struct kube_client *client, struct pollfd *fds, size_t count, unsigned timeout_ms);
+uint64_t kube_due_ms(const struct kube_client *client);
+
+/* Moves the requests on and runs their callbacks. Never sleeps. */
+void kube_tick(struct kube_client *client);
 
 /* A copy of `text` without the call's token, which a proxy or a webhook may quote back. */
 char *kube_redact(const struct kube_call *call, const char *text);
@@ -81,6 +84,9 @@ char *kube_redact(const struct kube_call *call, const char *text);
 char *kube_escape(const char *text);
 
 /* The rest blocks, for commands. It honours Retry-After, and tries a GET again after a fault. */
+
+/* Sleeps until the client has work, or for `timeout_ms`, and ticks it once. */
+void kube_wait(struct kube_client *client, unsigned timeout_ms);
 
 /*
  * Sends one request. Returns 0 for 2xx, -ENOENT for 404, -EACCES for 401 and 403, -EEXIST for 409,

@@ -25,12 +25,21 @@ struct credential_file {
 
 struct credential_files {
 	struct credential_file of[CREDENTIAL_KINDS];
-	struct credential_reading *reading; /* one that has not ended in time */
+	struct credential_reader *reader;
+	bool reading;
+	uint64_t wait_until_ms; /* how long requests wait for this reading; 0 if none waits */
 };
 
 /* Reads them a first time, however long that takes. `credentials` must outlive `files`. */
 void credential_files_open(struct credential_files *files, const struct credentials *credentials);
 void credential_files_close(struct credential_files *files);
 
-/* Waits a quarter of a second at most, and not at all while an earlier reading is stalled. */
-void credential_files_refresh(struct credential_files *files);
+/* Readable when a reading has ended, until the next tick. */
+int credential_files_fd(const struct credential_files *files);
+
+/*
+ * Takes in a reading that has ended, and starts one if the files are `needed` for a request. Never
+ * sleeps. Returns false while the request should wait: for a quarter of a second at most, and not
+ * at all while an earlier reading is stalled.
+ */
+bool credential_files_tick(struct credential_files *files, bool needed, uint64_t now_ms);

@@ -168,6 +168,6 @@ void events_flush(struct kube_events *events, unsigned timeout_ms)
 	for (; events && events->queue && now_ms < deadline_ms; now_ms = clock_now_ms()) {
 		unsigned due_ms = events_tick(events, now_ms);
 
-		kube_wait(events->client, NULL, 0, MIN(due_ms, time_until(deadline_ms, now_ms)));
+		kube_wait(events->client, MIN(due_ms, time_until(deadline_ms, now_ms)));
 	}
 }

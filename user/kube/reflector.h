@@ -5,7 +5,7 @@
 
 #include "kube/client.h"
 
-/* These are called from inside kube_wait. */
+/* These are called from inside kube_tick. */
 struct reflector_handler {
 	/* A list begins. Its objects count only if it ends; one that fails just begins again. */
 	void (*list_begin)(void *context);

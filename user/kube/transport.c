@@ -252,7 +252,6 @@ int transport_prepare(struct transport *transport, CURL *easy, const char *path,
 	if (!transport->tls)
 		return 0; /* no secret goes over plain HTTP, which serves for `kubectl proxy` */
 
-	credential_files_refresh(&transport->files);
 	r = set_tls(transport, easy, error) ?: current_token(transport, token, error);
 	if (r < 0)
 		return r;

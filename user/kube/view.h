@@ -21,7 +21,7 @@ struct kube_view;
 struct kube_view *view_create(struct kube_client *client, const char *node_name);
 void view_free(struct kube_view *view);
 
-/* Starts what requests are due. Call it after each kube_wait, and within the ms that it returns. */
+/* Starts what requests are due. Call it after each kube_tick, and within the ms that it returns. */
 unsigned view_tick(struct kube_view *view, uint64_t now_ms);
 
 /* Both lists have been read whole at least once. */
@@ -42,7 +42,7 @@ const char *view_problem(const struct kube_view *view);
 /* Rises whenever a pod or the Node changes. */
 uint64_t view_generation(const struct kube_view *view);
 
-/* What the functions below return is valid until the next kube_wait. */
+/* What the functions below return is valid until the next kube_tick. */
 
 /* NULL if there is none. A pod that could not be decoded is left out, and counted below. */
 const struct pod *view_pod(const struct kube_view *view, const char *host_uid);

@@ -18,7 +18,7 @@ struct kube_volumes *volumes_create(struct kube_client *client, const struct kub
 				    volume_found *found, volume_lost *lost, void *context);
 void volumes_free(struct kube_volumes *volumes); /* takes NULL */
 
-/* Two requests for each such volume, once. Call it after each kube_wait, and every second. */
+/* Two requests for each such volume, once. Call it after each kube_tick, and every second. */
 void volumes_tick(struct kube_volumes *volumes, uint64_t now_ms);
 
 /* Whether some volume of a listed pod has yet to get its first answer. */

@@ -137,7 +137,7 @@ static int ask_by_name(const struct kubelet_query *query, const char *name,
 		return r;
 	kube_send(client, &request);
 	while (!answer.done && !(query->cancelled && *query->cancelled))
-		kube_wait(client, NULL, 0, CANCEL_CHECK_MS);
+		kube_wait(client, CANCEL_CHECK_MS);
 	kube_close(client);
 	return answer.done ? answer.code : error_set(error, -ECANCELED, "the agent is stopping");
 }

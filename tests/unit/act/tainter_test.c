@@ -40,7 +40,7 @@ static void step(struct scene *scene)
 	view_tick(scene->view, now_ms);
 	tainter_tick(scene->tainter, scene->inode_pressure, now_ms);
 	events_tick(scene->events, now_ms);
-	kube_wait(scene->mock->client, NULL, 0, 5);
+	kube_wait(scene->mock->client, 5);
 }
 
 static void await(struct scene *scene, const char *match, size_t count)
@@ -95,7 +95,7 @@ static struct scene scene_start(struct mock *mock, bool enforce, unsigned cap,
 	mock_on(mock, LIST_PODS, LIST("1", POD("a", "1", "9")));
 	scene.pods = mock_on(mock, WATCH_PODS, .end = MOCK_OPEN);
 	RUN_UNTIL(mock_count(mock, "&watch") == 2,
-		  (view_tick(scene.view, clock_now_ms()), kube_wait(mock->client, NULL, 0, 5)));
+		  (view_tick(scene.view, clock_now_ms()), kube_wait(mock->client, 5)));
 	return scene;
 }
 

@@ -39,11 +39,11 @@ static void a_hanging_lookup_blocks_nothing(void **state)
 	mock_connect(mock, credentials);
 
 	call = kube_send(mock->client, &request);
-	RUN_UNTIL(sem_trywait(&entered) == 0, kube_wait(mock->client, NULL, 0, 10));
+	RUN_UNTIL(sem_trywait(&entered) == 0, kube_wait(mock->client, 10));
 	kube_cancel(call);
 	request.timeout_ms = 200;
 	kube_send(mock->client, &request);
-	RUN_UNTIL(error, kube_wait(mock->client, NULL, 0, 10));
+	RUN_UNTIL(error, kube_wait(mock->client, 10));
 	assert_true(error == -ETIMEDOUT || error == -ECONNREFUSED);
 
 	for (int lookups = 0; lookups < 3; lookups++)
@@ -51,7 +51,7 @@ static void a_hanging_lookup_blocks_nothing(void **state)
 	error = 0;
 	request.timeout_ms = 0;
 	kube_send(mock->client, &request);
-	RUN_UNTIL(error, kube_wait(mock->client, NULL, 0, 10));
+	RUN_UNTIL(error, kube_wait(mock->client, 10));
 	assert_int_equal(error, -ECONNREFUSED);
 }
 

@@ -1,6 +1,7 @@
 /* Single requests: TLS, tokens, exec plugins, and replies that go wrong. */
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
@@ -46,7 +47,7 @@ static struct outcome get(struct mock *mock, unsigned timeout_ms)
 
 	begin(mock, "/x", timeout_ms, &outcome);
 	assert_int_equal(outcome.calls, 0);
-	RUN_UNTIL(outcome.calls, kube_wait(mock->client, NULL, 0, 100));
+	RUN_UNTIL(outcome.calls, kube_wait(mock->client, 100));
 	return outcome;
 }
 
@@ -109,6 +110,34 @@ static void files_on_a_stalled_disk_hold_up_no_request(void **state)
 	while (!is_sent(mock, "Bearer second"))
 		close(open(fifo, O_RDWR | O_CLOEXEC));
 	alarm(0);
+}
+
+static void a_tick_does_not_wait_for_the_files(void **state)
+{
+	struct mock *mock = *state;
+	struct pollfd ready = { .fd = kube_fd(mock->client), .events = POLLIN };
+	struct outcome outcome = { 0 };
+	int fifo;
+
+	assert_int_equal(unlink(mock->token_file) | mkfifo(mock->token_file, 0600), 0);
+	kube_cancel(begin(mock, "/cancelled", 0, &outcome));
+	kube_tick(mock->client);
+	assert_int_equal(kube_due_ms(mock->client), UINT64_MAX);
+
+	begin(mock, "/x", 0, &outcome);
+	assert_int_equal(kube_due_ms(mock->client), 0);
+	kube_tick(mock->client);
+	assert_in_range(kube_due_ms(mock->client), 1, clock_now_ms() + 250);
+	assert_int_equal(poll(&ready, 1, 0), 0);
+
+	/* The end of the reading wakes the loop, and the request carries what was read. */
+	fifo = open(mock->token_file, O_WRONLY | O_CLOEXEC);
+	assert_int_equal(write(fifo, "second", 6), 6);
+	close(fifo);
+	assert_int_equal(poll(&ready, 1, 60000), 1);
+	mock_on(mock, "/x", "{}");
+	RUN_UNTIL(outcome.calls, kube_wait(mock->client, 100));
+	assert_string_equal(mock_seen(mock, "/x", 0)->authorization, "Bearer second");
 }
 
 static void an_empty_ca_file_trusts_nobody(void **state)
@@ -250,20 +279,16 @@ static void a_slow_reply_holds_up_nothing_else(void **state)
 	struct mock *mock = *state;
 	struct outcome slow = { 0 }, hopeless = { 0 };
 	struct kube_call *call = begin(mock, "/slow", 600000, &slow);
-	struct pollfd ready = { .events = POLLIN };
-	int ends[2];
+	struct pollfd ready = { .fd = kube_fd(mock->client), .events = POLLIN };
 
 	begin(mock, "/hopeless", 200, &hopeless);
-	RUN_UNTIL(hopeless.calls && mock_count(mock, "/slow"),
-		  kube_wait(mock->client, NULL, 0, 20));
+	RUN_UNTIL(hopeless.calls && mock_count(mock, "/slow"), kube_wait(mock->client, 20));
 	assert_int_equal(hopeless.error, -ETIMEDOUT);
 
-	assert_int_equal(pipe(ends), 0);
-	close(ends[1]);
-	ready.fd = ends[0];
-	kube_wait(mock->client, &ready, 1, 600000);
-	assert_int_equal(ready.revents, POLLHUP);
-	close(ends[0]);
+	/* With only the slow one left, a tick returns, and nothing asks for another. */
+	RUN_UNTIL(kube_due_ms(mock->client) > clock_now_ms() + 5000, kube_wait(mock->client, 20));
+	kube_tick(mock->client);
+	assert_int_equal(poll(&ready, 1, 100), 0);
 
 	kube_cancel(call);
 	mock_on(mock, "/slow", "{}");
@@ -351,6 +376,7 @@ int main(void)
 		MOCK_TEST(a_rotated_token_is_used_at_once),
 		MOCK_TEST(a_token_file_of_blanks_is_an_empty_one),
 		MOCK_TEST(files_on_a_stalled_disk_hold_up_no_request),
+		MOCK_TEST(a_tick_does_not_wait_for_the_files),
 		MOCK_TEST(an_empty_ca_file_trusts_nobody),
 		MOCK_TEST(a_token_never_reaches_a_message),
 		MOCK_TEST(a_token_past_the_limit_is_not_sent),

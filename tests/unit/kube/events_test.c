@@ -75,8 +75,8 @@ static void a_lasting_fault_gets_six_tries(void **state)
 		mock_on(mock, "POST", "{}", 503);
 	events_emit(events, &pod, EVENT_NORMAL, "First", "");
 	events_emit(events, &pod, EVENT_NORMAL, "Second", "");
-	RUN_UNTIL(mock_count(mock, "POST") >= 7, (events_tick(events, clock_now_ms() + 3600000),
-						  kube_wait(mock->client, NULL, 0, 10)));
+	RUN_UNTIL(mock_count(mock, "POST") >= 7,
+		  (events_tick(events, clock_now_ms() + 3600000), kube_wait(mock->client, 10)));
 	events_free(events);
 	assert_contains(mock_seen(mock, "POST", 5)->body, "First");
 	assert_contains(mock_seen(mock, "POST", 6)->body, "Second");

@@ -20,7 +20,7 @@ struct scene {
 static void step(struct scene *scene)
 {
 	view_tick(scene->view, clock_now_ms() + scene->ahead_ms);
-	kube_wait(scene->mock->client, NULL, 0, 10);
+	kube_wait(scene->mock->client, 10);
 }
 
 static int64_t cpu(struct scene *scene)
@@ -364,9 +364,9 @@ static void a_silent_watch_meets_our_own_deadline(void **state)
 	for (int i = 0; i < 20; i++)
 		mock_on(mock, "resourceVersion=10&", EVENT("ADDED", POD("a", "11", "1")),
 			.end = MOCK_OPEN);
-	RUN_UNTIL(mock_count(mock, "resourceVersion=11&"),
-		  (reflector_tick(reflector, clock_now_ms() + HOUR_MS),
-		   kube_wait(mock->client, NULL, 0, 10)));
+	RUN_UNTIL(
+		mock_count(mock, "resourceVersion=11&"),
+		(reflector_tick(reflector, clock_now_ms() + HOUR_MS), kube_wait(mock->client, 10)));
 	assert_contains(reflector_problem(reflector), "did not answer in time");
 	assert_int_equal(updates, 1);
 	assert_int_equal(mock_count(mock, "limit"), 1);
