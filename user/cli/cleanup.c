@@ -16,14 +16,14 @@ static const char about[] =
 static int remove_pins(const struct options *options, struct error *error)
 {
 	const struct ledger_config *config = &options->ledger;
-	int status;
+	int r;
 
 	if (!config->pin_dir)
 		return 0;
-	status = ledger_remove_pins(config->host_root, config->pin_dir, error);
-	if (status == 0)
+	r = ledger_remove_pins(config->host_root, config->pin_dir, error);
+	if (r == 0)
 		printf("Nothing is pinned in %s now.\n", config->pin_dir);
-	return status;
+	return r;
 }
 
 static int thaw_pods(const struct ledger_config *config, struct error *error)
@@ -45,22 +45,22 @@ static int remove_taints(const struct options *options, struct error *error)
 	};
 	struct untaint_result removed = { 0 };
 	struct kube_client *client;
-	int status = kube_open_for_cli(options->kubeconfig, options->context, &client, error);
+	int r = kube_open_for_cli(options->kubeconfig, options->context, &client, error);
 
-	if (status < 0)
-		return status;
-	status = untaint(client, &scope, &removed, error);
-	if (status == 0 || removed.nodes || removed.leases)
+	if (r < 0)
+		return r;
+	r = untaint(client, &scope, &removed, error);
+	if (r == 0 || removed.nodes || removed.leases)
 		printf("Removed the taints of %zu node%s, and %zu Lease%s.\n", removed.nodes,
 		       removed.nodes == 1 ? "" : "s", removed.leases,
 		       removed.leases == 1 ? "" : "s");
 	kube_close(client);
-	return status;
+	return r;
 }
 
 static int clean_host(const struct options *options, struct error *error)
 {
-	int status;
+	int r;
 
 	if (!options->node_name && (options->kubeconfig || options->context))
 		return error_set(
@@ -68,9 +68,9 @@ static int clean_host(const struct options *options, struct error *error)
 			"there are credentials but no node; give --node-name, or --cluster for all");
 
 	/* First, because it fails while an agent runs, and that agent would taint again. */
-	status = remove_pins(options, error) ?: thaw_pods(&options->ledger, error);
-	if (status < 0)
-		return status;
+	r = remove_pins(options, error) ?: thaw_pods(&options->ledger, error);
+	if (r < 0)
+		return r;
 	if (options->node_name)
 		return remove_taints(options, error);
 	puts("Taints and Leases were left alone; --node-name or --cluster removes them.");
@@ -82,9 +82,10 @@ int cmd_cleanup(int argc, char **argv)
 	AUTO(options_free) struct options options = { 0 };
 	struct error error;
 	int status = flags_read(FOR_CLEANUP, about, argc, argv, &options);
+	int r;
 
 	if (status >= 0)
 		return status;
-	status = options.cluster ? remove_taints(&options, &error) : clean_host(&options, &error);
-	return status < 0 ? cli_fail("%s", error.text) : EXIT_OK;
+	r = options.cluster ? remove_taints(&options, &error) : clean_host(&options, &error);
+	return r < 0 ? cli_fail("%s", error.text) : EXIT_OK;
 }

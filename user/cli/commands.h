@@ -15,7 +15,6 @@ int cmd_rank(int argc, char **argv);
 int cmd_fit(int argc, char **argv);
 int cmd_doctor(int argc, char **argv);
 int cmd_cleanup(int argc, char **argv);
-int cmd_version(int argc, char **argv);
 
 /* Prints "nodetally: " and the message as one inert line on standard error. Returns EXIT_ERROR. */
 int cli_fail(const char *format, ...) PRINTF(1, 2);

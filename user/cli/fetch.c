@@ -65,14 +65,14 @@ int fetch_ranking(const struct address *agent, json_t **out, struct error *error
 	struct address target = *agent;
 	json_auto_t *ranking = NULL;
 	char text[ADDRESS_TEXT_MAX];
-	int status;
+	int r;
 
 	if (!target.host[0] || streq(target.host, "0.0.0.0") || streq(target.host, "::"))
 		strcpy(target.host, "127.0.0.1");
 	address_format(&target, text);
-	status = download(text, &body, error);
-	if (status < 0)
-		return status;
+	r = download(text, &body, error);
+	if (r < 0)
+		return r;
 
 	ranking = json_loadb(buffer_text(&body), body.length, 0, NULL);
 	if (!json_is_array(json_object_get(ranking, "filesystems")))

@@ -4,6 +4,14 @@
 #include "base/text.h"
 #include "cli/commands.h"
 
+static int cmd_version(int argc, char **argv)
+{
+	if (argc > 1)
+		return cli_fail("version takes no arguments; drop '%s'", argv[1]);
+	puts("nodetally " NODETALLY_VERSION);
+	return EXIT_OK;
+}
+
 static const struct command {
 	const char *name;
 	int (*run)(int argc, char **argv);

@@ -10,19 +10,18 @@
 static int count_here(struct source *source, struct options *options, struct error *error)
 {
 	char address[ADDRESS_TEXT_MAX];
-	int status;
+	int r;
 
 	/* What an agent would log is in the ranking, and would tear the screen. */
 	log_configure(LOG_LEVEL_ERROR, LOG_FORMAT_TEXT);
 	options->ledger.pin_dir = NULL;
 	options->enforce = 0;
 	agent_find_kubelet(options);
-	status = agent_open(&source->own, options, NULL, error);
-	if (status < 0) {
+	r = agent_open(&source->own, options, NULL, error);
+	if (r < 0) {
 		address_format(&source->address, address);
-		return error_set(error, status,
-				 "no agent answers at %s, and counting here fails: %s", address,
-				 error->text);
+		return error_set(error, r, "no agent answers at %s, and counting here fails: %s",
+				 address, error->text);
 	}
 	source->counts_itself = true;
 	agent_turn(&source->own, NULL, 0, 0);
@@ -31,14 +30,14 @@ static int count_here(struct source *source, struct options *options, struct err
 
 int source_open(struct source *source, struct options *options, json_t **first, struct error *error)
 {
-	int status = 0;
+	int r = 0;
 
 	source->address = options->listen;
 	if (options->agent)
-		status = address_parse(options->agent, &source->address, error);
-	status = status ?: source_fetch(source, first, error);
-	if (status != -ECONNREFUSED || options->agent)
-		return status;
+		r = address_parse(options->agent, &source->address, error);
+	r = r ?: source_fetch(source, first, error);
+	if (r != -ECONNREFUSED || options->agent)
+		return r;
 	return count_here(source, options, error) ?: source_fetch(source, first, error);
 }
 

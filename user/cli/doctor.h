@@ -4,14 +4,14 @@
 #include "config/options.h"
 #include "kubelet/configz.h"
 
-enum finding {
+enum doctor_finding {
 	FINDING_OK,
 	FINDING_SKIP, /* does not apply, or depends on a check that failed */
 	FINDING_WARN, /* the agent runs, with less */
 	FINDING_FAIL,
 };
 
-struct checkup {
+struct doctor {
 	const struct options *options;
 	unsigned failures;
 
@@ -21,10 +21,10 @@ struct checkup {
 };
 
 /* Prints one finding. A warning or a failure says "cause; remedy". */
-void checkup_note(struct checkup *checkup, enum finding finding, const char *subject,
-		  const char *format, ...) PRINTF(4, 5);
+void doctor_note(struct doctor *doctor, enum doctor_finding finding, const char *subject,
+		 const char *format, ...) PRINTF(4, 5);
 
 /* None changes anything on the host or in the cluster. */
-void checkup_host(struct checkup *checkup);
-void checkup_api(struct checkup *checkup);
-void checkup_thresholds(struct checkup *checkup);
+void doctor_check_host(struct doctor *doctor);
+void doctor_check_api(struct doctor *doctor);
+void doctor_check_thresholds(struct doctor *doctor);

@@ -1,0 +1,74 @@
+/* What the kubelet's thresholds are, and whether the agent's are ahead of them. */
+#include "base/cleanup.h"
+#include "cli/doctor.h"
+#include "kubelet/follower.h"
+#include "policy/levels.h"
+
+#define TIMEOUT_MS 5000
+
+static struct fs_verdict levels_under(const struct eviction_config *config,
+				      const struct snapshot *snapshot, enum fs_role role)
+{
+	struct fs_verdict verdict = { .role = role, .total = snapshot->fs[role].inodes };
+
+	levels_assess(config, snapshot, &verdict);
+	return verdict;
+}
+
+/* `read` is what the kubelet really uses. --kubelet-inodes-free may disagree with it. */
+static void check_levels(struct doctor *doctor, const struct kubelet_thresholds *read,
+			 enum fs_role role)
+{
+	struct eviction_config config = doctor->options->eviction;
+	AUTO(buffer_free) struct buffer words = { 0 };
+	struct fs_verdict used, real;
+
+	if (config.kubelet.source != KUBELET_FLAG)
+		config.kubelet = *read;
+	used = levels_under(&config, &doctor->filesystems, role);
+	if (read->source != KUBELET_UNREAD)
+		config.kubelet = *read;
+	real = levels_under(&config, &doctor->filesystems, role);
+	real.hard_threshold = used.hard_threshold;
+
+	levels_describe(&used, &words);
+	if (levels_are_behind(&real))
+		doctor_note(doctor, FINDING_WARN, "thresholds",
+			    "%s: %s The kubelet evicts at %.1f%%, and so may be first; %s",
+			    fs_role_name(role), words.data,
+			    100 * (double)real.kubelet_threshold / (double)real.total,
+			    !used.hard_follows ? "raise --eviction-hard, or drop it"
+			    : used.kubelet_source == KUBELET_FLAG
+				    ? "drop --kubelet-inodes-free"
+				    : "lower the kubelet's threshold");
+	else
+		doctor_note(doctor, FINDING_OK, "thresholds", "%s: %s", fs_role_name(role),
+			    words.data);
+}
+
+void doctor_check_thresholds(struct doctor *doctor)
+{
+	const struct options *options = doctor->options;
+	const struct kubelet_query query = { options->ledger.host_root, options->ledger.kubelet_dir,
+					     options->kubeconfig, doctor->kubelet,
+					     .timeout_ms = TIMEOUT_MS };
+	const struct kubelet_reading reading = kubelet_read(&query);
+	bool needed = options->node_name && options->eviction.kubelet.source != KUBELET_FLAG;
+
+	if (reading.thresholds.source == KUBELET_CONFIGZ)
+		doctor_note(doctor, FINDING_OK, "configz", "the kubelet answers at %s, port %u",
+			    query.endpoint.address, query.endpoint.port);
+	else if (reading.thresholds.source == KUBELET_FILES)
+		doctor_note(doctor, FINDING_SKIP, "configz",
+			    "%s. The kubelet's command line and files serve instead",
+			    reading.problem.text);
+	else
+		doctor_note(
+			doctor, needed ? FINDING_WARN : FINDING_SKIP, "configz",
+			"the kubelet's thresholds cannot be read. %s; mend either, or set --kubelet-inodes-free",
+			reading.problem.text);
+
+	for (enum fs_role role = 0; role < FS_ROLES; role++)
+		if (doctor->filesystems.fs[role].inodes)
+			check_levels(doctor, &reading.thresholds, role);
+}
