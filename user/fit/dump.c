@@ -1,9 +1,10 @@
 #include "fit/dump.h"
 
+#include <byteswap.h>
 #include <errno.h>
+#include <unistr.h>
 
 #include "base/cleanup.h"
-#include "base/encoding.h"
 #include "base/json.h"
 #include "base/json_split.h"
 #include "fit/admission.h"
@@ -11,6 +12,8 @@
 #include "kube/reader.h"
 
 #define REMEDY "save the cluster with 'kubectl get nodes,pods -A -o json'"
+
+#define CHUNK_BYTES 65536
 
 struct dump {
 	struct cluster *cluster;
@@ -82,24 +85,60 @@ static int refuse_skipped(void *context, json_t *head, const char *why)
 	return cluster_blame(head, why, ((struct dump *)context)->error);
 }
 
+static int feed_utf8(FILE *stream, struct json_split *split, struct error *error)
+{
+	char chunk[CHUNK_BYTES];
+	size_t size;
+	int r = 0;
+
+	while (r == 0 && (size = fread(chunk, 1, sizeof(chunk), stream)))
+		r = json_split_feed(split, chunk, size, error);
+	return r;
+}
+
+/* Not by iconv, whose UTF-16 module is a file that the image does not have. */
+static int feed_utf16(FILE *stream, bool swapped, struct json_split *split, struct error *error)
+{
+	uint16_t units[CHUNK_BYTES / 2];
+	size_t held = 0, count, size;
+	int r = 0;
+
+	while (r == 0 && (count = fread(units + held, 2, ARRAY_SIZE(units) - held, stream))) {
+		AUTO(free_memory) uint8_t *text = NULL;
+
+		for (size_t i = held; swapped && i < held + count; i++)
+			units[i] = bswap_16(units[i]);
+		count += held;
+		/* The first half of a surrogate pair waits for the next chunk. */
+		held = count == ARRAY_SIZE(units) && (units[count - 1] & 0xfc00) == 0xd800;
+		text = u16_to_u8(units, count - held, NULL, &size);
+		if (!text)
+			return error_set(error, -EILSEQ, "not valid UTF-16 text; " REMEDY);
+		r = json_split_feed(split, text, size, error);
+		units[0] = units[count - 1];
+	}
+	return r;
+}
+
+/* Windows PowerShell saves a command's output as UTF-16, with a byte order mark. */
 static int feed_all(FILE *stream, struct json_split *split, struct error *error)
 {
-	AUTO(buffer_free) struct buffer text = { 0 };
-	struct decoder decoder = { 0 };
-	char chunk[65536];
-	size_t size;
-	int status;
+	uint16_t mark = 0;
+	size_t size = fread(&mark, 1, sizeof(mark), stream);
+	int r;
 
-	do {
-		size = fread(chunk, 1, sizeof(chunk), stream);
-		if (ferror(stream))
-			return error_set(error, -EIO, "cannot be read: %s", strerror(errno));
-		buffer_truncate(&text, 0);
-		if (decoder_feed(&decoder, chunk, size, &text) < 0)
-			return error_set(error, -EILSEQ, "not UTF-8 or UTF-16 text; " REMEDY);
-		status = json_split_feed(split, text.data, text.length, error);
-	} while (status == 0 && size);
-	return status < 0 ? status : json_split_finish(split, error);
+	if (mark == 0xfeff || mark == 0xfffe)
+		r = feed_utf16(stream, mark == 0xfffe, split, error);
+	else if (memcmp(&mark, "\xef\xbb", 2) == 0 && getc(stream) == 0xbf)
+		r = feed_utf8(stream, split, error);
+	else if (memchr(&mark, '\0', size))
+		r = error_set(error, -EILSEQ,
+			      "not UTF-8, or UTF-16 with a byte order mark; " REMEDY);
+	else
+		r = json_split_feed(split, &mark, size, error) ?: feed_utf8(stream, split, error);
+	if (ferror(stream))
+		return error_set(error, -EIO, "cannot be read: %s", strerror(errno));
+	return r ?: json_split_finish(split, error);
 }
 
 int dump_read(FILE *stream, const char *name, struct cluster *cluster, struct error *error)

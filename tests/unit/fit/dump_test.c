@@ -86,6 +86,36 @@ static void utf16_as_powershell_saves_it(void **state)
 	assert_dump(bytes.data, bytes.length, "a=999000 ");
 }
 
+static void put_utf16be(struct buffer *bytes, const char *ascii)
+{
+	for (; *ascii; ascii++)
+		buffer_append(bytes, (char[]){ 0, *ascii }, 2);
+}
+
+static void a_surrogate_pair_may_straddle_two_reads(void **state)
+{
+	(void)state;
+	for (int shift = 0; shift < 2; shift++) {
+		AUTO(buffer_free) struct buffer bytes = { 0 };
+
+		buffer_puts(&bytes, "\xfe\xff");
+		put_utf16be(&bytes, shift ? " {\"items\":[],\"x\":\"" : "{\"items\":[],\"x\":\"");
+		for (int i = 0; i < 40000; i++)
+			buffer_puts(&bytes, "\xd8\x3d\xde\x01");
+		put_utf16be(&bytes, "\"}" NODE("a") POD("a", "1"));
+		assert_dump(bytes.data, bytes.length, "a=1000 ");
+	}
+}
+
+static void utf16_needs_its_mark_and_whole_pairs(void **state)
+{
+	char unmarked[] = "{\0}", half_a_pair[] = "\xff\xfe{\0\x3d\xd8}";
+
+	(void)state;
+	assert_dump(unmarked, sizeof(unmarked), "f:1: not UTF-8, or UTF-16 with a byte order mark");
+	assert_dump(half_a_pair, sizeof(half_a_pair), "f:1: not valid UTF-16");
+}
+
 static void a_list_that_starts_again_counts_pods_once(void **state)
 {
 	json_auto_t *node = object_from_yaml("%s", NODE("a"));
@@ -106,6 +136,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(utf16_as_powershell_saves_it),
+		cmocka_unit_test(a_surrogate_pair_may_straddle_two_reads),
+		cmocka_unit_test(utf16_needs_its_mark_and_whole_pairs),
 		cmocka_unit_test(a_list_that_starts_again_counts_pods_once),
 	};
 
