@@ -2,39 +2,8 @@
 
 #include "kernel/record_maps.h"
 #include "model/node.h"
-#include "policy/explain.h"
 #include "serve/metrics.h"
 #include "serve/rank_json.h"
-
-#define PLAIN_TEXT "text/plain; charset=utf-8"
-
-static size_t list_evictions(const struct evictor *evictor, struct report_evictions *rows)
-{
-	const struct eviction_counts *counts = evictor_counts(evictor);
-	size_t count = 0;
-
-	for (enum trigger trigger = TRIGGER_NONE + 1; trigger < TRIGGERS; trigger++)
-		for (enum eviction_result result = 0; result < EVICTION_RESULTS; result++)
-			rows[count++] = (struct report_evictions){
-				.trigger = trigger_name(trigger),
-				.result = eviction_result_name(result),
-				.count = counts->of[trigger][result],
-			};
-	return count;
-}
-
-static void add_taints(struct report *report, const struct tainter_status *status)
-{
-	for (enum taint_kind kind = 0; kind < TAINT_KINDS; kind++)
-		report->taint[kind] = (struct report_taint){
-			.key = status->taints[kind].key,
-			.wanted = status->taints[kind].wanted,
-			.active = status->taints[kind].active,
-		};
-	report->taint_capped = status->capped;
-	report->readings = status->readings;
-	report->reading_count = status->reading_count;
-}
 
 static void add_cluster(struct report *report, struct kube_view *view, const char *node_name)
 {
@@ -51,7 +20,6 @@ static void render_report(struct agent *agent,
 			  void (*render)(const struct report *, struct buffer *),
 			  struct buffer *out)
 {
-	struct report_evictions evictions[TRIGGERS * EVICTION_RESULTS];
 	struct verdict verdict;
 	struct report report = {
 		.kernel_bytes = ledger_kernel_bytes(agent->ledger) +
@@ -59,13 +27,12 @@ static void render_report(struct agent *agent,
 		.verdict = &verdict,
 		.evicts = agent->options->enforce & ENFORCE_EVICT,
 		.taints = agent->options->enforce & ENFORCE_TAINT,
-		.evictions = evictions,
-		.eviction_count = list_evictions(agent->evictor, evictions),
+		.evictions = evictor_counts(agent->evictor),
+		.tainter = tainter_status(agent->tainter),
 	};
 
 	report.snapshot = agent_snapshot(agent, LEDGER_ALL);
 	evictor_verdict(agent->evictor, report.snapshot, &verdict);
-	add_taints(&report, tainter_status(agent->tainter));
 	if (agent->view)
 		add_cluster(&report, agent->view, agent->options->node_name);
 	render(&report, out);
@@ -89,7 +56,7 @@ static unsigned metrics_page(void *agent, struct buffer *body)
 	return 200;
 }
 
-/* The loop answers it, so an answer shows that the loop turns. */
+/* Served by the main loop, so any answer shows that the loop is not stuck. */
 static unsigned health_page(void *agent, struct buffer *body)
 {
 	(void)agent;

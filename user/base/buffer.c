@@ -1,6 +1,5 @@
 #include "base/buffer.h"
 
-#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -35,24 +34,7 @@ void buffer_puts(struct buffer *buffer, const char *text)
 
 void buffer_putc(struct buffer *buffer, char byte)
 {
-	reserve(buffer, 1);
-	buffer->data[buffer->length++] = byte;
-	buffer->data[buffer->length] = '\0';
-}
-
-void buffer_put_decimal(struct buffer *buffer, uint64_t value, unsigned places)
-{
-	char text[24], *end = text + sizeof(text), *start = end;
-
-	assert(places < 20);
-	for (; places > 0 && value % 10 == 0; places--)
-		value /= 10;
-	for (unsigned digits = 0; value || digits <= places; digits++, value /= 10) {
-		if (digits == places && places > 0)
-			*--start = '.';
-		*--start = (char)('0' + value % 10);
-	}
-	buffer_append(buffer, start, (size_t)(end - start));
+	buffer_append(buffer, &byte, 1);
 }
 
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list args)

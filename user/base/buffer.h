@@ -16,10 +16,6 @@ struct buffer {
 void buffer_append(struct buffer *buffer, const void *bytes, size_t length);
 void buffer_puts(struct buffer *buffer, const char *text);
 void buffer_putc(struct buffer *buffer, char byte);
-
-/* `value` in units of 10^-places, exactly, with no trailing zeros. Far quicker than printf. */
-void buffer_put_decimal(struct buffer *buffer, uint64_t value, unsigned places);
-
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF(2, 3);
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list args) PRINTF(2, 0);
 

@@ -117,15 +117,3 @@ size_t text_distance(const char *a, const char *b)
 	}
 	return row[length];
 }
-
-size_t text_plain_length(const char *text)
-{
-	static const bool plain[256] = { [' ' ... '!'] = true,
-					 ['#' ... '['] = true,
-					 [']' ... '~'] = true };
-	size_t length = 0;
-
-	while (plain[(unsigned char)text[length]])
-		length++;
-	return length;
-}

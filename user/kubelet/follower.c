@@ -1,6 +1,7 @@
 #include "kubelet/follower.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
@@ -93,7 +94,7 @@ static void put_amounts(struct buffer *out, const char *name, const struct amoun
 			continue;
 		buffer_printf(out, "%s%s %s<", out->length ? ", " : "", name, signal_name(signal));
 		if (of[signal].count)
-			buffer_put_decimal(out, of[signal].count, 0);
+			buffer_printf(out, "%" PRIu64, of[signal].count);
 		else
 			buffer_printf(out, "%g%%", 100 * (double)of[signal].share);
 	}

@@ -1,5 +1,6 @@
 #include "serve/exposition.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 #include "base/cleanup.h"
@@ -12,31 +13,21 @@ const char *metric_type(const struct metric *metric)
 	return last_word && streq(last_word, "_total") ? "counter" : "gauge";
 }
 
-static void append_escaped(struct buffer *out, const char *value)
+void exposition_label(struct buffer *out, const char *name, const char *value)
 {
 	AUTO(free_memory) char *valid = text_to_utf8(value);
 
+	buffer_printf(out, "%s=\"", name);
 	for (const char *byte = valid; *byte; byte++) {
 		if (*byte == '"' || *byte == '\\' || *byte == '\n')
 			buffer_putc(out, '\\');
 		buffer_append(out, *byte == '\n' ? "n" : byte, 1);
 	}
-}
-
-void exposition_label(struct buffer *out, const char *name, const char *value)
-{
-	size_t plain = text_plain_length(value);
-
-	buffer_puts(out, name);
-	buffer_puts(out, "=\"");
-	buffer_append(out, value, plain);
-	if (value[plain])
-		append_escaped(out, value + plain);
 	buffer_puts(out, "\",");
 }
 
-/* Everything of a line but the value. */
-static void begin_series(struct family *family, const char *const *values)
+/* Writes a line up to its value. */
+static void begin_series(struct metric_family *family, const char *const *values)
 {
 	const struct metric *metric = family->metric;
 	struct buffer *out = family->out;
@@ -47,11 +38,7 @@ static void begin_series(struct family *family, const char *const *values)
 			      metric->name, metric->help, metric->name, metric_type(metric));
 	family->started = true;
 
-	buffer_puts(out, METRIC_PREFIX);
-	buffer_puts(out, metric->name);
-	buffer_putc(out, '{');
-	if (family->scope)
-		buffer_puts(out, family->scope);
+	buffer_printf(out, METRIC_PREFIX "%s{%s", metric->name, family->scope ?: "");
 	for (size_t i = 0; values && i < ARRAY_SIZE(metric->labels) && metric->labels[i]; i++)
 		exposition_label(out, metric->labels[i], values[i]);
 	labelled = out->data[out->length - 1] == ',';
@@ -59,12 +46,13 @@ static void begin_series(struct family *family, const char *const *values)
 	buffer_puts(out, labelled ? "} " : " ");
 }
 
-void family_integer(struct family *family, const char *const *values, uint64_t value)
+void family_integer(struct metric_family *family, const char *const *values, uint64_t value)
 {
-	family_decimal(family, values, value, 0);
+	begin_series(family, values);
+	buffer_printf(family->out, "%" PRIu64 "\n", value);
 }
 
-void family_real(struct family *family, const char *const *values, double value)
+void family_real(struct metric_family *family, const char *const *values, double value)
 {
 	begin_series(family, values);
 	if (isinf(value))
@@ -73,10 +61,18 @@ void family_real(struct family *family, const char *const *values, double value)
 		buffer_printf(family->out, "%.10g\n", value);
 }
 
-void family_decimal(struct family *family, const char *const *values, uint64_t value,
+void family_decimal(struct metric_family *family, const char *const *values, uint64_t value,
 		    unsigned places)
 {
+	uint64_t unit = (uint64_t)pow(10, places), fraction = value % unit;
+
+	if (!fraction) {
+		family_integer(family, values, value / unit);
+		return;
+	}
+	for (; fraction % 10 == 0; places--)
+		fraction /= 10;
 	begin_series(family, values);
-	buffer_put_decimal(family->out, value, places);
-	buffer_putc(family->out, '\n');
+	buffer_printf(family->out, "%" PRIu64 ".%0*" PRIu64 "\n", value / unit, (int)places,
+		      fraction);
 }

@@ -15,7 +15,7 @@ struct metric {
 };
 
 /* The series of one metric. Its HELP and TYPE are written with the first of them. */
-struct family {
+struct metric_family {
 	const struct metric *metric;
 	struct buffer *out;
 	const char *scope; /* labels from exposition_label() that go before the metric's own */
@@ -29,9 +29,9 @@ void exposition_label(struct buffer *out, const char *name, const char *value);
 
 /* `values` go with the metric's labels, and may be NULL if it has none. */
 #define LABELS(...) ((const char *const[]){ __VA_ARGS__ })
-void family_integer(struct family *family, const char *const *values, uint64_t value);
-void family_real(struct family *family, const char *const *values, double value);
+void family_integer(struct metric_family *family, const char *const *values, uint64_t value);
+void family_real(struct metric_family *family, const char *const *values, double value);
 
-/* Exactly `value` / 10^`places`. */
-void family_decimal(struct family *family, const char *const *values, uint64_t value,
+/* Exactly `value` / 10^`places`, which a double could not always hold. */
+void family_decimal(struct metric_family *family, const char *const *values, uint64_t value,
 		    unsigned places);

@@ -1,9 +1,9 @@
 #include "serve/gzip.h"
 
 #include <errno.h>
-#include <libdeflate.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <zlib.h>
 
 #include "base/alloc.h"
 
@@ -30,22 +30,24 @@ bool gzip_accepted(const char *header)
 	return false;
 }
 
-/* libdeflate, since zlib would be half the cost of a scrape. */
 int gzip_compress(struct buffer *buffer)
 {
-	const int fastest = 1;
-	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(fastest);
-	struct buffer packed = { 0 };
+	const int gzip_format = MAX_WBITS + 16, memory_level = 8;
+	z_stream stream = { .next_in = (Bytef *)buffer->data, .avail_in = (uInt)buffer->length };
+	char *packed;
 
-	if (!compressor)
+	if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, gzip_format, memory_level,
+			 Z_DEFAULT_STRATEGY) != Z_OK)
 		return -ENOMEM;
-	packed.capacity = libdeflate_gzip_compress_bound(compressor, buffer->length) + 1;
-	packed.data = xreallocarray(NULL, packed.capacity, 1);
-	packed.length = libdeflate_gzip_compress(compressor, buffer_text(buffer), buffer->length,
-						 packed.data, packed.capacity - 1);
-	packed.data[packed.length] = '\0';
-	libdeflate_free_compressor(compressor);
+	/* With this much room, one call finishes the stream. */
+	stream.avail_out = (uInt)deflateBound(&stream, buffer->length);
+	packed = xreallocarray(NULL, stream.avail_out, 1);
+	stream.next_out = (Bytef *)packed;
+	deflate(&stream, Z_FINISH);
+	deflateEnd(&stream);
+
 	buffer_free(buffer);
-	*buffer = packed;
+	buffer_append(buffer, packed, stream.total_out);
+	free(packed);
 	return 0;
 }

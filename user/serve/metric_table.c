@@ -6,14 +6,14 @@
 #include "policy/summary.h"
 #include "serve/metrics.h"
 
-static bool is_counted(const struct subject *subject, enum fs_role role)
+static bool is_counted(const struct metric_subject *subject, enum fs_role role)
 {
 	const struct filesystem *fs = &subject->report->snapshot->fs[role];
 
 	return fs->present && fs->counted;
 }
 
-static void write_resources(struct family *family, const struct resources *resources)
+static void write_resources(struct metric_family *family, const struct resources *resources)
 {
 	for (size_t i = 0; resources && i < resources->count; i++) {
 		const struct resource *resource = &resources->items[i];
@@ -24,7 +24,7 @@ static void write_resources(struct family *family, const struct resources *resou
 	}
 }
 
-static void pod_inodes(struct family *family, const struct subject *pod)
+static void pod_inodes(struct metric_family *family, const struct metric_subject *pod)
 {
 	for (enum fs_role role = 0; role < FS_ROLES; role++)
 		for (enum location at = 0; at < LOCATIONS && is_counted(pod, role); at++)
@@ -32,20 +32,20 @@ static void pod_inodes(struct family *family, const struct subject *pod)
 				       pod->holder->fs[role].inodes[at]);
 }
 
-static void pod_rank(struct family *family, const struct subject *pod)
+static void pod_rank(struct metric_family *family, const struct metric_subject *pod)
 {
 	for (enum fs_role role = 0; role < FS_ROLES; role++)
 		if (is_counted(pod, role) && pod->rank[role])
 			family_integer(family, LABELS(fs_role_name(role)), pod->rank[role]);
 }
 
-static void pod_requested(struct family *family, const struct subject *pod)
+static void pod_requested(struct metric_family *family, const struct metric_subject *pod)
 {
 	if (pod->holder->pod && !pod->holder->pod->finished)
 		write_resources(family, &pod->holder->pod->requests);
 }
 
-static void cgroup_inodes(struct family *family, const struct subject *cgroup)
+static void cgroup_inodes(struct metric_family *family, const struct metric_subject *cgroup)
 {
 	for (enum fs_role role = 0; role < FS_ROLES; role++)
 		if (is_counted(cgroup, role))
@@ -53,7 +53,7 @@ static void cgroup_inodes(struct family *family, const struct subject *cgroup)
 				       cgroup->holder->fs[role].inodes[LOCATION_ELSEWHERE]);
 }
 
-static void holder_created(struct family *family, const struct subject *subject)
+static void holder_created(struct metric_family *family, const struct metric_subject *subject)
 {
 	for (enum fs_role role = 0; role < FS_ROLES; role++)
 		if (is_counted(subject, role))
@@ -61,28 +61,28 @@ static void holder_created(struct family *family, const struct subject *subject)
 				       subject->holder->fs[role].created);
 }
 
-static void holder_cpu(struct family *family, const struct subject *subject)
+static void holder_cpu(struct metric_family *family, const struct metric_subject *subject)
 {
 	family_decimal(family, NULL, subject->holder->cpu_ns, 9);
 }
 
-static void fs_inodes(struct family *family, const struct subject *subject)
+static void fs_inodes(struct metric_family *family, const struct metric_subject *subject)
 {
 	family_integer(family, NULL, subject->fs->fs->inodes);
 }
 
-static void fs_free(struct family *family, const struct subject *subject)
+static void fs_free(struct metric_family *family, const struct metric_subject *subject)
 {
 	family_integer(family, NULL, subject->fs->fs->inodes_free);
 }
 
-static void fs_unattributed(struct family *family, const struct subject *subject)
+static void fs_unattributed(struct metric_family *family, const struct metric_subject *subject)
 {
 	if (subject->fs->fs->counted)
 		family_integer(family, NULL, subject->fs->fs->unattributed);
 }
 
-static void write_time(struct family *family, const char *const *labels, uint64_t ms)
+static void write_time(struct metric_family *family, const char *const *labels, uint64_t ms)
 {
 	if (ms == NEVER_MS)
 		family_real(family, labels, INFINITY);
@@ -90,12 +90,12 @@ static void write_time(struct family *family, const char *const *labels, uint64_
 		family_decimal(family, labels, ms, 3);
 }
 
-static void fs_exhaustion(struct family *family, const struct subject *subject)
+static void fs_exhaustion(struct metric_family *family, const struct metric_subject *subject)
 {
 	write_time(family, NULL, subject->fs->exhaustion_ms);
 }
 
-static void fs_threshold_times(struct family *family, const struct subject *subject)
+static void fs_threshold_times(struct metric_family *family, const struct metric_subject *subject)
 {
 	const struct fs_verdict *fs = subject->fs;
 
@@ -104,40 +104,40 @@ static void fs_threshold_times(struct family *family, const struct subject *subj
 	write_time(family, LABELS("kubelet"), summary_time_to_ms(fs, fs->kubelet_threshold));
 }
 
-static void fs_counted(struct family *family, const struct subject *subject)
+static void fs_counted(struct metric_family *family, const struct metric_subject *subject)
 {
 	family_integer(family, LABELS(subject->fs->fs->type), subject->fs->fs->counted);
 }
 
-static void fs_thresholds(struct family *family, const struct subject *subject)
+static void fs_thresholds(struct metric_family *family, const struct metric_subject *subject)
 {
 	family_integer(family, LABELS("soft"), subject->fs->soft_threshold);
 	family_integer(family, LABELS("hard"), subject->fs->hard_threshold);
 	family_integer(family, LABELS("kubelet"), subject->fs->kubelet_threshold);
 }
 
-static void fs_pressure(struct family *family, const struct subject *subject)
+static void fs_pressure(struct metric_family *family, const struct metric_subject *subject)
 {
 	for (enum pressure state = PRESSURE_NONE + 1; state < PRESSURES; state++)
 		family_integer(family, LABELS(pressure_name(state)),
 			       subject->fs->pressure == state);
 }
 
-static void fs_held(struct family *family, const struct subject *subject)
+static void fs_held(struct metric_family *family, const struct metric_subject *subject)
 {
 	for (enum held_reason reason = HELD_NONE + 1; reason < HELD_REASONS; reason++)
 		family_integer(family, LABELS(held_reason_name(reason)),
 			       subject->fs->held == reason);
 }
 
-static void node_cpu(struct family *family, const struct subject *node)
+static void node_cpu(struct metric_family *family, const struct metric_subject *node)
 {
 	if (report_cpu_ratio(node->report) >= 0)
 		family_real(family, NULL, report_cpu_ratio(node->report));
 }
 
 /* What is allocatable and not asked for is 0, so that a ratio of the two never has a gap. */
-static void node_requested(struct family *family, const struct subject *node)
+static void node_requested(struct metric_family *family, const struct metric_subject *node)
 {
 	const struct resources *allocatable = node->report->allocatable;
 	struct resources requested = { 0 };
@@ -152,97 +152,97 @@ static void node_requested(struct family *family, const struct subject *node)
 	resources_free(&requested);
 }
 
-static void node_allocatable(struct family *family, const struct subject *node)
+static void node_allocatable(struct metric_family *family, const struct metric_subject *node)
 {
 	write_resources(family, node->report->allocatable);
 }
 
-static void evictions(struct family *family, const struct subject *node)
+static void evictions(struct metric_family *family, const struct metric_subject *node)
 {
-	for (size_t i = 0; i < node->report->eviction_count; i++) {
-		const struct report_evictions *row = &node->report->evictions[i];
-
-		family_integer(family, LABELS(row->trigger, row->result), row->count);
-	}
+	for (enum trigger trigger = TRIGGER_NONE + 1; trigger < TRIGGERS; trigger++)
+		for (enum eviction_result result = 0; result < EVICTION_RESULTS; result++)
+			family_integer(family,
+				       LABELS(trigger_name(trigger), eviction_result_name(result)),
+				       node->report->evictions->of[trigger][result]);
 }
 
-static void taints_active(struct family *family, const struct subject *node)
+static void taints_active(struct metric_family *family, const struct metric_subject *node)
 {
 	for (enum taint_kind kind = 0; kind < TAINT_KINDS; kind++)
-		family_integer(family, LABELS(node->report->taint[kind].key),
-			       node->report->taint[kind].active);
+		family_integer(family, LABELS(node->report->tainter->taints[kind].key),
+			       node->report->tainter->taints[kind].active);
 }
 
-static void taints_wanted(struct family *family, const struct subject *node)
+static void taints_wanted(struct metric_family *family, const struct metric_subject *node)
 {
 	for (enum taint_kind kind = 0; kind < TAINT_KINDS; kind++)
-		family_integer(family, LABELS(node->report->taint[kind].key),
-			       node->report->taint[kind].wanted);
+		family_integer(family, LABELS(node->report->tainter->taints[kind].key),
+			       node->report->tainter->taints[kind].wanted);
 }
 
-static void taint_capped(struct family *family, const struct subject *node)
+static void taint_capped(struct metric_family *family, const struct metric_subject *node)
 {
-	family_integer(family, NULL, node->report->taint_capped);
+	family_integer(family, NULL, node->report->tainter->capped);
 }
 
-static void signal_ratio(struct family *family, const struct subject *node)
+static void signal_ratio(struct metric_family *family, const struct metric_subject *node)
 {
-	for (size_t i = 0; i < node->report->reading_count; i++) {
-		const struct taint_reading *reading = &node->report->readings[i];
+	for (size_t i = 0; i < node->report->tainter->reading_count; i++) {
+		const struct taint_reading *reading = &node->report->tainter->readings[i];
 
 		if (reading->available)
 			family_real(family, LABELS(reading->signal), reading->percent / 100);
 	}
 }
 
-static void signal_available(struct family *family, const struct subject *node)
+static void signal_available(struct metric_family *family, const struct metric_subject *node)
 {
-	for (size_t i = 0; i < node->report->reading_count; i++)
-		family_integer(family, LABELS(node->report->readings[i].signal),
-			       node->report->readings[i].available);
+	for (size_t i = 0; i < node->report->tainter->reading_count; i++)
+		family_integer(family, LABELS(node->report->tainter->readings[i].signal),
+			       node->report->tainter->readings[i].available);
 }
 
-static void lost_events(struct family *family, const struct subject *node)
+static void lost_events(struct metric_family *family, const struct metric_subject *node)
 {
 	for (enum loss_reason reason = 0; reason < LOSS_REASONS; reason++)
 		family_integer(family, LABELS(loss_reason_name(reason)),
 			       node->report->snapshot->lost_events[reason]);
 }
 
-static void degraded(struct family *family, const struct subject *node)
+static void degraded(struct metric_family *family, const struct metric_subject *node)
 {
 	family_integer(family, NULL, node->report->snapshot->degraded);
 }
 
-static void seeded(struct family *family, const struct subject *node)
+static void seeded(struct metric_family *family, const struct metric_subject *node)
 {
 	family_integer(family, NULL, node->report->snapshot->seeded);
 }
 
-static void kernel_memory(struct family *family, const struct subject *node)
+static void kernel_memory(struct metric_family *family, const struct metric_subject *node)
 {
 	family_integer(family, NULL, node->report->kernel_bytes);
 }
 
-static void api_healthy(struct family *family, const struct subject *node)
+static void api_healthy(struct metric_family *family, const struct metric_subject *node)
 {
 	if (node->report->snapshot->clustered)
 		family_integer(family, NULL, node->report->api_healthy);
 }
 
-static void api_skipped(struct family *family, const struct subject *node)
+static void api_skipped(struct metric_family *family, const struct metric_subject *node)
 {
 	if (node->report->snapshot->clustered)
 		family_integer(family, NULL, node->report->api_skipped);
 }
 
-static void enforcing(struct family *family, const struct subject *node)
+static void enforcing(struct metric_family *family, const struct metric_subject *node)
 {
 	family_integer(family, LABELS("evict"), node->report->evicts);
 	family_integer(family, LABELS("taint"), node->report->taints);
 }
 
-static void build_info(struct family *family, const struct subject *node)
+static void build_info(struct metric_family *family, const struct metric_subject *node)
 {
 	(void)node;
 	family_integer(family, LABELS(NODETALLY_VERSION), 1);

@@ -20,12 +20,12 @@ static char *holder_labels(const struct holder *holder)
 }
 
 /* The holders in the snapshot's order, then the filesystems, then the node. */
-static struct subject *list_subjects(const struct report *report, size_t *count)
+static struct metric_subject *list_subjects(const struct report *report, size_t *count)
 {
 	const struct snapshot *snapshot = report->snapshot;
-	struct subject *subjects =
+	struct metric_subject *subjects =
 		xcalloc(snapshot->holder_count + FS_ROLES + 1, sizeof(*subjects));
-	struct subject *next = subjects;
+	struct metric_subject *next = subjects;
 
 	for (size_t i = 0; i < snapshot->holder_count; i++, next++) {
 		next->holder = &snapshot->holders[i];
@@ -42,7 +42,9 @@ static struct subject *list_subjects(const struct report *report, size_t *count)
 			subjects[fs->standings[i].holder - snapshot->holders].rank[role] =
 				fs->standings[i].rank;
 		exposition_label(&labels, "fs", fs_role_name(role));
-		*next++ = (struct subject){ .scope = SCOPE_FS, .fs = fs, .labels = labels.data };
+		*next++ = (struct metric_subject){ .scope = SCOPE_FS,
+						   .fs = fs,
+						   .labels = labels.data };
 	}
 	next++->scope = SCOPE_NODE;
 
@@ -55,11 +57,11 @@ static struct subject *list_subjects(const struct report *report, size_t *count)
 void metrics_render(const struct report *report, struct buffer *out)
 {
 	size_t count;
-	struct subject *subjects = list_subjects(report, &count);
+	struct metric_subject *subjects = list_subjects(report, &count);
 
 	for (size_t m = 0; m < metric_source_count; m++) {
 		const struct metric_source *source = &metric_sources[m];
-		struct family family = { .metric = &source->metric, .out = out };
+		struct metric_family family = { .metric = &source->metric, .out = out };
 
 		for (size_t i = 0; i < count; i++) {
 			if (subjects[i].scope != source->scope)

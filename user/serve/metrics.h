@@ -13,7 +13,7 @@ enum metric_scope {
 };
 
 /* One pod, cgroup or filesystem, or the node. */
-struct subject {
+struct metric_subject {
 	const struct report *report;
 	const struct holder *holder; /* SCOPE_POD and SCOPE_CGROUP */
 	unsigned rank[FS_ROLES];     /* SCOPE_POD */
@@ -25,7 +25,7 @@ struct subject {
 struct metric_source {
 	enum metric_scope scope;
 	struct metric metric;
-	void (*write)(struct family *family, const struct subject *subject);
+	void (*write)(struct metric_family *family, const struct metric_subject *subject);
 };
 
 extern const struct metric_source metric_sources[];

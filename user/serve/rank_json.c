@@ -1,289 +1,291 @@
 #include "serve/rank_json.h"
 
+#include <jansson.h>
+#include <math.h>
+
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "growth/record.h"
 #include "growth/workload.h"
 #include "policy/explain.h"
 #include "policy/levels.h"
 #include "policy/resource_math.h"
 #include "policy/summary.h"
-#include "serve/json_writer.h"
 
-/* The members that name a holder, wherever one appears. */
-static void put_identity(struct buffer *out, const struct holder *holder)
+/* Takes any bytes. NULL is null. */
+static json_t *text(const char *value)
 {
-	if (holder->kind == HOLDER_CGROUP) {
-		put_string(out, "kind", "cgroup");
-		put_string(out, "cgroup", holder->id);
-		return;
-	}
-	put_string(out, "kind", "pod");
-	if (holder->pod) {
-		put_string(out, "namespace", holder->pod->namespace);
-		put_string(out, "pod", holder->pod->name);
-	}
-	put_string(out, "uid", holder->pod ? holder->pod->uid : holder->id);
+	AUTO(free_memory) char *valid = value ? text_to_utf8(value) : NULL;
+
+	return valid ? json_string(valid) : json_null();
 }
 
-static void put_workload(struct buffer *out, const struct standing *standing)
+/* Capped, because JSON integers are signed in jansson and in most readers. */
+static json_t *count(uint64_t value)
 {
-	const struct pod *pod = standing ? standing->holder->pod : NULL;
+	return json_integer((json_int_t)MIN(value, INT64_MAX));
+}
+
+/* A whole number is written as 35, not as 35.0. */
+static json_t *number(double value)
+{
+	return value == floor(value) ? json_integer((json_int_t)value) : json_real(value);
+}
+
+static json_t *seconds(uint64_t ms)
+{
+	return ms == NEVER_MS ? json_null() : number((double)ms / 1000);
+}
+
+static void set(json_t *object, const char *key, json_t *value)
+{
+	json_object_set_new(object, key, value);
+}
+
+/* A new object with the members that name a holder. */
+static json_t *identity_json(const struct holder *holder)
+{
+	const struct pod *pod = holder->pod;
+
+	if (holder->kind == HOLDER_CGROUP)
+		return json_pack("{s:s, s:o}", "kind", "cgroup", "cgroup", text(holder->id));
+	if (!pod)
+		return json_pack("{s:s, s:o}", "kind", "pod", "uid", text(holder->id));
+	return json_pack("{s:s, s:o, s:o, s:o}", "kind", "pod", "namespace", text(pod->namespace),
+			 "pod", text(pod->name), "uid", text(pod->uid));
+}
+
+static json_t *workload_json(const struct pod *pod)
+{
 	struct workload workload = pod ? workload_of(pod) : (struct workload){ 0 };
 	AUTO(free_memory) char *name = NULL;
 
-	if (!workload.kind) {
-		put_null(out, "workload");
-		return;
-	}
+	if (!workload.kind)
+		return json_null();
 	name = xstrndup(workload.name, workload.name_length);
-	put_open(out, "workload", '{');
-	put_string(out, "kind", workload.kind);
-	put_string(out, "name", name);
-	put_close(out, '}');
+	return json_pack("{s:o, s:o}", "kind", text(workload.kind), "name", text(name));
 }
 
-static void put_climb(struct buffer *out, const char *key, struct climb climb, size_t pods)
+static json_t *climb_json(struct climb climb, size_t pods)
 {
-	if (!climb.gain) {
-		put_null(out, key);
-		return;
-	}
-	put_open(out, key, '{');
-	put_count(out, "gain", climb.gain);
-	put_decimal(out, "seconds", climb.span_ms, 3);
-	if (pods)
-		put_count(out, "pods", pods);
-	put_close(out, '}');
+	if (!climb.gain)
+		return json_null();
+	return json_pack("{s:o, s:o, s:o*}", "gain", count(climb.gain), "seconds",
+			 seconds(climb.span_ms), "pods", pods ? count(pods) : NULL);
 }
 
-/* What a holder is judged by. Either may be NULL. */
-static void put_group(struct buffer *out, const struct standing *standing,
-		      const struct group *group)
+/* The workload and the climb that a holder is judged by. `standing` and `group` may be NULL. */
+static void set_group(json_t *json, const struct standing *standing, const struct group *group)
 {
-	put_workload(out, standing);
-	put_climb(out, "climb", group ? group->blame : (struct climb){ 0 },
-		  group && standing && standing->rank ? group->count : 0);
+	size_t pods = group && standing && standing->rank ? group->count : 0;
+
+	set(json, "workload", workload_json(standing ? standing->holder->pod : NULL));
+	set(json, "climb", group ? climb_json(group->blame, pods) : json_null());
 }
 
-static void put_time(struct buffer *out, const char *key, uint64_t ms)
+static json_t *largest_dir_json(const struct holding *holding)
 {
-	if (ms == NEVER_MS)
-		put_null(out, key);
-	else
-		put_decimal(out, key, ms, 3);
+	if (!holding->largest_dir)
+		return json_null();
+	return json_pack("{s:o, s:s, s:o}", "path", text(holding->largest_dir), "location",
+			 location_name(holding->largest_dir_location), "inodes",
+			 count(holding->largest_dir_inodes));
 }
 
-static void put_largest_dir(struct buffer *out, const struct holding *holding)
+static json_t *holder_json(const struct fs_verdict *verdict, const struct standing *standing)
 {
-	if (!holding->largest_dir) {
-		put_null(out, "largest_dir");
-		return;
-	}
-	put_open(out, "largest_dir", '{');
-	put_string(out, "path", holding->largest_dir);
-	put_string(out, "location", location_name(holding->largest_dir_location));
-	put_count(out, "inodes", holding->largest_dir_inodes);
-	put_close(out, '}');
-}
-
-static void put_holding(struct buffer *out, const struct holding *holding, uint64_t now_ms)
-{
-	struct trend own = growth_trend(&holding->growth[PART_OWN], now_ms);
-	struct trend elsewhere = growth_trend(&holding->growth[PART_ELSEWHERE], now_ms);
-
-	put_open(out, "inodes", '{');
-	for (enum location at = 0; at < LOCATIONS; at++)
-		put_count(out, location_name(at), holding->inodes[at]);
-	put_close(out, '}');
-	put_count(out, "created", holding->created);
-	put_integer(out, "growth", own.growth);
-	put_integer(out, "rate", own.rate);
-	put_integer(out, "elsewhere_growth", elsewhere.growth);
-	put_integer(out, "elsewhere_rate", elsewhere.rate);
-	put_largest_dir(out, holding);
-}
-
-static void put_standing(struct buffer *out, const struct fs_verdict *verdict,
-			 const struct standing *standing)
-{
+	const struct holding *holding = standing->holding;
+	struct trend own = growth_trend(&holding->growth[PART_OWN], verdict->now_ms);
+	struct trend elsewhere = growth_trend(&holding->growth[PART_ELSEWHERE], verdict->now_ms);
+	json_t *json = identity_json(standing->holder), *inodes = json_object();
 	struct sentence sentence;
 
-	put_open(out, NULL, '{');
 	if (standing->rank)
-		put_count(out, "rank", standing->rank);
-	put_identity(out, standing->holder);
-	put_count(out, "reclaimable", standing->reclaimable);
-	put_holding(out, standing->holding, verdict->now_ms);
-	put_group(out, standing, standing->group);
-	put_climb(out, "own_climb", standing->climb, 0);
+		set(json, "rank", count(standing->rank));
+	set(json, "reclaimable", count(standing->reclaimable));
+	for (enum location at = 0; at < LOCATIONS; at++)
+		set(inodes, location_name(at), count(holding->inodes[at]));
+	set(json, "inodes", inodes);
+	set(json, "created", count(holding->created));
+	set(json, "growth", json_integer(own.growth));
+	set(json, "rate", json_integer(own.rate));
+	set(json, "elsewhere_growth", json_integer(elsewhere.growth));
+	set(json, "elsewhere_rate", json_integer(elsewhere.rate));
+	set(json, "largest_dir", largest_dir_json(holding));
+	set_group(json, standing, standing->group);
+	set(json, "own_climb", climb_json(standing->climb, 0));
 	if (standing->limit)
-		put_count(out, "limit", standing->limit);
+		set(json, "limit", count(standing->limit));
 	if (standing->holder->walking)
-		put_bool(out, "walking", true);
-	put_bool(out, "would_go", standing_would_go(standing));
-	put_string(out, "blame", blame_name(standing->blame));
-	put_string(out, "obstacle", obstacle_name(standing->obstacle));
-	put_string(out, "reason", reason_name(standing));
-	put_string(out, "explanation", explain_standing(verdict, standing, &sentence));
-	put_close(out, '}');
+		set(json, "walking", json_true());
+	set(json, "would_go", json_boolean(standing_would_go(standing)));
+	set(json, "blame", text(blame_name(standing->blame)));
+	set(json, "obstacle", text(obstacle_name(standing->obstacle)));
+	set(json, "reason", text(reason_name(standing)));
+	set(json, "explanation", text(explain_standing(verdict, standing, &sentence)));
+	return json;
 }
 
-static void put_decision(struct buffer *out, const struct fs_verdict *verdict)
+static json_t *victim_json(const struct fs_verdict *verdict)
 {
-	struct sentence sentence;
+	json_t *json = identity_json(verdict->victim->holder);
 
-	put_string(out, "pressure", pressure_name(verdict->pressure));
-	put_string(out, "trigger", trigger_name(verdict->trigger));
-	put_count(out, "shortfall", verdict->shortfall);
-	put_count(out, "returning", verdict->returning);
-	put_count(out, "immovable", verdict->immovable);
-	put_string(out, "held", held_reason_name(verdict->held));
-
-	if (verdict->victim) {
-		put_open(out, "victim", '{');
-		put_identity(out, verdict->victim->holder);
-		put_integer(out, "grace_seconds", verdict->victim_grace_s);
-		put_bool(out, "freeze", verdict->freeze);
-		put_close(out, '}');
-	} else {
-		put_null(out, "victim");
-	}
-
-	put_open(out, "cause", '{');
-	if (verdict->cause.standing)
-		put_identity(out, verdict->cause.standing->holder);
-	else
-		put_string(out, "kind", "unattributed");
-	put_count(out, "inodes", verdict->cause.inodes);
-	put_integer(out, "growth",
-		    MAX(growth_trend(verdict->cause.growth, verdict->now_ms).growth, 0));
-	put_group(out, verdict->cause.standing, verdict->cause.group);
-	put_bool(out, "elsewhere", verdict->cause.elsewhere);
-	put_close(out, '}');
-
-	put_string(out, "summary", explain_verdict(verdict, &sentence));
+	set(json, "grace_seconds", json_integer(verdict->victim_grace_s));
+	set(json, "freeze", json_boolean(verdict->freeze));
+	return json;
 }
 
-static void put_threshold_origin(struct buffer *out, const struct fs_verdict *verdict)
+static json_t *cause_json(const struct fs_verdict *verdict)
 {
+	const struct standing *standing = verdict->cause.standing;
+	struct trend trend = growth_trend(verdict->cause.growth, verdict->now_ms);
+	json_t *json = standing ? identity_json(standing->holder)
+				: json_pack("{s:s}", "kind", "unattributed");
+
+	set(json, "inodes", count(verdict->cause.inodes));
+	set(json, "growth", json_integer(MAX(trend.growth, 0)));
+	set_group(json, standing, verdict->cause.group);
+	set(json, "elsewhere", json_boolean(verdict->cause.elsewhere));
+	return json;
+}
+
+static void set_thresholds(json_t *json, const struct fs_verdict *verdict)
+{
+	static const char *const names[] = { "soft", "hard", "kubelet" };
+	const uint64_t levels[] = { verdict->soft_threshold, verdict->hard_threshold,
+				    verdict->kubelet_threshold };
+	json_t *thresholds = json_object(), *times = json_object();
 	AUTO(buffer_free) struct buffer words = { 0 };
 
-	put_open(out, "kubelet", '{');
-	put_string(out, "source", kubelet_source_name(verdict->kubelet_source));
-	put_count(out, "soft", verdict->kubelet_soft);
-	put_count(out, "hard", verdict->kubelet_hard);
-	put_close(out, '}');
-	put_open(out, "follows_kubelet", '{');
-	put_bool(out, "soft", verdict->soft_follows);
-	put_bool(out, "hard", verdict->hard_follows);
-	put_close(out, '}');
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		set(thresholds, names[i], count(levels[i]));
+		set(times, names[i], seconds(summary_time_to_ms(verdict, levels[i])));
+	}
+	set(json, "thresholds", thresholds);
+	set(json, "threshold_seconds", times);
+	set(json, "kubelet",
+	    json_pack("{s:s, s:o, s:o}", "source", kubelet_source_name(verdict->kubelet_source),
+		      "soft", count(verdict->kubelet_soft), "hard", count(verdict->kubelet_hard)));
+	set(json, "follows_kubelet",
+	    json_pack("{s:b, s:b}", "soft", verdict->soft_follows, "hard", verdict->hard_follows));
 	levels_describe(verdict, &words);
-	put_string(out, "threshold_summary", buffer_text(&words));
+	set(json, "threshold_summary", text(buffer_text(&words)));
 }
 
-static void put_filesystem(struct buffer *out, const struct fs_verdict *verdict)
+/* Every member but the holders. */
+static json_t *filesystem_json(const struct fs_verdict *verdict)
 {
 	const struct filesystem *fs = verdict->fs;
 	struct trend used = growth_trend(&fs->used_growth, verdict->now_ms);
+	json_t *json = json_object();
+	struct sentence sentence;
 
-	put_open(out, NULL, '{');
-	put_string(out, "fs", fs_role_name(verdict->role));
-	put_string(out, "type", fs->type);
-	put_string(out, "path", fs->path);
-	put_bool(out, "counted", fs->counted);
+	set(json, "fs", text(fs_role_name(verdict->role)));
+	set(json, "type", text(fs->type));
+	set(json, "path", text(fs->path));
+	set(json, "counted", json_boolean(fs->counted));
 	if (fs->problem)
-		put_string(out, "problem", fs->problem);
-	put_count(out, "inodes", fs->inodes);
-	put_count(out, "inodes_free", fs->inodes_free);
-	put_count(out, "unattributed", fs->unattributed);
-	put_integer(out, "growth", used.growth);
-	put_integer(out, "rate", used.rate);
-	put_time(out, "exhaustion_seconds", verdict->exhaustion_ms);
+		set(json, "problem", text(fs->problem));
+	set(json, "inodes", count(fs->inodes));
+	set(json, "inodes_free", count(fs->inodes_free));
+	set(json, "unattributed", count(fs->unattributed));
+	set(json, "growth", json_integer(used.growth));
+	set(json, "rate", json_integer(used.rate));
+	set(json, "exhaustion_seconds", seconds(verdict->exhaustion_ms));
+	set_thresholds(json, verdict);
 
-	put_open(out, "thresholds", '{');
-	put_count(out, "soft", verdict->soft_threshold);
-	put_count(out, "hard", verdict->hard_threshold);
-	put_count(out, "kubelet", verdict->kubelet_threshold);
-	put_close(out, '}');
-	put_open(out, "threshold_seconds", '{');
-	put_time(out, "soft", summary_time_to_ms(verdict, verdict->soft_threshold));
-	put_time(out, "hard", summary_time_to_ms(verdict, verdict->hard_threshold));
-	put_time(out, "kubelet", summary_time_to_ms(verdict, verdict->kubelet_threshold));
-	put_close(out, '}');
-	put_threshold_origin(out, verdict);
-	put_decision(out, verdict);
-
-	put_open(out, "holders", '[');
-	for (size_t i = 0; i < verdict->standing_count; i++)
-		put_standing(out, verdict, &verdict->standings[i]);
-	put_close(out, ']');
-	put_close(out, '}');
+	set(json, "pressure", text(pressure_name(verdict->pressure)));
+	set(json, "trigger", text(trigger_name(verdict->trigger)));
+	set(json, "shortfall", count(verdict->shortfall));
+	set(json, "returning", count(verdict->returning));
+	set(json, "immovable", count(verdict->immovable));
+	set(json, "held", text(held_reason_name(verdict->held)));
+	set(json, "victim", verdict->victim ? victim_json(verdict) : json_null());
+	set(json, "cause", cause_json(verdict));
+	set(json, "summary", text(explain_verdict(verdict, &sentence)));
+	return json;
 }
 
-static void put_cpu(struct buffer *out, const struct report *report)
+static json_t *cpu_holder_json(const struct holder *holder)
 {
-	put_open(out, "cpu", '{');
-	if (report_cpu_ratio(report) >= 0)
-		put_real(out, "usage_ratio", report_cpu_ratio(report));
-	else
-		put_null(out, "usage_ratio");
+	int64_t milli = holder->pod ? resources_get(&holder->pod->requests, "cpu") : 0;
+	json_t *json = identity_json(holder);
 
-	put_open(out, "holders", '[');
-	for (size_t i = 0; i < report->snapshot->holder_count; i++) {
-		const struct holder *holder = &report->snapshot->holders[i];
-		int64_t milli = holder->pod ? resources_get(&holder->pod->requests, "cpu") : 0;
-
-		put_open(out, NULL, '{');
-		put_identity(out, holder);
-		put_decimal(out, "seconds", holder->cpu_ns, 9);
-		if (milli > 0 && !holder->pod->finished)
-			put_decimal(out, "requested_cores", (uint64_t)milli, 3);
-		put_close(out, '}');
-	}
-	put_close(out, ']');
-	put_close(out, '}');
+	set(json, "seconds", number((double)holder->cpu_ns / 1e9));
+	if (milli > 0 && !holder->pod->finished)
+		set(json, "requested_cores", number((double)milli / 1000));
+	return json;
 }
 
-static void put_taints(struct buffer *out, const struct report *report)
+/* Every member of the page but the filesystems and the CPU. */
+static json_t *node_json(const struct report *report)
 {
-	put_open(out, "taints", '[');
+	json_t *json = json_object(), *taints = json_array();
+
+	set(json, "version", text(NODETALLY_VERSION));
+	set(json, "node", text(report->node_name));
+	set(json, "enforce",
+	    json_pack("[s*, s*]", report->evicts ? "evict" : NULL,
+		      report->taints ? "taint" : NULL));
+	set(json, "monotonic_ms", count(report->snapshot->now_ms));
+	set(json, "seeded", json_boolean(report->snapshot->seeded));
+	set(json, "degraded", json_boolean(report->snapshot->degraded));
+	if (report->snapshot->clustered)
+		set(json, "api_healthy", json_boolean(report->api_healthy));
 	for (enum taint_kind kind = 0; kind < TAINT_KINDS; kind++) {
-		put_open(out, NULL, '{');
-		put_string(out, "key", report->taint[kind].key);
-		put_bool(out, "wanted", report->taint[kind].wanted);
-		put_bool(out, "active", report->taint[kind].active);
-		put_close(out, '}');
+		const struct taint_status *taint = &report->tainter->taints[kind];
+
+		json_array_append_new(taints,
+				      json_pack("{s:o, s:b, s:b}", "key", text(taint->key),
+						"wanted", taint->wanted, "active", taint->active));
 	}
-	put_close(out, ']');
+	set(json, "taints", taints);
+	return json;
 }
 
+static int append_chunk(const char *chunk, size_t size, void *out)
+{
+	buffer_append(out, chunk, size);
+	return 0;
+}
+
+/* Appends the members of `object` between two pieces of JSON text, and frees the object. */
+static void dump(struct buffer *out, const char *before, json_t *object, const char *after)
+{
+	/* With more than 15 digits, 0.1 would be written as 0.10000000000000001. */
+	const size_t flags =
+		JSON_EMBED | JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15);
+
+	buffer_puts(out, before);
+	json_dump_callback(object, append_chunk, out, flags);
+	buffer_puts(out, after);
+	json_decref(object);
+}
+
+/* Dumps one holder at a time, because a tree of them all takes nine times the memory of its text.
+ */
 void rank_json_render(const struct report *report, struct buffer *out)
 {
 	const struct snapshot *snapshot = report->snapshot;
+	double usage = report_cpu_ratio(report);
+	size_t filesystems = 0;
 
-	put_open(out, NULL, '{');
-	put_string(out, "version", NODETALLY_VERSION);
-	put_string(out, "node", report->node_name);
-	put_open(out, "enforce", '[');
-	if (report->evicts)
-		put_string(out, NULL, "evict");
-	if (report->taints)
-		put_string(out, NULL, "taint");
-	put_close(out, ']');
-	put_count(out, "monotonic_ms", snapshot->now_ms);
-	put_bool(out, "seeded", snapshot->seeded);
-	put_bool(out, "degraded", snapshot->degraded);
-	if (snapshot->clustered)
-		put_bool(out, "api_healthy", report->api_healthy);
+	dump(out, "{", node_json(report), ",\"filesystems\":[");
+	for (enum fs_role role = 0; role < FS_ROLES; role++) {
+		const struct fs_verdict *fs = &report->verdict->fs[role];
 
-	put_open(out, "filesystems", '[');
-	for (enum fs_role role = 0; role < FS_ROLES; role++)
-		if (snapshot->fs[role].present)
-			put_filesystem(out, &report->verdict->fs[role]);
-	put_close(out, ']');
-	put_cpu(out, report);
-	put_taints(out, report);
-	put_close(out, '}');
-	buffer_putc(out, '\n');
+		if (!snapshot->fs[role].present)
+			continue;
+		dump(out, filesystems++ ? ",{" : "{", filesystem_json(fs), ",\"holders\":[");
+		for (size_t i = 0; i < fs->standing_count; i++)
+			dump(out, i ? ",{" : "{", holder_json(fs, &fs->standings[i]), "}");
+		buffer_puts(out, "]}");
+	}
+	dump(out, "],\"cpu\":{",
+	     json_pack("{s:o?}", "usage_ratio", usage >= 0 ? number(usage) : NULL),
+	     ",\"holders\":[");
+	for (size_t i = 0; i < snapshot->holder_count; i++)
+		dump(out, i ? ",{" : "{", cpu_holder_json(&snapshot->holders[i]), "}");
+	buffer_puts(out, "]}}\n");
 }

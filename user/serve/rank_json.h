@@ -4,5 +4,4 @@
 #include "base/buffer.h"
 #include "serve/report.h"
 
-/* `out` must be empty. */
 void rank_json_render(const struct report *report, struct buffer *out);

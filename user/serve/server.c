@@ -12,28 +12,26 @@
 #include "serve/gzip.h"
 #include "serve/listen.h"
 
-#define PLAIN_TEXT "text/plain; charset=utf-8"
-
 /* After rendering for some time, leave this many times as long to the rest of the loop. */
 #define REST_FACTOR 3
 
 /* A rendered body, shared by the clients that were waiting for it. */
-struct page {
+struct http_page {
 	struct buffer body;
 	const char *content_type;
 	unsigned status;
 	bool gzipped;
 	unsigned readers;
-	struct page *prev, *next;
+	struct http_page *prev, *next;
 };
 
-struct client {
+struct http_client {
 	struct MHD_Connection *connection;
 	const struct route *awaited; /* set while the connection is suspended */
 	bool wants_gzip;
-	struct page *page; /* being sent */
-	bool dropped;	   /* shut down, and soon to be reported closed */
-	struct client *prev, *next;
+	struct http_page *page; /* being sent */
+	bool dropped;		/* shut down, and soon to be reported closed */
+	struct http_client *prev, *next;
 };
 
 struct server {
@@ -41,20 +39,20 @@ struct server {
 	const struct route *routes;
 	enum remote_pages remote_pages;
 	void *context;
-	struct client *clients; /* by their last request, oldest first */
-	struct page *pages;	/* oldest first */
+	struct http_client *clients; /* by their last request, oldest first */
+	struct http_page *pages;     /* oldest first */
 	uint64_t rest_until_ms;
 	bool closing;
 };
 
-static struct client *client_of(struct MHD_Connection *connection)
+static struct http_client *client_of(struct MHD_Connection *connection)
 {
 	return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
 		->socket_context;
 }
 
 /* libmicrohttpd has no call to end a connection, but notices when its socket is shut down. */
-static void client_drop(struct client *client)
+static void client_drop(struct http_client *client)
 {
 	int fd = MHD_get_connection_info(client->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
 			 ->connect_fd;
@@ -65,9 +63,9 @@ static void client_drop(struct client *client)
 	client->dropped = true;
 }
 
-static void client_release_page(struct server *server, struct client *client)
+static void client_release_page(struct server *server, struct http_client *client)
 {
-	struct page *page = TAKE(client->page);
+	struct http_page *page = TAKE(client->page);
 
 	if (!page || --page->readers > 0)
 		return;
@@ -78,7 +76,7 @@ static void client_release_page(struct server *server, struct client *client)
 
 static void limit_clients(struct server *server)
 {
-	struct client *client, *oldest = NULL;
+	struct http_client *client, *oldest = NULL;
 	unsigned count = 0;
 
 	DL_FOREACH(server->clients, client) {
@@ -93,8 +91,8 @@ static void limit_clients(struct server *server)
 
 static void limit_pages(struct server *server)
 {
-	struct client *client;
-	struct page *page;
+	struct http_client *client;
+	struct http_page *page;
 	size_t bytes = 0, count = 0;
 
 	DL_FOREACH(server->pages, page) {
@@ -114,7 +112,7 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 			  enum MHD_ConnectionNotificationCode code)
 {
 	struct server *server = context;
-	struct client *client = *slot;
+	struct http_client *client = *slot;
 
 	if (code == MHD_CONNECTION_NOTIFY_STARTED) {
 		*slot = client = xcalloc(1, sizeof(*client));
@@ -136,7 +134,7 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
 	client_release_page(context, client_of(connection));
 }
 
-static enum MHD_Result send_page(struct MHD_Connection *connection, const struct page *page,
+static enum MHD_Result send_page(struct MHD_Connection *connection, const struct http_page *page,
 				 enum MHD_ResponseMemoryMode mode)
 {
 	struct MHD_Response *response =
@@ -158,7 +156,7 @@ static enum MHD_Result send_page(struct MHD_Connection *connection, const struct
 
 static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status, const char *why)
 {
-	const struct page page = {
+	const struct http_page page = {
 		.body = { .data = (char *)why, .length = strlen(why) },
 		.content_type = PLAIN_TEXT,
 		.status = status,
@@ -170,7 +168,7 @@ static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned status
 static enum MHD_Result send_at_once(struct server *server, struct MHD_Connection *connection,
 				    const struct route *route)
 {
-	struct page page = { .content_type = route->content_type };
+	struct http_page page = { .content_type = route->content_type };
 	enum MHD_Result result;
 
 	page.status = route->render(server->context, &page.body);
@@ -211,7 +209,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 				  size_t *upload_size, void **request)
 {
 	struct server *server = context;
-	struct client *client = client_of(connection);
+	struct http_client *client = client_of(connection);
 	const struct route *route = server->routes;
 
 	(void)version;
@@ -244,29 +242,29 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	return MHD_YES;
 }
 
-static struct client *first_waiting(const struct server *server)
+static struct http_client *first_waiting(const struct server *server)
 {
-	struct client *client = server->clients;
+	struct http_client *client = server->clients;
 
 	while (client && !client->awaited)
 		client = client->next;
 	return client;
 }
 
-static void client_resume(struct client *client)
+static void client_resume(struct http_client *client)
 {
 	client->awaited = NULL;
 	MHD_resume_connection(client->connection);
 }
 
 /* Renders the page that `first` waits for, and hands it to all who wait for the same. */
-static void serve_waiting(struct server *server, const struct client *first)
+static void serve_waiting(struct server *server, const struct http_client *first)
 {
 	const struct route *route = first->awaited;
-	struct page *page = xcalloc(1, sizeof(*page));
+	struct http_page *page = xcalloc(1, sizeof(*page));
 	uint64_t start_ms = clock_now_ms(), end_ms;
 	bool wants_gzip = first->wants_gzip;
-	struct client *client;
+	struct http_client *client;
 
 	page->content_type = route->content_type;
 	page->status = route->render(server->context, &page->body);
@@ -288,7 +286,7 @@ static void serve_waiting(struct server *server, const struct client *first)
 unsigned server_tick(struct server *server)
 {
 	MHD_UNSIGNED_LONG_LONG wait_ms;
-	const struct client *waiting;
+	const struct http_client *waiting;
 	uint64_t now_ms;
 
 	MHD_run(server->daemon);
@@ -347,7 +345,7 @@ int server_open(int listen_fd, const struct route *routes, enum remote_pages rem
 
 void server_close(struct server *server)
 {
-	struct client *client;
+	struct http_client *client;
 
 	if (!server)
 		return;

@@ -18,6 +18,8 @@
 #define SERVER_UNSENT_MAX_BYTES	 (8 << 20)  /* besides the two newest pages */
 #define SERVER_IDLE_TIMEOUT_S	 30
 
+#define PLAIN_TEXT "text/plain; charset=utf-8"
+
 /* For a peer that is refused a page. */
 #define LOCAL_ONLY_REMEDY                                                                          \
 	"use kubectl exec or kubectl port-forward, or run the agent with --remote-pages=all"

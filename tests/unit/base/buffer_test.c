@@ -46,39 +46,11 @@ static void reading_stops_at_the_limit(void **state)
 	assert_int_equal(buffer_read_file(&buffer, "/", 100), -EISDIR);
 }
 
-static void decimals_are_exact(void **state)
-{
-	static const struct {
-		uint64_t value;
-		unsigned places;
-		const char *text;
-	} cases[] = {
-		{ 0, 0, "0" },
-		{ 0, 9, "0" },
-		{ 100, 0, "100" },
-		{ 100, 3, "0.1" },
-		{ 1, 9, "0.000000001" },
-		{ 20000, 3, "20" },
-		{ 10501, 3, "10.501" },
-		{ UINT64_MAX, 0, "18446744073709551615" },
-		{ UINT64_MAX, 19, "1.8446744073709551615" },
-	};
-
-	(void)state;
-	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		AUTO(buffer_free) struct buffer buffer = { 0 };
-
-		buffer_put_decimal(&buffer, cases[i].value, cases[i].places);
-		assert_string_equal(buffer.data, cases[i].text);
-	}
-}
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(printf_grows_it_at_every_length),
 		cmocka_unit_test(an_empty_one_is_a_string),
-		cmocka_unit_test(decimals_are_exact),
 		cmocka_unit_test(reading_stops_at_the_limit),
 	};
 

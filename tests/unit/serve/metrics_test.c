@@ -110,10 +110,41 @@ static void every_metric_appears_once_with_its_type(void **state)
 	assert_non_null(strstr(page.data, "# TYPE nodetally_pod_inodes gauge\n"));
 }
 
+static void decimals_are_exact(void **state)
+{
+	static const struct {
+		uint64_t value;
+		unsigned places;
+		const char *text;
+	} cases[] = {
+		{ 0, 0, "0" },
+		{ 0, 9, "0" },
+		{ 100, 0, "100" },
+		{ 100, 3, "0.1" },
+		{ 1, 9, "0.000000001" },
+		{ 20000, 3, "20" },
+		{ 10501, 3, "10.501" },
+		{ UINT64_MAX, 0, "18446744073709551615" },
+		{ UINT64_MAX, 19, "1.8446744073709551615" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		AUTO(buffer_free) struct buffer buffer = { 0 };
+		AUTO(free_memory) char *line = xasprintf(METRIC_PREFIX "x %s\n", cases[i].text);
+		struct metric_family family = { &(struct metric){ .name = "x" }, &buffer,
+						.started = true };
+
+		family_decimal(&family, NULL, cases[i].value, cases[i].places);
+		assert_string_equal(buffer.data, line);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_metric_appears_once_with_its_type),
+		cmocka_unit_test(decimals_are_exact),
 	};
 
 	return RUN_TABLE(rows, check_row) | cmocka_run_group_tests(tests, NULL, NULL);

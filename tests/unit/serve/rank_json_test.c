@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "sample.h"
-#include "serve/json_writer.h"
+#include "serve/rank_json.h"
 
 static const struct row {
 	const char *name; /* a path into the ranking */
@@ -55,21 +55,27 @@ static void check_row(void **state)
 		fail_msg("it is %s", json_dumps(value, JSON_ENCODE_ANY));
 }
 
-static void strings_are_written_as_ascii(void **state)
+static void strings_are_ascii_and_numbers_are_short(void **state)
 {
+	AUTO(sample_free) struct sample *sample = sample_new();
 	AUTO(buffer_free) struct buffer text = { 0 };
 
 	(void)state;
-	put_open(&text, NULL, '[');
-	put_string(&text, NULL, "é😀\x7f[");
-	put_count(&text, NULL, UINT64_MAX);
-	put_close(&text, ']');
-	assert_string_equal(text.data, "[\"\\u00e9\\ud83d\\ude00\\u007f[\",9223372036854775807]");
+	sample->report.node_name = "é😀\xc2\x9b[";
+	sample->holders[SAMPLE_QUIET].fs[FS_NODE].created = UINT64_MAX;
+	sample->holders[SAMPLE_QUIET].cpu_ns = 100000000;
+	sample->holders[SAMPLE_LEAKER].cpu_ns = 999999123456789;
+	rank_json_render(sample_report(sample), &text);
+	assert_non_null(strstr(text.data, "\"node\":\"\\u00E9\\uD83D\\uDE00\\u009B[\","));
+	assert_non_null(strstr(text.data, "\"created\":9223372036854775807,"));
+	assert_non_null(strstr(text.data, "\"seconds\":0.1,"));
+	assert_non_null(strstr(text.data, "\"seconds\":999999.123456789}"));
 }
 
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(strings_are_written_as_ascii) };
+	const struct CMUnitTest tests[] = { cmocka_unit_test(
+		strings_are_ascii_and_numbers_are_short) };
 
 	return RUN_TABLE(rows, check_row) | cmocka_run_group_tests(tests, NULL, NULL);
 }

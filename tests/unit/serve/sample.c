@@ -47,12 +47,15 @@ static const struct holder holders[SAMPLE_HOLDERS] = {
 	  .fs[FS_NODE].inodes[LOCATION_ELSEWHERE] = 1200 },
 };
 
-static const struct taint_reading readings[] = {
-	{ "cpu.usage", true, 42.5 },
-	{ "cpu.pressure", false, 0 },
+static const struct tainter_status tainter = {
+	.taints = { { "t/high", true, true },
+		    { "t/severe", true, false },
+		    { "t/inodes", false, false } },
+	.readings = { { "cpu.usage", true, 42.5 }, { "cpu.pressure", false, 0 } },
+	.reading_count = 2,
 };
 
-static const struct report_evictions evictions[] = { { "hard", "evicted", 3 } };
+static const struct eviction_counts evictions = { .of[TRIGGER_HARD][EVICTION_EVICTED] = 3 };
 
 static const struct filesystem nodefs = {
 	.present = true,
@@ -103,13 +106,8 @@ struct sample *sample_new(void)
 		.snapshot = &sample->snapshot,
 		.verdict = &sample->verdict,
 		.evicts = true,
-		.evictions = evictions,
-		.eviction_count = ARRAY_SIZE(evictions),
-		.taint = { { "t/high", true, true },
-			   { "t/severe", true, false },
-			   { "t/inodes", false, false } },
-		.readings = readings,
-		.reading_count = ARRAY_SIZE(readings),
+		.evictions = &evictions,
+		.tainter = &tainter,
 		.node_name = "node1",
 		.requested = &requested,
 		.allocatable = &allocatable,
