@@ -1,18 +1,18 @@
 /* What pods already have when the agent first sees them. One agent start serves every test. */
 #include <fcntl.h>
 #include <sched.h>
-#include <semaphore.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
+#include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "kernel/node.h"
 #include "kernel/pods.h"
-#include "ledger/state.h"
 
 #define DEPTH	    SIZED(10000, 300)
 #define BUSY_DIRS   20
@@ -194,27 +194,46 @@ static void prepare_finished(void)
 	MUST(link(text("%s/0", finished.empty_dir), text("%s/link", finished.empty_dir)));
 }
 
-static sem_t walker_may_go;
-
-static bool hold_walker(struct job *job, uint64_t deadline_ms)
+static pid_t thread_named(const char *name)
 {
-	(void)job;
-	(void)deadline_ms;
-	return sem_wait(&walker_may_go) == 0;
+	AUTO(close_dir) DIR *threads = opendir("/proc/self/task");
+
+	assert_non_null(threads);
+	for (const struct dirent *thread; (thread = readdir(threads));) {
+		AUTO(close_fd)
+		int fd = openat(dirfd(threads), text("%s/comm", thread->d_name), O_RDONLY);
+		char comm[32] = "";
+
+		if (*thread->d_name != '.' && read(fd, comm, sizeof(comm) - 1) > 0 &&
+		    streq(comm, text("%s\n", name)))
+			return (pid_t)strtol(thread->d_name, NULL, 10);
+	}
+	fail_msg("no thread is called %s", name);
+	return 0;
 }
 
-/* The walk is queued behind a job that waits for us, so it cannot end before the snapshot. */
+/* Only a tracer can stop one thread of a process. The thread goes on when this task ends. */
+static void hold_thread(const void *argument)
+{
+	pid_t thread = *(const pid_t *)argument;
+
+	MUST(ptrace(PTRACE_SEIZE, thread, NULL, NULL));
+	MUST(ptrace(PTRACE_INTERRUPT, thread, NULL, NULL));
+	MUST(waitpid(thread, NULL, __WALL));
+	MUST(raise(SIGSTOP));
+}
+
+/* The walker is stopped while it is idle, so no walk can end before the snapshot. */
 static bool snapshot_shows_the_walk(void)
 {
-	static const struct job_type type = { .step = hold_walker };
-	static struct job hold = { .type = &type };
+	pid_t walker = thread_named("nodetally-walk");
+	pid_t tracer = task_start("/", hold_thread, &walker);
 	bool shown;
 
-	MUST(sem_init(&walker_may_go, 0, 0));
-	worker_submit(&node.ledger->worker, &hold);
+	task_await_rest(tracer);
 	ledger_tick(node.ledger, clock_now_ms());
 	shown = holder(deep.uid).walking && !snapshot()->seeded;
-	MUST(sem_post(&walker_may_go));
+	task_kill(tracer);
 	return shown;
 }
 
