@@ -164,7 +164,7 @@ static void another_filesystem_is_not_counted_but_cpu_is(void **state)
 	assert_int_equal(pins_named("nt_link_ext4_*"), 0);
 }
 
-/* Only the scout may read such a filesystem, so a reading of it is always under way. */
+/* Only the finder may read such a filesystem, so a reading of it is always under way. */
 static void layers_on_an_uncounted_nodefs_do_not_hold_up_the_search(void **state)
 {
 	struct test_pod pod;
@@ -174,7 +174,7 @@ static void layers_on_an_uncounted_nodefs_do_not_hold_up_the_search(void **state
 	agent_stop();
 	pod_create(&pod);
 	container_start(&pod, &(struct runtime){ "memory/snapshots", "fs" });
-	/* As where it wakes on another CPU, the scout then never overtakes the loop. */
+	/* As where it wakes on another CPU, the finder then never overtakes the loop. */
 	bind_to_one_cpu();
 	MUST(sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){}));
 	agent_open();

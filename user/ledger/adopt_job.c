@@ -9,7 +9,7 @@
 #include "host/open_files.h"
 
 struct adopt_job {
-	struct job job;
+	struct worker_job job;
 	const struct calls *calls;
 	int cgroups_fd;
 	char **cgroups;
@@ -35,7 +35,7 @@ static void adopt_file(int fd, void *context)
 	call_adopt(adopt->calls, fd, adopt->cgroup_count > 0);
 }
 
-static bool adopt_step(struct job *job, uint64_t deadline_ms)
+static bool adopt_step(struct worker_job *job, uint64_t deadline_ms)
 {
 	struct adopt_job *adopt = (struct adopt_job *)job;
 
@@ -52,7 +52,7 @@ static bool adopt_step(struct job *job, uint64_t deadline_ms)
 	return !adopt->pid_count;
 }
 
-static void adopt_free(struct job *job)
+static void adopt_free(struct worker_job *job)
 {
 	struct adopt_job *adopt = (struct adopt_job *)job;
 
@@ -63,16 +63,16 @@ static void adopt_free(struct job *job)
 	free(adopt);
 }
 
-struct job *adopt_job_new(const struct calls *calls, int cgroups_fd)
+struct worker_job *adopt_job_new(const struct calls *calls, int cgroups_fd)
 {
-	static const struct job_type type = { .step = adopt_step, .free = adopt_free };
+	static const struct worker_job_type type = { .step = adopt_step, .free = adopt_free };
 	struct adopt_job *adopt = xcalloc(1, sizeof(*adopt));
 
 	*adopt = (struct adopt_job){ .job.type = &type, .calls = calls, .cgroups_fd = cgroups_fd };
 	return &adopt->job;
 }
 
-void adopt_job_limit_to(struct job *job, const char *cgroup)
+void adopt_job_limit_to(struct worker_job *job, const char *cgroup)
 {
 	struct adopt_job *adopt = (struct adopt_job *)job;
 

@@ -14,19 +14,19 @@
 #define SAMPLES		  16384
 #define ENTRIES_PER_CLOCK 64
 
-struct root {
+struct births_root {
 	char *path;
 	uint32_t slot;
 	uint64_t stride;
 };
 
 struct births_job {
-	struct job job;
+	struct worker_job job;
 	const struct calls *calls;
 	int host_fd;
 	int64_t boot_ms; /* by the wall clock */
 
-	struct root *roots;
+	struct births_root *roots;
 	struct births *births;
 	size_t count, begun;
 	struct tree_walk tree;
@@ -41,7 +41,7 @@ static void enter(struct births_job *dating, int fd)
 
 static void entry_date(struct births_job *dating, int dir_fd, const struct dirent *entry)
 {
-	const struct root *root = &dating->roots[dating->begun - 1];
+	const struct births_root *root = &dating->roots[dating->begun - 1];
 	struct births *births = &dating->births[dating->begun - 1];
 	bool sampled = dating->entries++ % root->stride == 0;
 	bool is_dir = entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN;
@@ -67,7 +67,7 @@ static void entry_date(struct births_job *dating, int dir_fd, const struct diren
 		      path_open_here(dir_fd, entry->d_name, O_RDONLY | O_DIRECTORY | O_NOATIME));
 }
 
-static bool births_step(struct job *job, uint64_t deadline_ms)
+static bool births_step(struct worker_job *job, uint64_t deadline_ms)
 {
 	struct births_job *dating = (struct births_job *)job;
 
@@ -91,7 +91,7 @@ static bool births_step(struct job *job, uint64_t deadline_ms)
 	return false;
 }
 
-static void births_free(struct job *job)
+static void births_free(struct worker_job *job)
 {
 	struct births_job *dating = (struct births_job *)job;
 
@@ -103,9 +103,9 @@ static void births_free(struct job *job)
 	free(dating);
 }
 
-struct job *births_job_new(const struct calls *calls, int host_fd)
+struct worker_job *births_job_new(const struct calls *calls, int host_fd)
 {
-	static const struct job_type type = { .step = births_step, .free = births_free };
+	static const struct worker_job_type type = { .step = births_step, .free = births_free };
 	struct births_job *dating = xcalloc(1, sizeof(*dating));
 	struct timespec wall;
 
@@ -119,8 +119,8 @@ struct job *births_job_new(const struct calls *calls, int host_fd)
 	return &dating->job;
 }
 
-void births_job_add(struct job *job, uint64_t holder_key, uint32_t slot, const struct nt_dir *dir,
-		    uint64_t inodes, uint64_t before_ms)
+void births_job_add(struct worker_job *job, uint64_t holder_key, uint32_t slot,
+		    const struct nt_dir *dir, uint64_t inodes, uint64_t before_ms)
 {
 	struct births_job *dating = (struct births_job *)job;
 	size_t count = dating->count;
@@ -128,10 +128,10 @@ void births_job_add(struct job *job, uint64_t holder_key, uint32_t slot, const s
 	*APPEND(dating->births, count) =
 		(struct births){ .holder = holder_key, .fs = dir->fs, .series.at_ms = before_ms };
 	*APPEND(dating->roots, dating->count) =
-		(struct root){ xstrdup(dir->path), slot, inodes / SAMPLES + 1 };
+		(struct births_root){ xstrdup(dir->path), slot, inodes / SAMPLES + 1 };
 }
 
-const struct births *births_job_result(const struct job *job, size_t *count)
+const struct births *births_job_result(const struct worker_job *job, size_t *count)
 {
 	const struct births_job *dating = (const struct births_job *)job;
 

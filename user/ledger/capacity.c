@@ -31,19 +31,19 @@ uint64_t capacity_most_inodes(const struct ledger *ledger)
 void capacity_tick(struct ledger *ledger, uint64_t now_ms)
 {
 	uint64_t room = maps_capacity(&ledger->maps), more = MIN(room, most_chunks(ledger) - room);
-	int rc;
+	int r;
 
 	if (!more || ledger->maps.control->chunks < (int64_t)(room / 4 * 3) ||
 	    now_ms < ledger->extend_after_ms)
 		return;
-	rc = maps_extend(&ledger->maps, (uint32_t)more);
-	if (rc == 0) {
+	r = maps_extend(&ledger->maps, (uint32_t)more);
+	if (r == 0) {
 		log_info("made room for %" PRIu64 " inodes", (room + more) * NT_CHUNK_INODES);
 		return;
 	}
 	if (!ledger->extend_after_ms)
 		log_warn("cannot make room for more than %" PRIu64
 			 " inodes: %s; raise the memory limit",
-			 room * NT_CHUNK_INODES, strerror(-rc));
+			 room * NT_CHUNK_INODES, strerror(-r));
 	ledger->extend_after_ms = now_ms + RETRY_MS;
 }

@@ -127,7 +127,7 @@ static int read_maps(struct visit *visit)
 {
 	struct ledger *ledger = visit->ledger;
 	AUTO(free_memory) struct nt_cpu *cpus = NULL;
-	int rc = maps_each(&ledger->maps, MAP_CGROUPS, note_entry, visit);
+	int r = maps_each(&ledger->maps, MAP_CGROUPS, note_entry, visit);
 
 	for (struct member *member = ledger->members; member; member = member->hh.next)
 		member->pending_ns = 0;
@@ -142,7 +142,7 @@ static int read_maps(struct visit *visit)
 				member->pending_ns += lane->pending_ns;
 		}
 	}
-	return rc;
+	return r;
 }
 
 static bool has_ended(const struct member *member)
@@ -277,14 +277,14 @@ int census_take(struct ledger *ledger, uint64_t now_ms)
 		 owner_epoch = ledger->maps.control->owner_epoch;
 	struct visit visit = { .ledger = ledger, .now_ms = now_ms };
 	uint64_t started_ms = clock_now_ms();
-	int rc = 0;
+	int r = 0;
 
 	if (ledger->opening || tree_epoch != ledger->census.tree_epoch)
-		rc = scan_tree(&visit);
-	if (rc == 0)
-		rc = read_maps(&visit);
+		r = scan_tree(&visit);
+	if (r == 0)
+		r = read_maps(&visit);
 	/* After a failure the epochs stay behind, so nothing is concluded and it is tried again. */
-	if (rc == 0) {
+	if (r == 0) {
 		ledger->census.tree_epoch = tree_epoch;
 		ledger->census.owner_epoch = owner_epoch;
 		settle_members(ledger);
@@ -295,7 +295,7 @@ int census_take(struct ledger *ledger, uint64_t now_ms)
 	}
 	ledger->census.pace.cost_ms = clock_now_ms() - started_ms;
 	ledger->census.pace.ended_ms = now_ms + ledger->census.pace.cost_ms;
-	return rc;
+	return r;
 }
 
 void census_read_counters(struct ledger *ledger, uint64_t now_ms)

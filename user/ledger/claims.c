@@ -12,7 +12,7 @@
 #include "host/paths.h"
 
 struct replace_job {
-	struct job job;
+	struct worker_job job;
 	struct claims *claims;
 	uint32_t slot;
 	struct nt_dir dir;
@@ -116,7 +116,7 @@ bool claims_make(struct claims *claims, const struct claim *claim, int fd)
 }
 
 /* Without its root it cannot be walked, and is in the middle of being deleted. */
-static bool replace_step(struct job *job, uint64_t deadline_ms)
+static bool replace_step(struct worker_job *job, uint64_t deadline_ms)
 {
 	const struct replace_job *replace = (struct replace_job *)job;
 	const struct nt_dir *dir = &replace->dir;
@@ -132,14 +132,15 @@ static bool replace_step(struct job *job, uint64_t deadline_ms)
 	return true;
 }
 
-static void replace_free(struct job *job)
+static void replace_free(struct worker_job *job)
 {
 	free(job);
 }
 
-struct job *claims_replace_job(struct claims *claims, uint32_t slot, const struct nt_dir *dir)
+struct worker_job *claims_replace_job(struct claims *claims, uint32_t slot,
+				      const struct nt_dir *dir)
 {
-	static const struct job_type type = { .step = replace_step, .free = replace_free };
+	static const struct worker_job_type type = { .step = replace_step, .free = replace_free };
 	struct replace_job *replace = xcalloc(1, sizeof(*replace));
 
 	*replace = (struct replace_job){ { .type = &type }, claims, slot, *dir };

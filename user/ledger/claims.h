@@ -45,7 +45,8 @@ bool claims_role_of(const struct claims *claims, dev_t dev, enum fs_role *role);
 bool claims_make(struct claims *claims, const struct claim *claim, int fd);
 
 /* A job that gives the root of the directory in `slot` to a new slot. */
-struct job *claims_replace_job(struct claims *claims, uint32_t slot, const struct nt_dir *dir);
+struct worker_job *claims_replace_job(struct claims *claims, uint32_t slot,
+				      const struct nt_dir *dir);
 
 /* The oldest that the loop does not know of yet, for it to free; or NULL. */
 struct claimed *claims_next(struct claims *claims);

@@ -20,25 +20,25 @@ _Static_assert(LOCATION_LAYER == 0 && LOCATION_EMPTYDIR == 1 && LOCATION_LOGS ==
 		       LOCATION_OTHER == 3,
 	       "nt_dirs stores these numbers");
 
-struct dir *dirs_find(const struct ledger *ledger, uint32_t slot)
+struct owned_dir *dirs_find(const struct ledger *ledger, uint32_t slot)
 {
-	struct dir *dir;
+	struct owned_dir *dir;
 
 	HASH_FIND(hh, ledger->dirs, &slot, sizeof(slot), dir);
 	return dir;
 }
 
-static struct dir *dir_add(struct ledger *ledger, uint32_t slot, const struct nt_dir *entry,
-			   enum dir_phase phase)
+static struct owned_dir *dir_add(struct ledger *ledger, uint32_t slot, const struct nt_dir *entry,
+				 enum dir_phase phase)
 {
-	struct dir *dir = xcalloc(1, sizeof(*dir));
+	struct owned_dir *dir = xcalloc(1, sizeof(*dir));
 
-	*dir = (struct dir){ .stake.is_dir = true,
-			     .path = xstrdup(entry->path),
-			     .root_ino = entry->root_ino,
-			     .fs = entry->fs,
-			     .location = entry->location,
-			     .phase = phase };
+	*dir = (struct owned_dir){ .stake.is_dir = true,
+				   .path = xstrdup(entry->path),
+				   .root_ino = entry->root_ino,
+				   .fs = entry->fs,
+				   .location = entry->location,
+				   .phase = phase };
 	account_assign(&dir->stake.account, account_get(ledger, HOLDER_POD, entry->pod_uid));
 	stake_bind(ledger, &dir->stake, slot, !ledger->opening);
 	HASH_ADD(hh, ledger->dirs, stake.slot, sizeof(slot), dir);
@@ -46,7 +46,7 @@ static struct dir *dir_add(struct ledger *ledger, uint32_t slot, const struct nt
 	return dir;
 }
 
-static void dir_free(struct ledger *ledger, struct dir *dir)
+static void dir_free(struct ledger *ledger, struct owned_dir *dir)
 {
 	HASH_DEL(ledger->dirs, dir);
 	stake_bind(ledger, &dir->stake, 0, false);
@@ -56,13 +56,13 @@ static void dir_free(struct ledger *ledger, struct dir *dir)
 	free(dir);
 }
 
-static void dir_release(struct ledger *ledger, struct dir *dir)
+static void dir_release(struct ledger *ledger, struct owned_dir *dir)
 {
 	call_release_directory(&ledger->calls, dir->stake.slot);
 	dir_free(ledger, dir);
 }
 
-static struct nt_dir dir_entry(const struct dir *dir)
+static struct nt_dir dir_entry(const struct owned_dir *dir)
 {
 	struct nt_dir entry = { .root_ino = dir->root_ino,
 				.fs = dir->fs,
@@ -77,7 +77,7 @@ static struct nt_dir dir_entry(const struct dir *dir)
 	return entry;
 }
 
-static int dir_enter_phase(struct ledger *ledger, struct dir *dir, enum dir_phase phase)
+static int dir_enter_phase(struct ledger *ledger, struct owned_dir *dir, enum dir_phase phase)
 {
 	struct nt_dir entry;
 
@@ -87,7 +87,7 @@ static int dir_enter_phase(struct ledger *ledger, struct dir *dir, enum dir_phas
 	return bpf_map_update_elem(ledger->maps.fd[MAP_DIRS], &dir->stake.slot, &entry, BPF_ANY);
 }
 
-bool dir_is_volume(const struct dir *dir)
+bool dir_is_volume(const struct owned_dir *dir)
 {
 	return dir->location == LOCATION_EMPTYDIR &&
 	       !strstr(dir->path, "/" EMPTY_DIRS_PARENT "/" EMPTY_DIRS_NAME "/");
@@ -103,7 +103,7 @@ static bool load_entry(const void *key, const void *value, void *context)
 	struct nt_dir entry = *(const struct nt_dir *)value;
 	uint32_t slot = *(const uint32_t *)key;
 	struct ledger *ledger = context;
-	struct dir *dir;
+	struct owned_dir *dir;
 
 	entry.pod_uid[sizeof(entry.pod_uid) - 1] = entry.path[sizeof(entry.path) - 1] = '\0';
 	if (slot >= NT_OWNERS || entry.fs >= FS_ROLES || entry.location >= LOCATION_ELSEWHERE ||
@@ -117,21 +117,21 @@ static bool load_entry(const void *key, const void *value, void *context)
 
 int dirs_load(struct ledger *ledger)
 {
-	int rc = maps_each(&ledger->maps, MAP_DIRS, load_entry, ledger);
+	int r = maps_each(&ledger->maps, MAP_DIRS, load_entry, ledger);
 
 	/* An agent that was killed may have taken a slot and not yet said what for. */
-	for (uint32_t slot = 1; rc == 0 && slot < NT_OWNERS; slot++) {
+	for (uint32_t slot = 1; r == 0 && slot < NT_OWNERS; slot++) {
 		if (ledger->maps.owners[slot].cgroup_id == NT_OWNER_DIRECTORY &&
 		    !dirs_find(ledger, slot))
 			call_release_directory(&ledger->calls, slot);
 	}
-	return rc;
+	return r;
 }
 
 void dirs_collect(struct ledger *ledger)
 {
 	for (struct claimed *claimed; (claimed = claims_next(&ledger->claims)); free(claimed)) {
-		struct dir *dir = dirs_find(ledger, claimed->slot);
+		struct owned_dir *dir = dirs_find(ledger, claimed->slot);
 
 		if (claimed->is_new) {
 			dir = dir_add(ledger, claimed->slot, &claimed->entry, DIR_NEW);
@@ -146,7 +146,7 @@ void dirs_collect(struct ledger *ledger)
 	}
 }
 
-static void dir_replace(struct ledger *ledger, struct dir *dir)
+static void dir_replace(struct ledger *ledger, struct owned_dir *dir)
 {
 	struct nt_dir entry = dir_entry(dir);
 
@@ -156,7 +156,7 @@ static void dir_replace(struct ledger *ledger, struct dir *dir)
 	worker_submit(&ledger->worker, dir->walk);
 }
 
-static void dir_walk_again(struct ledger *ledger, struct dir *dir, enum rewalk rewalk)
+static void dir_walk_again(struct ledger *ledger, struct owned_dir *dir, enum rewalk rewalk)
 {
 	dir->rewalk = REWALK_NONE;
 	dir->recent = false;
@@ -171,7 +171,7 @@ void dirs_walk_again(struct ledger *ledger, bool from_nothing)
 {
 	enum rewalk rewalk = from_nothing ? REWALK_FROM_NOTHING : REWALK_ADDING;
 
-	for (struct dir *dir = ledger->dirs; dir; dir = dir->hh.next) {
+	for (struct owned_dir *dir = ledger->dirs; dir; dir = dir->hh.next) {
 		if (dir->phase == DIR_SETTLED)
 			dir_walk_again(ledger, dir, rewalk);
 		else if (dir->recent && dir->phase < DIR_SETTLED)
@@ -179,13 +179,13 @@ void dirs_walk_again(struct ledger *ledger, bool from_nothing)
 	}
 }
 
-bool dir_is_walking(const struct dir *dir)
+bool dir_is_walking(const struct owned_dir *dir)
 {
 	return !dir->repairing &&
 	       (dir->phase == DIR_NEW || (dir->walk && !walk_job_has_passed(dir->walk)));
 }
 
-static void dir_advance(struct ledger *ledger, struct dir *dir, bool adopted)
+static void dir_advance(struct ledger *ledger, struct owned_dir *dir, bool adopted)
 {
 	if (dir->phase == DIR_NEW) {
 		struct nt_dir entry = dir_entry(dir);
@@ -211,9 +211,9 @@ static void dir_advance(struct ledger *ledger, struct dir *dir, bool adopted)
 /* After the walks, so that a file which was unlinked ahead of its walk is found here. */
 static void start_adoption(struct ledger *ledger)
 {
-	struct job *job = adopt_job_new(&ledger->calls, ledger->cgroups_fd);
+	struct worker_job *job = adopt_job_new(&ledger->calls, ledger->cgroups_fd);
 	bool recent = false, needed = false;
-	struct dir *dir;
+	struct owned_dir *dir;
 
 	/* New pods first and by themselves: theirs is cheap, and what it finds is growth. */
 	for (dir = ledger->dirs; dir; dir = dir->hh.next)
@@ -237,7 +237,7 @@ static void start_adoption(struct ledger *ledger)
 }
 
 /* A directory stays an owner until it is empty, and then nothing can inherit from it. */
-static bool dir_has_ended(struct ledger *ledger, struct dir *dir, uint64_t now_ms)
+static bool dir_has_ended(struct ledger *ledger, struct owned_dir *dir, uint64_t now_ms)
 {
 	if (dir->walk || stake_live(ledger, &dir->stake, dir->fs))
 		dir->empty_ms = 0;
@@ -253,7 +253,7 @@ void dirs_tick(struct ledger *ledger, uint64_t now_ms)
 	bool adopted = ledger->intake.adoption && job_done(ledger->intake.adoption);
 	bool released = false, walked = false;
 	bool old_unsettled = ledger->discovery.behind, at_rest = !ledger->discovery.behind;
-	struct dir *dir, *next;
+	struct owned_dir *dir, *next;
 
 	if (ledger->discovery.behind)
 		ledger->intake.first_pass_ms = now_ms;
@@ -290,7 +290,7 @@ void dirs_tick(struct ledger *ledger, uint64_t now_ms)
 }
 
 /* A pod that has left keeps what is being deleted, but not a bare root or one that fills again. */
-static bool volume_is_vacated(const struct ledger *ledger, struct dir *dir)
+static bool volume_is_vacated(const struct ledger *ledger, struct owned_dir *dir)
 {
 	uint64_t live = stake_live(ledger, &dir->stake, dir->fs), fewest = dir->fewest;
 	bool has_left = !dir->stake.account->search && dir->phase == DIR_SETTLED;
@@ -302,7 +302,7 @@ static bool volume_is_vacated(const struct ledger *ledger, struct dir *dir)
 void dirs_review_volumes(struct ledger *ledger)
 {
 	dirs_collect(ledger);
-	for (struct dir *dir = ledger->dirs; dir; dir = dir->hh.next) {
+	for (struct owned_dir *dir = ledger->dirs; dir; dir = dir->hh.next) {
 		if (dir->stake.disowned || !dir_is_volume(dir))
 			continue;
 		if (volume_is_vacated(ledger, dir) ||
@@ -318,7 +318,7 @@ void dirs_review_volumes(struct ledger *ledger)
 void dirs_date(struct ledger *ledger)
 {
 	ledger->dating = births_job_new(&ledger->calls, ledger->host_fd);
-	for (const struct dir *dir = ledger->dirs; dir; dir = dir->hh.next) {
+	for (const struct owned_dir *dir = ledger->dirs; dir; dir = dir->hh.next) {
 		const struct holder *holder = dir->stake.account->holder;
 		struct nt_dir entry = dir_entry(dir);
 
@@ -332,7 +332,7 @@ void dirs_date(struct ledger *ledger)
 
 void dirs_forget_filesystem(struct ledger *ledger, enum fs_role fs)
 {
-	struct dir *dir, *next;
+	struct owned_dir *dir, *next;
 
 	dirs_collect(ledger);
 	job_free(&ledger->dating);

@@ -6,7 +6,7 @@
 /* Reads nt_dirs, as an earlier agent left it. */
 int dirs_load(struct ledger *ledger);
 
-struct dir *dirs_find(const struct ledger *ledger, uint32_t slot);
+struct owned_dir *dirs_find(const struct ledger *ledger, uint32_t slot);
 
 /* Takes in the claims that the workers have made. */
 void dirs_collect(struct ledger *ledger);
@@ -29,7 +29,7 @@ void dirs_review_volumes(struct ledger *ledger);
 /* Has the birth times read for the holders of the last snapshot that are undated. */
 void dirs_date(struct ledger *ledger);
 
-bool dir_is_walking(const struct dir *dir);
+bool dir_is_walking(const struct owned_dir *dir);
 
 void dirs_forget_filesystem(struct ledger *ledger, enum fs_role fs);
 
@@ -37,4 +37,4 @@ void dirs_forget_filesystem(struct ledger *ledger, enum fs_role fs);
 void dirs_close(struct ledger *ledger);
 
 /* Whether it is a generic ephemeral volume. */
-bool dir_is_volume(const struct dir *dir);
+bool dir_is_volume(const struct owned_dir *dir);

@@ -111,7 +111,7 @@ void discovery_note_volume(struct ledger *ledger, struct account *pod, const cha
 /* A borrower may have come while no agent ran, and the API server may be slow to name these. */
 static void note_pinned_volumes(struct ledger *ledger)
 {
-	for (const struct dir *dir = ledger->dirs; dir; dir = dir->hh.next)
+	for (const struct owned_dir *dir = ledger->dirs; dir; dir = dir->hh.next)
 		if (dir_is_volume(dir) && !dir->stake.disowned && dir->stake.account->search)
 			volume_get(dir->stake.account->search, dir->path);
 }
@@ -339,7 +339,7 @@ void discovery_restart(struct ledger *ledger)
 	ledger->housekeeping_ms = 0;
 }
 
-bool discovery_limit_adoption(const struct account *pod, struct job *job)
+bool discovery_limit_adoption(const struct account *pod, struct worker_job *job)
 {
 	size_t count = pod->search ? pod->search->cgroup_count : 0;
 

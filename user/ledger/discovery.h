@@ -26,7 +26,7 @@ uint64_t discovery_tick(struct ledger *ledger, uint64_t now_ms);
 void discovery_restart(struct ledger *ledger);
 
 /* Adds the pod's cgroups to an adoption job. False if it has none. */
-bool discovery_limit_adoption(const struct account *pod, struct job *job);
+bool discovery_limit_adoption(const struct account *pod, struct worker_job *job);
 
 /* The cgroups of its containers, for the caller to free. `pod` may be NULL. */
 char **discovery_containers(const struct account *pod, size_t *count);

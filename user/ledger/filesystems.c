@@ -21,14 +21,14 @@
 
 static int forget(struct ledger *ledger, enum fs_role role)
 {
-	int rc;
+	int r;
 
 	upkeep_drop_jobs(ledger);
 	dirs_forget_filesystem(ledger, role);
-	rc = call_forget_filesystem(&ledger->calls, role);
+	r = call_forget_filesystem(&ledger->calls, role);
 	accounts_forget_filesystem(ledger, role);
 	stakes_forget_filesystem(ledger, role);
-	return rc;
+	return r;
 }
 
 /* Whether the pinned counts are of this very mount, and no event of it has been missed. */
@@ -47,7 +47,7 @@ static int start_counting(struct ledger *ledger, enum fs_role role, struct error
 	struct watched_fs *fs = &ledger->fs[role];
 	enum object_kind kind = OBJECT_EXT4;
 	bool countable = fs->present && fs_reading_hooks(&fs->reading, &kind);
-	int rc = 0;
+	int r = 0;
 
 	fs->counted = false;
 	fs->counts_anew = !(countable && ledger->opening && counts_carry_over(ledger, role, kind));
@@ -55,12 +55,12 @@ static int start_counting(struct ledger *ledger, enum fs_role role, struct error
 		log_info(
 			"%s is no longer the mount that was counted; its counts start from nothing",
 			fs_role_name(role));
-		rc = forget(ledger, role);
+		r = forget(ledger, role);
 	}
-	if (rc < 0)
-		return error_set(error, rc,
+	if (r < 0)
+		return error_set(error, r,
 				 "cannot drop the old counts of %s: %s; run `nodetally cleanup`",
-				 fs_role_name(role), strerror(-rc));
+				 fs_role_name(role), strerror(-r));
 	if (fs->present && !countable)
 		log_warn(
 			"%s (%s) is %s: its inodes are not counted, and no pod is evicted for them; only ext4 and XFS are",
@@ -68,9 +68,9 @@ static int start_counting(struct ledger *ledger, enum fs_role role, struct error
 	if (!countable)
 		return 0;
 
-	rc = hooks_attach(&ledger->hooks, kind, error);
-	if (rc < 0)
-		return rc;
+	r = hooks_attach(&ledger->hooks, kind, error);
+	if (r < 0)
+		return r;
 	pinned->identity = fs->reading.probe.identity;
 	pinned->magic = fs->reading.usage.magic;
 	pinned->dev = fs->reading.probe.dev;
@@ -84,34 +84,34 @@ static int start_counting(struct ledger *ledger, enum fs_role role, struct error
 static int try_counting(struct ledger *ledger, enum fs_role role, struct error *error)
 {
 	struct watched_fs *fs = &ledger->fs[role];
-	int rc = start_counting(ledger, role, error);
+	int r = start_counting(ledger, role, error);
 
-	fs->problem = rc < 0 ? *error : (struct error){};
+	fs->problem = r < 0 ? *error : (struct error){};
 	fs->retry_pause_ms =
-		rc < 0 ? MIN(2 * fs->retry_pause_ms ?: FIRST_RETRY_MS, LAST_RETRY_MS) : 0;
+		r < 0 ? MIN(2 * fs->retry_pause_ms ?: FIRST_RETRY_MS, LAST_RETRY_MS) : 0;
 	fs->retry_ms = clock_now_ms() + fs->retry_pause_ms;
-	return rc;
+	return r;
 }
 
 /* Returns -EAGAIN while the only reading to be had is one that the scout has yet to bring. */
 static int look(struct ledger *ledger, struct watched_fs *fs, struct fs_reading *reading)
 {
-	int rc = !fs->path ? -ENOENT
-			   : fs_reading_take(&ledger->calls, ledger->host_fd, fs->path,
-					     ledger->opening, reading);
+	int r = !fs->path ? -ENOENT
+			  : fs_reading_take(&ledger->calls, ledger->host_fd, fs->path,
+					    ledger->opening, reading);
 
-	if (rc != -EAGAIN) {
+	if (r != -EAGAIN) {
 		job_free(&fs->slow_reading);
-		return rc;
+		return r;
 	}
 	if (fs->slow_reading && !job_done(fs->slow_reading))
-		return rc;
+		return r;
 	if (fs->slow_reading)
-		rc = fs_reading_result(fs->slow_reading, reading);
+		r = fs_reading_result(fs->slow_reading, reading);
 	job_free(&fs->slow_reading);
 	fs->slow_reading = fs_reading_job(&ledger->calls, ledger->host_fd, fs->path, reading);
 	worker_submit(&ledger->scout, fs->slow_reading);
-	return rc;
+	return r;
 }
 
 static int read_filesystem(struct ledger *ledger, enum fs_role role, struct error *error)
@@ -119,20 +119,20 @@ static int read_filesystem(struct ledger *ledger, enum fs_role role, struct erro
 	struct watched_fs *fs = &ledger->fs[role];
 	const struct watched_fs *nodefs = &ledger->fs[FS_NODE];
 	struct fs_reading now = fs->reading;
-	int rc = look(ledger, fs, &now);
-	bool present = rc == 0 && (role == FS_NODE || !nodefs->present ||
-				   now.probe.dev != nodefs->reading.probe.dev);
+	int r = look(ledger, fs, &now);
+	bool present = r == 0 && (role == FS_NODE || !nodefs->present ||
+				  now.probe.dev != nodefs->reading.probe.dev);
 	bool same = !ledger->opening && present == fs->present &&
 		    (!present || now.probe.identity == fs->reading.probe.identity);
 
-	fs->answered |= rc != -EAGAIN;
-	fs->stale = rc < 0;
-	if (rc == -EAGAIN && !ledger->opening)
+	fs->answered |= r != -EAGAIN;
+	fs->stale = r < 0;
+	if (r == -EAGAIN && !ledger->opening)
 		return 0;
 	/* Being out of descriptors for a moment is no reason to drop counts. */
-	if (rc < 0 && rc != -ENOENT && rc != -ENOTDIR)
-		return error_set(error, rc, "cannot read %s at %s: %s; check --host-root and --%s",
-				 fs_role_name(role), fs->path, strerror(-rc), fs_role_name(role));
+	if (r < 0 && r != -ENOENT && r != -ENOTDIR)
+		return error_set(error, r, "cannot read %s at %s: %s; check --host-root and --%s",
+				 fs_role_name(role), fs->path, strerror(-r), fs_role_name(role));
 	fs->reading = now;
 	if (same && (!*fs->problem.text || clock_now_ms() < fs->retry_ms))
 		return 0;
@@ -151,9 +151,9 @@ static bool exists(const struct ledger *ledger, const char *path)
 
 static char *pinned_layers_dir(const struct ledger *ledger)
 {
-	const struct dir *found = NULL;
+	const struct owned_dir *found = NULL;
 
-	for (const struct dir *dir = ledger->dirs; dir; dir = dir->hh.next) {
+	for (const struct owned_dir *dir = ledger->dirs; dir; dir = dir->hh.next) {
 		if (dir->location == LOCATION_LAYER && !layer_paths_is_volume(dir->path, NULL) &&
 		    (!found || dir->fs == FS_IMAGE))
 			found = dir;
@@ -174,7 +174,7 @@ int filesystems_open(struct ledger *ledger, struct error *error)
 {
 	const struct ledger_config *config = &ledger->config;
 	const char *given[FS_ROLES] = { config->nodefs, config->imagefs };
-	int rc = 0;
+	int r = 0;
 
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
 		if (given[role] && !exists(ledger, given[role]))
@@ -191,11 +191,11 @@ int filesystems_open(struct ledger *ledger, struct error *error)
 	ledger->fs[FS_IMAGE].path =
 		given[FS_IMAGE] ? xstrdup(given[FS_IMAGE]) : pinned_layers_dir(ledger);
 
-	for (enum fs_role role = 0; role < FS_ROLES && rc == 0; role++)
-		rc = read_filesystem(ledger, role, error);
-	if (rc == 0)
+	for (enum fs_role role = 0; role < FS_ROLES && r == 0; role++)
+		r = read_filesystem(ledger, role, error);
+	if (r == 0)
 		detach_unused(ledger);
-	return rc;
+	return r;
 }
 
 void filesystems_close(struct ledger *ledger)

@@ -8,7 +8,7 @@
 #include "host/paths.h"
 
 struct reading_job {
-	struct job job;
+	struct worker_job job;
 	const struct calls *calls;
 	int host_fd;
 	char *path;
@@ -33,20 +33,20 @@ static int take(const struct calls *calls, int host_fd, const char *path, enum p
 	int fd = may_wait ? path_open_on_host(host_fd, path, O_PATH | O_DIRECTORY)
 			  : path_open_cached(host_fd, path);
 	struct fs_reading now = {};
-	int rc = fd < 0 ? fd : call_identify(calls, fd, user, &now.probe);
+	int r = fd < 0 ? fd : call_identify(calls, fd, user, &now.probe);
 	enum object_kind kind;
 
-	if (rc < 0)
-		return rc;
+	if (r < 0)
+		return r;
 	/* ext4 and XFS answer statfs from memory. */
 	if (!may_wait && !fs_reading_hooks(&now, &kind))
 		return -EAGAIN;
 	if (now.probe.identity == reading->probe.identity)
 		now.usage = reading->usage;
-	rc = fs_usage_read(fd, &now.usage);
-	if (rc == 0)
+	r = fs_usage_read(fd, &now.usage);
+	if (r == 0)
 		*reading = now;
-	return rc;
+	return r;
 }
 
 int fs_reading_take(const struct calls *calls, int host_fd, const char *path, bool may_wait,
@@ -55,7 +55,7 @@ int fs_reading_take(const struct calls *calls, int host_fd, const char *path, bo
 	return take(calls, host_fd, path, PROBE_LOOP, may_wait, reading);
 }
 
-static bool reading_step(struct job *job, uint64_t deadline_ms)
+static bool reading_step(struct worker_job *job, uint64_t deadline_ms)
 {
 	struct reading_job *slow = (struct reading_job *)job;
 
@@ -65,23 +65,23 @@ static bool reading_step(struct job *job, uint64_t deadline_ms)
 	return true;
 }
 
-static void reading_free(struct job *job)
+static void reading_free(struct worker_job *job)
 {
 	free(((struct reading_job *)job)->path);
 	free(job);
 }
 
-struct job *fs_reading_job(const struct calls *calls, int host_fd, const char *path,
-			   const struct fs_reading *last)
+struct worker_job *fs_reading_job(const struct calls *calls, int host_fd, const char *path,
+				  const struct fs_reading *last)
 {
-	static const struct job_type type = { .step = reading_step, .free = reading_free };
+	static const struct worker_job_type type = { .step = reading_step, .free = reading_free };
 	struct reading_job *slow = xcalloc(1, sizeof(*slow));
 
 	*slow = (struct reading_job){ { .type = &type }, calls, host_fd, xstrdup(path), *last, 0 };
 	return &slow->job;
 }
 
-int fs_reading_result(const struct job *job, struct fs_reading *reading)
+int fs_reading_result(const struct worker_job *job, struct fs_reading *reading)
 {
 	const struct reading_job *slow = (const struct reading_job *)job;
 

@@ -19,6 +19,6 @@ int fs_reading_take(const struct calls *calls, int host_fd, const char *path, bo
 		    struct fs_reading *reading);
 
 /* The same as a job, which may wait. */
-struct job *fs_reading_job(const struct calls *calls, int host_fd, const char *path,
-			   const struct fs_reading *last);
-int fs_reading_result(const struct job *job, struct fs_reading *reading);
+struct worker_job *fs_reading_job(const struct calls *calls, int host_fd, const char *path,
+				  const struct fs_reading *last);
+int fs_reading_result(const struct worker_job *job, struct fs_reading *reading);

@@ -45,16 +45,16 @@ static int open_kernel(struct ledger *ledger, struct error *error)
 	const struct ledger_config *config = &ledger->config;
 	AUTO(free_memory)
 	char *pin_dir = config->pin_dir ? path_on_host(config->host_root, config->pin_dir) : NULL;
-	int rc = pin_dir ? pins_open(&ledger->pins, pin_dir, true, error) : 0;
+	int r = pin_dir ? pins_open(&ledger->pins, pin_dir, true, error) : 0;
 
-	if (rc == 0)
-		rc = maps_open(&ledger->maps, &ledger->pins, config->max_inodes, error);
-	if (rc < 0)
-		return rc;
+	if (r == 0)
+		r = maps_open(&ledger->maps, &ledger->pins, config->max_inodes, error);
+	if (r < 0)
+		return r;
 	calls_init(&ledger->calls, &ledger->maps);
 	hooks_init(&ledger->hooks, &ledger->maps, &ledger->pins);
-	rc = hooks_attach(&ledger->hooks, OBJECT_CPU, error);
-	return rc < 0 ? rc : cgroup_events_open(&ledger->events, &ledger->hooks, error);
+	r = hooks_attach(&ledger->hooks, OBJECT_CPU, error);
+	return r < 0 ? r : cgroup_events_open(&ledger->events, &ledger->hooks, error);
 }
 
 static void trim_caches(void *memory)
@@ -65,27 +65,27 @@ static void trim_caches(void *memory)
 static int open_books(struct ledger *ledger, struct error *error)
 {
 	uint64_t now_ms;
-	int rc;
+	int r;
 
 	memory_cgroup_open(&ledger->memory);
 	claims_init(&ledger->claims, &ledger->calls, ledger->host_fd);
-	rc = worker_start(&ledger->worker, "nodetally-walk", trim_caches, &ledger->memory)
-		     ?: worker_start(&ledger->scout, "nodetally-scout", NULL, NULL);
-	if (rc == 0)
-		rc = dirs_load(ledger);
-	if (rc < 0)
+	r = worker_start(&ledger->worker, "nodetally-walk", trim_caches, &ledger->memory)
+		    ?: worker_start(&ledger->scout, "nodetally-scout", NULL, NULL);
+	if (r == 0)
+		r = dirs_load(ledger);
+	if (r < 0)
 		return error_set(
-			error, rc,
+			error, r,
 			"cannot start counting: %s; check the limits on memory and processes",
-			strerror(-rc));
-	rc = filesystems_open(ledger, error);
-	if (rc < 0)
-		return rc;
+			strerror(-r));
+	r = filesystems_open(ledger, error);
+	if (r < 0)
+		return r;
 	now_ms = ledger->sampled_ms = clock_now_ms();
-	rc = census_take(ledger, now_ms);
-	if (rc < 0)
-		return error_set(error, rc, "cannot read the cgroup tree: %s; check --cgroup-root",
-				 strerror(-rc));
+	r = census_take(ledger, now_ms);
+	if (r < 0)
+		return error_set(error, r, "cannot read the cgroup tree: %s; check --cgroup-root",
+				 strerror(-r));
 	capacity_tick(ledger, now_ms);
 	discovery_restart(ledger);
 	discovery_tick(ledger, now_ms);
@@ -95,20 +95,20 @@ static int open_books(struct ledger *ledger, struct error *error)
 int ledger_open(const struct ledger_config *config, struct ledger **out, struct error *error)
 {
 	struct ledger *ledger = xcalloc(1, sizeof(*ledger));
-	int rc = objects_check(error);
+	int r = objects_check(error);
 
 	*ledger = (struct ledger){
 		.config = *config, .host_fd = -1, .cgroups_fd = -1, .memory.fd = -1, .opening = true
 	};
-	if (rc == 0)
-		rc = open_host(ledger, error);
-	if (rc == 0)
-		rc = open_kernel(ledger, error);
-	if (rc == 0)
-		rc = open_books(ledger, error);
-	if (rc < 0) {
+	if (r == 0)
+		r = open_host(ledger, error);
+	if (r == 0)
+		r = open_kernel(ledger, error);
+	if (r == 0)
+		r = open_books(ledger, error);
+	if (r < 0) {
 		ledger_close(ledger);
-		return rc;
+		return r;
 	}
 	ledger->opening = false;
 	*out = ledger;
@@ -228,7 +228,7 @@ void ledger_date(struct ledger *ledger)
 
 	if (!is_whole || ledger->dating || !snapshot_is_undated(snapshot))
 		return;
-	for (const struct dir *dir = ledger->dirs; dir; dir = dir->hh.next)
+	for (const struct owned_dir *dir = ledger->dirs; dir; dir = dir->hh.next)
 		if (!dir->recent && dir_is_walking(dir))
 			return;
 	dirs_date(ledger);
@@ -281,19 +281,19 @@ uint64_t ledger_kernel_bytes(struct ledger *ledger)
 
 int ledger_unpin(struct ledger *ledger, struct error *error)
 {
-	int rc = pins_destroy(&ledger->pins, error);
+	int r = pins_destroy(&ledger->pins, error);
 
 	pins_close(&ledger->pins);
-	return rc;
+	return r;
 }
 
 int ledger_remove_pins(const char *host_root, const char *pin_dir, struct error *error)
 {
 	AUTO(free_memory) char *path = path_on_host(host_root, pin_dir);
 	AUTO(pins_close) struct pins pins = {};
-	int rc = pins_open(&pins, path, false, error);
+	int r = pins_open(&pins, path, false, error);
 
-	if (rc < 0)
-		return rc == -ENOENT ? 0 : rc;
+	if (r < 0)
+		return r == -ENOENT ? 0 : r;
 	return pins_destroy(&pins, error);
 }

@@ -29,7 +29,7 @@ static bool note_row(const void *key, const void *value, void *context)
 static struct stake *stake_of(const struct ledger *ledger, uint32_t slot)
 {
 	struct member *member = census_find(ledger, ledger->maps.owners[slot].cgroup_id);
-	struct dir *dir = dirs_find(ledger, slot);
+	struct owned_dir *dir = dirs_find(ledger, slot);
 
 	if (dir)
 		return &dir->stake;

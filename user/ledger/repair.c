@@ -72,7 +72,7 @@ static void repair_start(struct ledger *ledger, const struct nt_losses *lost,
 
 static bool repair_has_ended(const struct ledger *ledger)
 {
-	for (const struct dir *dir = ledger->dirs; dir; dir = dir->hh.next) {
+	for (const struct owned_dir *dir = ledger->dirs; dir; dir = dir->hh.next) {
 		if (dir->rewalk)
 			return false;
 		if (dir->phase < DIR_SETTLED

@@ -44,7 +44,7 @@ static int find_layer(struct search_job *search, const struct sought_pod *pod,
 {
 	const struct container container = { search->cgroups_fd, sought->cgroup, pod->uid };
 	AUTO(layer_release) struct layer layer = {};
-	int rc = layer_find(search->claims->host_fd, &container, search->layers_dir, &layer);
+	int r = layer_find(search->claims->host_fd, &container, search->layers_dir, &layer);
 	enum fs_role role;
 
 	for (size_t i = 0; i < layer.path_count; i++)
@@ -57,7 +57,7 @@ static int find_layer(struct search_job *search, const struct sought_pod *pod,
 		free(search->found_layers_dir);
 		search->found_layers_dir = TAKE(layer.layers_dir);
 	}
-	return rc;
+	return r;
 }
 
 /* A volume that was given a directory of the node's own must not swallow other pods'. */
@@ -177,7 +177,7 @@ static bool needs_listing(const struct search_job *search, const char *folder,
 	return true;
 }
 
-static bool search_step(struct job *job, uint64_t deadline_ms)
+static bool search_step(struct worker_job *job, uint64_t deadline_ms)
 {
 	struct search_job *search = (struct search_job *)job;
 	int host_fd = search->claims->host_fd;
@@ -194,7 +194,7 @@ static bool search_step(struct job *job, uint64_t deadline_ms)
 	return true;
 }
 
-static void search_free(struct job *job)
+static void search_free(struct worker_job *job)
 {
 	struct search_job *search = (struct search_job *)job;
 
@@ -226,7 +226,7 @@ static void search_free(struct job *job)
 
 struct search_job *search_job_new(void)
 {
-	static const struct job_type type = { .step = search_step, .free = search_free };
+	static const struct worker_job_type type = { .step = search_step, .free = search_free };
 	struct search_job *search = xcalloc(1, sizeof(*search));
 
 	search->job.type = &type;

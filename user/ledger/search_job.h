@@ -38,7 +38,7 @@ struct sought_pod {
 
 /* The submitter fills it in, and reads it again once it is done. It owns every string. */
 struct search_job {
-	struct job job;
+	struct worker_job job;
 	struct claims *claims;
 	int cgroups_fd;
 	char *pods_folder, *logs_folder;

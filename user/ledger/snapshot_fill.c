@@ -37,7 +37,7 @@ static uint64_t overflow_hidden(const struct overflow *overflow)
 	return overflow->most ? overflow->most - overflow->least + overflow->unwalked : 0;
 }
 
-static uint64_t add_dir(struct ledger *ledger, const struct dir *dir)
+static uint64_t add_dir(struct ledger *ledger, const struct owned_dir *dir)
 {
 	const struct overflow *overflow = &dir->stake.overflow[dir->fs];
 	uint64_t live = stake_live(ledger, &dir->stake, dir->fs) + overflow->least;
@@ -110,7 +110,7 @@ static void add_holders(struct ledger *ledger, uint64_t attributed[FS_ROLES])
 		if (member->stake.account)
 			add_member(ledger, member, attributed);
 	}
-	for (const struct dir *dir = ledger->dirs; dir; dir = dir->hh.next)
+	for (const struct owned_dir *dir = ledger->dirs; dir; dir = dir->hh.next)
 		attributed[dir->fs] += add_dir(ledger, dir);
 }
 
@@ -137,7 +137,7 @@ static void limit_hidden(const struct ledger *ledger, struct snapshot *snapshot)
 /* A volume from the pins may hold what another pod wrote while no agent ran. */
 static void doubt_volumes(const struct ledger *ledger, struct snapshot *snapshot)
 {
-	const struct dir *dir = ledger->discovery.loans_known ? NULL : ledger->dirs;
+	const struct owned_dir *dir = ledger->discovery.loans_known ? NULL : ledger->dirs;
 
 	for (; dir; dir = dir->hh.next)
 		if (dir_is_volume(dir) && !dir->stake.disowned)

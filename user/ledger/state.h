@@ -84,7 +84,7 @@ enum rewalk {
 };
 
 /* A pod directory: an entry of nt_dirs. */
-struct dir {
+struct owned_dir {
 	UT_hash_handle hh; /* by stake.slot */
 	struct stake stake;
 	char *path;
@@ -95,7 +95,7 @@ struct dir {
 	bool recent;	    /* appeared while we watched */
 	bool repairing;	    /* its pod's count is whole while it is walked */
 	enum rewalk rewalk; /* what a repair wants once the walk under way has ended */
-	struct job *walk;
+	struct worker_job *walk;
 	uint64_t empty_ms; /* since when it has had no inodes; 0 while it has */
 	uint64_t fewest;   /* of a volume: its fewest inodes since its pod left; 0 before */
 };
@@ -104,7 +104,7 @@ struct watched_fs {
 	char *path; /* NULL while there is none to watch */
 	bool present, counted, failing;
 	struct fs_reading reading;
-	struct job *slow_reading;
+	struct worker_job *slow_reading;
 	bool answered;	      /* a reading of this path has ended, however it went */
 	bool stale;	      /* there was no new reading, so usage follows the counts */
 	struct error problem; /* why one that can be counted is not; else empty */
@@ -143,12 +143,12 @@ struct ledger {
 	struct watched_fs fs[FS_ROLES];
 	struct account *accounts;
 	struct member *members;
-	struct dir *dirs;
+	struct owned_dir *dirs;
 	struct tally *tallies;
 	size_t tally_count;
 	struct bequest *bequests; /* since the last snapshot */
 	size_t bequest_count;
-	struct job *dating;
+	struct worker_job *dating;
 	uint64_t sampled_ms, checked_ms, housekeeping_ms;
 
 	struct {
@@ -159,7 +159,7 @@ struct ledger {
 		struct pace pace;
 	} census;
 	struct {
-		struct job *job;
+		struct worker_job *job;
 		struct pod_search *searches;
 		struct listed_folder pods, logs;
 		uint64_t opened_ms, listed_ms, full_ms;
@@ -170,7 +170,7 @@ struct ledger {
 		bool warned;
 	} discovery;
 	struct {
-		struct job *adoption;
+		struct worker_job *adoption;
 		size_t batched_bytes; /* the worker's */
 		size_t unsettled;
 		bool at_rest;		/* every directory is settled and has inodes */
@@ -178,7 +178,7 @@ struct ledger {
 		uint64_t first_pass_ms; /* when one of those last had yet to be walked once */
 	} intake;
 	struct {
-		struct job *job;
+		struct worker_job *job;
 		uint64_t looked_ms;
 		int64_t waste;	  /* chunks beyond the fewest possible, after the last sweep */
 		uint64_t tracked; /* inodes, at that time */

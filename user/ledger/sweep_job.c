@@ -11,13 +11,13 @@
 
 #define VERIFY_TRIES 8
 
-struct place {
+struct chunk_address {
 	uint32_t part;
 	uint64_t key;
 };
 
 struct sweep_job {
-	struct job job;
+	struct worker_job job;
 	const struct calls *calls;
 	uint16_t *heirs; /* by slot; a slot that stays is its own. NULL if all stay. */
 	int host_fd;
@@ -25,7 +25,7 @@ struct sweep_job {
 	int verify_fd[NT_FILESYSTEMS];
 
 	uint32_t listed; /* parts */
-	struct place *to_edit, *to_reap;
+	struct chunk_address *to_edit, *to_reap;
 	size_t to_edit_count, to_reap_count, spared;
 };
 
@@ -44,20 +44,20 @@ static bool list_chunk(const void *key, const void *value, void *context)
 {
 	const struct nt_chunk *chunk = value;
 	struct sweep_job *sweep = context;
-	struct place place = { sweep->listed, *(const uint64_t *)key };
+	struct chunk_address address = { sweep->listed, *(const uint64_t *)key };
 	bool empty = true;
 
 	for (size_t i = 0; i < NT_CHUNK_INODES; i++) {
 		uint32_t slot = chunk->owner[i];
 
-		if (must_move(sweep, slot) || must_verify(sweep, nt_chunk_fs(place.key), slot)) {
-			*APPEND(sweep->to_edit, sweep->to_edit_count) = place;
+		if (must_move(sweep, slot) || must_verify(sweep, nt_chunk_fs(address.key), slot)) {
+			*APPEND(sweep->to_edit, sweep->to_edit_count) = address;
 			return true;
 		}
 		empty &= !slot;
 	}
 	if (empty)
-		*APPEND(sweep->to_reap, sweep->to_reap_count) = place;
+		*APPEND(sweep->to_reap, sweep->to_reap_count) = address;
 	return true;
 }
 
@@ -78,16 +78,17 @@ static void verify_inode(const struct sweep_job *sweep, uint32_t fs, uint64_t in
 	}
 }
 
-static void edit_chunk(struct sweep_job *sweep, struct place place)
+static void edit_chunk(struct sweep_job *sweep, struct chunk_address address)
 {
-	uint32_t fs = nt_chunk_fs(place.key);
+	uint32_t fs = nt_chunk_fs(address.key);
 	struct nt_chunk chunk;
 
-	if (bpf_map_lookup_elem(sweep->calls->maps->parts[place.part].fd, &place.key, &chunk) < 0)
+	if (bpf_map_lookup_elem(sweep->calls->maps->parts[address.part].fd, &address.key, &chunk) <
+	    0)
 		return;
 	for (uint64_t i = 0; i < NT_CHUNK_INODES && !job_is_dropped(&sweep->job); i++) {
 		uint32_t slot = chunk.owner[i];
-		uint64_t ino = place.key - fs + i;
+		uint64_t ino = address.key - fs + i;
 
 		if (must_move(sweep, slot)) {
 			call_move(sweep->calls, fs, ino, slot, sweep->heirs[slot]);
@@ -109,7 +110,7 @@ static void reap_chunks(struct sweep_job *sweep)
 	call_sweep_end(sweep->calls);
 }
 
-static bool sweep_step(struct job *job, uint64_t deadline_ms)
+static bool sweep_step(struct worker_job *job, uint64_t deadline_ms)
 {
 	struct sweep_job *sweep = (struct sweep_job *)job;
 
@@ -132,7 +133,7 @@ static bool sweep_step(struct job *job, uint64_t deadline_ms)
 	return true;
 }
 
-static void sweep_free(struct job *job)
+static void sweep_free(struct worker_job *job)
 {
 	struct sweep_job *sweep = (struct sweep_job *)job;
 
@@ -146,16 +147,16 @@ static void sweep_free(struct job *job)
 	free(sweep);
 }
 
-struct job *sweep_job_new(const struct calls *calls)
+struct worker_job *sweep_job_new(const struct calls *calls)
 {
-	static const struct job_type type = { .step = sweep_step, .free = sweep_free };
+	static const struct worker_job_type type = { .step = sweep_step, .free = sweep_free };
 	struct sweep_job *sweep = xcalloc(1, sizeof(*sweep));
 
 	*sweep = (struct sweep_job){ .job.type = &type, .calls = calls, .verify_fd = { -1, -1 } };
 	return &sweep->job;
 }
 
-void sweep_job_move(struct job *job, uint32_t from, uint32_t to)
+void sweep_job_move(struct worker_job *job, uint32_t from, uint32_t to)
 {
 	struct sweep_job *sweep = (struct sweep_job *)job;
 
@@ -167,7 +168,7 @@ void sweep_job_move(struct job *job, uint32_t from, uint32_t to)
 	sweep->heirs[from] = (uint16_t)to;
 }
 
-void sweep_job_verify(struct job *job, uint32_t fs, int host_fd, const char *path)
+void sweep_job_verify(struct worker_job *job, uint32_t fs, int host_fd, const char *path)
 {
 	struct sweep_job *sweep = (struct sweep_job *)job;
 
@@ -175,7 +176,7 @@ void sweep_job_verify(struct job *job, uint32_t fs, int host_fd, const char *pat
 	sweep->verify_path[fs] = xstrdup(path);
 }
 
-size_t sweep_job_spared(const struct job *job)
+size_t sweep_job_spared(const struct worker_job *job)
 {
 	return ((const struct sweep_job *)job)->spared;
 }

@@ -27,7 +27,7 @@ static bool is_orphan(const struct ledger *ledger, const struct member *member, 
 }
 
 /* Not while a walk may still be moving what exists out of it. */
-static bool is_leftover(const struct ledger *ledger, const struct dir *dir)
+static bool is_leftover(const struct ledger *ledger, const struct owned_dir *dir)
 {
 	return dir->phase == DIR_SUPERSEDED && !ledger->intake.old_unsettled &&
 	       !stake_is_empty(ledger, &dir->stake);
@@ -50,7 +50,7 @@ static struct needs needs_of(struct ledger *ledger, uint64_t now_ms)
 {
 	struct needs needs = { .overdue = ledger->repair.verify, .waste = chunks_wasted(ledger) };
 	const struct member *member = ledger->census.removed ? ledger->members : NULL;
-	const struct dir *dir = ledger->intake.at_rest ? NULL : ledger->dirs;
+	const struct owned_dir *dir = ledger->intake.at_rest ? NULL : ledger->dirs;
 
 	for (; member; member = member->hh.next) {
 		if (is_orphan(ledger, member, now_ms)) {
@@ -76,13 +76,13 @@ static bool can_verify(const struct watched_fs *fs)
 
 static void sweep_start(struct ledger *ledger, uint64_t now_ms)
 {
-	struct job *job = sweep_job_new(&ledger->calls);
+	struct worker_job *job = sweep_job_new(&ledger->calls);
 
 	for (const struct member *member = ledger->members; member; member = member->hh.next) {
 		if (is_orphan(ledger, member, now_ms))
 			sweep_job_move(job, member->stake.slot, census_heir_slot(ledger, member));
 	}
-	for (const struct dir *dir = ledger->dirs; dir; dir = dir->hh.next) {
+	for (const struct owned_dir *dir = ledger->dirs; dir; dir = dir->hh.next) {
 		if (is_leftover(ledger, dir))
 			sweep_job_move(job, dir->stake.slot, 0);
 	}

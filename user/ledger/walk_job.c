@@ -26,7 +26,7 @@
 #define ENTRIES_PER_CLOCK    64
 
 struct walk_job {
-	struct job job;
+	struct worker_job job;
 	const struct calls *calls;
 	int host_fd;
 	uint32_t slot;
@@ -196,7 +196,7 @@ static bool pass_end(struct walk_job *walk)
 	return true;
 }
 
-static bool walk_step(struct job *job, uint64_t deadline_ms)
+static bool walk_step(struct worker_job *job, uint64_t deadline_ms)
 {
 	struct walk_job *walk = (struct walk_job *)job;
 
@@ -217,16 +217,16 @@ static bool walk_step(struct job *job, uint64_t deadline_ms)
 	return false;
 }
 
-static void walk_free(struct job *job)
+static void walk_free(struct worker_job *job)
 {
 	tree_walk_end(&((struct walk_job *)job)->tree);
 	free(job);
 }
 
-struct job *walk_job_new(const struct calls *calls, int host_fd, uint32_t slot,
-			 const struct nt_dir *dir, bool recent, size_t *batched_bytes)
+struct worker_job *walk_job_new(const struct calls *calls, int host_fd, uint32_t slot,
+				const struct nt_dir *dir, bool recent, size_t *batched_bytes)
 {
-	static const struct job_type type = { .step = walk_step, .free = walk_free };
+	static const struct worker_job_type type = { .step = walk_step, .free = walk_free };
 	struct walk_job *walk = xcalloc(1, sizeof(*walk));
 
 	*walk = (struct walk_job){ .job.type = &type,
@@ -239,7 +239,7 @@ struct job *walk_job_new(const struct calls *calls, int host_fd, uint32_t slot,
 	return &walk->job;
 }
 
-bool walk_job_has_passed(const struct job *job)
+bool walk_job_has_passed(const struct worker_job *job)
 {
 	return __atomic_load_n(&((const struct walk_job *)job)->passes, __ATOMIC_RELAXED) > 0;
 }

@@ -17,7 +17,7 @@ static uint64_t thread_cpu_ns(void)
 }
 
 /* Returns whether the job is done. */
-static bool take_turn(struct worker *worker, struct job *job)
+static bool take_turn(struct worker *worker, struct worker_job *job)
 {
 	bool done;
 
@@ -35,7 +35,7 @@ static void *worker_run(void *context)
 
 	pthread_mutex_lock(&worker->lock);
 	while (!worker->stopping) {
-		struct job *job = worker->queue;
+		struct worker_job *job = worker->queue;
 		bool dropped, done = false;
 
 		if (!job) {
@@ -65,7 +65,7 @@ int worker_start(struct worker *worker, const char *name, void (*after_turn)(voi
 		 void *context)
 {
 	sigset_t all, old;
-	int rc;
+	int r;
 
 	*worker = (struct worker){ .lock = PTHREAD_MUTEX_INITIALIZER,
 				   .wake = PTHREAD_COND_INITIALIZER,
@@ -74,18 +74,18 @@ int worker_start(struct worker *worker, const char *name, void (*after_turn)(voi
 	/* Signals are for the event loop. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &old);
-	rc = pthread_create(&worker->thread, NULL, worker_run, worker);
+	r = pthread_create(&worker->thread, NULL, worker_run, worker);
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	worker->running = rc == 0;
+	worker->running = r == 0;
 	if (worker->running)
 		pthread_setname_np(worker->thread, name);
-	return -rc;
+	return -r;
 }
 
 bool worker_stop(struct worker *worker)
 {
 	const struct timespec deadline = clock_deadline(STOP_WAIT_MS);
-	struct job *job, *next;
+	struct worker_job *job, *next;
 
 	if (!worker->running)
 		return true;
@@ -103,7 +103,7 @@ bool worker_stop(struct worker *worker)
 	return true;
 }
 
-void worker_submit(struct worker *worker, struct job *job)
+void worker_submit(struct worker *worker, struct worker_job *job)
 {
 	job->worker = worker;
 	pthread_mutex_lock(&worker->lock);
@@ -112,18 +112,18 @@ void worker_submit(struct worker *worker, struct job *job)
 	pthread_mutex_unlock(&worker->lock);
 }
 
-bool job_done(const struct job *job)
+bool job_done(const struct worker_job *job)
 {
 	return __atomic_load_n(&job->done, __ATOMIC_ACQUIRE);
 }
 
-bool job_is_dropped(const struct job *job)
+bool job_is_dropped(const struct worker_job *job)
 {
 	return __atomic_load_n(&job->dropped, __ATOMIC_ACQUIRE);
 }
 
 /* Returns whether the worker still has the job, and so will free it. */
-static bool drop(struct job *job)
+static bool drop(struct worker_job *job)
 {
 	struct worker *worker = job->worker;
 	bool dropped;
@@ -137,7 +137,7 @@ static bool drop(struct job *job)
 	return dropped;
 }
 
-void job_free(struct job **job)
+void job_free(struct worker_job **job)
 {
 	if (*job && !drop(*job))
 		(*job)->type->free(*job);

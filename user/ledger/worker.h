@@ -8,20 +8,20 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct job;
+struct worker_job;
 
-struct job_type {
+struct worker_job_type {
 	/* On the worker. Returns true when the job is done, or else soon after `deadline_ms`. */
-	bool (*step)(struct job *job, uint64_t deadline_ms);
+	bool (*step)(struct worker_job *job, uint64_t deadline_ms);
 	/* A job that is done has no descriptor left: closing one may wait for the disk. */
-	void (*free)(struct job *job);
+	void (*free)(struct worker_job *job);
 };
 
 /* The first member of each kind of job. */
-struct job {
-	const struct job_type *type;
+struct worker_job {
+	const struct worker_job_type *type;
 	struct worker *worker; /* once it is submitted */
-	struct job *prev, *next;
+	struct worker_job *prev, *next;
 	bool done, dropped;
 	uint64_t cpu_ns; /* that its turns have taken */
 };
@@ -30,7 +30,7 @@ struct worker {
 	pthread_t thread;
 	pthread_mutex_t lock;
 	pthread_cond_t wake;
-	struct job *queue;
+	struct worker_job *queue;
 	bool running, stopping;
 	void (*after_turn)(void *context); /* on the worker; may be NULL */
 	void *context;
@@ -45,17 +45,17 @@ int worker_start(struct worker *worker, const char *name, void (*after_turn)(voi
  */
 bool worker_stop(struct worker *worker);
 
-void worker_submit(struct worker *worker, struct job *job);
+void worker_submit(struct worker *worker, struct worker_job *job);
 
 /* Once this is true the worker has let go of the job. */
-bool job_done(const struct job *job);
+bool job_done(const struct worker_job *job);
 
 /*
  * Never waits: a job that is not done is dropped, gets no further turn, and is freed by the worker.
  * Takes NULL, and sets the pointer to it.
  */
-void job_free(struct job **job);
+void job_free(struct worker_job **job);
 
 /* For a step to ask after it has waited for the disk, before it changes what may be another's now.
  */
-bool job_is_dropped(const struct job *job);
+bool job_is_dropped(const struct worker_job *job);
