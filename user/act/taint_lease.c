@@ -67,10 +67,10 @@ void taint_lease_free(struct taint_lease *lease)
 
 static void fail(struct taint_lease *lease, const char *doing, const struct kube_reply *reply)
 {
-	if (backoff_should_log(&lease->backoff, clock_now_ms()))
+	if (backoff_should_log(&lease->backoff))
 		log_warn("cannot %s, which --max-tainted needs: %s", doing,
 			 reply->error ? reply->message : "the reply is incomplete");
-	backoff_fail(&lease->backoff, reply->retry_after_s, clock_now_ms());
+	backoff_fail(&lease->backoff, reply->retry_after_s);
 }
 
 /* Takes `path` and `body`. */

@@ -8,16 +8,16 @@
 #include "kube/decode.h"
 #include "kube/taints.h"
 
-#define PATCH_TIMEOUT_S 10 /* the server's; it abandons the write after that */
-#define FENCE_MS	(PATCH_TIMEOUT_S * 1000 + 5000)
+#define PATCH_TIMEOUT	"10s" /* the server abandons the write after that */
+#define FENCE_MS	15000 /* so by this time a patch has landed or never will */
 #define QUICK_CONFLICTS 8
 
 static void fail(struct taint_writer *writer, const char *cause, unsigned retry_after_s)
 {
-	if (backoff_should_log(&writer->backoff, clock_now_ms()))
+	if (backoff_should_log(&writer->backoff))
 		log_warn("cannot manage the taints of the Node %s: %s", writer->node_name, cause);
 	writer->doubtful = true;
-	backoff_fail(&writer->backoff, retry_after_s, clock_now_ms());
+	backoff_fail(&writer->backoff, retry_after_s);
 }
 
 /* `node` is NULL if there is none. Returns the taints that changed, though not by our doing. */
@@ -57,7 +57,7 @@ static void on_read(void *context, const struct kube_reply *reply)
 	} else if (learn(writer, &writer->just_read)) {
 		/* If a controller undoes what we do, the quarrel must not flood the API server. */
 		log_warn("something else changed our taints on the Node %s", writer->node_name);
-		backoff_fail(&writer->backoff, 0, clock_now_ms());
+		backoff_fail(&writer->backoff, 0);
 	}
 }
 
@@ -90,7 +90,7 @@ static void on_patched(void *context, const struct kube_reply *reply)
 
 static void send_read(struct taint_writer *writer)
 {
-	AUTO(free_memory) char *path = node_path(writer->node_name);
+	AUTO(free_memory) char *path = kube_path("/api/v1/nodes/%s", writer->node_name);
 	const struct kube_request request = { .path = path, .on_done = on_read, .context = writer };
 
 	writer->call = kube_send(writer->client, &request);
@@ -99,8 +99,8 @@ static void send_read(struct taint_writer *writer)
 static void send_patch(struct taint_writer *writer, const struct node *node, unsigned wanted)
 {
 	json_auto_t *patch = taints_patch(node, writer->prefix, wanted);
-	AUTO(free_memory) char *base = node_path(writer->node_name);
-	AUTO(free_memory) char *path = xasprintf("%s?timeout=%ds", base, PATCH_TIMEOUT_S);
+	AUTO(free_memory)
+	char *path = kube_path("/api/v1/nodes/%s?timeout=" PATCH_TIMEOUT, writer->node_name);
 	const struct kube_request request = {
 		.method = "PATCH",
 		.path = path,

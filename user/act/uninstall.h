@@ -4,12 +4,20 @@
  */
 #pragma once
 
-#include <stdbool.h>
+#include "act/tainter.h"
 
-#include "agent/agent.h"
+struct uninstall_setup {
+	const char *daemonset;	    /* its name, or NULL */
+	struct kube_client *client; /* NULL when standalone */
+	const struct kube_view *view;
+	struct ledger *ledger;
+	struct tainter *tainter;
+	bool (*selects_node)(const json_t *daemonset, const struct node *node);
+};
 
 /*
  * If no agent will follow on this node, removes the pins and then the node's taints and Lease, and
- * returns true. In doubt it keeps them. Blocks, and logs what it does. Turn the agent no more.
+ * returns true. If it cannot tell, it keeps them. Blocks, and logs what it does. Tick neither the
+ * ledger nor the tainter afterwards.
  */
-bool departure_handle(struct agent *agent);
+bool uninstall_if_last_agent(const struct uninstall_setup *setup);

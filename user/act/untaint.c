@@ -34,7 +34,7 @@ static void note_failure(struct job *job, int code, const char *doing, const cha
 /* -EEXIST if another writer came between the read and the patch. */
 static int try_node(struct job *job, const char *name, struct error *error)
 {
-	AUTO(free_memory) char *path = node_path(name);
+	AUTO(free_memory) char *path = kube_path("/api/v1/nodes/%s", name);
 	json_auto_t *object = NULL;
 	json_auto_t *patch = NULL;
 	AUTO(node_free) struct node node = { 0 };

@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/signals.h"
+#include "fit/daemonset.h"
 #include "host/freezer.h"
 #include "host/memory.h"
 #include "serve/listen.h"
@@ -88,13 +89,21 @@ static int loop(struct agent *agent, int signal_fd)
 static void stop(struct agent *agent, int received)
 {
 	const char *pin_dir = agent->options->ledger.pin_dir;
-	bool departed;
+	const struct uninstall_setup uninstall = {
+		.daemonset = agent->options->daemonset,
+		.client = agent->client,
+		.view = agent->view,
+		.ledger = agent->ledger,
+		.tainter = agent->tainter,
+		.selects_node = daemonset_selects_node,
+	};
+	bool uninstalled;
 
 	log_info("stopping on SIG%s", sigabbrev_np(received));
 	evictor_thaw(agent->evictor);
-	departed = departure_handle(agent);
+	uninstalled = uninstall_if_last_agent(&uninstall);
 	events_flush(agent->events, FLUSH_TIMEOUT_MS);
-	if (pin_dir && !departed)
+	if (pin_dir && !uninstalled)
 		log_info("counting goes on in %s; 'nodetally cleanup' ends it", pin_dir);
 }
 

@@ -5,8 +5,10 @@
 #include "base/clock.h"
 #include "base/util.h"
 
-void backoff_fail(struct backoff *backoff, unsigned retry_after_s, uint64_t now_ms)
+void backoff_fail(struct backoff *backoff, unsigned retry_after_s)
 {
+	uint64_t now_ms = clock_now_ms();
+
 	if (!backoff->step_ms || now_ms >= backoff->until_ms + BACKOFF_RESET_MS)
 		backoff->step_ms = BACKOFF_FIRST_MS;
 	else
@@ -15,8 +17,10 @@ void backoff_fail(struct backoff *backoff, unsigned retry_after_s, uint64_t now_
 			    jitter(backoff->step_ms);
 }
 
-bool backoff_should_log(struct backoff *backoff, uint64_t now_ms)
+bool backoff_should_log(struct backoff *backoff)
 {
+	uint64_t now_ms = clock_now_ms();
+
 	if (now_ms < backoff->quiet_until_ms)
 		return false;
 	backoff->quiet_until_ms = now_ms + BACKOFF_QUIET_MS;

@@ -20,10 +20,10 @@ struct backoff {
  * Waits between one and two steps, on top of what Retry-After asks. The step doubles each time,
  * and starts over once BACKOFF_RESET_MS have passed without a failure.
  */
-void backoff_fail(struct backoff *backoff, unsigned retry_after_s, uint64_t now_ms);
+void backoff_fail(struct backoff *backoff, unsigned retry_after_s);
 
 /* Whether to log this failure: true at most once in BACKOFF_QUIET_MS. */
-bool backoff_should_log(struct backoff *backoff, uint64_t now_ms);
+bool backoff_should_log(struct backoff *backoff);
 
 /* A random number below `limit`, or 0 if that is 0. */
 uint32_t jitter(uint32_t limit);

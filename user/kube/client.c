@@ -1,6 +1,7 @@
 #include "kube/client.h"
 
 #include <errno.h>
+#include <stdarg.h>
 #include <sys/epoll.h>
 #include <utlist.h>
 
@@ -464,11 +465,22 @@ void kube_tick(struct kube_client *client)
 	settle(client);
 }
 
-char *kube_escape(const char *text)
+char *kube_path(const char *format, ...)
 {
-	char *escaped = curl_easy_escape(NULL, text, 0);
-	char *copy = xstrdup(escaped ? escaped : "");
+	struct buffer path = { 0 };
+	va_list args;
 
-	curl_free(escaped);
-	return copy;
+	va_start(args, format);
+	for (const char *at = format; *at; at++) {
+		if (*at == '%' && *++at == 's') {
+			char *escaped = curl_easy_escape(NULL, va_arg(args, const char *), 0);
+
+			buffer_puts(&path, escaped ?: "");
+			curl_free(escaped);
+		} else {
+			buffer_putc(&path, *at);
+		}
+	}
+	va_end(args);
+	return buffer_take(&path);
 }

@@ -30,16 +30,14 @@ struct kube_reply {
 
 struct kube_request {
 	const char *method;  /* NULL: GET. A PATCH is a JSON merge patch */
-	const char *path;    /* with its query; see kube_escape */
+	const char *path;    /* with its query; see kube_path */
 	const json_t *body;  /* or NULL */
 	const char *accept;  /* NULL: application/json */
 	unsigned timeout_ms; /* for all of it; 0: KUBE_TIMEOUT_MS */
 	bool compress;	     /* ask for gzip. Unpacking a long reply can hold up kube_tick */
 	/* If set, runs when a 2xx status has come, before any of the body. */
 	void (*on_open)(void *context);
-	/*
-	 * If set, takes a 2xx body as it arrives. A negative result ends the call with that error.
-	 */
+	/* If set, takes a 2xx body as it arrives. -errno ends the call with that error. */
 	int (*on_data)(void *context, const char *data, size_t size);
 	/* Runs exactly once unless the call is cancelled. The call is gone by then. May be NULL. */
 	void (*on_done)(void *context, const struct kube_reply *reply);
@@ -70,8 +68,7 @@ void kube_cancel(struct kube_call *call);
 /* Call kube_tick when this is readable. */
 int kube_fd(const struct kube_client *client);
 
-/* Also call it by this time, on clock_now_ms. Sends and cancels move it, so ask before each poll.
- */
+/* Also call it by this time. Each send or cancel can move that, so ask just before a poll. */
 uint64_t kube_due_ms(const struct kube_client *client);
 
 /* Moves the requests on and runs their callbacks. Never sleeps. */
@@ -80,8 +77,8 @@ void kube_tick(struct kube_client *client);
 /* A copy of `text` without the call's token, which a proxy or a webhook may quote back. */
 char *kube_redact(const struct kube_call *call, const char *text);
 
-/* Percent-encodes one path segment or query value. The caller frees it. */
-char *kube_escape(const char *text);
+/* Like xasprintf, but only for %s and %%, and it percent-encodes each argument. */
+char *kube_path(const char *format, ...) PRINTF(1, 2);
 
 /* The rest blocks, for commands. It honours Retry-After, and tries a GET again after a fault. */
 
@@ -95,10 +92,15 @@ void kube_wait(struct kube_client *client, unsigned timeout_ms);
 int kube_fetch(struct kube_client *client, const char *method, const char *path, const json_t *body,
 	       json_t **reply, struct error *error);
 
+/*
+ * A GET for a caller that is short of time: each try is brief, and none is planned for after
+ * `limit_ms`. Only 2xx, 401, 403 and 404 end the tries. Returns the last HTTP status, or 0.
+ */
+int kube_get_until(struct kube_client *client, const char *path, uint64_t limit_ms, json_t **reply,
+		   struct error *error);
+
 struct kube_list_handler {
-	/*
-	 * Each object in turn, without `kind`. A negative result ends the list, with `error` set.
-	 */
+	/* Each object in turn, without `kind`. -errno, with `error` set, ends the list. */
 	int (*on_item)(void *context, json_t *item, struct error *error);
 	/* The list begins again (expired, or cut short): forget its items. NULL: fail instead. */
 	void (*on_restart)(void *context);

@@ -113,7 +113,7 @@ static void on_sent(void *context, const struct kube_reply *reply)
 
 	events->call = NULL;
 	if (failed && passing && ++event->tries < TRIES_MAX) {
-		backoff_fail(&events->backoff, reply->retry_after_s, clock_now_ms());
+		backoff_fail(&events->backoff, reply->retry_after_s);
 		return;
 	}
 	if (failed)
@@ -143,7 +143,6 @@ unsigned events_tick(struct kube_events *events, uint64_t now_ms)
 void events_emit(struct kube_events *events, const struct event_object *object,
 		 enum event_type type, const char *reason, const char *message)
 {
-	AUTO(free_memory) char *namespace = NULL;
 	struct queued_event *event;
 
 	if (!events)
@@ -152,9 +151,8 @@ void events_emit(struct kube_events *events, const struct event_object *object,
 		log_warn("cannot record the Event %s: %d are waiting already", reason, QUEUE_MAX);
 		return;
 	}
-	namespace = kube_escape(object->namespace ? object->namespace : "default");
 	event = xcalloc(1, sizeof(*event));
-	event->path = xasprintf("/api/v1/namespaces/%s/events", namespace);
+	event->path = kube_path("/api/v1/namespaces/%s/events", object->namespace ?: "default");
 	event->body = event_json(events, object, type, reason, message);
 	DL_APPEND(events->queue, event);
 	events->count++;

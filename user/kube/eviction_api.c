@@ -1,6 +1,5 @@
 #include "kube/eviction_api.h"
 
-#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/json.h"
 
@@ -15,11 +14,9 @@ struct kube_call *kube_evict(struct kube_client *client, const struct pod *pod, 
 			     void (*on_done)(void *context, const struct kube_reply *reply),
 			     void *context)
 {
-	AUTO(free_memory) char *namespace = kube_escape(pod->namespace);
-	AUTO(free_memory) char *name = kube_escape(pod->name);
 	AUTO(free_memory)
-	char *path = xasprintf("/api/v1/namespaces/%s/pods/%s/eviction", namespace, name);
-	json_t *body =
+	char *path = kube_path("/api/v1/namespaces/%s/pods/%s/eviction", pod->namespace, pod->name);
+	json_auto_t *body =
 		json_pack("{s:s, s:s, s:{s:s, s:s, s:{s:s}}, s:{s:I, s:{s:s, s:s*}}}", "apiVersion",
 			  "policy/v1", "kind", "Eviction", "metadata", "namespace", pod->namespace,
 			  "name", pod->name, "labels", CONFINED_LABEL, "true", "deleteOptions",
@@ -32,10 +29,8 @@ struct kube_call *kube_evict(struct kube_client *client, const struct pod *pod, 
 		.on_done = on_done,
 		.context = context,
 	};
-	struct kube_call *call = kube_send(client, &request);
 
-	json_decref(body);
-	return call;
+	return kube_send(client, &request);
 }
 
 static bool caused_by_budget(const struct kube_reply *reply)
@@ -93,11 +88,9 @@ struct kube_call *kube_lookup_pod(struct kube_client *client, const struct pod *
 				  void (*on_done)(void *context, const struct kube_reply *reply),
 				  void *context)
 {
-	AUTO(free_memory) char *namespace = kube_escape(pod->namespace);
-	AUTO(free_memory) char *name = kube_escape(pod->name);
 	AUTO(free_memory)
-	char *path = xasprintf("/api/v1/namespaces/%s/pods?fieldSelector=metadata.name%%3D%s",
-			       namespace, name);
+	char *path = kube_path("/api/v1/namespaces/%s/pods?fieldSelector=metadata.name%%3D%s",
+			       pod->namespace, pod->name);
 	const struct kube_request request = {
 		.path = path,
 		.accept = KUBE_METADATA_ONLY,

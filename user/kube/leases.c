@@ -16,19 +16,14 @@
 
 char *leases_path(const char *namespace)
 {
-	AUTO(free_memory) char *escaped = namespace ? kube_escape(namespace) : NULL;
-
-	if (!namespace)
-		return xstrdup(GROUP_PATH "/leases");
-	return xasprintf(GROUP_PATH "/namespaces/%s/leases", escaped);
+	return kube_path(GROUP_PATH "/namespaces/%s/leases", namespace);
 }
 
 static char *select_path(const char *namespace, const char *selector)
 {
-	AUTO(free_memory) char *path = leases_path(namespace);
-	AUTO(free_memory) char *escaped = kube_escape(selector);
-
-	return xasprintf("%s?labelSelector=%s", path, escaped);
+	if (!namespace)
+		return kube_path(GROUP_PATH "/leases?labelSelector=%s", selector);
+	return kube_path(GROUP_PATH "/namespaces/%s/leases?labelSelector=%s", namespace, selector);
 }
 
 char *leases_path_all(const char *namespace)
@@ -70,10 +65,8 @@ json_t *lease_new(uint64_t slot, const char *node_name, const char *node_uid)
 
 char *lease_path(const json_t *lease)
 {
-	AUTO(free_memory) char *path = leases_path(metadata_text(lease, "namespace"));
-	AUTO(free_memory) char *name = kube_escape(metadata_text(lease, "name"));
-
-	return xasprintf("%s/%s", path, name);
+	return kube_path(GROUP_PATH "/namespaces/%s/leases/%s", metadata_text(lease, "namespace"),
+			 metadata_text(lease, "name"));
 }
 
 const char *lease_holder(const json_t *lease)

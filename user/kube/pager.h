@@ -1,28 +1,32 @@
-/* Reads the pages of one list as they stream in. The caller sends the requests. */
+/* Asks for the pages of one list, and reads each as it streams in. The caller decides on retries.
+ */
 #pragma once
 
-#include "base/json_split.h"
+#include "kube/client.h"
 
-#define PAGER_PAGE_SIZE 500
-
-/* Set `handler`, leave its `document` NULL, and zero the rest. */
+/* Set the first two, and zero the rest. */
 struct pager {
-	struct json_split_handler handler;
-	struct json_split *split;
+	struct kube_list_handler handler; /* `on_restart` is for the caller */
+	unsigned part_depth;		  /* as in struct json_split_handler */
+
 	char *next;    /* the token of the next page; NULL before the first and after the last */
 	char *version; /* of the list, once a page has ended */
-	size_t items;  /* seen in the current page */
+
+	/* Of the current page. */
+	struct kube_request request; /* the caller's, for its on_done */
+	struct json_split *split;
+	size_t items;
 	bool page_ended;
+	int refusal; /* from the handler or the splitter; trying again would not help */
+	struct error cause;
 };
 
-/* Begins the next page of `path`, which may have a query. Returns the path to ask for; free it. */
-char *pager_begin(struct pager *pager, const char *path);
-
-/* `error` is left alone when the result is that of a callback. */
-int pager_feed(struct pager *pager, const char *data, size_t size, struct error *error);
-
-/* After the reply. Returns 1 if more pages follow, 0 if not, or -EBADMSG for a cut or odd page. */
-int pager_end(struct pager *pager, struct error *error);
+/*
+ * Asks for the next page of the request's path, which may have a query. Its on_done gets an error
+ * also for a page that the handler refuses, and -EBADMSG for a reply that is not a whole list.
+ */
+struct kube_call *pager_send(struct pager *pager, struct kube_client *client,
+			     const struct kube_request *request);
 
 /* Frees all that it holds. The next page is the first again. */
 void pager_reset(struct pager *pager);

@@ -46,17 +46,16 @@ static void fail(struct reflector *reflector, const char *verb, const struct kub
 {
 	const char *cause = *reflector->cause.text ? reflector->cause.text : reply->message;
 	int kind = reply->status ? reply->status : reply->error;
-	uint64_t now_ms = clock_now_ms();
 
 	error_set(&reflector->problem, -EIO, "cannot %s %s: %s", verb, reflector->config.what,
 		  cause);
 	/* An outage that turns into a refusal needs another remedy, so it gets another line. */
-	if (backoff_should_log(&reflector->backoff, now_ms) || !reflector->failing ||
+	if (backoff_should_log(&reflector->backoff) || !reflector->failing ||
 	    kind != reflector->fault_kind)
 		log_warn("%s", reflector->problem.text);
 	reflector->fault_kind = kind;
 	reflector->failing = true;
-	backoff_fail(&reflector->backoff, reply->retry_after_s, now_ms);
+	backoff_fail(&reflector->backoff, reply->retry_after_s);
 }
 
 static void recover(struct reflector *reflector)
@@ -81,10 +80,11 @@ static void note_skipped(struct reflector *reflector, const json_t *object, cons
 			 metadata_text(object, "name"), reflector->config.what, why);
 }
 
-static int on_list_item(void *context, json_t *object)
+static int on_list_item(void *context, json_t *object, struct error *error)
 {
 	const struct reflector_handler *handler = &((struct reflector *)context)->config.handler;
 
+	(void)error;
 	handler->list_item(handler->context, object);
 	return 0;
 }
@@ -95,23 +95,15 @@ static int on_list_skipped(void *context, json_t *head, const char *why)
 	return 0;
 }
 
-static int on_list_data(void *context, const char *data, size_t size)
-{
-	struct reflector *reflector = context;
-
-	return pager_feed(&reflector->pager, data, size, &reflector->cause);
-}
-
 static void on_list_done(void *context, const struct kube_reply *reply)
 {
 	struct reflector *reflector = context;
 	const struct reflector_handler *handler = &reflector->config.handler;
-	int r = reply->error ? reply->error : pager_end(&reflector->pager, &reflector->cause);
 
 	reflector->call = NULL;
-	if (r > 0)
+	if (!reply->error && reflector->pager.next)
 		return;
-	if (r < 0) {
+	if (reply->error) {
 		fail(reflector, "list", reply);
 	} else {
 		set_version(reflector, reflector->pager.version);
@@ -126,18 +118,16 @@ static void on_list_done(void *context, const struct kube_reply *reply)
 /* With no resourceVersion, so never from a cache that is behind what we have already seen. */
 static void send_list(struct reflector *reflector)
 {
-	AUTO(free_memory) char *path = pager_begin(&reflector->pager, reflector->path);
 	const struct kube_request request = {
-		.path = path,
+		.path = reflector->path,
 		.timeout_ms = LIST_TIMEOUT_MS,
-		.on_data = on_list_data,
 		.on_done = on_list_done,
 		.context = reflector,
 	};
 
 	if (!reflector->pager.next)
 		reflector->config.handler.list_begin(reflector->config.handler.context);
-	reflector->call = kube_send(reflector->client, &request);
+	reflector->call = pager_send(&reflector->pager, reflector->client, &request);
 }
 
 static int on_event(void *context, json_t *event)
@@ -253,7 +243,7 @@ static void send_watch(struct reflector *reflector)
 			reflector->config.sheds ? PART_DEPTH + 1 : 0, /* in the event's "object" */
 	};
 	unsigned seconds = reflector->config.watch_s + jitter(reflector->config.watch_s);
-	AUTO(free_memory) char *version = kube_escape(reflector->version);
+	AUTO(free_memory) char *version = kube_path("%s", reflector->version);
 	AUTO(free_memory)
 	char *path = xasprintf(
 		"%s&watch=true&allowWatchBookmarks=true&resourceVersion=%s&timeoutSeconds=%u",
@@ -283,13 +273,13 @@ struct reflector *reflector_create(struct kube_client *client,
 	reflector->path = xstrdup(config->path);
 	reflector->event_fields[0] = (struct json_field){ "type", NULL };
 	reflector->event_fields[1] = (struct json_field){ "object", config->fields };
-	reflector->pager.handler = (struct json_split_handler){
-		.item = on_list_item,
-		.skipped = on_list_skipped,
+	reflector->pager.handler = (struct kube_list_handler){
+		.on_item = on_list_item,
+		.on_skipped = on_list_skipped,
 		.context = reflector,
 		.fields = config->fields,
-		.part_depth = config->sheds ? PART_DEPTH : 0,
 	};
+	reflector->pager.part_depth = config->sheds ? PART_DEPTH : 0;
 	error_set(&reflector->problem, -EAGAIN, "waiting for the API server to list %s",
 		  config->what);
 	return reflector;

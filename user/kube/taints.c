@@ -1,10 +1,5 @@
 #include "kube/taints.h"
 
-#include "base/alloc.h"
-#include "base/cleanup.h"
-#include "base/json.h"
-#include "kube/client.h"
-
 #define EFFECT "PreferNoSchedule"
 
 /* 0 for a foreign taint. */
@@ -46,11 +41,4 @@ json_t *taints_patch(const struct node *node, const char *prefix, unsigned wante
 							      taint_name(kind), "effect", EFFECT));
 	return json_pack("{s:{s:s}, s:{s:O}}", "metadata", "resourceVersion",
 			 node->resource_version, "spec", "taints", list);
-}
-
-char *node_path(const char *name)
-{
-	AUTO(free_memory) char *escaped = kube_escape(name);
-
-	return xasprintf("/api/v1/nodes/%s", escaped);
 }

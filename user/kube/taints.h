@@ -16,6 +16,3 @@ unsigned taints_carried(const struct node *node, const char *prefix);
  * Returns NULL if one of those cannot be repeated.
  */
 json_t *taints_patch(const struct node *node, const char *prefix, unsigned wanted);
-
-/* The caller frees it. */
-char *node_path(const char *name);

@@ -226,11 +226,10 @@ static void on_node_removed(void *context, json_t *object)
 struct kube_view *view_create(struct kube_client *client, const char *node_name)
 {
 	struct kube_view *view = xcalloc(1, sizeof(*view));
-	AUTO(free_memory) char *name = kube_escape(node_name);
 	AUTO(free_memory)
-	char *pods_path = xasprintf("/api/v1/pods?fieldSelector=spec.nodeName%%3D%s", name);
+	char *pods_path = kube_path("/api/v1/pods?fieldSelector=spec.nodeName%%3D%s", node_name);
 	AUTO(free_memory)
-	char *node_path = xasprintf("/api/v1/nodes?fieldSelector=metadata.name%%3D%s", name);
+	char *node_path = kube_path("/api/v1/nodes?fieldSelector=metadata.name%%3D%s", node_name);
 	const struct reflector_config pods = {
 		.what = "the node's pods",
 		.path = pods_path,

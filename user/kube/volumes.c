@@ -15,8 +15,8 @@
 #define FIRST_PAUSE_MS 1000
 #define LAST_PAUSE_MS  600000
 
-struct lookup {
-	struct lookup *prev, *next;
+struct volume_lookup {
+	struct volume_lookup *prev, *next;
 	struct kube_volumes *volumes;
 	char *pod_uid, *namespace, *claim;
 	char *place; /* NULL unless the volume is known to go with its pod */
@@ -33,7 +33,7 @@ struct kube_volumes {
 	volume_found *found;
 	volume_lost *lost;
 	void *context;
-	struct lookup *lookups;
+	struct volume_lookup *lookups;
 	uint64_t generation;
 	bool warned;
 };
@@ -48,7 +48,7 @@ struct kube_volumes *volumes_create(struct kube_client *client, const struct kub
 	return volumes;
 }
 
-static void lookup_free(struct kube_volumes *volumes, struct lookup *lookup)
+static void lookup_free(struct kube_volumes *volumes, struct volume_lookup *lookup)
 {
 	DL_DELETE(volumes->lookups, lookup);
 	kube_cancel(lookup->call);
@@ -66,7 +66,7 @@ void volumes_free(struct kube_volumes *volumes)
 	free(volumes);
 }
 
-static void lookup_fail(struct lookup *lookup, const struct kube_reply *reply)
+static void lookup_fail(struct volume_lookup *lookup, const struct kube_reply *reply)
 {
 	if (reply->status == 403 && !lookup->volumes->warned) {
 		lookup->volumes->warned = true;
@@ -78,15 +78,14 @@ static void lookup_fail(struct lookup *lookup, const struct kube_reply *reply)
 	lookup->due_ms = 0;
 }
 
-static void lookup_get(struct lookup *lookup, const char *folder, const char *name,
+/* Takes `path`. */
+static void lookup_get(struct volume_lookup *lookup, char *path,
 		       void (*on_done)(void *context, const struct kube_reply *reply))
 {
-	AUTO(free_memory) char *escaped = kube_escape(name);
-	AUTO(free_memory) char *path = xasprintf("/api/v1/%s/%s", folder, escaped);
+	const struct kube_request request = { .path = path, .on_done = on_done, .context = lookup };
 
-	lookup->call = kube_send(
-		lookup->volumes->client,
-		&(struct kube_request){ .path = path, .on_done = on_done, .context = lookup });
+	lookup->call = kube_send(lookup->volumes->client, &request);
+	free(path);
 }
 
 /* NULL for a kind that is never on the node's own disk. */
@@ -117,7 +116,7 @@ static bool goes_with_claim(const json_t *volume)
 		*member_text(json_object_get(metadata, "annotations"), PROVISIONER_ANNOTATION));
 }
 
-static void lookup_report(const struct lookup *lookup)
+static void lookup_report(const struct volume_lookup *lookup)
 {
 	const struct kube_volumes *volumes = lookup->volumes;
 
@@ -127,7 +126,7 @@ static void lookup_report(const struct lookup *lookup)
 
 static void on_volume(void *context, const struct kube_reply *reply)
 {
-	struct lookup *lookup = context;
+	struct volume_lookup *lookup = context;
 
 	lookup->call = NULL;
 	lookup->done = !reply->error;
@@ -149,7 +148,7 @@ static bool is_owned_by(const json_t *claim, const char *pod_uid)
 
 static void on_claim(void *context, const struct kube_reply *reply)
 {
-	struct lookup *lookup = context;
+	struct volume_lookup *lookup = context;
 	const char *volume = member_text(json_object_get(reply->body, "spec"), "volumeName");
 	const char *phase = member_text(json_object_get(reply->body, "status"), "phase");
 
@@ -158,23 +157,23 @@ static void on_claim(void *context, const struct kube_reply *reply)
 	if (reply->error || !streq(phase, "Bound") || !is_owned_by(reply->body, lookup->pod_uid))
 		lookup_fail(lookup, reply);
 	else
-		lookup_get(lookup, "persistentvolumes", volume, on_volume);
+		lookup_get(lookup, kube_path("/api/v1/persistentvolumes/%s", volume), on_volume);
 }
 
 static void note_volume(struct kube_volumes *volumes, const struct pod *pod, const char *name)
 {
 	AUTO(free_memory) char *claim = xasprintf("%s-%s", pod->name, name);
-	struct lookup *lookup;
+	struct volume_lookup *lookup;
 
 	DL_FOREACH(volumes->lookups, lookup)
 		if (streq(lookup->pod_uid, pod->uid) && streq(lookup->claim, claim))
 			break;
 	if (!lookup) {
 		lookup = xcalloc(1, sizeof(*lookup));
-		*lookup = (struct lookup){ .volumes = volumes,
-					   .pod_uid = xstrdup(pod->uid),
-					   .namespace = xstrdup(pod->namespace),
-					   .claim = TAKE(claim) };
+		*lookup = (struct volume_lookup){ .volumes = volumes,
+						  .pod_uid = xstrdup(pod->uid),
+						  .namespace = xstrdup(pod->namespace),
+						  .claim = TAKE(claim) };
 		DL_APPEND(volumes->lookups, lookup);
 	}
 	lookup->listed = true;
@@ -182,7 +181,7 @@ static void note_volume(struct kube_volumes *volumes, const struct pod *pod, con
 
 static void note_borrower(struct kube_volumes *volumes, const struct pod *pod, const char *claim)
 {
-	struct lookup *lookup;
+	struct volume_lookup *lookup;
 
 	DL_FOREACH(volumes->lookups, lookup) {
 		if (lookup->lent || !streq(lookup->claim, claim) ||
@@ -195,7 +194,7 @@ static void note_borrower(struct kube_volumes *volumes, const struct pod *pod, c
 
 static void follow_pods(struct kube_volumes *volumes)
 {
-	struct lookup *lookup, *next;
+	struct volume_lookup *lookup, *next;
 
 	for (const struct pod *pod = NULL; (pod = view_next_pod(volumes->view, pod));)
 		for (size_t i = 0; i < pod->ephemeral_volume_count; i++)
@@ -217,16 +216,13 @@ static void follow_pods(struct kube_volumes *volumes)
 void volumes_tick(struct kube_volumes *volumes, uint64_t now_ms)
 {
 	unsigned under_way = 0;
-	struct lookup *lookup;
+	struct volume_lookup *lookup;
 
 	if (volumes->generation != view_generation(volumes->view))
 		follow_pods(volumes);
 	DL_FOREACH(volumes->lookups, lookup)
 		under_way += lookup->call != NULL;
 	DL_FOREACH(volumes->lookups, lookup) {
-		AUTO(free_memory) char *namespace = NULL;
-		AUTO(free_memory) char *folder = NULL;
-
 		if (lookup->done || lookup->call)
 			continue;
 		if (!lookup->due_ms)
@@ -234,15 +230,16 @@ void volumes_tick(struct kube_volumes *volumes, uint64_t now_ms)
 				now_ms + lookup->pause_ms + jitter((uint32_t)lookup->pause_ms / 4);
 		if (now_ms < lookup->due_ms || under_way++ >= REQUESTS_AT_ONCE)
 			continue;
-		namespace = kube_escape(lookup->namespace);
-		folder = xasprintf("namespaces/%s/persistentvolumeclaims", namespace);
-		lookup_get(lookup, folder, lookup->claim, on_claim);
+		lookup_get(lookup,
+			   kube_path("/api/v1/namespaces/%s/persistentvolumeclaims/%s",
+				     lookup->namespace, lookup->claim),
+			   on_claim);
 	}
 }
 
 bool volumes_pending(const struct kube_volumes *volumes)
 {
-	const struct lookup *lookup;
+	const struct volume_lookup *lookup;
 
 	DL_FOREACH(volumes->lookups, lookup)
 		if (!lookup->done && !lookup->pause_ms)

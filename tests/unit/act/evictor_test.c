@@ -48,9 +48,15 @@ void kube_cancel(struct kube_call *call)
 	(void)call;
 }
 
-char *kube_escape(const char *text)
+char *kube_path(const char *format, ...)
 {
-	return xstrdup(text);
+	struct buffer path = { 0 };
+	va_list args;
+
+	va_start(args, format);
+	buffer_vprintf(&path, format, args);
+	va_end(args);
+	return buffer_take(&path);
 }
 
 bool view_pods_fresh(const struct kube_view *view, uint64_t now_ms)
