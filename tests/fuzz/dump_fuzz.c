@@ -10,7 +10,7 @@ static void check_cluster(const struct cluster *cluster)
 	size_t nodes = 0, pods = 0;
 	const char *last = "";
 
-	for (const struct node_info *entry = cluster->entries; entry; entry = entry->hh.next) {
+	for (const struct node_info *entry = cluster->nodes; entry; entry = entry->hh.next) {
 		assert(strcmp(last, entry->node.name) < 0);
 		last = entry->node.name;
 		nodes++;
@@ -18,7 +18,7 @@ static void check_cluster(const struct cluster *cluster)
 		for (size_t i = 0; i < entry->occupancy.requests.count; i++)
 			assert(entry->occupancy.requests.items[i].amount >= 0);
 	}
-	assert(nodes == cluster->nodes && pods == cluster->pods);
+	assert(nodes == cluster->node_count && pods == cluster->pod_count);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

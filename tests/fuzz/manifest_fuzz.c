@@ -19,7 +19,7 @@ static void check_pod(const struct incoming_pod *pod)
 	resources_set(&room, "pods", 1);
 	resources_max(&room, &pod->requests);
 	node.allocatable = room;
-	reasons = fit_check(pod, &node, &(struct occupancy){ 0 });
+	reasons = fit_check(pod, &(struct node_info){ .node = node });
 	assert(!reasons.count ||
 	       (reasons.count == 1 && skip_prefix(reasons.items[0], "node affinity")));
 }

@@ -4,25 +4,8 @@
 
 #include "base/alloc.h"
 #include "base/json.h"
-#include "fit/selector.h"
 
-/* What is written on the way from each kind of workload to its pods. */
-static const struct {
-	const char *kind, *group, *resource;
-} workload_resources[] = {
-	{ "CronJob", "batch", "cronjobs" },
-	{ "CronJob", "batch", "jobs" },
-	{ "DaemonSet", "apps", "daemonsets" },
-	{ "Deployment", "apps", "deployments" },
-	{ "Deployment", "apps", "replicasets" },
-	{ "Job", "batch", "jobs" },
-	{ "PodTemplate", "", "podtemplates" },
-	{ "ReplicaSet", "apps", "replicasets" },
-	{ "ReplicationController", "", "replicationcontrollers" },
-	{ "StatefulSet", "apps", "statefulsets" },
-};
-
-bool namespace_steers(struct reader *reader, const json_t *metadata)
+bool namespace_sets_placement(struct reader *reader, const json_t *metadata)
 {
 	json_t *annotations = read_object(reader, metadata, "annotations");
 
@@ -31,7 +14,7 @@ bool namespace_steers(struct reader *reader, const json_t *metadata)
 	       *read_string(reader, annotations, OPENSHIFT_SELECTOR_ANNOTATION);
 }
 
-static void read_namespace(struct reader *reader, const json_t *json, struct admission *admission)
+void admission_add_namespace(struct admission *admission, struct reader *reader, const json_t *json)
 {
 	json_t *metadata = read_object(reader, json, "metadata");
 	struct namespace_info *namespace =
@@ -39,11 +22,12 @@ static void read_namespace(struct reader *reader, const json_t *json, struct adm
 
 	namespace->name = xstrdup(read_string(reader, metadata, "name"));
 	namespace->labels = read_labels(reader, metadata, "labels", &namespace->label_count);
-	namespace->steers = namespace_steers(reader, metadata);
+	namespace->sets_placement = namespace_sets_placement(reader, metadata);
 }
 
 /* The API server fills defaultRequest from default, max or min, so that one key tells. */
-static void read_limit_range(struct reader *reader, const json_t *json, struct admission *admission)
+void admission_add_limit_range(struct admission *admission, struct reader *reader,
+			       const json_t *json)
 {
 	json_t *limits = read_objects(reader, read_object(reader, json, "spec"), "limits"), *limit;
 	size_t i;
@@ -89,16 +73,12 @@ static void read_webhook(struct reader *reader, const json_t *json, struct admis
 {
 	struct webhook webhook = { .sees_pods = sees(reader, json, "CREATE", "", "pods") };
 
-	for (size_t i = 0; i < ARRAY_SIZE(workload_resources); i++) {
-		const char *group = workload_resources[i].group;
-		const char *resource = workload_resources[i].resource;
-
-		if (sees(reader, json, "CREATE", group, resource) ||
-		    sees(reader, json, "UPDATE", group, resource))
-			*APPEND(webhook.workloads, webhook.workload_count) =
-				workload_resources[i].kind;
-	}
-	if (!webhook.sees_pods && !webhook.workload_count)
+	for (const struct workload_kind *kind = workload_kinds; kind->name; kind++)
+		for (const char *const *resource = kind->resources; *resource; resource++)
+			if (sees(reader, json, "CREATE", kind->group, *resource) ||
+			    sees(reader, json, "UPDATE", kind->group, *resource))
+				webhook.sees_kinds |= 1U << (kind - workload_kinds);
+	if (!webhook.sees_pods && !webhook.sees_kinds)
 		return;
 	webhook.name = xstrdup(read_string(reader, json, "name"));
 	webhook.namespaces = selector_read(reader, json, "namespaceSelector");
@@ -106,7 +86,7 @@ static void read_webhook(struct reader *reader, const json_t *json, struct admis
 	*APPEND(admission->webhooks, admission->webhook_count) = webhook;
 }
 
-static void read_webhooks(struct reader *reader, const json_t *json, struct admission *admission)
+void admission_add_webhooks(struct admission *admission, struct reader *reader, const json_t *json)
 {
 	json_t *webhooks = read_objects(reader, json, "webhooks"), *item;
 	size_t i;
@@ -115,15 +95,15 @@ static void read_webhooks(struct reader *reader, const json_t *json, struct admi
 		read_webhook(reader, item, admission);
 }
 
-static void read_priority_class(struct reader *reader, const json_t *json,
-				struct admission *admission)
+void admission_add_priority_class(struct admission *admission, struct reader *reader,
+				  const json_t *json)
 {
 	if (read_bool(reader, json, "globalDefault"))
 		admission->default_priority = read_integer(reader, json, "value", 0);
 }
 
-static void read_device_class(struct reader *reader, const json_t *json,
-			      struct admission *admission)
+void admission_add_device_class(struct admission *admission, struct reader *reader,
+				const json_t *json)
 {
 	const char *name =
 		read_string(reader, read_object(reader, json, "spec"), "extendedResourceName");
@@ -133,17 +113,12 @@ static void read_device_class(struct reader *reader, const json_t *json,
 			xstrdup(name);
 }
 
-const struct admission_source admission_sources[ADMISSION_LISTS] = {
-	[LIST_NAMESPACES] = { "Namespace", "/api/v1/namespaces", read_namespace },
-	[LIST_LIMIT_RANGES] = { "LimitRange", "/api/v1/limitranges", read_limit_range },
-	[LIST_WEBHOOKS] = { "MutatingWebhookConfiguration",
-			    "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations",
-			    read_webhooks },
-	[LIST_PRIORITY_CLASSES] = { "PriorityClass", "/apis/scheduling.k8s.io/v1/priorityclasses",
-				    read_priority_class },
-	[LIST_DEVICE_CLASSES] = { "DeviceClass", "/apis/resource.k8s.io/v1/deviceclasses",
-				  read_device_class },
-};
+/* A workload's own labels are not read, so any may match the webhook's selector. */
+bool webhook_may_see(const struct webhook *webhook, const struct incoming_pod *pod)
+{
+	return (webhook->sees_kinds & (1U << (pod->kind - workload_kinds))) ||
+	       (webhook->sees_pods && incoming_pod_matches(pod, &webhook->pods) != MATCH_NO);
+}
 
 void admission_free(struct admission *admission)
 {
@@ -154,12 +129,10 @@ void admission_free(struct admission *admission)
 	free(admission->namespaces);
 	for (size_t i = 0; i < admission->webhook_count; i++) {
 		free(admission->webhooks[i].name);
-		free(admission->webhooks[i].workloads);
 		selector_free(&admission->webhooks[i].namespaces);
 		selector_free(&admission->webhooks[i].pods);
 	}
 	free(admission->webhooks);
 	strings_free(admission->limited, admission->limited_count);
 	strings_free(admission->device_resources, admission->device_resource_count);
-	*admission = (struct admission){ 0 };
 }

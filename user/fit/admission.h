@@ -1,23 +1,57 @@
-/* Reads the objects that make up a struct admission. */
+/* The objects of a cluster, beside nodes and pods, that can change where a new pod lands. */
 #pragma once
 
-#include "fit/admission_model.h"
-#include "kube/reader.h"
+#include "fit/incoming_pod.h"
 
 /* Annotations of a Namespace, for PodNodeSelector, PodTolerationRestriction and OpenShift. */
 #define NODE_SELECTOR_ANNOTATION      "scheduler.alpha.kubernetes.io/node-selector"
 #define TOLERATIONS_ANNOTATION	      "scheduler.alpha.kubernetes.io/defaultTolerations"
 #define OPENSHIFT_SELECTOR_ANNOTATION "openshift.io/node-selector"
 
-struct admission_source {
-	const char *kind;
-	const char *path; /* of the list, on the API server */
-	void (*read)(struct reader *reader, const json_t *json, struct admission *admission);
+#define UNCHECKED_ANNOTATIONS "the namespace's node selector or tolerations"
+
+struct namespace_info {
+	char *name;
+	struct label *labels;
+	size_t label_count;
+	bool sets_placement; /* it has one of those annotations */
 };
 
-extern const struct admission_source admission_sources[ADMISSION_LISTS];
+/* A mutating webhook that is called for a new pod, or for a workload that makes pods. */
+struct webhook {
+	char *name;
+	struct selector namespaces, pods;
+	bool sees_pods;
+	unsigned sees_kinds; /* a bit for each of workload_kinds */
+};
 
-/* Whether the metadata of a Namespace has one of those annotations. */
-bool namespace_steers(struct reader *reader, const json_t *metadata);
+/* Start from { 0 }. */
+struct admission {
+	struct namespace_info *namespaces;
+	size_t namespace_count;
+	char **limited; /* namespaces with a LimitRange for containers */
+	size_t limited_count;
+	struct webhook *webhooks;
+	size_t webhook_count;
+	int64_t default_priority;
+	char **device_resources; /* extended resources that a DeviceClass supplies */
+	size_t device_resource_count;
+};
 
+/* Each takes in one object of its kind. */
+void admission_add_namespace(struct admission *admission, struct reader *reader,
+			     const json_t *json);
+void admission_add_limit_range(struct admission *admission, struct reader *reader,
+			       const json_t *json);
+void admission_add_webhooks(struct admission *admission, struct reader *reader, const json_t *json);
+void admission_add_priority_class(struct admission *admission, struct reader *reader,
+				  const json_t *json);
+void admission_add_device_class(struct admission *admission, struct reader *reader,
+				const json_t *json);
 void admission_free(struct admission *admission);
+
+/* Whether the metadata of a Namespace has one of the annotations above. */
+bool namespace_sets_placement(struct reader *reader, const json_t *metadata);
+
+/* Whatever its namespace, which is for the caller to match. */
+bool webhook_may_see(const struct webhook *webhook, const struct incoming_pod *pod);

@@ -5,15 +5,28 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/json.h"
-#include "fit/admission.h"
-#include "fit/ports.h"
-#include "fit/selector.h"
 #include "kube/decode.h"
 #include "kube/demand.h"
 #include "kube/fields.h"
 #include "policy/resource_math.h"
 
+/* On what is kept. 5,000 nodes with 30 labels each take about 20 MiB. */
+#define CLUSTER_MAX_BYTES (256 << 20)
+
 /* clang-format off */
+const struct cluster_source cluster_sources[CLUSTER_LISTS] = {
+	[LIST_NODES] = { "Node", "/api/v1", "nodes", NULL },
+	[LIST_PODS] = { "Pod", "/api/v1", "pods", NULL },
+	[LIST_NAMESPACES] = { "Namespace", "/api/v1", "namespaces", admission_add_namespace },
+	[LIST_LIMIT_RANGES] = { "LimitRange", "/api/v1", "limitranges", admission_add_limit_range },
+	[LIST_WEBHOOKS] = { "MutatingWebhookConfiguration", "/apis/admissionregistration.k8s.io/v1",
+			    "mutatingwebhookconfigurations", admission_add_webhooks },
+	[LIST_PRIORITY_CLASSES] = { "PriorityClass", "/apis/scheduling.k8s.io/v1",
+				    "priorityclasses", admission_add_priority_class },
+	[LIST_DEVICE_CLASSES] = { "DeviceClass", "/apis/resource.k8s.io/v1",
+				  "deviceclasses", admission_add_device_class },
+};
+
 const struct json_field cluster_fields[] = {
 	ALL("kind"),
 	SOME("metadata", ALL("name"), ALL("namespace"), ALL("labels"),
@@ -64,30 +77,21 @@ static size_t node_cost(const struct node *node)
 	return bytes;
 }
 
-static int check_size(const struct cluster *cluster, struct error *error)
-{
-	if (cluster->bytes > CLUSTER_MAX_BYTES)
-		return error_set(error, -E2BIG,
-				 "the cluster's nodes take more than the limit of %d MiB",
-				 CLUSTER_MAX_BYTES >> 20);
-	return 0;
-}
-
 static struct node_info *entry_for(struct cluster *cluster, const char *name)
 {
 	struct node_info *entry;
 
-	HASH_FIND(hh, cluster->entries, name, strlen(name), entry);
+	HASH_FIND(hh, cluster->nodes, name, strlen(name), entry);
 	if (!entry) {
 		entry = xcalloc(1, sizeof(*entry));
 		entry->name = xstrdup(name);
-		HASH_ADD_KEYPTR(hh, cluster->entries, entry->name, strlen(name), entry);
+		HASH_ADD_KEYPTR(hh, cluster->nodes, entry->name, strlen(name), entry);
 		cluster->bytes += sizeof(*entry) + cost(name);
 	}
 	return entry;
 }
 
-int cluster_blame(const json_t *object, const char *cause, struct error *error)
+int cluster_refuse(const json_t *object, const char *cause, struct error *error)
 {
 	const char *namespace = metadata_text(object, "namespace");
 	const char *name = metadata_text(object, "name");
@@ -96,21 +100,23 @@ int cluster_blame(const json_t *object, const char *cause, struct error *error)
 			 *name ? name : "an object with no name", cause);
 }
 
-int cluster_add_node(struct cluster *cluster, json_t *json, struct error *error)
+static void add_node(struct cluster *cluster, struct reader *reader, json_t *json)
 {
-	AUTO(node_free) struct node node = { 0 };
 	struct node_info *entry;
+	struct node node;
 
-	if (node_from_json(json, &node, error) < 0)
-		return cluster_blame(json, error->text, error);
+	reader->status = node_from_json(json, &node, reader->error);
+	if (reader->status < 0)
+		return;
 	entry = entry_for(cluster, node.name);
-	if (entry->node.name)
-		return cluster_blame(json, "the node is listed twice", error);
-	cluster->nodes++;
-	cluster->bytes += node_cost(&node);
+	if (entry->node.name) {
+		reader_fail(reader, json, NULL, "the node is listed twice");
+		node_free(&node);
+		return;
+	}
 	entry->node = node;
-	node = (struct node){ 0 };
-	return check_size(cluster, error);
+	cluster->node_count++;
+	cluster->bytes += node_cost(&node);
 }
 
 static const struct pod_term *term_for(struct cluster *cluster, struct reader *reader,
@@ -180,48 +186,55 @@ static void occupy(struct cluster *cluster, struct reader *reader, const json_t 
 			       (read_condition(reader, status, "PodResizePending") ||
 				read_condition(reader, status, "PodResizeInProgress"));
 	occupancy->pods++;
-	cluster->pods++;
+	cluster->pod_count++;
 }
 
-int cluster_add_pod(struct cluster *cluster, json_t *json, struct error *error)
+static void add_pod(struct cluster *cluster, struct reader *reader, const json_t *json)
 {
-	struct reader reader = { .error = error };
-	json_t *spec = read_object(&reader, json, "spec");
-	json_t *status = read_object(&reader, json, "status");
-	const char *node_name = read_string(&reader, spec, "nodeName");
-	const char *nominee = read_string(&reader, status, "nominatedNodeName");
-	bool finished = read_finished(&reader, status);
+	json_t *spec = read_object(reader, json, "spec");
+	json_t *status = read_object(reader, json, "status");
+	const char *node_name = read_string(reader, spec, "nodeName");
+	const char *nominated = read_string(reader, status, "nominatedNodeName");
 
-	if (*node_name && !finished) {
+	if (read_finished(reader, status))
+		return;
+	if (*node_name) {
 		struct occupancy *occupancy = &entry_for(cluster, node_name)->occupancy;
 
-		occupy(cluster, &reader, spec, status, occupancy);
-		add_anti_affinity(cluster, &reader, json, occupancy);
-	} else if (*nominee && !finished) {
-		entry_for(cluster, nominee)->occupancy.nominated = true;
+		occupy(cluster, reader, spec, status, occupancy);
+		add_anti_affinity(cluster, reader, json, occupancy);
+	} else if (*nominated) {
+		entry_for(cluster, nominated)->occupancy.nominated = true;
 	}
-	if (reader.status < 0)
-		return cluster_blame(json, error->text, error);
-	return check_size(cluster, error);
 }
 
-int cluster_add_other(struct cluster *cluster, enum admission_list list, json_t *json,
-		      struct error *error)
+int cluster_add(struct cluster *cluster, enum cluster_list list, json_t *json, struct error *error)
 {
-	AUTO(free_memory) char *text = json_dumps(json, JSON_COMPACT);
 	struct reader reader = { .error = error };
 
-	cluster->admission.read[list] = true;
-	cluster->bytes += json_cost(text ?: "");
-	admission_sources[list].read(&reader, json, &cluster->admission);
+	if (list == LIST_NODES) {
+		add_node(cluster, &reader, json);
+	} else if (list == LIST_PODS) {
+		add_pod(cluster, &reader, json);
+	} else {
+		AUTO(free_memory) char *text = json_dumps(json, JSON_COMPACT);
+
+		cluster->bytes += json_cost(text ?: "");
+		cluster_sources[list].add(&cluster->admission, &reader, json);
+	}
+	cluster->read[list] = true;
 	if (reader.status < 0)
-		return cluster_blame(json, error->text, error);
-	return check_size(cluster, error);
+		return cluster_refuse(json, error->text, error);
+	if (cluster->bytes > CLUSTER_MAX_BYTES)
+		return error_set(error, -E2BIG,
+				 "the cluster's nodes take more than the limit of %d MiB",
+				 CLUSTER_MAX_BYTES >> 20);
+	return 0;
 }
 
 static void vacate(struct cluster *cluster, struct occupancy *occupancy)
 {
-	cluster->pods -= (size_t)occupancy->pods;
+	cluster->pod_count -= (size_t)occupancy->pods;
 	resources_free(&occupancy->requests);
 	host_ports_free(&occupancy->ports);
 	for (size_t i = 0; i < occupancy->anti_affinity_count; i++)
@@ -232,13 +245,13 @@ static void vacate(struct cluster *cluster, struct occupancy *occupancy)
 
 void cluster_forget_pods(struct cluster *cluster)
 {
-	for (struct node_info *entry = cluster->entries; entry; entry = entry->hh.next)
+	for (struct node_info *entry = cluster->nodes; entry; entry = entry->hh.next)
 		vacate(cluster, &entry->occupancy);
 }
 
 static void remove_entry(struct cluster *cluster, struct node_info *entry)
 {
-	HASH_DEL(cluster->entries, entry);
+	HASH_DEL(cluster->nodes, entry);
 	vacate(cluster, &entry->occupancy);
 	node_free(&entry->node);
 	free(entry->name);
@@ -254,10 +267,10 @@ void cluster_finish(struct cluster *cluster)
 {
 	struct node_info *entry, *next;
 
-	HASH_ITER(hh, cluster->entries, entry, next)
+	HASH_ITER(hh, cluster->nodes, entry, next)
 		if (!entry->node.name)
 			remove_entry(cluster, entry);
-	HASH_SORT(cluster->entries, compare_entries);
+	HASH_SORT(cluster->nodes, compare_entries);
 }
 
 static void terms_free(struct shared_term **terms)
@@ -277,9 +290,10 @@ void cluster_free(struct cluster *cluster)
 {
 	struct node_info *entry, *next;
 
-	HASH_ITER(hh, cluster->entries, entry, next)
+	HASH_ITER(hh, cluster->nodes, entry, next)
 		remove_entry(cluster, entry);
 	terms_free(&cluster->terms);
 	admission_free(&cluster->admission);
+	free(cluster->context_namespace);
 	*cluster = (struct cluster){ 0 };
 }

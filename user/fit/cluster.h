@@ -4,17 +4,49 @@
  */
 #pragma once
 
-#include <jansson.h>
 #include <uthash.h>
 
-#include "base/error.h"
 #include "base/json_split.h"
-#include "fit/admission_model.h"
-#include "fit/placement.h"
+#include "fit/admission.h"
 #include "model/node.h"
 
-/* On what is kept. 5,000 nodes with 30 labels each take about 20 MiB. */
-#define CLUSTER_MAX_BYTES (256 << 20)
+/* The lists that a cluster is read from. A user need have the right to only the first two. */
+enum cluster_list {
+	LIST_NODES,
+	LIST_PODS,
+	LIST_NAMESPACES,
+	LIST_LIMIT_RANGES,
+	LIST_WEBHOOKS,
+	LIST_PRIORITY_CLASSES,
+	LIST_DEVICE_CLASSES,
+	CLUSTER_LISTS,
+};
+
+struct cluster_source {
+	const char *kind;
+	const char *group_path, *resource; /* its list is at GROUP_PATH/RESOURCE */
+	void (*add)(struct admission *admission, struct reader *reader, const json_t *json);
+};
+
+extern const struct cluster_source cluster_sources[CLUSTER_LISTS];
+
+/* The members that are read of each kind, in one table, since a saved list mixes the kinds. */
+extern const struct json_field cluster_fields[];
+
+/* What a node's bound, unfinished pods have taken. */
+struct occupancy {
+	struct resources requests;
+	struct host_ports ports;
+	int64_t pods;
+	struct anti_affinity {
+		const struct pod_term *term; /* not owned: replicas share it */
+		char *pod;		     /* "NAMESPACE/NAME" */
+	} * anti_affinities;
+	size_t anti_affinity_count;
+	int64_t lowest_priority;
+	bool resizing;	/* a pod of several containers is in the middle of a resize */
+	bool nominated; /* a pending pod has preempted others here, and waits for their room */
+};
 
 struct node_info {
 	char *name;
@@ -25,24 +57,19 @@ struct node_info {
 
 /* Start from { 0 }. */
 struct cluster {
-	struct node_info *entries; /* after cluster_finish(): only nodes, by name along hh.next */
-	size_t nodes;
-	size_t pods; /* bound and unfinished */
+	struct node_info *nodes; /* after cluster_finish(): by name along hh.next */
+	size_t node_count;
+	size_t pod_count; /* bound and unfinished */
 	size_t bytes;
 	struct shared_term *terms; /* each distinct term of anti-affinity, once */
 	struct admission admission;
-	bool one_namespace; /* a saved copy whose pods may be those of one namespace only */
+	bool read[CLUSTER_LISTS];
+	bool one_namespace;	 /* a saved copy whose pods may be those of one namespace only */
+	char *context_namespace; /* from the kubeconfig, or NULL */
 };
 
-/* The members that are read of each kind, in one table, since a saved list mixes the kinds. */
-extern const struct json_field cluster_fields[];
-
-/* In any order. All return 0 or -errno, and name the object in `error`. */
-int cluster_add_node(struct cluster *cluster, json_t *json, struct error *error);
-int cluster_add_pod(struct cluster *cluster, json_t *json, struct error *error);
-int cluster_add_other(struct cluster *cluster, enum admission_list list, json_t *json,
-		      struct error *error);
-
+/* One object of a list, in any order. Returns 0, or -errno with the object named in `error`. */
+int cluster_add(struct cluster *cluster, enum cluster_list list, json_t *json, struct error *error);
 void cluster_forget_pods(struct cluster *cluster);
 
 /* Drops the pods of nodes that no longer exist, and sorts. */
@@ -50,4 +77,4 @@ void cluster_finish(struct cluster *cluster);
 void cluster_free(struct cluster *cluster); /* leaves it empty */
 
 /* Puts "NAMESPACE/NAME: " of `object` before `cause`, in `error`. Returns -EBADMSG. */
-int cluster_blame(const json_t *object, const char *cause, struct error *error);
+int cluster_refuse(const json_t *object, const char *cause, struct error *error);

@@ -2,91 +2,77 @@
 
 #include <errno.h>
 
-#include "fit/admission.h"
-#include "kube/decode.h"
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "kube/client.h"
 
-/* Only to spare the network: cluster_add_pod() passes over the same pods. */
-#define UNFINISHED "status.phase%21%3DSucceeded,status.phase%21%3DFailed"
+/* Only to spare the network: cluster_add() passes over the same pods. */
+#define UNFINISHED "?fieldSelector=status.phase%21%3DSucceeded,status.phase%21%3DFailed"
 
-struct other_list {
+struct cluster_listing {
 	struct cluster *cluster;
-	enum admission_list list;
+	enum cluster_list list;
 };
 
-static int take_node(void *cluster, json_t *node, struct error *error)
+static int take_item(void *context, json_t *item, struct error *error)
 {
-	return cluster_add_node(cluster, node, error);
+	struct cluster_listing *listing = context;
+
+	return cluster_add(listing->cluster, listing->list, item, error);
 }
 
-static int take_pod(void *cluster, json_t *pod, struct error *error)
+/* The nodes are listed first. An object of the other kinds does no harm if it comes twice. */
+static void forget_items(void *context)
 {
-	return cluster_add_pod(cluster, pod, error);
+	struct cluster_listing *listing = context;
+
+	if (listing->list == LIST_NODES)
+		cluster_free(listing->cluster);
+	else if (listing->list == LIST_PODS)
+		cluster_forget_pods(listing->cluster);
 }
 
-static void forget_nodes(void *cluster)
+static int fetch_list(struct kube_client *client, enum cluster_list list, struct cluster *cluster,
+		      struct error *error)
 {
-	cluster_free(cluster);
-}
-
-static void forget_pods(void *cluster)
-{
-	cluster_forget_pods(cluster);
-}
-
-static int take_other(void *context, json_t *json, struct error *error)
-{
-	struct other_list *other = context;
-
-	return cluster_add_other(other->cluster, other->list, json, error);
-}
-
-/* To have one of these objects twice does no harm. */
-static void keep_others(void *context)
-{
-	(void)context;
-}
-
-/* A user need not have the right to these lists. The answer then says that they were not read. */
-static int fetch_others(struct kube_client *client, struct cluster *cluster, struct error *error)
-{
-	struct other_list other = { .cluster = cluster };
+	const struct cluster_source *source = &cluster_sources[list];
+	AUTO(free_memory) char *path = NULL;
+	/* No on_skipped: an answer that left out a pod would look right and be wrong. */
 	const struct kube_list_handler handler = {
-		.on_item = take_other,
-		.on_restart = keep_others,
-		.context = &other,
+		.on_item = take_item,
+		.on_restart = forget_items,
+		.context = &(struct cluster_listing){ cluster, list },
 		.fields = cluster_fields,
 	};
+	int r;
 
-	for (; other.list < ADMISSION_LISTS; other.list++) {
-		const struct admission_source *source = &admission_sources[other.list];
-		int r = kube_list(client, source->path, &handler, error);
-
-		/* A server too old for the kind answers 404, and has none. */
-		if (r < 0 && r != -EACCES && r != -ENOENT)
-			return error_set(error, r, "cannot list %s: %s", source->path, error->text);
-		cluster->admission.read[other.list] = r != -EACCES;
-	}
+	path = xasprintf("%s/%s%s", source->group_path, source->resource,
+			 list == LIST_PODS ? UNFINISHED : "");
+	r = kube_list(client, path, &handler, error);
+	if (r < 0 && list <= LIST_PODS)
+		return error_set(error, r, "cannot list the %s: %s", source->resource, error->text);
+	/* A forbidden list is reported as not read. A server too old for the kind has none: 404. */
+	if (r < 0 && r != -EACCES && r != -ENOENT)
+		return error_set(error, r, "cannot list %s: %s", path, error->text);
+	cluster->read[list] = r != -EACCES;
 	return 0;
 }
 
-int cluster_fetch(struct kube_client *client, struct cluster *cluster, struct error *error)
+int cluster_fetch(const char *kubeconfig, const char *context, struct cluster *cluster,
+		  struct error *error)
 {
-	/* No on_skipped: an answer that left out a pod would look right and be wrong. */
-	struct kube_list_handler handler = {
-		.on_item = take_node,
-		.on_restart = forget_nodes,
-		.context = cluster,
-		.fields = cluster_fields,
-	};
-	int status = kube_list(client, "/api/v1/nodes", &handler, error);
+	struct kube_client *client;
+	AUTO(free_memory) char *namespace = NULL;
+	int r = kube_open_for_cli(kubeconfig, context, &client, error);
 
-	if (status < 0)
-		return error_set(error, status, "cannot list the nodes: %s", error->text);
-	handler.on_item = take_pod;
-	handler.on_restart = forget_pods;
-	status = kube_list(client, "/api/v1/pods?fieldSelector=" UNFINISHED, &handler, error);
-	if (status < 0)
-		return error_set(error, status, "cannot list the pods: %s", error->text);
+	if (r < 0)
+		return r;
+	if (kube_credentials(client)->namespace)
+	namespace = xstrdup(kube_credentials(client)->namespace);
+	for (enum cluster_list list = 0; list < CLUSTER_LISTS && r == 0; list++)
+		r = fetch_list(client, list, cluster, error);
+	kube_close(client);
+	cluster->context_namespace = TAKE(namespace);
 	cluster_finish(cluster);
-	return fetch_others(client, cluster, error);
+	return r;
 }

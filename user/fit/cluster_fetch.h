@@ -2,7 +2,10 @@
 #pragma once
 
 #include "fit/cluster.h"
-#include "kube/client.h"
 
-/* Lists all that it holds in pages, and blocks. Returns 0 with `cluster` finished, or -errno. */
-int cluster_fetch(struct kube_client *client, struct cluster *cluster, struct error *error);
+/*
+ * Lists all that a cluster holds in pages, and blocks. `kubeconfig` and `context` are NULL for
+ * those that kubectl would use. Returns 0 with `cluster` finished, or -errno.
+ */
+int cluster_fetch(const char *kubeconfig, const char *context, struct cluster *cluster,
+		  struct error *error);

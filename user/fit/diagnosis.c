@@ -1,16 +1,11 @@
 #include "fit/diagnosis.h"
 
-#include <uthash.h>
-
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "fit/match.h"
 #include "policy/resource_math.h"
 
-#define MAX_NAMED_WEBHOOKS    8
-#define TAINT_MEMORY_PRESSURE "node.kubernetes.io/memory-pressure"
-#define TAINT_DISK_PRESSURE   "node.kubernetes.io/disk-pressure"
-#define TAINT_PID_PRESSURE    "node.kubernetes.io/pid-pressure"
+#define MAX_NAMED_WEBHOOKS 8
+#define NAME_LABEL	   "kubernetes.io/metadata.name"
 
 /* The nodes that share a label, such as those of a zone. */
 struct topology_domain {
@@ -40,60 +35,63 @@ static bool is_extended(const struct resource *request)
 
 static void note_unread(struct diagnosis *diagnosis)
 {
-	static const char *const names[ADMISSION_LISTS] = {
-		[LIST_NAMESPACES] = "namespaces",
-		[LIST_LIMIT_RANGES] = "limitranges",
-		[LIST_WEBHOOKS] = "mutatingwebhookconfigurations",
-		[LIST_PRIORITY_CLASSES] = "priorityclasses",
-		[LIST_DEVICE_CLASSES] = "deviceclasses",
-	};
 	const struct resources *requests = &diagnosis->pod->requests;
 	bool wants_device = false;
 
 	for (size_t i = 0; i < requests->count; i++)
 		wants_device |= is_extended(&requests->items[i]);
-	if (diagnosis->one_namespace)
+	if (diagnosis->cluster->one_namespace)
 		*APPEND(diagnosis->unread, diagnosis->unread_count) =
 			xstrdup("pods of other namespaces");
-	for (enum admission_list list = 0; list < ADMISSION_LISTS; list++)
-		if (!diagnosis->admission->read[list] &&
+	for (enum cluster_list list = LIST_PODS + 1; list < CLUSTER_LISTS; list++)
+		if (!diagnosis->cluster->read[list] &&
 		    (list != LIST_DEVICE_CLASSES || wants_device))
-			*APPEND(diagnosis->unread, diagnosis->unread_count) = xstrdup(names[list]);
+			*APPEND(diagnosis->unread, diagnosis->unread_count) =
+				xstrdup(cluster_sources[list].resource);
 }
 
-/* A workload's own labels are not read, so any may match the webhook's selector. */
-static bool webhook_may_see(const struct webhook *webhook, const struct incoming_pod *pod)
+/* If the namespace was not read, or the manifest labels it, only the label with its name is sure.
+ */
+static enum match match_namespace(const struct diagnosis *diagnosis,
+				  const struct selector *selector)
 {
-	for (size_t i = 0; i < webhook->workload_count; i++)
-		if (streq(webhook->workloads[i], pod->kind))
-			return true;
-	return webhook->sees_pods && match_pod(&webhook->pods, pod) != MATCH_NO;
-}
+	const struct namespace_info *known = diagnosis->namespace_info;
+	enum match match = MATCH_YES;
 
-static enum match match_own_namespace(const struct diagnosis *diagnosis,
-				      const struct selector *selector)
-{
-	return match_namespace(selector, diagnosis->namespace,
-			       diagnosis->pod->namespace_relabeled ? NULL
-								   : diagnosis->known_namespace);
+	for (size_t i = 0; i < selector->count; i++) {
+		const struct requirement *requirement = &selector->requirements[i];
+		const char *key = requirement->key;
+
+		if (streq(key, NAME_LABEL)) {
+			if (!requirement_matches(requirement, diagnosis->namespace))
+				return MATCH_NO;
+		} else if (!known || diagnosis->pod->namespace_relabeled) {
+			match = MATCH_MAYBE;
+		} else if (!requirement_matches(
+				   requirement,
+				   label_value(known->labels, known->label_count, key))) {
+			return MATCH_NO;
+		}
+	}
+	return match;
 }
 
 /* What may change the pod before the scheduler sees it. */
 static void note_admission(struct diagnosis *diagnosis)
 {
-	const struct admission *admission = diagnosis->admission;
+	const struct admission *admission = &diagnosis->cluster->admission;
 	size_t named = 0;
 
 	if (is_listed(admission->limited, admission->limited_count, diagnosis->namespace))
 		note_unchecked(diagnosis, "LimitRange");
-	if (diagnosis->known_namespace && diagnosis->known_namespace->steers)
-		note_unchecked(diagnosis, UNCHECKED_STEERING);
+	if (diagnosis->namespace_info && diagnosis->namespace_info->sets_placement)
+		note_unchecked(diagnosis, UNCHECKED_ANNOTATIONS);
 	for (size_t i = 0; i < admission->webhook_count && named < MAX_NAMED_WEBHOOKS; i++) {
 		const struct webhook *webhook = &admission->webhooks[i];
 		AUTO(free_memory) char *text = NULL;
 
 		if (!webhook_may_see(webhook, diagnosis->pod) ||
-		    match_own_namespace(diagnosis, &webhook->namespaces) == MATCH_NO)
+		    match_namespace(diagnosis, &webhook->namespaces) == MATCH_NO)
 			continue;
 		text = xasprintf("webhook %s", webhook->name);
 		note_unchecked(diagnosis, text);
@@ -101,22 +99,10 @@ static void note_admission(struct diagnosis *diagnosis)
 	}
 }
 
-void diagnosis_begin(struct diagnosis *diagnosis)
-{
-	const struct admission *admission = diagnosis->admission;
-
-	for (size_t i = 0; i < admission->namespace_count; i++)
-		if (streq(admission->namespaces[i].name, diagnosis->namespace))
-			diagnosis->known_namespace = &admission->namespaces[i];
-	for (size_t i = 0; i < diagnosis->pod->unchecked_count; i++)
-		note_unchecked(diagnosis, diagnosis->pod->unchecked[i]);
-	note_admission(diagnosis);
-	note_unread(diagnosis);
-}
-
 static enum match match_term(struct diagnosis *diagnosis, const struct pod_term *term)
 {
-	enum match by_labels = match_pod(&term->pods, diagnosis->pod), by_namespace = MATCH_NO;
+	enum match by_labels = incoming_pod_matches(diagnosis->pod, &term->pods),
+		   by_namespace = MATCH_NO;
 	bool everywhere = term->has_namespace_selector && !term->namespace_selector.count;
 
 	if (by_labels == MATCH_NO)
@@ -126,7 +112,7 @@ static enum match match_term(struct diagnosis *diagnosis, const struct pod_term 
 	if (is_listed(term->namespaces, term->namespace_count, diagnosis->namespace))
 		by_namespace = MATCH_YES;
 	else if (term->has_namespace_selector)
-		by_namespace = match_own_namespace(diagnosis, &term->namespace_selector);
+		by_namespace = match_namespace(diagnosis, &term->namespace_selector);
 	return MIN(by_labels, by_namespace);
 }
 
@@ -144,8 +130,7 @@ static void add_anti_affinity(struct diagnosis *diagnosis, const struct node *no
 			      const struct anti_affinity *rule)
 {
 	const char *key = rule->term->topology_key, *value = node_label(node, key);
-	/* A node without the label is in no domain, so the term keeps nobody out, even of that
-	 * node. */
+	/* A node without the label is in no domain, so the term closes none. */
 	enum match match = value ? match_term(diagnosis, rule->term) : MATCH_NO;
 	struct topology_domain *domain;
 
@@ -164,17 +149,41 @@ static void add_anti_affinity(struct diagnosis *diagnosis, const struct node *no
 	}
 }
 
-void diagnosis_add(struct diagnosis *diagnosis, const struct node *node,
-		   const struct occupancy *occupancy)
+/* What must be known of all nodes before one is judged, as in the scheduler's PreFilter. */
+static void prefilter_node(struct diagnosis *diagnosis, const struct node_info *info)
 {
-	const struct resources *requests = &diagnosis->pod->requests;
+	const struct incoming_pod *pod = diagnosis->pod;
 
-	for (size_t i = 0; i < requests->count; i++)
-		if (resources_get(&node->allocatable, requests->items[i].name))
-			resources_set(&diagnosis->advertised, requests->items[i].name, 1);
+	for (size_t i = 0; i < pod->requests.count; i++)
+		if (resources_get(&info->node.allocatable, pod->requests.items[i].name))
+			resources_set(&diagnosis->advertised, pod->requests.items[i].name, 1);
 	/* A pod that names its node skips the scheduler, and the kubelet knows no anti-affinity. */
-	for (size_t i = 0; i < occupancy->anti_affinity_count && !*diagnosis->pod->node_name; i++)
-		add_anti_affinity(diagnosis, node, &occupancy->anti_affinities[i]);
+	for (size_t i = 0; i < info->occupancy.anti_affinity_count && !*pod->node_name; i++)
+		add_anti_affinity(diagnosis, &info->node, &info->occupancy.anti_affinities[i]);
+}
+
+struct diagnosis diagnosis_begin(const struct incoming_pod *pod, const struct cluster *cluster,
+				 const char *namespace)
+{
+	const struct admission *admission = &cluster->admission;
+	const char *given = *pod->namespace ? pod->namespace : namespace;
+	struct diagnosis diagnosis = {
+		.pod = pod,
+		.cluster = cluster,
+		.namespace = given ?: cluster->context_namespace ?: "default",
+		.namespace_assumed = !given,
+	};
+
+	for (size_t i = 0; i < admission->namespace_count; i++)
+		if (streq(admission->namespaces[i].name, diagnosis.namespace))
+			diagnosis.namespace_info = &admission->namespaces[i];
+	for (size_t i = 0; i < pod->unchecked_count; i++)
+		note_unchecked(&diagnosis, pod->unchecked[i]);
+	note_admission(&diagnosis);
+	note_unread(&diagnosis);
+	for (const struct node_info *info = cluster->nodes; info; info = info->hh.next)
+		prefilter_node(&diagnosis, info);
+	return diagnosis;
 }
 
 /* For what could change the answer on this node in particular. */
@@ -208,7 +217,7 @@ static void check_anti_affinity(struct diagnosis *diagnosis, const struct node *
 /* Through DRA, a node can supply an extended resource that it does not advertise. */
 static void note_devices(struct diagnosis *diagnosis, const struct node *node)
 {
-	const struct admission *admission = diagnosis->admission;
+	const struct admission *admission = &diagnosis->cluster->admission;
 
 	for (size_t i = 0; i < diagnosis->pod->requests.count; i++) {
 		const struct resource *request = &diagnosis->pod->requests.items[i];
@@ -250,7 +259,7 @@ static void qualify_no(struct diagnosis *diagnosis, const struct node *node,
 		return;
 	/* With a class of its own, the pod has that listed as unchecked already. */
 	if (scheduled && !pod->has_priority_class && occupancy->pods &&
-	    occupancy->lowest_priority < diagnosis->admission->default_priority)
+	    occupancy->lowest_priority < diagnosis->cluster->admission.default_priority)
 		note_here(diagnosis, reasons, "preemption");
 	/* From 1.37, the scheduler may count less for such a pod. */
 	if (occupancy->resizing)
@@ -292,16 +301,16 @@ static void qualify_yes(struct diagnosis *diagnosis, const struct node *node,
 		note_here(diagnosis, reasons, "the kubelet's admission");
 }
 
-struct fit_reasons diagnosis_judge(struct diagnosis *diagnosis, const struct node *node,
-				   const struct occupancy *occupancy)
+struct fit_reasons diagnosis_judge(struct diagnosis *diagnosis, const struct node_info *info)
 {
-	struct fit_reasons reasons = fit_check(diagnosis->pod, node, occupancy);
+	struct fit_reasons reasons = fit_check(diagnosis->pod, info);
 
-	check_anti_affinity(diagnosis, node, &reasons);
+	check_anti_affinity(diagnosis, &info->node, &reasons);
 	if (reasons.count)
-		qualify_no(diagnosis, node, occupancy, &reasons);
+		qualify_no(diagnosis, &info->node, &info->occupancy, &reasons);
 	else
-		qualify_yes(diagnosis, node, occupancy, &reasons);
+		qualify_yes(diagnosis, &info->node, &info->occupancy, &reasons);
+	diagnosis->feasible += !reasons.count;
 	return reasons;
 }
 

@@ -1,34 +1,32 @@
 /*
  * One pod against a whole cluster: the filters of fit/filters.h, the anti-affinity of bound pods,
- * and all that could make the scheduler's answer another. Add every node, then judge each.
+ * and a note of all else that could change the scheduler's answer.
  */
 #pragma once
 
-#include "fit/admission_model.h"
 #include "fit/filters.h"
 
-/* Set the members before `domains`, and zero the rest. */
 struct diagnosis {
 	const struct incoming_pod *pod;
-	const struct admission *admission;
+	const struct cluster *cluster;
 	const char *namespace;
-	bool namespace_assumed; /* neither the manifest nor a flag gives it */
-	bool one_namespace;	/* the bound pods may be those of one namespace only */
-
-	struct topology_domain *domains; /* where bound pods keep this one out */
-	const struct namespace_info *known_namespace;
+	bool namespace_assumed;			     /* neither the manifest nor a flag gives it */
+	const struct namespace_info *namespace_info; /* NULL if it was not read */
+	struct topology_domain *domains;	     /* where bound pods keep this one out */
 	struct resources advertised; /* of the pod's requests, those that some node has */
 
-	/* Whole once every node has been judged. */
+	/* Complete once every node has been judged. */
+	size_t feasible;  /* the nodes on which it fits */
 	char **unchecked; /* what is there, and was not evaluated */
 	size_t unchecked_count;
 	char **unread; /* the lists that might have held more of that */
 	size_t unread_count;
 };
 
-void diagnosis_begin(struct diagnosis *diagnosis);
-void diagnosis_add(struct diagnosis *diagnosis, const struct node *node,
-		   const struct occupancy *occupancy);
-struct fit_reasons diagnosis_judge(struct diagnosis *diagnosis, const struct node *node,
-				   const struct occupancy *occupancy);
+/* `namespace` is for a pod whose manifest gives none, and may be NULL. */
+struct diagnosis diagnosis_begin(const struct incoming_pod *pod, const struct cluster *cluster,
+				 const char *namespace);
+
+/* Call it once for each node. The reasons are the caller's, so that they need not all be kept. */
+struct fit_reasons diagnosis_judge(struct diagnosis *diagnosis, const struct node_info *info);
 void diagnosis_free(struct diagnosis *diagnosis);

@@ -7,9 +7,6 @@
 #include "base/cleanup.h"
 #include "base/json.h"
 #include "base/json_split.h"
-#include "fit/admission.h"
-#include "kube/decode.h"
-#include "kube/reader.h"
 
 #define REMEDY "save the cluster with 'kubectl get nodes,pods -A -o json'"
 
@@ -32,14 +29,13 @@ static const char *kind_by_shape(const json_t *object)
 }
 
 /* Every cluster has pods in more than one namespace, unless it was saved without -A. */
-static int take_pod(struct dump *dump, json_t *pod)
+static void note_namespace(struct dump *dump, const json_t *pod)
 {
 	const char *namespace = metadata_text(pod, "namespace");
 
 	if (!*dump->namespace)
 		snprintf(dump->namespace, sizeof(dump->namespace), "%s", namespace);
 	dump->several_namespaces |= !streq(namespace, dump->namespace);
-	return cluster_add_pod(dump->cluster, pod, dump->error);
 }
 
 static int take_item(void *context, json_t *item)
@@ -49,16 +45,14 @@ static int take_item(void *context, json_t *item)
 
 	dump->items++;
 	if (!kind)
-		return cluster_blame(item, "it has no \"kind\"", dump->error);
-	if (streq(kind, "Node"))
-		return cluster_add_node(dump->cluster, item, dump->error);
+		return cluster_refuse(item, "it has no \"kind\"", dump->error);
 	if (streq(kind, "Pod"))
-		return take_pod(dump, item);
-	for (enum admission_list list = 0; list < ADMISSION_LISTS; list++)
-		if (streq(kind, admission_sources[list].kind))
-			return cluster_add_other(dump->cluster, list, item, dump->error);
+		note_namespace(dump, item);
+	for (enum cluster_list list = 0; list < CLUSTER_LISTS; list++)
+		if (streq(kind, cluster_sources[list].kind))
+			return cluster_add(dump->cluster, list, item, dump->error);
 	if (kind_by_shape(item))
-		return cluster_blame(item, "its \"kind\" must be Node or Pod", dump->error);
+		return cluster_refuse(item, "its \"kind\" must be Node or Pod", dump->error);
 	return 0;
 }
 
@@ -82,7 +76,7 @@ static int take_document(void *context, json_t *document)
 /* An answer that left out a pod would look right and be wrong. */
 static int refuse_skipped(void *context, json_t *head, const char *why)
 {
-	return cluster_blame(head, why, ((struct dump *)context)->error);
+	return cluster_refuse(head, why, ((struct dump *)context)->error);
 }
 
 static int feed_utf8(FILE *stream, struct json_split *split, struct error *error)
@@ -159,9 +153,21 @@ int dump_read(FILE *stream, const char *name, struct cluster *cluster, struct er
 		return error_set(error, status, "%s:%zu: %s%s", name, json_split_line(split),
 				 error->text,
 				 dump.items || strstr(error->text, REMEDY) ? "" : "; " REMEDY);
-	if (!dump.documents || (dump.items && !cluster->nodes))
+	if (!dump.documents || (dump.items && !cluster->node_count))
 		return error_set(error, -ENODATA, "%s: no nodes in it; " REMEDY, name);
 	cluster->one_namespace = !dump.several_namespaces;
 	cluster_finish(cluster);
 	return 0;
+}
+
+int dump_load(const char *path, struct cluster *cluster, struct error *error)
+{
+	AUTO(close_file) FILE *file = NULL;
+
+	if (streq(path, "-"))
+		return dump_read(stdin, "standard input", cluster, error);
+	file = fopen(path, "re");
+	if (!file)
+		return error_set(error, -errno, "cannot read %s: %s", path, strerror(errno));
+	return dump_read(file, path, cluster, error);
 }

@@ -3,7 +3,6 @@
 
 #include <stdio.h>
 
-#include "base/error.h"
 #include "fit/cluster.h"
 
 /*
@@ -11,3 +10,6 @@
  * PodList. Returns 0 with `cluster` finished, or -errno with "NAME:LINE: cause" in `error`.
  */
 int dump_read(FILE *stream, const char *name, struct cluster *cluster, struct error *error);
+
+/* The same from a file, or for "-" from standard input. */
+int dump_load(const char *path, struct cluster *cluster, struct error *error);

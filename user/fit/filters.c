@@ -5,7 +5,6 @@
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/cleanup.h"
-#include "fit/match.h"
 #include "policy/resource_math.h"
 
 static void refuse(struct fit_reasons *reasons, char *text)
@@ -13,38 +12,26 @@ static void refuse(struct fit_reasons *reasons, char *text)
 	*APPEND(reasons->items, reasons->count) = text;
 }
 
-static bool tolerates(const struct incoming_pod *pod, const char *key, const char *value,
-		      const char *effect)
+const char *node_label(const struct node *node, const char *key)
 {
-	for (size_t i = 0; i < pod->toleration_count; i++) {
-		const struct toleration *toleration = &pod->tolerations[i];
-		const char *how = toleration->operator;
-
-		if ((*toleration->effect && !streq(toleration->effect, effect)) ||
-		    (*toleration->key && !streq(toleration->key, key)))
-			continue;
-		/* Gt and Lt match nothing, as in a cluster with their feature gate off. */
-		if (streq(how, "Exists") ||
-		    ((!*how || streq(how, "Equal")) && streq(toleration->value, value)))
-			return true;
-	}
-	return false;
+	return label_value(node->labels, node->label_count, key);
 }
 
 bool fit_tolerates(const struct incoming_pod *pod, const struct taint *taint)
 {
-	return tolerates(pod, taint->key, taint->value, taint->effect);
+	return incoming_pod_tolerates(pod, taint->key, taint->value, taint->effect);
 }
 
 static void check_state_and_taints(const struct incoming_pod *pod, const struct node *node,
 				   struct fit_reasons *reasons)
 {
-	/* A pod that names its node skips the scheduler, and the kubelet minds only NoExecute. */
+	/* A pod that names its node skips the scheduler, and the kubelet checks only NoExecute. */
 	bool scheduled = !*pod->node_name;
 	const char *unready_key = node->unreachable ? TAINT_UNREACHABLE : TAINT_NOT_READY;
-	bool unready = node->not_ready && !tolerates(pod, unready_key, "", "NoSchedule");
+	bool unready =
+		node->not_ready && !incoming_pod_tolerates(pod, unready_key, "", "NoSchedule");
 	bool cordoned = node->unschedulable && scheduled &&
-			!tolerates(pod, TAINT_UNSCHEDULABLE, "", "NoSchedule");
+			!incoming_pod_tolerates(pod, TAINT_UNSCHEDULABLE, "", "NoSchedule");
 
 	if (cordoned)
 		refuse(reasons, xstrdup("cordoned"));
@@ -82,12 +69,12 @@ static bool term_matches(const struct selector *term, const struct node *node, s
 {
 	for (size_t i = 0; i < term->count; i++) {
 		const struct requirement *requirement = &term->requirements[i];
+		const char *value =
+			requirement->on_name ? node->name : node_label(node, requirement->key);
 
-		if (match_requirement(requirement, requirement->on_name
-							   ? node->name
-							   : node_label(node, requirement->key)))
+		if (requirement_matches(requirement, value))
 			continue;
-		buffer_printf(why, "%s %s", requirement->key, requirement->operator);
+		buffer_printf(why, "%s %s", requirement->key, requirement->op);
 		for (size_t j = 0; j < requirement->value_count; j++)
 			buffer_printf(why, "%c%s", j ? ',' : ' ', requirement->values[j]);
 		return false;
@@ -111,22 +98,13 @@ static void check_affinity(const struct incoming_pod *pod, const struct node *no
 		refuse(reasons, buffer_take(&why));
 }
 
-static bool ports_clash(const struct host_port *a, const struct host_port *b)
-{
-	return a->number == b->number && streq(a->protocol, b->protocol) &&
-	       (!*a->ip || !*b->ip || streq(a->ip, b->ip));
-}
-
 static void check_ports(const struct host_ports *wanted, const struct host_ports *taken,
 			struct fit_reasons *reasons)
 {
 	for (size_t i = 0; i < wanted->count; i++) {
 		const struct host_port *port = &wanted->items[i];
-		size_t j = 0;
 
-		while (j < taken->count && !ports_clash(port, &taken->items[j]))
-			j++;
-		if (j < taken->count)
+		if (host_ports_conflict(taken, port))
 			refuse(reasons,
 			       xasprintf("host port in use: %" PRId64 "/%s%s%s", port->number,
 					 port->protocol, *port->ip ? " on " : "", port->ip));
@@ -158,9 +136,9 @@ static void check_room(const struct incoming_pod *pod, const struct node *node,
 	}
 }
 
-struct fit_reasons fit_check(const struct incoming_pod *pod, const struct node *node,
-			     const struct occupancy *occupancy)
+struct fit_reasons fit_check(const struct incoming_pod *pod, const struct node_info *info)
 {
+	const struct node *node = &info->node;
 	struct fit_reasons reasons = { 0 };
 
 	if (*pod->node_name && !streq(pod->node_name, node->name))
@@ -169,8 +147,8 @@ struct fit_reasons fit_check(const struct incoming_pod *pod, const struct node *
 	check_selector(pod, node, &reasons);
 	check_affinity(pod, node, &reasons);
 	reasons.unresolvable = reasons.count > 0;
-	check_ports(&pod->ports, &occupancy->ports, &reasons);
-	check_room(pod, node, occupancy, &reasons);
+	check_ports(&pod->ports, &info->occupancy.ports, &reasons);
+	check_room(pod, node, &info->occupancy, &reasons);
 	return reasons;
 }
 
@@ -178,7 +156,6 @@ void fit_reasons_free(struct fit_reasons *reasons)
 {
 	strings_free(reasons->items, reasons->count);
 	strings_free(reasons->notes, reasons->note_count);
-	*reasons = (struct fit_reasons){ 0 };
 }
 
 bool fit_keeps_running(const struct incoming_pod *pod, const struct node *node)

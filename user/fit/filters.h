@@ -1,8 +1,7 @@
 /* Whether a pod can land on a node, by the filters of kube-scheduler that need only that node. */
 #pragma once
 
-#include "fit/placement.h"
-#include "model/node.h"
+#include "fit/cluster.h"
 
 /* Each reason is a rule, such as "insufficient cpu", and may go on with ": " and the figures. */
 struct fit_reasons {
@@ -14,10 +13,11 @@ struct fit_reasons {
 };
 
 /* Every reason against the node. None means that the pod fits. */
-struct fit_reasons fit_check(const struct incoming_pod *pod, const struct node *node,
-			     const struct occupancy *occupancy);
+struct fit_reasons fit_check(const struct incoming_pod *pod, const struct node_info *info);
 void fit_reasons_free(struct fit_reasons *reasons);
 
+/* NULL if the node has no such label. */
+const char *node_label(const struct node *node, const char *key);
 bool fit_tolerates(const struct incoming_pod *pod, const struct taint *taint);
 
 /* Whether a DaemonSet's controller leaves such a pod on the node, once it runs there. */

@@ -60,14 +60,14 @@ static void print_node(FILE *out, const char *name, int width, const struct fit_
 	fputc('\n', out);
 }
 
-static void print_summary(FILE *out, const struct diagnosis *diagnosis,
-			  const struct cluster *cluster, size_t fitting, json_t *tally)
+static void print_summary(FILE *out, const struct diagnosis *diagnosis, json_t *tally)
 {
+	size_t nodes = diagnosis->cluster->node_count, pods = diagnosis->cluster->pod_count;
 	const char *rule;
 	json_t *count;
 
-	fprintf(out, "\nFits on %zu of %zu node%s, beside %zu pod%s.\n", fitting, cluster->nodes,
-		cluster->nodes == 1 ? "" : "s", cluster->pods, cluster->pods == 1 ? "" : "s");
+	fprintf(out, "\nFits on %zu of %zu node%s, beside %zu pod%s.\n", diagnosis->feasible, nodes,
+		nodes == 1 ? "" : "s", pods, pods == 1 ? "" : "s");
 	json_object_foreach(tally, rule, count) {
 		fprintf(out, "%6" JSON_INTEGER_FORMAT, json_integer_value(count));
 		print_inert(out, "  ", rule, 0);
@@ -77,28 +77,24 @@ static void print_summary(FILE *out, const struct diagnosis *diagnosis,
 	print_list(out, "Not read: ", diagnosis->unread, diagnosis->unread_count);
 }
 
-size_t fit_report_table(FILE *out, struct diagnosis *diagnosis, const struct cluster *cluster)
+void fit_report_table(FILE *out, struct diagnosis *diagnosis)
 {
 	json_auto_t *tally = json_object();
-	const struct node_info *entry;
-	size_t fitting = 0;
+	const struct node_info *first = diagnosis->cluster->nodes, *info;
 	int width = (int)strlen("NODE");
 
-	for (entry = cluster->entries; entry; entry = entry->hh.next)
-		width = MAX(width, (int)strnlen(entry->name, MAX_NAME_WIDTH));
+	for (info = first; info; info = info->hh.next)
+		width = MAX(width, (int)strnlen(info->name, MAX_NAME_WIDTH));
 	print_heading(out, diagnosis->pod);
 	fprintf(out, "%-*s  FITS  REASONS\n", width, "NODE");
-	for (entry = cluster->entries; entry; entry = entry->hh.next) {
-		struct fit_reasons reasons =
-			diagnosis_judge(diagnosis, &entry->node, &entry->occupancy);
+	for (info = first; info; info = info->hh.next) {
+		AUTO(fit_reasons_free)
+		struct fit_reasons reasons = diagnosis_judge(diagnosis, info);
 
-		print_node(out, entry->name, width, &reasons);
-		fitting += !reasons.count;
+		print_node(out, info->name, width, &reasons);
 		tally_rules(tally, &reasons);
-		fit_reasons_free(&reasons);
 	}
-	print_summary(out, diagnosis, cluster, fitting, tally);
-	return fitting;
+	print_summary(out, diagnosis, tally);
 }
 
 /* Takes `value`. ASCII only, since JSON allows control characters that a terminal would obey. */
@@ -128,11 +124,11 @@ static json_t *strings_of(char *const *strings, size_t count)
 }
 
 /* Written one node at a time and one to a line, for memory and for grep. */
-size_t fit_report_json(FILE *out, struct diagnosis *diagnosis, const struct cluster *cluster)
+void fit_report_json(FILE *out, struct diagnosis *diagnosis)
 {
 	const struct incoming_pod *pod = diagnosis->pod;
+	const struct node_info *first = diagnosis->cluster->nodes;
 	json_t *requests = json_object();
-	size_t fitting = 0;
 
 	for (size_t i = 0; i < pod->requests.count; i++) {
 		const struct resource *request = &pod->requests.items[i];
@@ -144,22 +140,19 @@ size_t fit_report_json(FILE *out, struct diagnosis *diagnosis, const struct clus
 	print_json(out, "{\n  \"workload\": ", string_of(pod->title));
 	print_json(out, ",\n  \"requests\": ", requests);
 	fputs(",\n  \"nodes\": [", out);
-	for (const struct node_info *entry = cluster->entries; entry; entry = entry->hh.next) {
-		struct fit_reasons reasons =
-			diagnosis_judge(diagnosis, &entry->node, &entry->occupancy);
+	for (const struct node_info *info = first; info; info = info->hh.next) {
+		AUTO(fit_reasons_free)
+		struct fit_reasons reasons = diagnosis_judge(diagnosis, info);
 
-		print_json(out, entry == cluster->entries ? "\n    " : ",\n    ",
-			   json_pack("{s:o, s:b, s:o, s:o}", "name", string_of(entry->name), "fits",
+		print_json(out, info == first ? "\n    " : ",\n    ",
+			   json_pack("{s:o, s:b, s:o, s:o}", "name", string_of(info->name), "fits",
 				     !reasons.count, "reasons",
 				     strings_of(reasons.items, reasons.count), "notes",
 				     strings_of(reasons.notes, reasons.note_count)));
-		fitting += !reasons.count;
-		fit_reasons_free(&reasons);
 	}
 	print_json(out, "\n  ],\n  \"unchecked\": ",
 		   strings_of(diagnosis->unchecked, diagnosis->unchecked_count));
 	print_json(out,
 		   ",\n  \"unread\": ", strings_of(diagnosis->unread, diagnosis->unread_count));
 	fputs("\n}\n", out);
-	return fitting;
 }

@@ -2,8 +2,6 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "fit/ports.h"
-#include "fit/selector.h"
 #include "kube/demand.h"
 #include "policy/resource_math.h"
 
@@ -14,16 +12,33 @@ static void add_toleration(struct incoming_pod *pod, const char *key, const char
 		(struct toleration){ xstrdup(key), xstrdup(how), xstrdup(value), xstrdup(effect) };
 }
 
-/* Admission lets every pod stay a while on a failed node, unless it has a rule of its own. */
-static void tolerate_failure(struct incoming_pod *pod, const char *key)
+/* An empty key or effect stands for all. */
+static bool applies_to(const struct toleration *toleration, const char *key, const char *effect)
+{
+	return (!*toleration->key || streq(toleration->key, key)) &&
+	       (!*toleration->effect || streq(toleration->effect, effect));
+}
+
+bool incoming_pod_tolerates(const struct incoming_pod *pod, const char *key, const char *value,
+			    const char *effect)
 {
 	for (size_t i = 0; i < pod->toleration_count; i++) {
 		const struct toleration *own = &pod->tolerations[i];
+		bool equal = (!*own->op || streq(own->op, "Equal")) && streq(own->value, value);
 
-		if ((!*own->key || streq(own->key, key)) &&
-		    (!*own->effect || streq(own->effect, "NoExecute")))
-			return;
+		/* Gt and Lt match nothing, as in a cluster with their feature gate off. */
+		if (applies_to(own, key, effect) && (equal || streq(own->op, "Exists")))
+			return true;
 	}
+	return false;
+}
+
+/* Admission lets every pod stay a while on a failed node, unless it has a rule of its own. */
+static void tolerate_failure(struct incoming_pod *pod, const char *key)
+{
+	for (size_t i = 0; i < pod->toleration_count; i++)
+		if (applies_to(&pod->tolerations[i], key, "NoExecute"))
+			return;
 	add_toleration(pod, key, "Exists", "", "NoExecute");
 }
 
@@ -33,12 +48,11 @@ static void tolerate_as_daemon(struct incoming_pod *pod, bool host_network)
 	add_toleration(pod, TAINT_NOT_READY, "Exists", "", "NoExecute");
 	add_toleration(pod, TAINT_UNREACHABLE, "Exists", "", "NoExecute");
 	add_toleration(pod, TAINT_UNSCHEDULABLE, "Exists", "", "NoSchedule");
-	add_toleration(pod, "node.kubernetes.io/disk-pressure", "Exists", "", "NoSchedule");
-	add_toleration(pod, "node.kubernetes.io/memory-pressure", "Exists", "", "NoSchedule");
-	add_toleration(pod, "node.kubernetes.io/pid-pressure", "Exists", "", "NoSchedule");
+	add_toleration(pod, TAINT_DISK_PRESSURE, "Exists", "", "NoSchedule");
+	add_toleration(pod, TAINT_MEMORY_PRESSURE, "Exists", "", "NoSchedule");
+	add_toleration(pod, TAINT_PID_PRESSURE, "Exists", "", "NoSchedule");
 	if (host_network)
-		add_toleration(pod, "node.kubernetes.io/network-unavailable", "Exists", "",
-			       "NoSchedule");
+		add_toleration(pod, TAINT_NO_NETWORK, "Exists", "", "NoSchedule");
 }
 
 static void read_tolerations(struct reader *reader, const json_t *spec, struct incoming_pod *pod)
@@ -143,8 +157,7 @@ static void note_unchecked(struct reader *reader, const json_t *spec, struct inc
 		note_security(reader, container, pod);
 	/* They need a feature gate that cannot be seen from here. */
 	for (i = 0; i < pod->toleration_count; i++)
-		if (streq(pod->tolerations[i].operator, "Gt") ||
-		    streq(pod->tolerations[i].operator, "Lt"))
+		if (streq(pod->tolerations[i].op, "Gt") || streq(pod->tolerations[i].op, "Lt"))
 			incoming_pod_note_unchecked(pod, "tolerations with Gt or Lt");
 	if (json_array_size(read_array(reader, spec, "resourceClaims")))
 		incoming_pod_note_unchecked(pod, "resourceClaims");
@@ -175,11 +188,30 @@ void incoming_pod_read(struct reader *reader, const char *kind, const json_t *sp
 	note_unchecked(reader, spec, pod);
 }
 
+enum match incoming_pod_matches(const struct incoming_pod *pod, const struct selector *selector)
+{
+	enum match match = MATCH_YES;
+
+	for (size_t i = 0; i < selector->count; i++) {
+		const struct requirement *requirement = &selector->requirements[i];
+		const char *value = label_value(pod->labels, pod->label_count, requirement->key);
+		const char *const *added = pod->kind->added_labels;
+
+		while (*added && !streq(*added, requirement->key))
+			added++;
+		if (*added)
+			match = MATCH_MAYBE;
+		else if (!requirement_matches(requirement, value))
+			return MATCH_NO;
+	}
+	return match;
+}
+
 void incoming_pod_free(struct incoming_pod *pod)
 {
 	for (size_t i = 0; i < pod->toleration_count; i++) {
 		free(pod->tolerations[i].key);
-		free(pod->tolerations[i].operator);
+		free(pod->tolerations[i].op);
 		free(pod->tolerations[i].value);
 		free(pod->tolerations[i].effect);
 	}

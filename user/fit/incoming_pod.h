@@ -1,14 +1,61 @@
-/* A pod spec that a person wrote, to the pod that the scheduler would see. */
+/* The pod to be placed, as the API server would store it for the scheduler. */
 #pragma once
 
-#include "fit/placement.h"
-#include "kube/reader.h"
+#include "fit/ports.h"
+#include "fit/selector.h"
+#include "fit/workload_kinds.h"
+#include "model/resources.h"
+
+/* Taints that the control plane derives from a node's state. */
+#define TAINT_NOT_READY	      "node.kubernetes.io/not-ready"
+#define TAINT_UNREACHABLE     "node.kubernetes.io/unreachable"
+#define TAINT_UNSCHEDULABLE   "node.kubernetes.io/unschedulable"
+#define TAINT_MEMORY_PRESSURE "node.kubernetes.io/memory-pressure"
+#define TAINT_DISK_PRESSURE   "node.kubernetes.io/disk-pressure"
+#define TAINT_PID_PRESSURE    "node.kubernetes.io/pid-pressure"
+#define TAINT_NO_NETWORK      "node.kubernetes.io/network-unavailable"
+
+struct toleration {
+	char *key, *op, *value, *effect;
+};
+
+/* Strings are owned and never NULL: a missing one is empty. */
+struct incoming_pod {
+	/* From the manifest around its spec. */
+	char *title; /* "Deployment/web" */
+	const struct workload_kind *kind;
+	char *namespace;
+	bool namespace_relabeled; /* the manifest may change the namespace's labels */
+	struct label *labels;
+	size_t label_count;
+
+	char *node_name; /* with one, the pod goes straight to that kubelet, past the scheduler */
+	char *os;
+	bool daemon; /* made for one node each, so the scheduler has no choice */
+	bool has_priority_class;
+	struct resources requests;
+	struct host_ports ports;
+	struct toleration *tolerations;
+	size_t toleration_count;
+	struct label *selector;
+	size_t selector_count;
+	struct selector *terms; /* required node affinity: if there are any, one must match */
+	size_t term_count;
+	char **unchecked; /* its other constraints, by field name */
+	size_t unchecked_count;
+};
 
 /* `kind` is that of the workload. Free `pod` also after a fault. */
 void incoming_pod_read(struct reader *reader, const char *kind, const json_t *spec,
 		       struct incoming_pod *pod);
 
-/* Notes a constraint that fit_check() does not look at, once. */
+/* Notes a constraint that the filters do not look at, once. */
 void incoming_pod_note_unchecked(struct incoming_pod *pod, const char *field);
+
+bool incoming_pod_tolerates(const struct incoming_pod *pod, const char *key, const char *value,
+			    const char *effect);
+
+/* Maybe, if it depends on a label that the pod's controller will set. */
+enum match incoming_pod_matches(const struct incoming_pod *pod, const struct selector *selector);
 
 void incoming_pod_free(struct incoming_pod *pod);

@@ -7,41 +7,9 @@
 #include "base/cleanup.h"
 #include "base/json.h"
 #include "fit/admission.h"
-#include "fit/incoming_pod.h"
 #include "fit/validate.h"
 
-static const char *const no_labels[] = { NULL };
-static const char *const deployment_labels[] = { "pod-template-hash", NULL };
-static const char *const daemon_labels[] = { "controller-revision-hash", "pod-template-generation",
-					     NULL };
-static const char *const stateful_labels[] = { "controller-revision-hash",
-					       "apps.kubernetes.io/pod-index",
-					       "statefulset.kubernetes.io/pod-name", NULL };
-static const char *const job_labels[] = { "controller-uid",
-					  "job-name",
-					  "batch.kubernetes.io/controller-uid",
-					  "batch.kubernetes.io/job-name",
-					  "batch.kubernetes.io/job-completion-index",
-					  NULL };
-
-static const struct workload {
-	const char *kind;
-	const char *path[6]; /* the keys that lead to its pod spec */
-	const char *const *added_labels;
-} workloads[] = {
-	{ "Pod", { "spec" }, no_labels },
-	{ "PodTemplate", { "template", "spec" }, no_labels },
-	{ "CronJob", { "spec", "jobTemplate", "spec", "template", "spec" }, job_labels },
-	{ "DaemonSet", { "spec", "template", "spec" }, daemon_labels },
-	{ "Deployment", { "spec", "template", "spec" }, deployment_labels },
-	{ "Job", { "spec", "template", "spec" }, job_labels },
-	{ "ReplicaSet", { "spec", "template", "spec" }, no_labels },
-	{ "ReplicationController", { "spec", "template", "spec" }, no_labels },
-	{ "StatefulSet", { "spec", "template", "spec" }, stateful_labels },
-};
-
-/* Custom resources, such as an Argo Rollout, often keep a template where a Deployment does. */
-static const struct workload custom_workload = { NULL, { "spec", "template", "spec" }, no_labels };
+#define MANIFEST_MAX_PODS 1000
 
 /* The group of a custom resource has a dot. Its kind may be any, such as Volcano's Job. */
 static bool is_custom(const json_t *object)
@@ -50,27 +18,28 @@ static bool is_custom(const json_t *object)
 }
 
 /* In any letter case, so that a "pod" is refused and not passed over. */
-static const struct workload *find_workload(const json_t *object, const char *kind)
+static const struct workload_kind *find_workload(const json_t *object, const char *kind)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(workloads) && !is_custom(object); i++)
-		if (strcasecmp(kind, workloads[i].kind) == 0)
-			return &workloads[i];
-	for (const char *const *key = custom_workload.path; *key; key++)
+	const struct workload_kind *workload;
+
+	for (workload = workload_kinds; workload->name; workload++)
+		if (!is_custom(object) && strcasecmp(kind, workload->name) == 0)
+			return workload;
+	for (const char *const *key = workload->path; *key; key++)
 		object = read_member(object, *key);
-	return read_member(object, "containers") ? &custom_workload : NULL;
+	return read_member(object, "containers") ? workload : NULL;
 }
 
-static json_t *find_pod_spec(struct reader *reader, json_t *json, const struct workload *workload,
-			     const char *title)
+static json_t *find_pod_spec(struct reader *reader, json_t *json, const struct incoming_pod *pod)
 {
-	for (const char *const *key = workload->path; *key; key++) {
+	for (const char *const *key = pod->kind->path; *key; key++) {
 		json_t *parent = json;
 
-		if (workload->kind)
+		if (pod->kind->name)
 			validate_wrapper(reader, parent);
 		json = read_object(reader, parent, *key);
 		if (!json) {
-			reader_fail(reader, parent, *key, "%s has no %s here", title, *key);
+			reader_fail(reader, parent, *key, "%s has no %s here", pod->title, *key);
 			return NULL;
 		}
 	}
@@ -88,19 +57,16 @@ static char *read_title(struct reader *reader, const json_t *object, const char 
 }
 
 /* The namespace is the workload's, and the labels are those beside the pod's spec. */
-static void read_metadata(struct reader *reader, const json_t *object,
-			  const struct workload *workload, struct incoming_pod *pod)
+static void read_metadata(struct reader *reader, const json_t *object, struct incoming_pod *pod)
 {
 	const json_t *template = object;
 
-	for (const char *const *key = workload->path; key[1]; key++)
+	for (const char *const *key = pod->kind->path; key[1]; key++)
 		template = read_member(template, *key);
 	pod->namespace = yaml_to_text(read_member(read_member(object, "metadata"), "namespace"))
 				 ?: xstrdup("");
 	pod->labels = read_labels(reader, read_object(reader, template, "metadata"), "labels",
 				  &pod->label_count);
-	pod->added_labels = workload->added_labels;
-	pod->kind = workload->kind ?: "";
 }
 
 static bool has_containers(json_t *json)
@@ -127,7 +93,7 @@ static void read_other(struct reader *reader, const json_t *object, const char *
 	manifest->has_limit_range |= streq(kind, "LimitRange");
 	if (streq(kind, "Namespace")) {
 		manifest->labels_namespace |= json_object_size(read_member(metadata, "labels")) > 0;
-		manifest->steers_namespace |= namespace_steers(reader, metadata);
+		manifest->annotates_namespace |= namespace_sets_placement(reader, metadata);
 	}
 }
 
@@ -135,15 +101,15 @@ static void note_others(const struct manifest *manifest, struct incoming_pod *po
 {
 	if (manifest->has_limit_range)
 		incoming_pod_note_unchecked(pod, "LimitRange");
-	if (manifest->steers_namespace)
-		incoming_pod_note_unchecked(pod, UNCHECKED_STEERING);
+	if (manifest->annotates_namespace)
+		incoming_pod_note_unchecked(pod, UNCHECKED_ANNOTATIONS);
 	pod->namespace_relabeled = manifest->labels_namespace;
 }
 
 static void read_workload(struct reader *reader, json_t *object, const char *kind,
 			  struct manifest *manifest)
 {
-	const struct workload *workload = find_workload(object, kind);
+	const struct workload_kind *workload = find_workload(object, kind);
 	struct incoming_pod *pod;
 	json_t *spec;
 
@@ -156,10 +122,10 @@ static void read_workload(struct reader *reader, json_t *object, const char *kin
 				kind);
 		return;
 	}
-	if (workload->kind && !streq(kind, workload->kind))
+	if (workload->name && !streq(kind, workload->name))
 		reader_fail(reader, object, "kind", "there is no kind \"%s\"; did you mean \"%s\"?",
-			    kind, workload->kind);
-	if (!workload->kind && read_member(object, "apiVersion") && !is_custom(object))
+			    kind, workload->name);
+	if (!workload->name && read_member(object, "apiVersion") && !is_custom(object))
 		reader_fail(reader, object, "kind", "%.64s has no kind \"%.64s\"",
 			    member_text(object, "apiVersion"), kind);
 	if (manifest->count == MANIFEST_MAX_PODS) {
@@ -167,18 +133,19 @@ static void read_workload(struct reader *reader, json_t *object, const char *kin
 		return;
 	}
 	pod = APPEND(manifest->pods, manifest->count);
+	pod->kind = workload;
 	pod->title = read_title(reader, object, kind);
-	spec = find_pod_spec(reader, object, workload, pod->title);
+	spec = find_pod_spec(reader, object, pod);
 	validate_pod_spec(reader, spec, pod);
 	if (!json_array_size(read_objects(reader, spec, "containers")))
 		reader_fail(reader, spec, "containers", "%s has no containers", pod->title);
 	if (reader->status < 0)
 		return;
-	read_metadata(reader, object, workload, pod);
+	read_metadata(reader, object, pod);
 	incoming_pod_read(reader, kind, spec, pod);
 	if (json_array_size(read_member(read_member(object, "spec"), "volumeClaimTemplates")))
 		incoming_pod_note_unchecked(pod, "volumeClaimTemplates");
-	if (!workload->kind)
+	if (!workload->name)
 		incoming_pod_note_unchecked(pod, "what its controller adds");
 }
 
@@ -258,6 +225,28 @@ int manifest_from_files(const struct yaml_file *const *files, size_t count, stru
 	else
 		*out = manifest;
 	return reader.status;
+}
+
+int manifest_load(const char *paths, bool stdin_taken, struct manifest *out, struct error *error)
+{
+	AUTO(free_memory) char *list = xstrdup(paths);
+	AUTO(free_memory) struct yaml_file **files = NULL;
+	const char *separators = access(list, F_OK) == 0 ? "" : ",";
+	size_t count = 0;
+	int r = 0;
+
+	for (char *rest = list, *path; r == 0 && (path = strsep(&rest, separators));)
+		if (stdin_taken && streq(path, "-"))
+			r = error_set(
+				error, -EINVAL,
+				"-f and --from cannot both read standard input; give one a file");
+		else
+			r = yaml_file_read(path, YAML_KUBECTL, APPEND(files, count), error);
+	if (r == 0)
+		r = manifest_from_files((const struct yaml_file *const *)files, count, out, error);
+	for (size_t i = 0; i < count; i++)
+		yaml_file_free(&files[i]);
+	return r;
 }
 
 void manifest_free(struct manifest *manifest)

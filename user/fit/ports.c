@@ -48,6 +48,18 @@ void host_ports_read(struct reader *reader, const json_t *spec, struct host_port
 	read_containers(reader, spec, false, ports);
 }
 
+bool host_ports_conflict(const struct host_ports *taken, const struct host_port *wanted)
+{
+	for (size_t i = 0; i < taken->count; i++) {
+		const struct host_port *port = &taken->items[i];
+
+		if (port->number == wanted->number && streq(port->protocol, wanted->protocol) &&
+		    (!*port->ip || !*wanted->ip || streq(port->ip, wanted->ip)))
+			return true;
+	}
+	return false;
+}
+
 void host_ports_free(struct host_ports *ports)
 {
 	for (size_t i = 0; i < ports->count; i++) {

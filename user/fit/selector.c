@@ -1,5 +1,6 @@
 #include "fit/selector.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "base/alloc.h"
@@ -11,7 +12,7 @@ static void read_requirement(struct reader *reader, const json_t *json, struct r
 	size_t count = json_array_size(values), i;
 
 	out->key = xstrdup(read_string(reader, json, "key"));
-	out->operator= xstrdup(how);
+	out->op = xstrdup(how);
 	json_array_foreach(values, i, value) {
 		if (json_is_string(value) || json_is_null(value))
 			*APPEND(out->values, out->value_count) =
@@ -58,7 +59,7 @@ struct selector selector_read(struct reader *reader, const json_t *parent, const
 		struct requirement *requirement = APPEND(selector.requirements, selector.count);
 
 		requirement->key = xstrdup(name);
-		requirement->operator= xstrdup("In");
+		requirement->op = xstrdup("In");
 		*APPEND(requirement->values, requirement->value_count) =
 			xstrdup(read_string(reader, labels, name));
 	}
@@ -70,7 +71,7 @@ void selector_free(struct selector *selector)
 {
 	for (size_t i = 0; i < selector->count; i++) {
 		free(selector->requirements[i].key);
-		free(selector->requirements[i].operator);
+		free(selector->requirements[i].op);
 		strings_free(selector->requirements[i].values,
 			     selector->requirements[i].value_count);
 	}
@@ -103,4 +104,43 @@ void pod_term_free(struct pod_term *term)
 	selector_free(&term->namespace_selector);
 	strings_free(term->namespaces, term->namespace_count);
 	free(term->topology_key);
+}
+
+const char *label_value(const struct label *labels, size_t count, const char *key)
+{
+	for (size_t i = 0; i < count; i++)
+		if (streq(labels[i].key, key))
+			return labels[i].value;
+	return NULL;
+}
+
+static bool parse_integer(const char *text, long long *out)
+{
+	const char *digits = text + (*text == '-' || *text == '+');
+
+	errno = 0;
+	*out = strtoll(text, NULL, 10);
+	return *digits && !digits[strspn(digits, "0123456789")] && errno == 0;
+}
+
+bool requirement_matches(const struct requirement *requirement, const char *value)
+{
+	const char *how = requirement->op;
+	long long have, bound;
+	bool listed = false;
+
+	for (size_t i = 0; value && i < requirement->value_count; i++)
+		listed |= streq(requirement->values[i], value);
+	if (streq(how, "In"))
+		return listed;
+	if (streq(how, "NotIn"))
+		return !listed;
+	if (streq(how, "Exists"))
+		return value != NULL;
+	if (streq(how, "DoesNotExist"))
+		return value == NULL;
+	if (!value || requirement->value_count != 1 || !parse_integer(value, &have) ||
+	    !parse_integer(requirement->values[0], &bound))
+		return false;
+	return streq(how, "Gt") ? have > bound : have < bound;
 }

@@ -1,10 +1,40 @@
 /* Node selector terms and label selectors. Free what they fill also after a fault. */
 #pragma once
 
-#include "fit/placement.h"
 #include "kube/reader.h"
 
 #define REQUIRED_TERMS "requiredDuringSchedulingIgnoredDuringExecution"
+
+struct requirement {
+	bool on_name; /* matchFields: tests the node's name, not a label */
+	char *key;
+	char *op;
+	char **values;
+	size_t value_count;
+};
+
+/* Matches what meets all its requirements. With none, it matches any labels but no node. */
+struct selector {
+	struct requirement *requirements;
+	size_t count;
+};
+
+/* A term of a pod's required anti-affinity. */
+struct pod_term {
+	struct selector pods;
+	char **namespaces; /* the pod's own, if the term names none and has no selector for them */
+	size_t namespace_count;
+	bool has_namespace_selector;
+	struct selector namespace_selector;
+	char *topology_key;
+};
+
+/* For labels of which some are not known. In this order, so that MIN is "and" and MAX is "or". */
+enum match {
+	MATCH_NO,
+	MATCH_MAYBE,
+	MATCH_YES,
+};
 
 /* Adds the matchExpressions of `json`, or with `on_name` its matchFields. */
 void selector_read_requirements(struct reader *reader, const json_t *json, bool on_name,
@@ -17,3 +47,9 @@ void selector_free(struct selector *selector);
 /* `namespace` is that of the pod which has the term. */
 struct pod_term pod_term_read(struct reader *reader, const json_t *json, const char *namespace);
 void pod_term_free(struct pod_term *term);
+
+/* NULL if there is no such label. */
+const char *label_value(const struct label *labels, size_t count, const char *key);
+
+/* `value` is NULL for a missing label. */
+bool requirement_matches(const struct requirement *requirement, const char *value);

@@ -5,9 +5,9 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/text.h"
-#include "fit/incoming_pod.h"
 
 #define MAX_UNKNOWN_KEYS 32
+#define AFFINITY_KEYS	 " " REQUIRED_TERMS " preferredDuringSchedulingIgnoredDuringExecution "
 
 /* Every list of words here has a space on both sides of each. */
 struct spec_shape {
@@ -51,16 +51,13 @@ static const struct spec_shape required_shape = {
 
 static const struct spec_shape node_affinity_shape = {
 	.name = "nodeAffinity",
-	.keys = " requiredDuringSchedulingIgnoredDuringExecution"
-		" preferredDuringSchedulingIgnoredDuringExecution ",
-	.members = { { "requiredDuringSchedulingIgnoredDuringExecution",
-		       .shape = &required_shape } },
+	.keys = AFFINITY_KEYS,
+	.members = { { REQUIRED_TERMS, .shape = &required_shape } },
 };
 
 static const struct spec_shape pod_affinity_shape = {
 	.name = "an affinity to pods",
-	.keys = " requiredDuringSchedulingIgnoredDuringExecution"
-		" preferredDuringSchedulingIgnoredDuringExecution ",
+	.keys = AFFINITY_KEYS,
 };
 
 static const struct spec_shape affinity_shape = {
@@ -122,10 +119,10 @@ static const struct spec_shape pod_shape = {
 };
 
 /* Where one of these is not expected, it has slipped there from another level. */
-static const char weighty_keys[] =
+static const char placement_keys[] =
 	" affinity containers cpu hostNetwork hostPort initContainers limits matchExpressions"
 	" matchFields memory nodeAffinity nodeName nodeSelector nodeSelectorTerms requests"
-	" requiredDuringSchedulingIgnoredDuringExecution resources tolerations ";
+	" " REQUIRED_TERMS " resources tolerations ";
 
 static bool listed(const char *words, const char *word)
 {
@@ -223,7 +220,7 @@ static void check_key(struct reader *reader, const json_t *json, const char *key
 	if (reader->status < 0 || listed(shape->keys, key) || pass_over_empty(reader, json, key))
 		return;
 	meant = nearest(shape->keys, key);
-	if (listed(weighty_keys, key))
+	if (listed(placement_keys, key))
 		reader_fail(reader, json, key, "%s does not belong in %s; check its indentation",
 			    key, shape->name);
 	else if (meant)
@@ -303,7 +300,7 @@ void validate_wrapper(struct reader *reader, json_t *wrapper)
 	json_t *value;
 
 	json_object_foreach(wrapper, key, value)
-		if (listed(weighty_keys, key) && !pass_over_empty(reader, wrapper, key))
+		if (listed(placement_keys, key) && !pass_over_empty(reader, wrapper, key))
 			reader_fail(reader, wrapper, key,
 				    "%s is outside the pod's spec; check its indentation", key);
 }

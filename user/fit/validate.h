@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "fit/placement.h"
-#include "kube/reader.h"
+#include "fit/incoming_pod.h"
 
 /* A key like none that we know may come from a newer Kubernetes: `pod` gets it as unchecked. */
 void validate_pod_spec(struct reader *reader, json_t *spec, struct incoming_pod *pod);

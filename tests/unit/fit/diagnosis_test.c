@@ -157,10 +157,7 @@ static void check_case(void **state)
 	const struct diagnosis_case *row = *state;
 	AUTO(cluster_free) struct cluster cluster = { 0 };
 	AUTO(manifest_free) struct manifest manifest = { 0 };
-	AUTO(diagnosis_free)
-	struct diagnosis diagnosis = { .admission = &cluster.admission,
-				       .namespace = row->namespace ?: "ns",
-				       .namespace_assumed = row->assumed };
+	AUTO(diagnosis_free) struct diagnosis diagnosis = { 0 };
 	AUTO(buffer_free) struct buffer got = { 0 };
 	AUTO(free_memory) char *text = NULL;
 	const struct node_info *entry;
@@ -172,17 +169,15 @@ static void check_case(void **state)
 	if (manifest_from_text(text, &manifest, &error) < 0)
 		fail_msg("%s", error.text);
 	read_cluster(row, &cluster);
-	diagnosis.pod = manifest.pods;
-	diagnosis_begin(&diagnosis);
-	for (entry = cluster.entries; entry; entry = entry->hh.next)
-		diagnosis_add(&diagnosis, &entry->node, &entry->occupancy);
-	for (entry = cluster.entries; entry; entry = entry->hh.next) {
+	if (row->assumed)
+		cluster.context_namespace = xstrdup(row->namespace);
+	diagnosis = diagnosis_begin(manifest.pods, &cluster, row->assumed ? NULL : row->namespace ?: "ns");
+	for (entry = cluster.nodes; entry; entry = entry->hh.next) {
 		AUTO(fit_reasons_free)
-		struct fit_reasons said =
-			diagnosis_judge(&diagnosis, &entry->node, &entry->occupancy);
+		struct fit_reasons said = diagnosis_judge(&diagnosis, entry);
 
 		buffer_printf(&got, "%c%s", said.count ? 'n' : 'y', said.note_count ? "?" : "");
-		if (row->last && entry == cluster.entries)
+		if (row->last && entry == cluster.nodes)
 			assert_string_equal(said.note_count ? said.notes[said.note_count - 1]
 					    : said.count    ? said.items[said.count - 1]
 							    : "",

@@ -60,7 +60,7 @@ static void assert_dump(char *bytes, size_t size, const char *want)
 			fail_msg("got: %s", error.text);
 		return;
 	}
-	for (const struct node_info *entry = cluster.entries; entry; entry = entry->hh.next)
+	for (const struct node_info *entry = cluster.nodes; entry; entry = entry->hh.next)
 		buffer_printf(&got, "%s=%lld ", entry->name,
 			      (long long)resources_get(&entry->occupancy.requests, "cpu"));
 	assert_string_equal(buffer_text(&got), want);
@@ -124,12 +124,12 @@ static void a_list_that_starts_again_counts_pods_once(void **state)
 	struct error error;
 
 	(void)state;
-	assert_int_equal(cluster_add_node(&cluster, node, &error), 0);
-	assert_int_equal(cluster_add_pod(&cluster, pod, &error), 0);
+	assert_int_equal(cluster_add(&cluster, LIST_NODES, node, &error), 0);
+	assert_int_equal(cluster_add(&cluster, LIST_PODS, pod, &error), 0);
 	cluster_forget_pods(&cluster);
-	assert_int_equal(cluster_add_pod(&cluster, pod, &error), 0);
-	assert_int_equal(cluster.pods, 1);
-	assert_resources(&cluster.entries->occupancy.requests, "cpu=1");
+	assert_int_equal(cluster_add(&cluster, LIST_PODS, pod, &error), 0);
+	assert_int_equal(cluster.pod_count, 1);
+	assert_resources(&cluster.nodes->occupancy.requests, "cpu=1");
 }
 
 int main(void)

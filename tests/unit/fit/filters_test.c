@@ -114,9 +114,9 @@ static void build_node(const struct fit_case *row, struct cluster *cluster)
 					    row->bound ?: "", row->phase ?: "Running");
 	struct error error;
 
-	assert_int_equal(cluster_add_node(cluster, node, &error), 0);
+	assert_int_equal(cluster_add(cluster, LIST_NODES, node, &error), 0);
 	for (int i = 0; row->bound && i <= row->copies; i++)
-		assert_int_equal(cluster_add_pod(cluster, pod, &error), 0);
+		assert_int_equal(cluster_add(cluster, LIST_PODS, pod, &error), 0);
 }
 
 static void check_case(void **state)
@@ -134,7 +134,7 @@ static void check_case(void **state)
 	if (manifest_from_text(text, &manifest, &error) < 0)
 		fail_msg("%s", error.text);
 	build_node(row, &cluster);
-	reasons = fit_check(manifest.pods, &cluster.entries->node, &cluster.entries->occupancy);
+	reasons = fit_check(manifest.pods, cluster.nodes);
 	for (size_t i = 0; i < reasons.count; i++)
 		buffer_printf(&got, "%s%s", i ? "; " : "", reasons.items[i]);
 	assert_string_equal(buffer_text(&got), row->want ?: "");
