@@ -8,20 +8,24 @@
 #include "base/cleanup.h"
 #include "host/mountinfo.h"
 
-static void check_line(const char *text)
+static struct mount_table table_of(const char *text)
 {
-	AUTO(free_memory) char *line = xstrdup(text);
-	AUTO(free_memory) char *upper = NULL;
-	struct mount_entry mount = { 0 };
+	return (struct mount_table){ .file = fmemopen((void *)text, strlen(text), "r") };
+}
 
-	if (!mountinfo_parse(line, &mount)) {
-		assert(!mount.point);
-		return;
+static void check_lines(const char *text)
+{
+	AUTO(mount_table_close) struct mount_table table = table_of(text);
+
+	for (const struct mount_entry *mount; (mount = mount_table_next(&table));) {
+		AUTO(free_memory)
+		char *upper = mountinfo_overlay_option(mount->options, "upperdir");
+
+		assert(strlen(mount->point) + strlen(mount->type) + strlen(mount->options) <
+		       strlen(text));
+		assert(!strpbrk(mount->type, " \n") && !strchr(mount->options, '\n'));
+		assert(!upper || strlen(upper) < strlen(mount->options));
 	}
-	assert(strlen(mount.point) + strlen(mount.type) + strlen(mount.options) < strlen(text));
-	assert(!strpbrk(mount.type, " \n") && !strchr(mount.options, '\n'));
-	upper = mountinfo_overlay_option(mount.options, "upperdir");
-	assert(!upper || strlen(upper) < strlen(mount.options));
 }
 
 /* As the kernel writes `text`: each of `special` as \ooo. Overlay's own backslash goes before each
@@ -43,7 +47,8 @@ static void check_path(const char *path)
 {
 	AUTO(buffer_free) struct buffer line = { 0 };
 	AUTO(free_memory) char *upper = NULL;
-	struct mount_entry mount;
+	AUTO(mount_table_close) struct mount_table table = {};
+	const struct mount_entry *mount;
 
 	buffer_puts(&line, "1 1 259:1048575 / ");
 	append_escaped(&line, path, " \t\n\\", "");
@@ -51,9 +56,11 @@ static void check_path(const char *path)
 	append_escaped(&line, path, " \t\n\\,", "\\,");
 	buffer_puts(&line, ",workdir=/w\n");
 
-	assert(mountinfo_parse(line.data, &mount) && mount.dev == makedev(259, 1048575));
-	assert(streq(mount.point, path) && streq(mount.type, "overlay"));
-	upper = mountinfo_overlay_option(mount.options, "upperdir");
+	table = table_of(line.data);
+	mount = mount_table_next(&table);
+	assert(mount && mount->dev == makedev(259, 1048575));
+	assert(streq(mount->point, path) && streq(mount->type, "overlay"));
+	upper = mountinfo_overlay_option(mount->options, "upperdir");
 	assert(upper && streq(upper, path));
 }
 
@@ -61,7 +68,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	AUTO(free_memory) char *text = xstrndup((const char *)data, size);
 
-	check_line(text);
+	check_lines(text);
 	check_path(text);
 	return 0;
 }

@@ -21,62 +21,49 @@ static int open_if_v2(const char *host_root, const char *path)
 										    : -1;
 }
 
-struct search {
-	const char *prefix;
-	int fd;
-};
-
-static bool try_mount(const struct mount_entry *mount, void *context)
-{
-	struct search *search = context;
-
-	if (streq(mount->type, "cgroup2") && skip_prefix(mount->point, search->prefix))
-		search->fd = open_if_v2("/", mount->point);
-	return search->fd < 0;
-}
-
 int cgroups_open(const char *host_root, const char *given, struct error *error)
 {
 	AUTO(free_memory) char *prefix = path_on_host(host_root, "/");
-	struct search search = { .prefix = prefix };
+	AUTO(mount_table_close) struct mount_table table = {};
+	int fd = open_if_v2(host_root, given ?: "/sys/fs/cgroup");
 
-	if (given) {
-		search.fd = open_if_v2(host_root, given);
-		if (search.fd < 0)
-			search.fd = open_if_v2("/", given);
-		if (search.fd < 0)
-			return error_set(
-				error, -ENOENT,
-				"no cgroup v2 tree at %s; give --cgroup-root the cgroup2 mount, which `findmnt -t cgroup2` shows",
-				given);
-		return search.fd;
-	}
-	search.fd = open_if_v2(host_root, "/sys/fs/cgroup");
-	if (search.fd < 0)
-		search.fd = open_if_v2(host_root, "/sys/fs/cgroup/unified");
-	if (search.fd < 0)
-		mountinfo_each(0, try_mount, &search);
-	if (search.fd < 0)
+	if (fd < 0)
+		fd = given ? open_if_v2("/", given)
+			   : open_if_v2(host_root, "/sys/fs/cgroup/unified");
+	if (fd >= 0)
+		return fd;
+	if (given)
 		return error_set(
 			error, -ENOENT,
-			"no cgroup v2 tree is mounted under %s; mount cgroup2 (or boot with systemd.unified_cgroup_hierarchy=1), or set --cgroup-root",
-			prefix);
-	return search.fd;
+			"no cgroup v2 tree at %s; give --cgroup-root the cgroup2 mount, which `findmnt -t cgroup2` shows",
+			given);
+
+	table = mount_table_open(0);
+	for (const struct mount_entry *mount; (mount = mount_table_next(&table));) {
+		if (streq(mount->type, "cgroup2") && skip_prefix(mount->point, prefix))
+			fd = open_if_v2("/", mount->point);
+		if (fd >= 0)
+			return fd;
+	}
+	return error_set(
+		error, -ENOENT,
+		"no cgroup v2 tree is mounted under %s; mount cgroup2 (or boot with systemd.unified_cgroup_hierarchy=1), or set --cgroup-root",
+		prefix);
 }
 
-struct branch {
+struct cgroup_branch {
 	char *path;
 	uint64_t id;
 };
 
 /* No descriptor stays open from one level to the next, so depth costs nothing. */
-struct scan {
+struct cgroup_traversal {
 	int root_fd;
 	uid_t owner;
 	bool (*visit)(const struct cgroup_node *node, void *context);
 	void *context;
 	bool stopped;
-	struct branch *pending;
+	struct cgroup_branch *pending;
 	size_t pending_count;
 };
 
@@ -91,7 +78,8 @@ static int unless_routine(int error)
 	return error == ENOENT || error == ENODEV || error == ENAMETOOLONG ? 0 : -error;
 }
 
-static void scan_node(struct scan *scan, const struct stat *st, uint64_t parent_id, char *path)
+static void scan_node(struct cgroup_traversal *scan, const struct stat *st, uint64_t parent_id,
+		      char *path)
 {
 	struct cgroup_node node = { .id = st->st_ino,
 				    .parent_id = parent_id,
@@ -101,12 +89,13 @@ static void scan_node(struct scan *scan, const struct stat *st, uint64_t parent_
 	scan->stopped = !scan->visit(&node, scan->context);
 	/* Most cgroups are leaves, and the link count spares us reading their dozens of files. */
 	if (st->st_nlink > 2)
-		*APPEND(scan->pending, scan->pending_count) = (struct branch){ path, node.id };
+		*APPEND(scan->pending, scan->pending_count) =
+			(struct cgroup_branch){ path, node.id };
 	else
 		free(path);
 }
 
-static int scan_branch(struct scan *scan, const struct branch *branch)
+static int scan_branch(struct cgroup_traversal *scan, const struct cgroup_branch *branch)
 {
 	int fd = openat(scan->root_fd, relative(branch->path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	AUTO(close_dir) DIR *dir = fd < 0 ? NULL : fdopendir(fd);
@@ -132,23 +121,23 @@ static int scan_branch(struct scan *scan, const struct branch *branch)
 int cgroups_scan(int root_fd, const char *top,
 		 bool (*visit)(const struct cgroup_node *node, void *context), void *context)
 {
-	struct scan scan = { .root_fd = root_fd, .visit = visit, .context = context };
+	struct cgroup_traversal scan = { .root_fd = root_fd, .visit = visit, .context = context };
 	struct stat st;
-	int rc = 0;
+	int r = 0;
 
 	if (fstatat(root_fd, relative(top), &st, 0) < 0)
 		return -errno;
 	scan.owner = st.st_uid;
 	scan_node(&scan, &st, 0, xstrdup(top));
 	while (scan.pending_count) {
-		struct branch branch = scan.pending[--scan.pending_count];
+		struct cgroup_branch branch = scan.pending[--scan.pending_count];
 
-		if (rc == 0 && !scan.stopped)
-			rc = scan_branch(&scan, &branch);
+		if (r == 0 && !scan.stopped)
+			r = scan_branch(&scan, &branch);
 		free(branch.path);
 	}
 	free(scan.pending);
-	return rc;
+	return r;
 }
 
 struct process_scan {

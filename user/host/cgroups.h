@@ -6,16 +6,14 @@
 
 #include "base/error.h"
 
-/*
- * Returns a descriptor of the mount, or -errno. `given` is --cgroup-root, or NULL to look for it.
- */
+/* Returns a descriptor of the mount, or -errno. `given` is --cgroup-root, or NULL to search. */
 int cgroups_open(const char *host_root, const char *given, struct error *error);
 
 struct cgroup_node {
 	uint64_t id;
 	uint64_t parent_id; /* 0 where the scan starts */
 	const char *path;
-	bool delegated; /* belongs to another user than the start of the scan, who chose its name */
+	bool delegated; /* its owner is not that of `top`, and may have chosen any name */
 };
 
 /* Visits `top` and all below it, parents first, until `visit` returns false. */

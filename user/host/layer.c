@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
@@ -14,12 +16,19 @@
 #define PROCESSES_TRIED 4
 #define CHROOT_LEVELS	16
 
-/* What the mounts that one process sees say. */
-struct sight {
+struct layer_search {
+	int host_fd;
 	const struct container *container;
 	const char *layers_dir;
-	dev_t dev; /* of its root */
-	char *upper, *work;
+	unsigned tried;
+	struct layer found;
+};
+
+/* A process's root directory, and what the mounts that are seen from there say. */
+struct process_view {
+	int proc_fd, root_fd, mountinfo_fd;
+	dev_t dev;	    /* of the root */
+	char *upper, *work; /* of the overlay on that device */
 	bool of_this_pod, of_another_pod;
 	bool names_container;
 	struct host_mount *volumes;
@@ -29,197 +38,209 @@ struct sight {
 	size_t writable_count;
 };
 
-struct search {
-	int host_fd;
-	const struct container *container;
-	const char *layers_dir;
-	unsigned tried;
-	struct layer found;
-};
-
-static int stat_fd(int fd, struct statx *st)
+/* Runs on a thread of its own, because it changes the root of its thread for good. */
+static void *open_namespace_root(void *context)
 {
-	return statx(fd, "", AT_EMPTY_PATH, STATX_BTIME | STATX_MODE, st);
+	struct process_view *view = context;
+	AUTO(close_fd) int namespace_fd = openat(view->proc_fd, "ns/mnt", O_RDONLY | O_CLOEXEC);
+
+	if (namespace_fd >= 0 && unshare(CLONE_FS) == 0 && setns(namespace_fd, CLONE_NEWNS) == 0) {
+		view->root_fd = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+		view->mountinfo_fd =
+			openat(view->proc_fd, "../thread-self/mountinfo", O_RDONLY | O_CLOEXEC);
+	}
+	return NULL;
 }
 
-static char *option_path(const struct sight *sight, const char *options, const char *name)
+/* With `of_namespace` the root is that of the mount namespace, which no chroot changes. */
+static bool view_open(struct process_view *view, pid_t pid, bool of_namespace)
+{
+	AUTO(free_memory) char *path = xasprintf("/proc/%d", pid);
+	pthread_t thread;
+
+	view->proc_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (!of_namespace) {
+		view->root_fd = openat(view->proc_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+		view->mountinfo_fd = openat(view->proc_fd, "mountinfo", O_RDONLY | O_CLOEXEC);
+	} else if (pthread_create(&thread, NULL, open_namespace_root, view) == 0) {
+		pthread_join(thread, NULL);
+	}
+	return view->root_fd >= 0 && view->mountinfo_fd >= 0 &&
+	       path_device(view->root_fd, &view->dev);
+}
+
+static void view_close(struct process_view *view)
+{
+	close_fd(&view->proc_fd);
+	close_fd(&view->root_fd);
+	close_fd(&view->mountinfo_fd);
+	host_mounts_free(view->volumes, view->volume_count);
+	container_mounts_free(view->writable, view->writable_count);
+	free(view->upper);
+	free(view->work);
+}
+
+static char *option_path(const char *options, const char *name, const char *layers_dir)
 {
 	AUTO(free_memory) char *path = mountinfo_overlay_option(options, name);
 
 	if (!path || *path == '/')
 		return TAKE(path);
-	return sight->layers_dir ? xasprintf("%s/%s", sight->layers_dir, path) : NULL;
+	return layers_dir ? xasprintf("%s/%s", layers_dir, path) : NULL;
 }
 
-/* Returns whether it is still to be found. */
-static bool read_overlay(const struct mount_entry *mount, void *context)
+static void view_note_overlay(struct process_view *view, const struct mount_entry *mount,
+			      const char *layers_dir)
 {
-	struct sight *sight = context;
-
-	if (!sight->upper && mount->dev == sight->dev && streq(mount->type, "overlay")) {
-		free(sight->work);
-		sight->upper = option_path(sight, mount->options, "upperdir");
-		sight->work = option_path(sight, mount->options, "workdir");
+	if (!view->upper && mount->dev == view->dev && streq(mount->type, "overlay")) {
+		free(view->work);
+		view->upper = option_path(mount->options, "upperdir", layers_dir);
+		view->work = option_path(mount->options, "workdir", layers_dir);
 	}
-	return !sight->upper;
 }
 
-/* The kubelet gives every container files of its pod, and a sandbox has the runtime's. */
-static bool names_container(const char *root, const struct container *container)
+static void view_read(struct process_view *view, const struct layer_search *search)
 {
-	const char *id = cgroup_container_id(container->cgroup);
-
-	return strstr(root, container->pod_uid) ||
-	       (id && memmem(root, strlen(root), id, CONTAINER_ID_LENGTH));
-}
-
-static bool read_mount(const struct mount_entry *mount, void *context)
-{
-	struct sight *sight = context;
+	AUTO(mount_table_close)
+	struct mount_table table = { .file = fdopen(view->mountinfo_fd, "r") };
+	const char *id = cgroup_container_id(search->container->cgroup);
+	const char *pod_uid = search->container->pod_uid;
 	char uid[POD_UID_SIZE];
 
-	read_overlay(mount, sight);
-	sight->names_container |= names_container(mount->root, sight->container);
-	if (layer_paths_pod_of(mount->root, uid))
-		*(streq(uid, sight->container->pod_uid) ? &sight->of_this_pod
-							: &sight->of_another_pod) = true;
-	if (layer_paths_is_volume(mount->root, cgroup_container_id(sight->container->cgroup)))
-		*APPEND(sight->volumes, sight->volume_count) =
-			(struct host_mount){ mount->dev, xstrdup(mount->root) };
-	if (streq(mount->point, "/"))
-		sight->root_id = mount->id;
-	else if (mount->writable && !strstr(mount->root, sight->container->pod_uid))
-		*APPEND(sight->writable, sight->writable_count) = (struct container_mount){
-			{ mount->dev, xstrdup(mount->root) },
-			xstrdup(strrchr(mount->point, '/') ?: ""),
-			mount->parent_id,
-		};
-	return true;
-}
+	if (table.file)
+		view->mountinfo_fd = -1;
+	for (const struct mount_entry *mount; (mount = mount_table_next(&table));) {
+		const char *root = mount->root;
 
-static void sight_release(struct sight *sight)
-{
-	host_mounts_free(sight->volumes, sight->volume_count);
-	container_mounts_free(sight->writable, sight->writable_count);
-	free(sight->upper);
-	free(sight->work);
+		view_note_overlay(view, mount, search->layers_dir);
+		/* The kubelet gives a container files of its pod; a sandbox has the runtime's. */
+		if (strstr(root, pod_uid) ||
+		    (id && memmem(root, strlen(root), id, CONTAINER_ID_LENGTH)))
+			view->names_container = true;
+		if (layer_paths_pod_of(root, uid)) {
+			view->of_this_pod |= streq(uid, pod_uid);
+			view->of_another_pod |= !streq(uid, pod_uid);
+		}
+		if (layer_paths_is_volume(root, id))
+			*APPEND(view->volumes, view->volume_count) =
+				(struct host_mount){ mount->dev, xstrdup(root) };
+		if (streq(mount->point, "/"))
+			view->root_id = mount->id;
+		else if (mount->writable && !strstr(root, pod_uid))
+			*APPEND(view->writable, view->writable_count) = (struct container_mount){
+				{ mount->dev, xstrdup(root) },
+				xstrdup(strrchr(mount->point, '/') ?: ""),
+				mount->parent_id,
+			};
+	}
 }
 
 /*
- * The option is only what the mounter typed, in whatever namespace it was in. An overlay's root
- * shows the birth time of its upper directory, which tells whether we are looking at the same one.
+ * Whether the view's root, or a directory above it, is the overlay whose upper directory the host
+ * has at `view->upper`. That path is only what the mounter typed, in whatever namespace it was in.
+ * An overlay's root shows the mode and birth time of its upper directory, so those are compared.
  */
-static bool is_upper_of(int host_fd, const char *upper, const struct statx *root)
+static bool view_is_in_overlay(const struct process_view *view, int host_fd)
 {
-	AUTO(close_fd) int fd = path_open_on_host(host_fd, upper, O_PATH | O_DIRECTORY);
-	struct statx st;
+	const unsigned mask = STATX_BTIME | STATX_MODE;
+	AUTO(close_fd) int upper_fd = path_open_on_host(host_fd, view->upper, O_PATH | O_DIRECTORY);
+	AUTO(close_fd) int fd = dup(view->root_fd);
+	struct statx upper, st;
 
-	if (fd < 0 || stat_fd(fd, &st) < 0 || st.stx_mode != root->stx_mode)
+	if (upper_fd < 0 || statx(upper_fd, "", AT_EMPTY_PATH, mask, &upper) < 0)
 		return false;
-	if (!(st.stx_mask & STATX_BTIME))
-		return !(root->stx_mask & STATX_BTIME);
-	return st.stx_btime.tv_sec == root->stx_btime.tv_sec &&
-	       st.stx_btime.tv_nsec == root->stx_btime.tv_nsec;
-}
+	for (int level = 0; fd >= 0 && level < CHROOT_LEVELS; level++) {
+		AUTO(close_fd) int below = TAKE_FD(fd);
+		bool same_birth;
 
-static bool is_in_overlay_of(int host_fd, const char *upper, int root_fd)
-{
-	AUTO(close_fd) int fd = dup(root_fd);
-	struct statx st;
-
-	for (int level = 0; fd >= 0 && level < CHROOT_LEVELS && stat_fd(fd, &st) == 0; level++) {
-		AUTO(close_fd) int below = fd;
-
-		fd = -1;
-		if (is_upper_of(host_fd, upper, &st))
+		if (statx(below, "", AT_EMPTY_PATH, mask, &st) < 0)
+			return false;
+		same_birth = upper.stx_mask & STATX_BTIME
+				     ? st.stx_btime.tv_sec == upper.stx_btime.tv_sec &&
+					       st.stx_btime.tv_nsec == upper.stx_btime.tv_nsec
+				     : !(st.stx_mask & STATX_BTIME);
+		if (same_birth && st.stx_mode == upper.stx_mode)
 			return true;
 		fd = path_open_here(below, "..", O_PATH | O_DIRECTORY);
 	}
 	return false;
 }
 
-static bool device_of(int host_fd, const char *path, dev_t *dev)
+/* Moves what the view has found into `search->found`. */
+static void layer_describe(struct layer_search *search, struct process_view *view)
 {
-	AUTO(close_fd) int fd = path_open_on_host(host_fd, path, O_PATH | O_DIRECTORY);
-
-	return fd >= 0 && path_device(fd, dev);
-}
-
-/* With the erofs snapshotter each layer can have a filesystem of its own, which is not imagefs. */
-static void layer_place(int host_fd, const char *upper, struct layer *layer)
-{
-	AUTO(free_memory) char *folder = path_parent(upper);
-	AUTO(free_memory) char *layers_dir = path_parent(folder);
+	const char *id = cgroup_container_id(search->container->cgroup);
+	char *folder = layer_paths_folder(view->upper, view->work);
+	AUTO(free_memory) char *parent = path_parent(view->upper);
+	AUTO(free_memory) char *layers_dir = path_parent(parent);
+	struct layer *layer = &search->found;
 	dev_t dev;
 
-	if (device_of(host_fd, upper, &layer->dev) && device_of(host_fd, layers_dir, &dev) &&
-	    dev == layer->dev)
+	layer_release(layer);
+	/* With the erofs snapshotter a layer can have a filesystem of its own, not imagefs. */
+	if (path_device_on_host(search->host_fd, view->upper, &layer->dev) &&
+	    path_device_on_host(search->host_fd, layers_dir, &dev) && dev == layer->dev)
 		layer->layers_dir = TAKE(layers_dir);
-}
 
-static void layer_describe(int host_fd, struct sight *sight, struct layer *layer)
-{
-	const char *id = cgroup_container_id(sight->container->cgroup);
-	char *folder = layer_paths_folder(sight->upper, sight->work);
-
-	layer_place(host_fd, sight->upper, layer);
-	*APPEND(layer->paths, layer->path_count) = folder ?: TAKE(sight->upper);
+	*APPEND(layer->paths, layer->path_count) = folder ?: TAKE(view->upper);
 	if (!folder)
-		*APPEND(layer->paths, layer->path_count) = TAKE(sight->work);
-	for (size_t i = 0; i < sight->volume_count; i++) {
+		*APPEND(layer->paths, layer->path_count) = TAKE(view->work);
+	for (size_t i = 0; i < view->volume_count; i++) {
+		const struct host_mount *volume = &view->volumes[i];
 		AUTO(free_memory)
-		char *path =
-			mounts_host_path(host_fd, sight->volumes[i].dev, sight->volumes[i].root);
+		char *path = mounts_host_path(search->host_fd, volume->dev, volume->root);
 
 		if (path && id && layer_paths_is_own_volume(path, id, layer->layers_dir))
 			*APPEND(layer->paths, layer->path_count) = TAKE(path);
 	}
-	for (size_t i = 0; i < sight->writable_count; i++)
-		if (sight->writable[i].parent_id == sight->root_id)
-			free(TAKE(sight->writable[i].name));
-	layer->writable = TAKE(sight->writable);
-	layer->writable_count = sight->writable_count;
-	sight->writable_count = 0;
+
+	for (size_t i = 0; i < view->writable_count; i++)
+		if (view->writable[i].parent_id == view->root_id)
+			free(TAKE(view->writable[i].name));
+	layer->writable = TAKE(view->writable);
+	layer->writable_count = view->writable_count;
+	view->writable_count = 0;
 }
 
-/* Returns false if the process is a guest in another container, as after nsenter. */
-static bool try_view(struct search *search, pid_t pid, bool of_namespace)
+/* Returns false if the process has entered another container, as by nsenter. */
+static bool try_view(struct layer_search *search, pid_t pid, bool of_namespace)
 {
-	AUTO(sight_release)
-	struct sight sight = { search->container, search->layers_dir, .dev = 0 };
-	AUTO(mount_view_close) struct mount_view view = { .root_fd = -1 };
+	AUTO(view_close) struct process_view view = { .root_fd = -1, .mountinfo_fd = -1 };
 	dev_t host_dev;
 
-	/* Until the runtime pivots, the process has the host's root, which may be an overlay too.
-	 */
-	if (!mount_view_open(pid, of_namespace, &view) || !path_device(view.root_fd, &sight.dev) ||
-	    !path_device(search->host_fd, &host_dev) || sight.dev == host_dev)
+	/* Until the runtime pivots, the process has the host's root, which may be an overlay. */
+	if (!view_open(&view, pid, of_namespace) || !path_device(search->host_fd, &host_dev) ||
+	    view.dev == host_dev)
 		return true;
-	mountinfo_read(view.mountinfo, read_mount, &sight);
-	if (sight.of_another_pod && !sight.of_this_pod)
+	view_read(&view, search);
+	if (view.of_another_pod && !view.of_this_pod)
 		return false;
-	/* A process that has called chroot no longer lists its overlay, but the host does. */
-	for (pid_t viewer = 0; viewer <= 1 && !of_namespace && !sight.upper; viewer++)
-		mountinfo_each(viewer, read_overlay, &sight);
 
-	if (sight.upper && sight.work &&
-	    is_in_overlay_of(search->host_fd, sight.upper, view.root_fd)) {
-		if (of_namespace && !sight.names_container)
+	/* After chroot a process does not list its overlay, but we or the host's init do. */
+	for (pid_t viewer = 0; viewer <= 1 && !of_namespace && !view.upper; viewer++) {
+		AUTO(mount_table_close) struct mount_table table = mount_table_open(viewer);
+		const struct mount_entry *mount;
+
+		while (!view.upper && (mount = mount_table_next(&table)))
+			view_note_overlay(&view, mount, search->layers_dir);
+	}
+
+	if (view.upper && view.work && view_is_in_overlay(&view, search->host_fd)) {
+		if (of_namespace && !view.names_container)
 			return false;
-		layer_release(&search->found);
-		layer_describe(search->host_fd, &sight, &search->found);
+		layer_describe(search, &view);
 		search->found.certain = of_namespace;
 	}
 	return true;
 }
 
 /*
- * The runtime makes a layer the root of its container's mount namespace. A process can have its own
- * root anywhere, so that only serves where no namespace tells.
+ * The runtime makes a layer the root of its container's mount namespace. A process can chroot
+ * anywhere, so its own root is tried only if the namespace's is no layer.
  */
 static bool try_process(pid_t pid, void *context)
 {
-	struct search *search = context;
+	struct layer_search *search = context;
 
 	if (pid && try_view(search, pid, true) && !search->found.path_count)
 		try_view(search, pid, false);
@@ -229,7 +250,7 @@ static bool try_process(pid_t pid, void *context)
 int layer_find(int host_fd, const struct container *container, const char *layers_dir,
 	       struct layer *out)
 {
-	struct search search = { host_fd, container, layers_dir, .tried = 0 };
+	struct layer_search search = { host_fd, container, layers_dir, .tried = 0 };
 
 	cgroups_each_process(container->cgroups_fd, container->cgroup, try_process, &search);
 	if (!search.found.path_count)

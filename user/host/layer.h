@@ -10,11 +10,10 @@ struct container {
 };
 
 struct layer {
-	/* Host paths: the runtime's folder, else the upper and work directories; then the VOLUMEs.
-	 */
+	/* On the host: the runtime's folder, or the upper and work directories; then VOLUMEs. */
 	char **paths;
 	size_t path_count;
-	bool certain; /* false if only a chroot says so, which anyone can do to another's layer */
+	bool certain; /* false if found through a chroot, which may be into another's layer */
 	dev_t dev;
 	char *layers_dir; /* where other layers are; NULL if this one has a filesystem to itself */
 

@@ -6,8 +6,7 @@
 /* The runtime's folder around an overlay's two directories, or NULL. The caller frees it. */
 char *layer_paths_folder(const char *upper, const char *work);
 
-/* Whether `path` ends as that of a VOLUME of the container `id` does; for NULL, of any container.
- */
+/* Whether `path` looks like a VOLUME of the container `id`, or for NULL of any container. */
 bool layer_paths_is_volume(const char *path, const char *id);
 
 /*

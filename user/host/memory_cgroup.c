@@ -11,18 +11,13 @@
 
 #define MOST_CACHE_BYTES (128 << 20)
 #define CHECK_MS	 100
-#define NO_LIMIT_BYTES	 (1ULL << 62) /* version 1 has a number for that */
+#define NO_LIMIT_BYTES	 (1ULL << 62) /* version 1 shows "no limit" as a huge number */
 
 static const struct {
 	const char *limit, *usage, *reclaim;
 } files[] = {
 	[1] = { "memory.limit_in_bytes", "memory.usage_in_bytes", "memory.force_empty" },
 	[2] = { "memory.max", "memory.current", "memory.reclaim" },
-};
-
-struct search {
-	struct memory_cgroup *cgroup;
-	char *path;
 };
 
 /* "" if it cannot be read. */
@@ -43,51 +38,48 @@ static uint64_t read_number(int dir_fd, const char *name)
 	return strtoull(read_file(dir_fd, name, text), NULL, 10);
 }
 
-/* On a hybrid host the controller is in version 1. */
-static void find_path(struct search *search)
+/* Our memory cgroup's path, or NULL. On a hybrid host the controller is in version 1. */
+static char *own_path(int *version)
 {
 	AUTO(close_file) FILE *file = fopen("/proc/self/cgroup", "re");
 	AUTO(free_memory) char *line = NULL;
+	char *found = NULL;
 	size_t size = 0;
 
-	while (file && search->cgroup->version != 1 && getline(&line, &size, file) > 0) {
+	while (file && *version != 1 && getline(&line, &size, file) > 0) {
 		const char *rest = line + strcspn(line, ":");
 		const char *path = skip_prefix(rest, ":memory:") ?: skip_prefix(rest, "::");
 
 		if (!path)
 			continue;
-		search->cgroup->version = rest[1] == ':' ? 2 : 1;
-		free(search->path);
-		search->path = xstrndup(path, strcspn(path, "\n"));
+		*version = rest[1] == ':' ? 2 : 1;
+		free(found);
+		found = xstrndup(path, strcspn(path, "\n"));
 	}
-}
-
-static bool try_mount(const struct mount_entry *mount, void *context)
-{
-	struct search *search = context;
-	const char *rest = path_below(mount->root, search->path);
-	bool has_controller =
-		search->cgroup->version == 2
-			? streq(mount->type, "cgroup2")
-			: streq(mount->type, "cgroup") && strstr(mount->options, "memory");
-	AUTO(free_memory) char *path = NULL;
-
-	if (!has_controller || !rest)
-		return true;
-	path = xasprintf("%s%s", mount->point, rest);
-	search->cgroup->fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	return search->cgroup->fd < 0;
+	return found;
 }
 
 void memory_cgroup_open(struct memory_cgroup *cgroup)
 {
-	struct search search = { .cgroup = cgroup };
+	AUTO(mount_table_close) struct mount_table table = mount_table_open(0);
+	AUTO(free_memory) char *own = NULL;
+	const struct mount_entry *mount;
 
 	*cgroup = (struct memory_cgroup){ .fd = -1 };
-	find_path(&search);
-	if (search.path)
-		mountinfo_each(0, try_mount, &search);
-	free(search.path);
+	own = own_path(&cgroup->version);
+	while (own && cgroup->fd < 0 && (mount = mount_table_next(&table))) {
+		const char *rest = path_below(mount->root, own);
+		bool has_controller =
+			cgroup->version == 2
+				? streq(mount->type, "cgroup2")
+				: streq(mount->type, "cgroup") && strstr(mount->options, "memory");
+
+		if (has_controller && rest) {
+			AUTO(free_memory) char *path = xasprintf("%s%s", mount->point, rest);
+
+			cgroup->fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+		}
+	}
 	if (cgroup->fd < 0)
 		return;
 	cgroup->limit = read_number(cgroup->fd, files[cgroup->version].limit);

@@ -1,10 +1,10 @@
 #include "host/mountinfo.h"
 
-#include <errno.h>
 #include <sys/sysmacros.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "host/paths.h"
 
 /* The kernel writes blanks, commas and backslashes as \ooo. */
 static void unescape_octal(char *text)
@@ -23,7 +23,8 @@ static void unescape_octal(char *text)
 	*out = '\0';
 }
 
-bool mountinfo_parse(char *line, struct mount_entry *out)
+/* Splits `line` in place. */
+static bool parse_line(char *line, struct mount_entry *out)
 {
 	enum {
 		ID,
@@ -67,6 +68,35 @@ bool mountinfo_parse(char *line, struct mount_entry *out)
 	return true;
 }
 
+struct mount_table mount_table_open(pid_t pid)
+{
+	AUTO(free_memory) char *path = xasprintf("/proc/%d/mountinfo", pid);
+
+	return (struct mount_table){ .file = fopen(pid ? path : "/proc/self/mountinfo", "re") };
+}
+
+void mount_table_close(struct mount_table *table)
+{
+	close_file(&table->file);
+	free(table->top);
+	free(table->line);
+}
+
+const struct mount_entry *mount_table_next(struct mount_table *table)
+{
+	struct mount_entry *mount = &table->entry;
+
+	while (table->file && getline(&table->line, &table->size, table->file) > 0) {
+		if (!parse_line(table->line, mount))
+			continue;
+		if (table->top)
+			mount->point = path_below(table->top, mount->point);
+		if (mount->point)
+			return mount;
+	}
+	return NULL;
+}
+
 char *mountinfo_overlay_option(const char *options, const char *name)
 {
 	for (const char *at = options; at; at = strchr(at, ',')) {
@@ -88,30 +118,4 @@ char *mountinfo_overlay_option(const char *options, const char *name)
 		return copy;
 	}
 	return NULL;
-}
-
-void mountinfo_read(FILE *file, bool (*visit)(const struct mount_entry *mount, void *context),
-		    void *context)
-{
-	AUTO(free_memory) char *line = NULL;
-	struct mount_entry mount;
-	size_t size = 0;
-
-	while (getline(&line, &size, file) > 0) {
-		if (mountinfo_parse(line, &mount) && !visit(&mount, context))
-			break;
-	}
-}
-
-int mountinfo_each(pid_t pid, bool (*visit)(const struct mount_entry *mount, void *context),
-		   void *context)
-{
-	AUTO(free_memory)
-	char *path = pid ? xasprintf("/proc/%d/mountinfo", pid) : xstrdup("/proc/self/mountinfo");
-	AUTO(close_file) FILE *file = fopen(path, "re");
-
-	if (!file)
-		return -errno;
-	mountinfo_read(file, visit, context);
-	return 0;
 }

@@ -1,4 +1,7 @@
-/* Lines of /proc/PID/mountinfo. */
+/*
+ * Reads /proc/PID/mountinfo, one line at a time. libmount does not serve: it holds the whole table
+ * in memory, loses the escapes in overlay options, and may read block devices to resolve /dev/root.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -15,16 +18,20 @@ struct mount_entry {
 	const char *options; /* the filesystem's own, still escaped */
 };
 
-/* Splits `line` in place. False if it is not a mountinfo line. */
-bool mountinfo_parse(char *line, struct mount_entry *out);
+struct mount_table {
+	FILE *file; /* NULL reads as an empty table */
+	char *top;  /* if set, only mounts below this are listed, with `point` relative to it */
+	char *line;
+	size_t size;
+	struct mount_entry entry;
+};
+
+/* The mounts that `pid` sees; 0 is this process. Empty if they cannot be read. */
+struct mount_table mount_table_open(pid_t pid);
+void mount_table_close(struct mount_table *table);
+
+/* The next mount, valid until the next call, or NULL. A malformed line is skipped. */
+const struct mount_entry *mount_table_next(struct mount_table *table);
 
 /* The value of `name=` among an overlay's options, or NULL. The caller frees it. */
 char *mountinfo_overlay_option(const char *options, const char *name);
-
-/* Calls `visit` for each mount that `pid` sees (0: this process), until it returns false. */
-int mountinfo_each(pid_t pid, bool (*visit)(const struct mount_entry *mount, void *context),
-		   void *context);
-
-/* The same for a table that is open. */
-void mountinfo_read(FILE *file, bool (*visit)(const struct mount_entry *mount, void *context),
-		    void *context);

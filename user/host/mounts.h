@@ -1,8 +1,7 @@
-/* The host's mounts and a container's, from the kernel's tables. */
+/* Where the host has a directory or a filesystem mounted. */
 #pragma once
 
 #include <stdbool.h>
-#include <stdio.h>
 #include <sys/types.h>
 
 struct host_mount {
@@ -17,9 +16,12 @@ struct container_mount {
 	unsigned long parent_id;
 };
 
-/* These two touch no filesystem. The first goes by the path as it is written. */
+/*
+ * The mount that holds `path` as it is written, and the last one whose mount point ends in the
+ * given text. They touch no filesystem.
+ */
 bool mounts_find_holding(int host_fd, const char *path, struct host_mount *out);
-bool mounts_find_ending(int host_fd, const char *end_of_mount_point, struct host_mount *out);
+bool mounts_find_ending(int host_fd, const char *ending, struct host_mount *out);
 
 /* What a bind of a host directory would show. It is the same through any symlink or other bind. */
 bool mounts_locate(int host_fd, const char *path, struct host_mount *out);
@@ -39,13 +41,3 @@ void host_mounts_free(struct host_mount *mounts, size_t count);
 
 /* Where the host has directory `root` of the filesystem on `dev`, or NULL. The caller frees it. */
 char *mounts_host_path(int host_fd, dev_t dev, const char *root);
-
-/* The root that a process has, and the mounts that are seen from there. */
-struct mount_view {
-	int root_fd;
-	FILE *mountinfo;
-};
-
-/* With `of_namespace` it is the root of its mount namespace, which no chroot changes. */
-bool mount_view_open(pid_t pid, bool of_namespace, struct mount_view *out);
-void mount_view_close(struct mount_view *view);

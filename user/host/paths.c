@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/cleanup.h"
 
 #define RACE_TRIES 16
 
@@ -45,6 +45,13 @@ bool path_device(int fd, dev_t *dev)
 		return false;
 	*dev = makedev(st.stx_dev_major, st.stx_dev_minor);
 	return true;
+}
+
+bool path_device_on_host(int root_fd, const char *path, dev_t *dev)
+{
+	AUTO(close_fd) int fd = path_open_on_host(root_fd, path, O_PATH | O_DIRECTORY);
+
+	return fd >= 0 && path_device(fd, dev);
 }
 
 const char *path_below(const char *dir, const char *path)

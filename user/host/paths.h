@@ -1,4 +1,4 @@
-/* Opening host paths without being led somewhere else. All return a descriptor or -errno. */
+/* Host paths. What opens one stays inside the host's root, and returns a descriptor or -errno. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,12 +16,14 @@ char *path_on_host(const char *host_root, const char *path);
 /* The directory that holds `path`. The caller frees it. */
 char *path_parent(const char *path);
 
-/* An O_PATH descriptor of a directory on the host, or -EAGAIN if the look-up would need the disk.
- */
+/* An O_PATH descriptor of a host directory, or -EAGAIN if the look-up would need the disk. */
 int path_open_cached(int root_fd, const char *path);
 
 /* Asks the filesystem nothing: it may be on a server that does not answer. */
 bool path_device(int fd, dev_t *dev);
+
+/* The same for a host directory, whose look-up may wait. */
+bool path_device_on_host(int root_fd, const char *path, dev_t *dev);
 
 /* What follows `dir` in `path`: "" or text that starts with a slash. NULL if it is not in `dir`. */
 const char *path_below(const char *dir, const char *path);

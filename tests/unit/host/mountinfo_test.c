@@ -1,9 +1,15 @@
 #include <sys/sysmacros.h>
 
 #include "base/alloc.h"
+#include "base/buffer.h"
 #include "base/cleanup.h"
 #include "check.h"
 #include "host/mountinfo.h"
+
+static struct mount_table table_of(const char *text)
+{
+	return (struct mount_table){ .file = fmemopen((void *)text, strlen(text), "r") };
+}
 
 static const struct line {
 	const char *name, *text;
@@ -15,7 +21,9 @@ static const struct line {
 	  "xfs" },
 	{ "escapes", "36 25 259:3 / /my\\040disk\\134 rw - ext4 /dev/a rw", "/my disk\\", "ext4" },
 	{ "no source", "36 25 259:3 / /run rw - tmpfs  rw", "/run", "tmpfs" },
-	{ "empty", "", NULL, NULL },
+	{ "a deleted root", "36 25 259:3 /a//deleted /b rw - ext4 /dev/root rw", "/b", "ext4" },
+	{ "after a bad line", "36 25\n36 25 259:3 / /var rw - ext4 /dev/a rw\n", "/var", "ext4" },
+	{ "empty", "\n", NULL, NULL },
 	{ "no separator", "36 25 259:3 / /var rw ext4 /dev/a rw", NULL, NULL },
 	{ "cut short", "36 25 259:3 / /var rw - ext4", NULL, NULL },
 	{ "a bad device", "36 25 259 / /var rw - ext4 /dev/a rw", NULL, NULL },
@@ -24,19 +32,19 @@ static const struct line {
 static void check_line(void **state)
 {
 	const struct line *line = *state;
-	AUTO(free_memory) char *copy = xstrdup(line->text);
-	struct mount_entry mount;
+	AUTO(mount_table_close) struct mount_table table = table_of(line->text);
+	const struct mount_entry *mount = mount_table_next(&table);
 
-	assert_int_equal(mountinfo_parse(copy, &mount), line->point != NULL);
-	if (!line->point)
+	assert_int_equal(mount != NULL, line->point != NULL);
+	if (!mount)
 		return;
-	assert_int_equal(mount.id, 36);
-	assert_int_equal(mount.parent_id, 25);
-	assert_true(mount.writable);
-	assert_int_equal(mount.dev, makedev(259, 3));
-	assert_string_equal(mount.point, line->point);
-	assert_string_equal(mount.type, line->type);
-	assert_string_equal(mount.options, "rw");
+	assert_int_equal(mount->id, 36);
+	assert_int_equal(mount->parent_id, 25);
+	assert_true(mount->writable);
+	assert_int_equal(mount->dev, makedev(259, 3));
+	assert_string_equal(mount->point, line->point);
+	assert_string_equal(mount->type, line->type);
+	assert_string_equal(mount->options, "rw");
 }
 
 static const struct option {
@@ -45,6 +53,9 @@ static const struct option {
 	{ "among others", "rw,lowerdir=/a:/b,upperdir=/s/7/fs,workdir=/s/7/work", "/s/7/fs" },
 	{ "last", "rw,upperdir=/u", "/u" },
 	{ "a blank and a comma", "upperdir=/a\\040b\\134\\054c,workdir=/w", "/a b,c" },
+	{ "a comma that overlay did not escape", "upperdir=/a\\054c,workdir=/w", "/a,c" },
+	{ "after a lone quote", "lowerdir=/a\"b:/c\\134:d,upperdir=/u", "/u" },
+	{ "after an escaped comma", "lowerdir+=/l\\054upperdir=/x,upperdir=/u", "/u" },
 	{ "inside another value", "lowerdir=/upperdir=/x,xupperdir=/y", NULL },
 	{ "read-only", "ro,lowerdir=/a:/b", NULL },
 };
@@ -60,7 +71,48 @@ static void check_option(void **state)
 		assert_null(upper);
 }
 
+static void only_mounts_below_the_top_are_listed(void **state)
+{
+	AUTO(mount_table_close)
+	struct mount_table table = table_of("1 1 8:1 / /hostile rw - ext4 /dev/a rw\n"
+					    "2 1 8:1 / /host rw - ext4 /dev/a rw\n"
+					    "3 2 8:2 / /host/var rw - ext4 /dev/b rw\n");
+
+	(void)state;
+	table.top = xstrdup("/host");
+	assert_string_equal(mount_table_next(&table)->point, "");
+	assert_string_equal(mount_table_next(&table)->point, "/var");
+	assert_null(mount_table_next(&table));
+}
+
+static void long_lines_and_long_tables_are_read_whole(void **state)
+{
+	AUTO(buffer_free) struct buffer text = { 0 };
+	AUTO(mount_table_close) struct mount_table table = {};
+	unsigned long count = 0;
+
+	(void)state;
+	for (int id = 0; id < 5000; id++)
+		buffer_printf(&text, "%d 1 0:9 / /m rw - overlay none lowerdir=%0*d,upperdir=/u\n",
+			      id, id % 1000 ? 1 : 100000, 0);
+	table = table_of(text.data);
+	for (const struct mount_entry *mount; (mount = mount_table_next(&table)); count++) {
+		AUTO(free_memory)
+		char *upper = mountinfo_overlay_option(mount->options, "upperdir");
+
+		assert_int_equal(mount->id, count);
+		assert_string_equal(upper, "/u");
+	}
+	assert_int_equal(count, 5000);
+}
+
 int main(void)
 {
-	return RUN_TABLE(lines, check_line) + RUN_TABLE(options, check_option);
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(only_mounts_below_the_top_are_listed),
+		cmocka_unit_test(long_lines_and_long_tables_are_read_whole),
+	};
+
+	return RUN_TABLE(lines, check_line) + RUN_TABLE(options, check_option) +
+	       cmocka_run_group_tests(tests, NULL, NULL);
 }
