@@ -5,6 +5,7 @@
 #pragma once
 
 #include <linux/bpf.h>
+#include <linux/magic.h>
 #include <linux/types.h>
 #include <stdbool.h>
 
@@ -13,9 +14,9 @@
 
 #define READ_ONCE(x) (*(volatile typeof(x) *)&(x))
 
-#define CSS_ONLINE	      0x2
-#define LOOKUP_DIRECTORY      0x2
-#define OVERLAYFS_SUPER_MAGIC 0x794c7630
+/* Only the kernel's private headers have these. */
+#define CSS_ONLINE	 0x2
+#define LOOKUP_DIRECTORY 0x2
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 

@@ -5,43 +5,21 @@
 #include <linux/magic.h>
 #include <sys/ioctl.h>
 #include <sys/vfs.h>
+#include <xfs/xfs.h>
 
 #include "base/cleanup.h"
 #include "base/util.h"
-
-/* Two of XFS's stable ioctls, declared here to spare the build a dependency on xfsprogs. */
-struct xfs_geometry {
-	uint32_t block_size, unused[5], inode_size, inode_percent;
-	uint64_t data_blocks, more_unused[9];
-};
-
-struct xfs_inode_group {
-	uint64_t first;
-	int32_t count;
-	uint64_t allocated;
-};
-
-struct xfs_bulk_request {
-	uint64_t *last;
-	int32_t capacity;
-	struct xfs_inode_group *groups;
-	int32_t *count;
-};
-
-#define XFS_IOC_FSGEOMETRY_V1 _IOR('X', 100, struct xfs_geometry)
-#define XFS_IOC_FSINUMBERS    _IOWR('X', 103, struct xfs_bulk_request)
-#define XFS_GROUP_INODES      64
 
 /* How many inodes XFS would report if blocks were plentiful. 0 if it does not say. */
 static uint64_t xfs_inode_limit(int dir_fd)
 {
 	AUTO(close_fd) int fd = openat(dir_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	struct xfs_geometry geometry = {};
+	struct xfs_fsop_geom_v1 geometry = {};
 
-	if (fd < 0 || ioctl(fd, XFS_IOC_FSGEOMETRY_V1, &geometry) < 0 || !geometry.inode_size)
+	if (fd < 0 || ioctl(fd, XFS_IOC_FSGEOMETRY_V1, &geometry) < 0 || !geometry.inodesize)
 		return 0;
-	return geometry.data_blocks * (geometry.inode_percent ? geometry.inode_percent : 100) /
-	       100 * (geometry.block_size / geometry.inode_size);
+	return geometry.datablocks * (geometry.imaxpct ?: 100) / 100 *
+	       (geometry.blocksize / geometry.inodesize);
 }
 
 int fs_usage_read(int fd, struct fs_usage *usage)
@@ -67,16 +45,19 @@ int fs_usage_read(int fd, struct fs_usage *usage)
 
 static int xfs_inode_exists(int fd, uint64_t ino)
 {
-	uint64_t last = ino - 1;
-	struct xfs_inode_group group = {};
-	int32_t count = 0;
-	struct xfs_bulk_request request = { &last, 1, &group, &count };
+	__u64 last = ino - 1, bit;
+	struct xfs_inogrp group = {};
+	__s32 count = 0;
+	struct xfs_fsop_bulkreq request = {
+		.lastip = &last, .icount = 1, .ubuffer = &group, .ocount = &count
+	};
 
 	/* Gives the group that holds the inode, or else the next one. */
 	if (ioctl(fd, XFS_IOC_FSINUMBERS, &request) < 0)
 		return -errno;
-	return count == 1 && ino >= group.first && ino - group.first < XFS_GROUP_INODES &&
-	       (group.allocated >> (ino - group.first) & 1);
+	bit = ino - group.xi_startino;
+	return count == 1 && ino >= group.xi_startino && bit < NBBY * sizeof(group.xi_allocmask) &&
+	       (group.xi_allocmask >> bit & 1);
 }
 
 /* An ext4 file handle is the inode number and a generation, where 0 matches any. */
@@ -90,7 +71,7 @@ static int ext4_inode_exists(int mount_fd, uint64_t ino)
 	AUTO(close_fd) int fd = -1;
 
 	by_number.handle.handle_bytes = sizeof(fields);
-	by_number.handle.handle_type = 1; /* FILEID_INO32_GEN */
+	by_number.handle.handle_type = 1; /* FILEID_INO32_GEN, which no user header has */
 	memcpy(by_number.space + sizeof(struct file_handle), fields, sizeof(fields));
 	fd = open_by_handle_at(mount_fd, &by_number.handle, O_PATH | O_CLOEXEC);
 	if (fd >= 0)
