@@ -77,7 +77,7 @@ static int loop(struct agent *agent, int signal_fd)
 		agent_turn(agent, &signals, 1, UINT64_MAX);
 		if (!ready && !agent_waiting_for(agent)) {
 			ready = true;
-			memory_shed_start_up();
+			memory_lock_code();
 			log_info("ready");
 		}
 		if (signals.revents)

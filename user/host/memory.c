@@ -3,7 +3,6 @@
 #include <link.h>
 #include <malloc.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include "base/util.h"
 
@@ -12,59 +11,32 @@ void memory_return_large_blocks(void)
 	mallopt(M_MMAP_THRESHOLD, 128 << 10);
 }
 
-/* An eviction runs through these, and should not wait for a page. */
-static bool stays_mapped(const char *path)
-{
-	static const char *const needed[] = { "/libc.", "/libcurl", "/libssl", "/libcrypto" };
-	const char *name = strrchr(path, '/'); /* none for the program itself and the vDSO */
-
-	for (size_t i = 0; name && i < ARRAY_SIZE(needed); i++) {
-		if (skip_prefix(name, needed[i]))
-			return true;
-	}
-	return !name;
-}
-
 /*
- * libcurl and libmicrohttpd bring some 25 libraries that are linked and never called. A read-only
- * page stays in the page cache, and is mapped again if it is used.
+ * The program and the libraries that an eviction runs through are locked whole, since some of their
+ * code first runs then. Of the others only the pages in use are locked: libcurl and libmicrohttpd
+ * bring some 25 that are never called, and locking them whole takes 7 MiB more.
  */
-static int unmap_read_only(struct dl_phdr_info *library, size_t size, void *context)
+static int lock_object(struct dl_phdr_info *object, size_t size, void *context)
 {
-	const uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
+	static const char *const on_eviction_path[] = { "/libc.", "/libcurl", "/libssl",
+							"/libcrypto", "/libjansson" };
+	const char *name = strrchr(object->dlpi_name, '/'); /* none for the program and the vDSO */
+	bool whole = !name;
 
 	(void)size, (void)context;
-	if (stays_mapped(library->dlpi_name))
-		return 0;
-	for (size_t i = 0; i < library->dlpi_phnum; i++) {
-		const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
-		uintptr_t first = library->dlpi_addr + segment->p_vaddr;
-		uintptr_t start = roundup(first, page),
-			  end = (first + segment->p_filesz) / page * page;
-
-		if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && start < end)
-			madvise((void *)start, end - start, MADV_DONTNEED);
-	}
-	return 0;
-}
-
-/* A page that was reclaimed would be read from the disk again, by whichever thread needs it. */
-static int lock_segments(struct dl_phdr_info *library, size_t size, void *context)
-{
-	(void)size, (void)context;
-	for (size_t i = 0; i < library->dlpi_phnum; i++) {
-		const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
+	for (size_t i = 0; !whole && i < ARRAY_SIZE(on_eviction_path); i++)
+		whole = skip_prefix(name, on_eviction_path[i]);
+	for (size_t i = 0; i < object->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
 
 		if (segment->p_type == PT_LOAD)
-			mlock2((void *)(library->dlpi_addr + segment->p_vaddr), segment->p_filesz,
-			       stays_mapped(library->dlpi_name) ? 0 : MLOCK_ONFAULT);
+			mlock2((void *)(object->dlpi_addr + segment->p_vaddr), segment->p_filesz,
+			       whole ? 0 : MLOCK_ONFAULT);
 	}
 	return 0;
 }
 
-void memory_shed_start_up(void)
+void memory_lock_code(void)
 {
-	malloc_trim(0);
-	dl_iterate_phdr(unmap_read_only, NULL);
-	dl_iterate_phdr(lock_segments, NULL);
+	dl_iterate_phdr(lock_object, NULL);
 }
