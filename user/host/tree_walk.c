@@ -5,13 +5,22 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
+#include "base/buffer.h"
 #include "base/cleanup.h"
-#include "host/dir_batch.h"
 #include "host/paths.h"
 
 #define OPEN_LEVELS 8
-/* A batch takes half of what is left: at most 400,000 short names. */
-#define BATCH_BYTES (24 << 20)
+
+/*
+ * Entries of one directory, read ahead and sorted by inode number. ext4 lists a directory in hash
+ * order, and opening a million files in that order reads the inode table at random. Once the table
+ * outgrows what the pod may cache, nearly every file costs a read from the disk.
+ */
+struct dir_batch {
+	struct buffer records;
+	uint32_t *order; /* offsets into `records` */
+	size_t count, next;
+};
 
 struct tree_level {
 	DIR *dir; /* NULL while closed */
@@ -21,10 +30,48 @@ struct tree_level {
 	struct dir_batch batch;
 };
 
-static void note_error(struct tree_walk *walk, int error)
+static const struct dirent *batch_entry(const struct dir_batch *batch, const uint32_t *offset)
 {
-	if (!walk->error)
-		walk->error = error;
+	return (const void *)(batch->records.data + *offset);
+}
+
+static int by_inode(const void *left, const void *right, void *batch)
+{
+	return ORDER(batch_entry(batch, left)->d_ino, batch_entry(batch, right)->d_ino);
+}
+
+static void batch_free(struct tree_walk *walk, struct dir_batch *batch)
+{
+	if (walk->batched_bytes)
+		*walk->batched_bytes -= batch->records.length;
+	buffer_free(&batch->records);
+	free(batch->order);
+	*batch = (struct dir_batch){ 0 };
+}
+
+/* As readdir. A new batch has at least one entry, however little room is left. */
+static const struct dirent *batch_next(struct tree_walk *walk, struct dir_batch *batch, DIR *dir)
+{
+	const struct dirent *entry;
+	size_t room;
+
+	if (batch->next == batch->count) {
+		batch_free(walk, batch);
+		room = excess(TREE_WALK_BATCH_BYTES, *walk->batched_bytes) / 2;
+		do {
+			errno = 0;
+			entry = readdir(dir);
+			if (!entry && (errno || !batch->count))
+				return NULL;
+			if (!entry)
+				break;
+			*APPEND(batch->order, batch->count) = (uint32_t)batch->records.length;
+			buffer_append(&batch->records, (const char *)entry, entry->d_reclen);
+			*walk->batched_bytes += entry->d_reclen;
+		} while (batch->records.length < room);
+		qsort_r(batch->order, batch->count, sizeof(*batch->order), by_inode, batch);
+	}
+	return batch_entry(batch, &batch->order[batch->next++]);
 }
 
 static void level_close(struct tree_level *level)
@@ -59,7 +106,7 @@ void tree_walk_enter(struct tree_walk *walk, int fd)
 	DIR *dir = fdopendir(fd);
 
 	if (!dir) {
-		note_error(walk, -errno);
+		walk->error = walk->error ?: -errno;
 		close(fd);
 		return;
 	}
@@ -73,25 +120,8 @@ static DIR *level_pop(struct tree_walk *walk)
 {
 	struct tree_level *level = &walk->levels[--walk->depth];
 
-	if (walk->batched_bytes)
-		*walk->batched_bytes -= level->batch.records.length;
-	dir_batch_free(&level->batch);
+	batch_free(walk, &level->batch);
 	return level->dir;
-}
-
-static const struct dirent *level_read(struct tree_walk *walk, struct tree_level *level)
-{
-	const struct dirent *entry;
-	size_t others;
-
-	errno = 0;
-	if (!walk->batched_bytes)
-		return readdir(level->dir);
-	others = *walk->batched_bytes - level->batch.records.length;
-	entry = dir_batch_next(&level->batch, level->dir,
-			       (BATCH_BYTES - MIN(others, BATCH_BYTES)) / 2);
-	*walk->batched_bytes = others + level->batch.records.length;
-	return entry;
 }
 
 static void leave_all(struct tree_walk *walk)
@@ -124,11 +154,14 @@ const struct dirent *tree_walk_next(struct tree_walk *walk, int *dir_fd)
 {
 	while (walk->depth) {
 		struct tree_level *level = &walk->levels[walk->depth - 1];
-		const struct dirent *entry = level_read(walk, level);
+		const struct dirent *entry;
 
+		errno = 0;
+		entry = walk->batched_bytes ? batch_next(walk, &level->batch, level->dir)
+					    : readdir(level->dir);
 		if (!entry) {
 			if (errno && errno != ENOENT)
-				note_error(walk, -errno);
+				walk->error = walk->error ?: -errno;
 			leave(walk);
 		} else if (!streq(entry->d_name, ".") && !streq(entry->d_name, "..")) {
 			level->subdirs += entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN;

@@ -9,6 +9,9 @@
 #include <stddef.h>
 #include <time.h>
 
+/* The limit on `batched_bytes`. A batch takes half of what is left: 400,000 short names at most. */
+#define TREE_WALK_BATCH_BYTES (24 << 20)
+
 struct tree_level;
 
 struct tree_walk {

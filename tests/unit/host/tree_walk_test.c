@@ -1,4 +1,4 @@
-#include "host/dir_batch.h"
+#include "host/tree_walk.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -12,9 +12,12 @@
 /* Deletes each file as it comes, so one that came twice would fail. Returns the falls in d_ino. */
 static unsigned read_and_delete(size_t limit_bytes)
 {
-	char path[] = "/tmp/dir_batch.XXXXXX", name[16];
+	char path[] = "/tmp/tree_walk.XXXXXX", name[16];
 	AUTO(close_dir) DIR *dir = opendir(mkdtemp(path) ?: "");
-	AUTO(dir_batch_free) struct dir_batch batch = { 0 };
+	const size_t others = TREE_WALK_BATCH_BYTES - 2 * limit_bytes;
+	size_t batched = others;
+	AUTO(tree_walk_end) struct tree_walk walk = { .batched_bytes = &batched };
+	int dir_fd;
 	unsigned falls = 0;
 	ino_t last = 0;
 
@@ -23,13 +26,14 @@ static unsigned read_and_delete(size_t limit_bytes)
 		snprintf(name, sizeof(name), "%u", i);
 		assert_int_equal(close(openat(dirfd(dir), name, O_CREAT, 0600)), 0);
 	}
-	for (const struct dirent *entry; (entry = dir_batch_next(&batch, dir, limit_bytes));) {
-		assert_true(batch.records.length <= limit_bytes + sizeof(*entry));
+	tree_walk_enter(&walk, dup(dirfd(dir)));
+	for (const struct dirent *entry; (entry = tree_walk_next(&walk, &dir_fd));) {
+		assert_true(batched - others <= limit_bytes + sizeof(*entry));
 		falls += entry->d_ino < last;
 		last = entry->d_ino;
-		if (entry->d_name[0] != '.')
-			assert_int_equal(unlinkat(dirfd(dir), entry->d_name, 0), 0);
+		assert_int_equal(unlinkat(dir_fd, entry->d_name, 0), 0);
 	}
+	assert_int_equal(batched, others);
 	assert_int_equal(rmdir(path), 0);
 	return falls;
 }
