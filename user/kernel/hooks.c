@@ -8,7 +8,7 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 
-/* A miss is counted before its backup runs, so one that is unanswered may only be early. */
+/* A miss is counted before its backup runs, so a single check may see it too early. */
 #define CHECKS_BEFORE_LOSS 3
 
 /* Links are pinned as nt_link_<object>_<copy>_<program>. */
@@ -25,45 +25,48 @@ static char *link_name(enum object_kind kind, int copy, const struct bpf_program
 	return xasprintf("%s%s", prefix, bpf_program__name(program));
 }
 
-static void add_misses(const struct pins *pins, const char *name, void *total)
+static int64_t program_misses(int fd)
 {
-	AUTO(close_fd) int link_fd = pins_get(pins, name);
-	AUTO(close_fd) int program_fd = -1;
-	struct bpf_link_info link = {};
-	struct bpf_prog_info program = {};
-	uint32_t link_size = sizeof(link), program_size = sizeof(program);
+	struct bpf_prog_info info = {};
+	uint32_t size = sizeof(info);
 
-	if (link_fd < 0 || bpf_obj_get_info_by_fd(link_fd, &link, &link_size) < 0)
-		return;
-	program_fd = bpf_prog_get_fd_by_id(link.prog_id);
-	if (program_fd >= 0 && bpf_obj_get_info_by_fd(program_fd, &program, &program_size) == 0)
-		*(int64_t *)total += (int64_t)program.recursion_misses;
+	return bpf_obj_get_info_by_fd(fd, &info, &size) == 0 ? (int64_t)info.recursion_misses : 0;
 }
 
 /* Recursion misses of the first copies: ours if they are attached, else the pinned ones. */
 static int64_t misses(const struct hooks *hooks, enum object_kind kind)
 {
 	struct bpf_object *first = hooks->sets[kind].copies[0];
+	AUTO(free_memory) char *prefix = NULL;
+	AUTO(close_dir) DIR *list = NULL;
 	struct bpf_program *program;
 	int64_t total = 0;
 
-	if (!first) {
-		AUTO(free_memory) char *prefix = link_prefix(kind, 0);
-
-		pins_each(hooks->pins, prefix, add_misses, &total);
+	if (first) {
+		bpf_object__for_each_program(program, first)
+			total += program_misses(bpf_program__fd(program));
 		return total;
 	}
-	bpf_object__for_each_program(program, first) {
-		struct bpf_prog_info info = {};
-		uint32_t size = sizeof(info);
+	prefix = link_prefix(kind, 0);
+	list = pins_list(hooks->pins);
+	for (const char *name; (name = pins_next(list, prefix));) {
+		AUTO(close_fd) int link_fd = pins_get(hooks->pins, name);
+		AUTO(close_fd) int program_fd = -1;
+		struct bpf_link_info link = {};
+		uint32_t size = sizeof(link);
 
-		if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
-			total += (int64_t)info.recursion_misses;
+		if (link_fd >= 0 && bpf_obj_get_info_by_fd(link_fd, &link, &size) == 0)
+			program_fd = bpf_prog_get_fd_by_id(link.prog_id);
+		if (program_fd >= 0)
+			total += program_misses(program_fd);
 	}
 	return total;
 }
 
-/* Misses less rescues. Both move while they are read, so the truth lies between the two bounds. */
+/*
+ * The balance is the misses less the events that backups handled. Both move while they are read, so
+ * this gives two bounds.
+ */
 static void balance_read(const struct hooks *hooks, bool pinned_too, int64_t *low, int64_t *high)
 {
 	int64_t rescued_before = (int64_t)hooks->maps->control->rescued, total = 0;
@@ -76,6 +79,7 @@ static void balance_read(const struct hooks *hooks, bool pinned_too, int64_t *lo
 	*high = total - rescued_before;
 }
 
+/* Counts a rise in the balance as lost events. */
 static void balance_settle(struct hooks *hooks, int64_t balance)
 {
 	volatile struct nt_control *control = hooks->maps->control;
@@ -88,7 +92,7 @@ static void balance_settle(struct hooks *hooks, int64_t balance)
 	hooks->suspect_checks = 0;
 }
 
-/* Linux 7.0 made tracepoints preemptible. Any other kernel shows it at its first miss. */
+/* Linux 7.0 made tracepoints preemptible. On other kernels backups follow the first miss. */
 static bool kernel_preempts_programs(void)
 {
 	AUTO(close_file) FILE *file = NULL;
@@ -126,42 +130,33 @@ void hooks_close(struct hooks *hooks)
 		set_close(&hooks->sets[kind]);
 }
 
-static void note_found(const struct pins *pins, const char *name, void *found)
-{
-	(void)pins;
-	(void)name;
-	*(bool *)found = true;
-}
-
 bool hooks_pinned(const struct hooks *hooks, enum object_kind kind)
 {
 	AUTO(free_memory) char *prefix = link_prefix(kind, 0);
-	bool found = false;
 
-	pins_each(hooks->pins, prefix, note_found, &found);
-	return found;
+	return pins_exist(hooks->pins, prefix);
 }
 
 static int copy_load(const struct hooks *hooks, struct hook_set *set, enum object_kind kind,
 		     struct nt_copy copy, struct error *error)
 {
 	struct bpf_object *object;
-	int rc = object_open(kind, &object, error);
+	int r = object_open(kind, &object, error);
 
-	if (rc < 0)
-		return rc;
+	if (r < 0)
+		return r;
 	set->copies[copy.index] = object;
-	rc = maps_share(hooks->maps, object);
-	if (rc == 0 && copy.count > 1)
-		rc = bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata"),
-						&copy, sizeof(copy));
-	if (rc == 0 && copy.index > 0)
-		rc = bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "nt_marks"),
-				       bpf_object__find_map_fd_by_name(set->copies[0], "nt_marks"));
-	if (rc < 0)
-		return error_set(error, rc,
+	r = maps_share(hooks->maps, object);
+	if (r == 0 && copy.count > 1)
+		r = bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata"),
+					       &copy, sizeof(copy));
+	if (r == 0 && copy.index > 0)
+		r = bpf_map__reuse_fd(bpf_object__find_map_by_name(object, "nt_marks"),
+				      bpf_object__find_map_fd_by_name(set->copies[0], "nt_marks"));
+	if (r < 0)
+		return error_set(error, r,
 				 "cannot set up the %s programs: %s; check the limit on open files",
-				 object_name(kind), strerror(-rc));
+				 object_name(kind), strerror(-r));
 	return object_load(object, error);
 }
 
@@ -174,39 +169,33 @@ static int copy_attach(const struct hooks *hooks, struct hook_set *set, enum obj
 	bpf_object__for_each_program(program, set->copies[copy]) {
 		AUTO(free_memory) char *name = link_name(kind, copy, program);
 		struct bpf_link *link = bpf_program__attach(program);
-		int rc = link ? 0 : -errno;
+		int r = link ? 0 : -errno;
 
 		if (link) {
 			set->links[set->link_count++] = link;
-			rc = pins_put(hooks->pins, name, bpf_link__fd(link));
+			r = pins_put(hooks->pins, name, bpf_link__fd(link));
 		}
-		if (rc < 0)
-			return error_set(error, rc,
+		if (r < 0)
+			return error_set(error, r,
 					 "cannot attach and pin %s: %s; run `nodetally doctor`",
-					 bpf_program__section_name(program), strerror(-rc));
+					 bpf_program__section_name(program), strerror(-r));
 	}
 	return 0;
 }
 
-struct keeping {
-	const struct hook_set *set;
-	enum object_kind kind;
-};
-
-static void remove_unless_kept(const struct pins *pins, const char *name, void *context)
+static bool set_has_link(const struct hook_set *set, enum object_kind kind, const char *name)
 {
-	const struct keeping *keep = context;
 	struct bpf_program *program;
 
-	for (int copy = 0; copy < HOOK_COPIES_MAX && keep->set->copies[copy]; copy++) {
-		bpf_object__for_each_program(program, keep->set->copies[copy]) {
-			AUTO(free_memory) char *kept = link_name(keep->kind, copy, program);
+	for (int copy = 0; copy < HOOK_COPIES_MAX && set->copies[copy]; copy++) {
+		bpf_object__for_each_program(program, set->copies[copy]) {
+			AUTO(free_memory) char *own = link_name(kind, copy, program);
 
-			if (streq(name, kept))
-				return;
+			if (streq(name, own))
+				return true;
 		}
 	}
-	pins_remove(pins, name);
+	return false;
 }
 
 /* Puts `set` in place of what is attached. The old programs' misses go with them. */
@@ -214,9 +203,12 @@ static void set_install(struct hooks *hooks, enum object_kind kind, const struct
 			int64_t old_misses)
 {
 	AUTO(free_memory) char *prefix = link_prefix(kind, -1);
-	struct keeping keep = { .set = set, .kind = kind };
+	AUTO(close_dir) DIR *list = pins_list(hooks->pins);
 
-	pins_each(hooks->pins, prefix, remove_unless_kept, &keep);
+	for (const char *name; (name = pins_next(list, prefix));) {
+		if (!set_has_link(set, kind, name))
+			pins_remove(hooks->pins, name);
+	}
 	set_close(&hooks->sets[kind]);
 	hooks->sets[kind] = *set;
 	hooks->maps->control->miss_balance -= old_misses;
@@ -225,22 +217,22 @@ static void set_install(struct hooks *hooks, enum object_kind kind, const struct
 
 static int set_replace(struct hooks *hooks, enum object_kind kind, struct error *error)
 {
-	/* The CPU programs run with interrupts off. */
+	/* The CPU programs run with interrupts off, so they need no backups. */
 	uint32_t count = hooks->backups && kind != OBJECT_CPU ? HOOK_COPIES_MAX : 1;
 	struct hook_set set = {};
 	int64_t old_misses;
-	int rc = 0;
+	int r = 0;
 
-	for (uint32_t copy = 0; copy < count && rc == 0; copy++)
-		rc = copy_load(hooks, &set, kind, (struct nt_copy){ copy, count }, error);
+	for (uint32_t copy = 0; copy < count && r == 0; copy++)
+		r = copy_load(hooks, &set, kind, (struct nt_copy){ copy, count }, error);
 	old_misses = misses(hooks, kind);
-	for (uint32_t copy = 0; copy < count && rc == 0; copy++)
-		rc = copy_attach(hooks, &set, kind, (int)copy, error);
-	if (rc < 0)
+	for (uint32_t copy = 0; copy < count && r == 0; copy++)
+		r = copy_attach(hooks, &set, kind, (int)copy, error);
+	if (r < 0)
 		set_close(&set);
 	else
 		set_install(hooks, kind, &set, old_misses);
-	return rc;
+	return r;
 }
 
 int hooks_attach(struct hooks *hooks, enum object_kind kind, struct error *error)
@@ -253,18 +245,6 @@ void hooks_detach(struct hooks *hooks, enum object_kind kind)
 	set_install(hooks, kind, &(struct hook_set){}, misses(hooks, kind));
 }
 
-static void add_backups(struct hooks *hooks)
-{
-	struct error error;
-
-	log_warn("this kernel skips programs that it has preempted; attaching backups");
-	hooks->backups = true;
-	for (enum object_kind kind = OBJECT_EXT4; kind < HOOKED_OBJECTS; kind++) {
-		if (hooks->sets[kind].copies[0] && set_replace(hooks, kind, &error) < 0)
-			log_error("%s", error.text);
-	}
-}
-
 uint64_t hooks_unanswered(const struct hooks *hooks)
 {
 	int64_t unanswered = hooks->suspect_balance - hooks->maps->control->miss_balance;
@@ -275,6 +255,7 @@ uint64_t hooks_unanswered(const struct hooks *hooks)
 void hooks_check(struct hooks *hooks)
 {
 	volatile struct nt_control *control = hooks->maps->control;
+	struct error error;
 	int64_t low, high;
 
 	balance_read(hooks, false, &low, &high);
@@ -289,6 +270,13 @@ void hooks_check(struct hooks *hooks)
 	if (hooks->backups && hooks->suspect_checks < CHECKS_BEFORE_LOSS)
 		return;
 	balance_settle(hooks, hooks->suspect_balance);
-	if (!hooks->backups)
-		add_backups(hooks);
+	if (hooks->backups)
+		return;
+
+	log_warn("this kernel skips programs that it has preempted; attaching backups");
+	hooks->backups = true;
+	for (enum object_kind kind = OBJECT_EXT4; kind < HOOKED_OBJECTS; kind++) {
+		if (hooks->sets[kind].copies[0] && set_replace(hooks, kind, &error) < 0)
+			log_error("%s", error.text);
+	}
 }

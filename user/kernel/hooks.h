@@ -1,4 +1,4 @@
-/* The attached programs, and the events that the kernel kept from them. */
+/* The attached programs, and the events for which the kernel skipped them (misses). */
 #pragma once
 
 #include "kernel/map_set.h"
@@ -18,7 +18,7 @@ struct hooks {
 	const struct pins *pins;
 	struct hook_set sets[HOOKED_OBJECTS];
 	bool backups;
-	unsigned suspect_checks; /* how many checks in a row have found misses unanswered */
+	unsigned suspect_checks; /* how many checks in a row found misses that no backup handled */
 	int64_t suspect_balance; /* the lowest balance that they saw */
 };
 
@@ -31,11 +31,11 @@ void hooks_close(struct hooks *hooks);
 /* Whether an earlier agent left programs of this kind attached. */
 bool hooks_pinned(const struct hooks *hooks, enum object_kind kind);
 
-/* Attaches this release's programs, and only then lets go of the pinned ones. Once is enough. */
+/* Attaches this release's programs, then detaches the pinned ones. A second call does nothing. */
 int hooks_attach(struct hooks *hooks, enum object_kind kind, struct error *error);
 void hooks_detach(struct hooks *hooks, enum object_kind kind);
 
-/* Misses that have no backup yet, and may turn out to be lost. */
+/* Misses that no backup has handled yet, and that may turn out to be lost. */
 uint64_t hooks_unanswered(const struct hooks *hooks);
 
 /* Call it about once a second. Adds to lost.recursion, and brings in backups if needed. */

@@ -67,31 +67,28 @@ static int mount_bpffs(const char *path)
 static int make_pin_dir(const char *path)
 {
 	const char *usual = strstr(path, USUAL_MOUNT "/");
-	int rc = 0;
 
 	if (usual) {
 		AUTO(free_memory)
 		char *point = xstrndup(path, (size_t)(usual - path) + strlen(USUAL_MOUNT));
+		int r = make_dirs(point) ?: mount_bpffs(point);
 
-		rc = make_dirs(point);
-		if (rc == 0)
-			rc = mount_bpffs(point);
+		if (r < 0)
+			return r;
 	}
-	if (rc == 0)
-		rc = make_dirs(path);
-	return rc < 0 ? rc : mount_bpffs(path);
+	return make_dirs(path) ?: mount_bpffs(path);
 }
 
 int pins_open(struct pins *pins, const char *path, bool create, struct error *error)
 {
 	AUTO(close_fd) int fd = -1;
-	int rc = create ? make_pin_dir(path) : 0;
+	int r = create ? make_pin_dir(path) : 0;
 
-	if (rc < 0)
+	if (r < 0)
 		return error_set(
-			error, rc,
+			error, r,
 			"cannot set up the pin directory %s: %s; give --pin-dir a folder on bpffs, an empty one, or `none`",
-			path, strerror(-rc));
+			path, strerror(-r));
 	fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (fd < 0)
 		return error_set(
@@ -139,16 +136,25 @@ int pins_put(const struct pins *pins, const char *name, int fd)
 	return 0;
 }
 
-void pins_each(const struct pins *pins, const char *prefix,
-	       void (*visit)(const struct pins *pins, const char *name, void *context),
-	       void *context)
+DIR *pins_list(const struct pins *pins)
 {
-	AUTO(close_dir) DIR *dir = pins->path ? opendir(pins->path) : NULL;
+	return pins->path ? opendir(pins->path) : NULL;
+}
 
-	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
+const char *pins_next(DIR *list, const char *prefix)
+{
+	for (const struct dirent *entry; list && (entry = readdir(list));) {
 		if (entry->d_type != DT_DIR && skip_prefix(entry->d_name, prefix))
-			visit(pins, entry->d_name, context);
+			return entry->d_name;
 	}
+	return NULL;
+}
+
+bool pins_exist(const struct pins *pins, const char *prefix)
+{
+	AUTO(close_dir) DIR *list = pins_list(pins);
+
+	return pins_next(list, prefix);
 }
 
 void pins_remove(const struct pins *pins, const char *name)
@@ -156,37 +162,23 @@ void pins_remove(const struct pins *pins, const char *name)
 	unlinkat(pins->fd, name, 0);
 }
 
-static void remove_visited(const struct pins *pins, const char *name, void *context)
-{
-	(void)context;
-	pins_remove(pins, name);
-}
-
 void pins_clear(const struct pins *pins)
 {
-	/* nt_control goes first and is the last of the counts to be pinned, so with it they are
-	 * whole. */
+	AUTO(close_dir) DIR *list = pins_list(pins);
+
+	/* nt_control is pinned last and removed first, so it marks a complete set of counts. */
 	if (pins->path)
 		pins_remove(pins, "nt_control");
-	pins_each(pins, PIN_PREFIX, remove_visited, NULL);
-}
-
-static void count_visited(const struct pins *pins, const char *name, void *context)
-{
-	(void)pins;
-	(void)name;
-	++*(unsigned *)context;
+	for (const char *name; (name = pins_next(list, PIN_PREFIX));)
+		pins_remove(pins, name);
 }
 
 int pins_destroy(const struct pins *pins, struct error *error)
 {
-	unsigned left = 0;
-
 	if (!pins->path)
 		return 0;
 	pins_clear(pins);
-	pins_each(pins, PIN_PREFIX, count_visited, &left);
-	if (left)
+	if (pins_exist(pins, PIN_PREFIX))
 		return error_set(error, -EROFS,
 				 "cannot remove the pins in %s; run as root, with bpffs writable",
 				 pins->path);

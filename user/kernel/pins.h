@@ -1,6 +1,7 @@
 /* The pin directory: a folder on bpffs that keeps maps and links alive while no agent runs. */
 #pragma once
 
+#include <dirent.h>
 #include <stdbool.h>
 
 #include "base/error.h"
@@ -23,10 +24,14 @@ int pins_get(const struct pins *pins, const char *name);
 /* Pins `fd`, replacing in one step whatever had that name. */
 int pins_put(const struct pins *pins, const char *name, int fd);
 
-/* Calls `visit` with every pin whose name starts with `prefix`. It may remove that pin. */
-void pins_each(const struct pins *pins, const char *prefix,
-	       void (*visit)(const struct pins *pins, const char *name, void *context),
-	       void *context);
+/* A listing for pins_next(), which the caller closes. NULL is an empty one. */
+DIR *pins_list(const struct pins *pins);
+
+/* The name of the next pin that starts with `prefix`, or NULL. The caller may remove that pin. */
+const char *pins_next(DIR *list, const char *prefix);
+
+/* Whether the name of any pin starts with `prefix`. */
+bool pins_exist(const struct pins *pins, const char *prefix);
 
 void pins_remove(const struct pins *pins, const char *name);
 
