@@ -1,7 +1,7 @@
 /*
  * Programs that are never attached: the agent calls them through BPF_PROG_TEST_RUN. That gives it
  * the same compare-and-swap as the events have, and makes each step one system call, which a
- * kill -9 cannot cut in half. user/kernel/calls.h describes them.
+ * kill -9 cannot cut in half. user/kernel/map_calls.h describes them.
  */
 #include "abi/record_rows.h"
 #include "owners.h"

@@ -59,7 +59,7 @@ static __always_inline bool is_v2(struct cgroup *cgroup)
 	return cgroup && cgroup->root->hierarchy_id == 0;
 }
 
-/* Wakes the agent. Its records say nothing, so a full ring loses nothing. */
+/* Wakes the agent. Its records carry no data, so a full ring loses nothing. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 4096); /* libbpf rounds it up to a page */

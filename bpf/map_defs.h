@@ -21,7 +21,9 @@ struct {
 	__type(value, struct nt_chunk);
 } nt_inodes SEC(".maps");
 
-/* Only a pattern: the agent gives each a size of its own. Linux 6.1 wants types on both or neither.
+/*
+ * The template of the inner maps, which the agent sizes. Linux 6.1 wants BTF types on both the
+ * template and the inner maps, or on neither.
  */
 struct extension {
 	__uint(type, BPF_MAP_TYPE_HASH);

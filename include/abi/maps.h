@@ -7,8 +7,7 @@
 #include <linux/types.h>
 
 #define NT_ABI_VERSION 1
-/* The same layout, once nt_extensions is in use: a release that does not read it must start anew.
- */
+/* The same layout with nt_extensions in use: a release that cannot read it must start anew. */
 #define NT_ABI_EXTENDED 2
 
 #define NT_FILESYSTEMS	2 /* 0 is nodefs, 1 is imagefs */

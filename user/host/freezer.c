@@ -42,35 +42,35 @@ int cgroup_thaw(int root_fd, const char *path)
 	return 1;
 }
 
-struct thawing {
+struct thaw_scan {
 	int root_fd;
 	int thawed;
-	int status;
+	int r;
 };
 
 static bool node_thaw(const struct cgroup_node *node, void *context)
 {
-	struct thawing *thawing = context;
-	int status = strstr(node->path, "kubepods") ? cgroup_thaw(thawing->root_fd, node->path) : 0;
+	struct thaw_scan *scan = context;
+	int r = strstr(node->path, "kubepods") ? cgroup_thaw(scan->root_fd, node->path) : 0;
 
-	thawing->thawed += status > 0;
-	thawing->status = MIN(thawing->status, status);
+	scan->thawed += r > 0;
+	scan->r = MIN(scan->r, r);
 	return true;
 }
 
 int cgroups_thaw_all(const char *host_root, const char *cgroup_root, struct error *error)
 {
 	AUTO(close_fd) int root_fd = cgroups_open(host_root, cgroup_root, error);
-	struct thawing thawing = { .root_fd = root_fd };
-	int status;
+	struct thaw_scan scan = { .root_fd = root_fd };
+	int r;
 
 	if (root_fd < 0)
 		return root_fd;
-	status = cgroups_scan(root_fd, "/", node_thaw, &thawing) ?: thawing.status;
-	if (status < 0)
+	r = cgroups_scan(root_fd, "/", node_thaw, &scan) ?: scan.r;
+	if (r < 0)
 		return error_set(
-			error, status,
+			error, r,
 			"cannot thaw the pods that an agent may have frozen: %s; run as root, with the cgroup tree writable",
-			strerror(-status));
-	return thawing.thawed;
+			strerror(-r));
+	return scan.thawed;
 }

@@ -1,6 +1,6 @@
 /*
  * The cgroup v2 freezer. A freeze outlives its writer and has no deadline, so each cgroup is marked
- * first, with an extended attribute: whoever comes next can tell ours from anyone else's.
+ * first, with an extended attribute: a later agent then thaws only what an agent froze.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
- * How busy the host is, from /proc and /sys below `root`: "" but in tests, since a container sees
- * the host's figures there. What the host cannot give is an error, never a zero.
+ * How busy the host is, from /proc and /sys below `root`. That is "" except in tests, since a
+ * container sees the host's figures there. A missing figure is an error, never a zero.
  */
 #pragma once
 

@@ -19,7 +19,7 @@ char *path_parent(const char *path);
 /* An O_PATH descriptor of a host directory, or -EAGAIN if the look-up would need the disk. */
 int path_open_cached(int root_fd, const char *path);
 
-/* Asks the filesystem nothing: it may be on a server that does not answer. */
+/* The device that `fd` is on, without asking the filesystem: its server may not answer. */
 bool path_device(int fd, dev_t *dev);
 
 /* The same for a host directory, whose look-up may wait. */

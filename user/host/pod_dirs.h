@@ -16,9 +16,7 @@
 typedef bool pod_dir_visit(const char *uid, enum location location, const char *path, int fd,
 			   void *context);
 
-/*
- * Calls `visit` with the UID and name of each entry of `<kubelet dir>/pods` or the log directory.
- */
+/* Calls `visit` for each pod's entry in `<kubelet dir>/pods` or in the log directory. */
 int pod_dirs_list(int host_fd, const char *folder,
 		  void (*visit)(const char *uid, const char *name, void *context), void *context);
 

@@ -117,58 +117,58 @@ bool call_fold(const struct calls *calls, uint64_t id, uint64_t heir_id, uint64_
 	return call(calls, CALL_FOLD, id, heir_id, cpu_ns, pending_ns) == 1;
 }
 
-struct forgetting {
+struct forgotten_fs {
 	const struct calls *calls;
 	uint32_t fs, part;
 };
 
 static bool forget_chunk(const void *key, const void *value, void *context)
 {
-	struct forgetting *job = context;
-	const struct maps *maps = job->calls->maps;
+	struct forgotten_fs *gone = context;
+	const struct maps *maps = gone->calls->maps;
 
 	(void)value;
-	if (nt_chunk_fs(*(const uint64_t *)key) == job->fs &&
-	    bpf_map_delete_elem(maps->parts[job->part].fd, key) == 0)
+	if (nt_chunk_fs(*(const uint64_t *)key) == gone->fs &&
+	    bpf_map_delete_elem(maps->parts[gone->part].fd, key) == 0)
 		__sync_fetch_and_sub(&maps->control->chunks, 1);
 	return true;
 }
 
 static bool forget_overflow(const void *key, const void *value, void *context)
 {
-	const struct forgetting *job = context;
+	const struct forgotten_fs *gone = context;
 
 	(void)value;
-	if (*(const uint32_t *)key % NT_FILESYSTEMS == job->fs)
-		bpf_map_delete_elem(job->calls->maps->fd[MAP_OVERFLOW], key);
+	if (*(const uint32_t *)key % NT_FILESYSTEMS == gone->fs)
+		bpf_map_delete_elem(gone->calls->maps->fd[MAP_OVERFLOW], key);
 	return true;
 }
 
 static bool forget_cgroup(const void *key, const void *value, void *context)
 {
-	const struct forgetting *job = context;
+	const struct forgotten_fs *gone = context;
 
 	(void)value;
-	call(job->calls, CALL_FORGET, *(const uint64_t *)key, job->fs, 0, 0);
+	call(gone->calls, CALL_FORGET, *(const uint64_t *)key, gone->fs, 0, 0);
 	return true;
 }
 
 int call_forget_filesystem(const struct calls *calls, uint32_t fs)
 {
-	struct forgetting job = { .calls = calls, .fs = fs };
+	struct forgotten_fs gone = { .calls = calls, .fs = fs };
 	const struct maps *maps = calls->maps;
-	int rc;
+	int r;
 
 	maps->control->fs[fs].dev = 0;
-	rc = maps_barrier(maps);
-	for (; rc == 0 && job.part < maps->part_count; job.part++)
-		rc = maps_each_chunk(maps, job.part, forget_chunk, &job);
-	if (rc == 0)
-		rc = maps_each(maps, MAP_OVERFLOW, forget_overflow, &job);
-	if (rc == 0)
-		rc = maps_each(maps, MAP_CGROUPS, forget_cgroup, &job);
-	if (rc < 0)
-		return rc;
+	r = maps_barrier(maps);
+	for (; r == 0 && gone.part < maps->part_count; gone.part++)
+		r = maps_each_chunk(maps, gone.part, forget_chunk, &gone);
+	if (r == 0)
+		r = maps_each(maps, MAP_OVERFLOW, forget_overflow, &gone);
+	if (r == 0)
+		r = maps_each(maps, MAP_CGROUPS, forget_cgroup, &gone);
+	if (r < 0)
+		return r;
 	for (size_t slot = 0; slot < NT_OWNERS; slot++) {
 		maps->owners[slot].inodes_live[fs] = 0;
 		maps->owners[slot].inodes_moved[fs] = 0;

@@ -40,7 +40,7 @@ uint32_t call_owner_of(const struct calls *calls, uint32_t fs, uint64_t ino);
 /* Gives an inode to `to`, or to nobody for 0, if `from` still owns it. Returns the slot it had. */
 int call_move(const struct calls *calls, uint32_t fs, uint64_t ino, uint32_t from, uint32_t to);
 
-/* Between these two, call_reap() deletes a chunk if it is empty and no event has come near it. */
+/* Between these two, call_reap() deletes a chunk if it is empty and no event has used it. */
 int call_sweep_begin(const struct calls *calls);
 bool call_reap(const struct calls *calls, uint32_t part, uint64_t key);
 void call_sweep_end(const struct calls *calls);
@@ -48,9 +48,7 @@ void call_sweep_end(const struct calls *calls);
 /* Makes sure that a living cgroup has an entry in nt_cgroups. */
 void call_add_cgroup(const struct calls *calls, uint64_t id, uint64_t parent_id);
 
-/*
- * Return the slot of a cgroup that has an entry, and a new slot for a directory. 0: none is free.
- */
+/* The slot of a cgroup that has an entry, and a new slot for a directory. 0 if none is free. */
 uint32_t call_claim_for_cgroup(const struct calls *calls, uint64_t id);
 uint32_t call_claim_for_directory(const struct calls *calls);
 void call_release_directory(const struct calls *calls, uint32_t slot);
@@ -65,5 +63,5 @@ bool call_fold(const struct calls *calls, uint64_t id, uint64_t heir_id, uint64_
 /* Stops counting on a filesystem and drops every count of it. No walk or sweep may be running. */
 int call_forget_filesystem(const struct calls *calls, uint32_t fs);
 
-/* Each user is one thread. */
+/* Tells which filesystem `fd` is on. Two threads must not pass the same `user`. */
 int call_identify(const struct calls *calls, int fd, enum probe_user user, struct nt_probe *probe);

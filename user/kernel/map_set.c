@@ -12,8 +12,7 @@
 #define BATCH_ENTRIES 256
 #define BUCKET_BYTES  16
 
-/* A hash map's buckets take memory from the start, so room beyond this is added when it is needed.
- */
+/* A hash map's buckets take memory from the start, so room beyond this is added on demand. */
 #define FIRST_INODES (16 << 20)
 
 /* In the order of pinning: see pins_clear(). */
@@ -76,7 +75,7 @@ static const char *pinned_mismatch(const struct maps *maps, enum map_id id, int 
 	return NULL;
 }
 
-/* The same for all that the counts are made of. */
+/* The same for the maps that hold the counts, which are reused all or not at all. */
 static const char *counts_mismatch(const struct maps *maps, const int *fds, bool size_is_given)
 {
 	uint32_t version = pinned_version(fds[MAP_CONTROL]);
@@ -96,7 +95,7 @@ static const char *counts_mismatch(const struct maps *maps, const int *fds, bool
 
 static int reuse_pinned(struct maps *maps, const struct pins *pins, bool size_is_given)
 {
-	int fds[MAP_COUNT], rc = 0;
+	int fds[MAP_COUNT], r = 0;
 	bool record_fits = true;
 	const char *mismatch;
 
@@ -117,11 +116,11 @@ static int reuse_pinned(struct maps *maps, const struct pins *pins, bool size_is
 		maps->resumed[id] =
 			!mismatch &&
 			(id >= MAP_RECORD ? record_fits : !pinned_mismatch(maps, id, fds[id]));
-		if (maps->resumed[id] && rc == 0)
-			rc = bpf_map__reuse_fd(map_get(maps, id), fds[id]);
+		if (maps->resumed[id] && r == 0)
+			r = bpf_map__reuse_fd(map_get(maps, id), fds[id]);
 		close_fd(&fds[id]);
 	}
-	return rc;
+	return r;
 }
 
 static void part_add(struct maps *maps, int fd)
@@ -168,7 +167,7 @@ int maps_extend(struct maps *maps, uint32_t chunks)
 		    .btf_value_type_id = types.btf_value_type_id);
 	uint32_t index = maps->part_count - 1;
 	AUTO(close_fd) int fd = -1;
-	int rc;
+	int r;
 
 	if (index == NT_EXTENSIONS || btf_fd < 0)
 		return btf_fd < 0 ? btf_fd : -E2BIG;
@@ -177,10 +176,10 @@ int maps_extend(struct maps *maps, uint32_t chunks)
 	if (fd < 0)
 		return fd;
 	maps->control->abi_version = NT_ABI_EXTENDED;
-	rc = bpf_map_update_elem(maps->fd[MAP_EXTENSIONS], &index, &fd, BPF_ANY);
-	if (rc == 0)
+	r = bpf_map_update_elem(maps->fd[MAP_EXTENSIONS], &index, &fd, BPF_ANY);
+	if (r == 0)
 		part_add(maps, TAKE_FD(fd));
-	return rc;
+	return r;
 }
 
 static void *map_memory(int fd, size_t size)
@@ -213,7 +212,7 @@ int maps_barrier(const struct maps *maps)
 
 static int map_and_pin(struct maps *maps, const struct pins *pins)
 {
-	int rc;
+	int r;
 
 	for (enum map_id id = 0; id < MAP_COUNT; id++)
 		maps->fd[id] = bpf_map__fd(map_get(maps, id));
@@ -225,29 +224,29 @@ static int map_and_pin(struct maps *maps, const struct pins *pins)
 		maps->control->abi_version = NT_ABI_VERSION;
 	maps->control->sweeping = 0;
 
-	rc = parts_open(maps) ?: barrier_open(maps);
-	for (enum map_id id = 0; id < MAP_COUNT && rc == 0; id++)
+	r = parts_open(maps) ?: barrier_open(maps);
+	for (enum map_id id = 0; id < MAP_COUNT && r == 0; id++)
 		if (!maps->resumed[id])
-			rc = pins_put(pins, map_names[id], maps->fd[id]);
-	return rc;
+			r = pins_put(pins, map_names[id], maps->fd[id]);
+	return r;
 }
 
 int maps_open(struct maps *maps, const struct pins *pins, uint64_t max_inodes, struct error *error)
 {
 	uint64_t chunks = howmany(max_inodes ?: FIRST_INODES, NT_CHUNK_INODES);
-	int rc;
+	int r;
 
 	*maps = (struct maps){ .barrier_fd = -1, .barrier_inner_fd = -1 };
-	rc = libbpf_num_possible_cpus();
-	if (rc < 0)
-		return error_set(error, rc, "cannot read the number of CPUs; mount /sys");
-	maps->cpu_count = (size_t)rc;
+	r = libbpf_num_possible_cpus();
+	if (r < 0)
+		return error_set(error, r, "cannot read the number of CPUs; mount /sys");
+	maps->cpu_count = (size_t)r;
 	if (max_inodes > MAPS_MOST_INODES)
 		return error_set(error, -ERANGE,
 				 "--max-inodes is more than the maps can count; keep it under 2Gi");
-	rc = object_open(OBJECT_CALLS, &maps->object, error);
-	if (rc < 0)
-		return rc;
+	r = object_open(OBJECT_CALLS, &maps->object, error);
+	if (r < 0)
+		return r;
 
 	bpf_map__set_max_entries(map_get(maps, MAP_INODES), (uint32_t)chunks);
 	if (!kernel_allocates_in_programs()) {
@@ -255,20 +254,20 @@ int maps_open(struct maps *maps, const struct pins *pins, uint64_t max_inodes, s
 		bpf_map__set_map_flags(bpf_map__inner_map(map_get(maps, MAP_EXTENSIONS)), 0);
 		bpf_map__set_map_flags(map_get(maps, MAP_CGROUPS), 0);
 	}
-	rc = reuse_pinned(maps, pins, max_inodes != 0);
-	if (rc < 0)
-		return error_set(error, rc,
+	r = reuse_pinned(maps, pins, max_inodes != 0);
+	if (r < 0)
+		return error_set(error, r,
 				 "cannot take over the pinned maps: %s; run `nodetally cleanup`",
-				 strerror(-rc));
-	rc = object_load(maps->object, error);
-	if (rc < 0)
-		return rc;
-	rc = map_and_pin(maps, pins);
-	if (rc < 0)
+				 strerror(-r));
+	r = object_load(maps->object, error);
+	if (r < 0)
+		return r;
+	r = map_and_pin(maps, pins);
+	if (r < 0)
 		return error_set(
-			error, rc,
+			error, r,
 			"cannot map or pin the BPF maps: %s; check --pin-dir and the memory limit",
-			strerror(-rc));
+			strerror(-r));
 	return 0;
 }
 
@@ -289,18 +288,18 @@ void maps_close(struct maps *maps)
 
 int maps_share(const struct maps *maps, struct bpf_object *object)
 {
-	int rc = 0;
+	int r = 0;
 
-	for (enum map_id id = 0; id < MAP_COUNT && rc == 0; id++) {
+	for (enum map_id id = 0; id < MAP_COUNT && r == 0; id++) {
 		struct bpf_map *map = bpf_object__find_map_by_name(object, map_names[id]);
 
 		if (map)
-			rc = bpf_map__reuse_fd(map, maps->fd[id]);
+			r = bpf_map__reuse_fd(map, maps->fd[id]);
 	}
-	return rc;
+	return r;
 }
 
-/* `map` gives the types of `fd`. */
+/* Reads `fd`, whose keys and values have the sizes of those of `map`. */
 static int entries_each(const struct bpf_map *map, int fd,
 			bool (*visit)(const void *key, const void *value, void *context),
 			void *context)
@@ -309,14 +308,14 @@ static int entries_each(const struct bpf_map *map, int fd,
 	AUTO(free_memory) char *keys = xcalloc(BATCH_ENTRIES, key_size);
 	AUTO(free_memory) char *values = xcalloc(BATCH_ENTRIES, value_size);
 	uint64_t position = 0;
-	int rc = 0;
+	int r = 0;
 
-	for (void *from = NULL; rc == 0; from = &position) {
+	for (void *from = NULL; r == 0; from = &position) {
 		uint32_t count = BATCH_ENTRIES;
 
-		rc = bpf_map_lookup_batch(fd, from, &position, keys, values, &count, NULL);
-		if (rc < 0 && rc != -ENOENT)
-			return rc;
+		r = bpf_map_lookup_batch(fd, from, &position, keys, values, &count, NULL);
+		if (r < 0 && r != -ENOENT)
+			return r;
 		for (size_t i = 0; i < count; i++) {
 			if (!visit(keys + i * key_size, values + i * value_size, context))
 				return 0;

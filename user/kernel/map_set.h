@@ -20,7 +20,7 @@ enum map_id {
 	MAP_OVERFLOW,
 	MAP_UNPLACED,
 	MAP_LOANS,
-	/* The record. The counts are whole without it, and it is nothing without them. */
+	/* The record of growth. It is dropped with the counts, but they can be kept without it. */
 	MAP_RECORD,
 	MAP_GAUGES,
 	MAP_DEPARTURES,
@@ -38,7 +38,7 @@ struct maps {
 	/* nt_inodes, then its extensions. A part is set before it is counted, and never changes. */
 	struct {
 		int fd;
-		uint32_t chunks; /* its room */
+		uint32_t chunks; /* how many it can hold */
 	} parts[1 + NT_EXTENSIONS];
 	_Atomic uint32_t part_count;
 
@@ -73,7 +73,7 @@ int maps_each_chunk(const struct maps *maps, uint32_t part,
 /* How many chunks all parts have room for. */
 uint64_t maps_capacity(const struct maps *maps);
 
-/* Adds a part with room for so many. Takes some milliseconds. */
+/* Adds a part with room for `chunks`. Takes some milliseconds. */
 int maps_extend(struct maps *maps, uint32_t chunks);
 
 /* The most kernel memory that room for a chunk takes, once it is used. */

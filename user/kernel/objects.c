@@ -70,41 +70,37 @@ int object_open(enum object_kind kind, struct bpf_object **out, struct error *er
 
 int object_load(struct bpf_object *object, struct error *error)
 {
-	int rc = bpf_object__load(object);
+	int r = bpf_object__load(object);
 
 	malloc_trim(0); /* libbpf has just read and freed the kernel's BTF, some 12 MiB */
-	if (rc == -EPERM)
-		return error_set(error, rc,
+	if (r == -EPERM)
+		return error_set(error, r,
 				 "not permitted to load BPF programs; " PRIVILEGE_REMEDY
 				 ", on a kernel that is not locked down");
-	if (rc == -ENOMEM || rc == -E2BIG)
+	if (r == -ENOMEM || r == -E2BIG)
 		return error_set(
-			error, rc,
+			error, r,
 			"no memory for the BPF maps; lower --max-inodes or raise the memory limit");
-	if (rc == -ESRCH)
+	if (r == -ESRCH)
 		return error_set(
-			error, rc,
+			error, r,
 			"the kernel's BTF lacks a tracepoint of the %s programs; use Linux 5.15 or later, with CONFIG_DEBUG_INFO_BTF_MODULES",
 			bpf_object__name(object));
-	if (rc < 0)
+	if (r < 0)
 		return error_set(
-			error, rc,
+			error, r,
 			"the kernel refused the %s programs: %s; use Linux 5.15 or later (5.18 on arm64), and see --log-level=debug",
-			bpf_object__name(object), strerror(-rc));
+			bpf_object__name(object), strerror(-r));
 	return 0;
-}
-
-static bool is_admin(void)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct data[2];
-
-	return syscall(SYS_capget, &header, data) == 0 && (data[0].effective & 1U << CAP_SYS_ADMIN);
 }
 
 int objects_check_privileges(struct error *error)
 {
-	if (!is_admin())
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3];
+
+	if (syscall(SYS_capget, &header, data) < 0 ||
+	    !(data[0].effective & CAP_TO_MASK(CAP_SYS_ADMIN)))
 		return error_set(
 			error, -EPERM,
 			"no privileges: loading BPF programs needs CAP_SYS_ADMIN; " PRIVILEGE_REMEDY);

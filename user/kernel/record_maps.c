@@ -36,32 +36,32 @@ void record_load(struct record *record, const struct maps *maps)
 			table_drop(&record->tables[table], row);
 }
 
-struct writing {
+struct map_writer {
 	int fd;
-	int status;
+	int r; /* the first failure */
 };
 
 static void row_write(uint64_t key, const void *value, void *context)
 {
-	struct writing *writing = context;
-	int status = 0;
+	struct map_writer *writer = context;
+	int r = 0;
 
 	if (value)
-		status = bpf_map_update_elem(writing->fd, &key, value, BPF_ANY);
+		r = bpf_map_update_elem(writer->fd, &key, value, BPF_ANY);
 	else
-		bpf_map_delete_elem(writing->fd, &key); /* it may never have been written */
-	writing->status = writing->status ?: status;
+		bpf_map_delete_elem(writer->fd, &key); /* it may never have been written */
+	writer->r = writer->r ?: r;
 }
 
 int record_save(struct record *record, const struct maps *maps)
 {
-	struct writing writing = { 0 };
+	struct map_writer writer = { 0 };
 
 	for (enum record_table table = 0; table < RECORD_TABLES; table++) {
-		writing.fd = maps->fd[map_of[table]];
-		table_save(&record->tables[table], row_write, &writing);
+		writer.fd = maps->fd[map_of[table]];
+		table_save(&record->tables[table], row_write, &writer);
 	}
-	return writing.status;
+	return writer.r;
 }
 
 uint64_t record_kernel_bytes(const struct record *record, const struct maps *maps)
