@@ -39,7 +39,7 @@ static void log_start(const struct agent *agent)
 	log_info("listening on %s", address);
 }
 
-/* First of all, so that an agent that goes on to fail has still left no pod frozen. */
+/* Runs first, so that no pod stays frozen even if this agent then fails to start. */
 static void thaw_leftovers(const struct ledger_config *config)
 {
 	struct error error;
@@ -47,7 +47,7 @@ static void thaw_leftovers(const struct ledger_config *config)
 
 	if (thawed > 0)
 		log_info("thawed %d containers that an earlier agent left frozen", thawed);
-	else if (thawed < 0 && thawed != -ENOENT) /* that one the ledger reports */
+	else if (thawed < 0 && thawed != -ENOENT) /* the ledger reports a missing tree */
 		log_warn("%s", error.text);
 }
 
@@ -56,12 +56,12 @@ static int start(struct agent *agent, struct options *options, struct error *err
 {
 	AUTO(close_fd) int listen_fd = listen_open(&options->listen, error);
 	struct credentials *credentials;
-	int status = listen_fd < 0 ? listen_fd : 0;
+	int r = listen_fd < 0 ? listen_fd : 0;
 
 	agent_find_kubelet(options);
-	status = status ?: agent_find_credentials(options, &credentials, error);
-	status = status ?: agent_open(agent, options, credentials, error);
-	return status
+	r = r ?: agent_find_credentials(options, &credentials, error);
+	r = r ?: agent_open(agent, options, credentials, error);
+	return r
 		       ?: server_open(TAKE_FD(listen_fd), agent_routes, options->remote_pages,
 				      agent, &agent->server, error);
 }
@@ -111,10 +111,10 @@ static int run(struct options *options, struct error *error)
 {
 	AUTO(agent_close) struct agent agent = { 0 };
 	AUTO(close_fd) int signal_fd = signals_open(false, error);
-	int status = signal_fd < 0 ? signal_fd : start(&agent, options, error);
+	int r = signal_fd < 0 ? signal_fd : start(&agent, options, error);
 
-	if (status < 0)
-		return status;
+	if (r < 0)
+		return r;
 	log_start(&agent);
 	stop(&agent, loop(&agent, signal_fd));
 	return 0;
@@ -125,6 +125,7 @@ int cmd_run(int argc, char **argv)
 	AUTO(options_free) struct options options = { 0 };
 	struct error error;
 	int status = flags_read(FOR_RUN, about, argc, argv, &options);
+	int r;
 
 	if (status >= 0)
 		return status;
@@ -132,9 +133,9 @@ int cmd_run(int argc, char **argv)
 	thaw_leftovers(&options.ledger);
 	memory_return_large_blocks();
 
-	status = log_background_start(&error) ?: run(&options, &error);
-	if (status < 0)
+	r = log_background_start(&error) ?: run(&options, &error);
+	if (r < 0)
 		log_fatal(&error);
 	log_background_stop();
-	return status < 0 ? EXIT_ERROR : EXIT_OK;
+	return r < 0 ? EXIT_ERROR : EXIT_OK;
 }
