@@ -3,17 +3,9 @@
 
 #include <sys/mman.h>
 
-#include "base/yaml.h"
-#include "policy/eviction_config.h"
-#include "serve/listen.h"
-
-/* Their headers, in quotes, would have the build instrument all of the agent. */
-/* NOLINTBEGIN(bugprone-suspicious-include) */
-#include <config/config_file.c>
-#include <config/option_table.c>
-#include <config/option_values.c>
-#include <config/options.c>
-/* NOLINTEND(bugprone-suspicious-include) */
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "config/command_line.h"
 
 static void check_options(const struct options *options)
 {

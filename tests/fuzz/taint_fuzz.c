@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "config/taint_values.h"
 #include "policy/taint.h"
 
 /* What was accepted reads back the same from its plainest form. */
@@ -14,7 +15,7 @@ static void check_round_trip(const struct taint_rules *rules)
 
 	for (size_t i = 0; i < rules->count; i++)
 		buffer_printf(&text, "%s>%.2f%%,", rules->items[i].signal, rules->items[i].percent);
-	assert(taint_rules_parse(buffer_text(&text), &again, &error) == 0);
+	assert(parse_taint_rules(buffer_text(&text), &again, &error) == 0);
 	assert(again.count == rules->count);
 	for (size_t i = 0; i < rules->count; i++) {
 		assert(streq(again.items[i].signal, rules->items[i].signal));
@@ -29,15 +30,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct taint_rules rules;
 	struct taint_cap cap;
 	struct error error;
+	const char *prefix;
 	double margin;
 
-	if (taint_rules_parse(text, &rules, &error) == 0)
+	if (parse_taint_rules(text, &rules, &error) == 0)
 		check_round_trip(&rules);
-	if (taint_cap_parse(text, &cap, &error) == 0 && cap.is_share)
+	if (parse_taint_cap(text, &cap, &error) == 0 && cap.is_share)
 		assert(taint_cap_nodes(&cap, 5000) <= 5000);
-	if (taint_margin_parse(text, &margin, &error) == 0)
+	if (parse_taint_margin(text, &margin, &error) == 0)
 		assert(margin >= 0 && margin <= 100);
-	if (taint_prefix_check(text, &error) == 0)
+	if (parse_taint_prefix(text, &prefix, &error) == 0)
 		assert(strlen(text) + strlen(taint_name(TAINT_SEVERE)) < TAINT_KEY_MAX);
 	return 0;
 }

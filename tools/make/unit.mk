@@ -45,6 +45,6 @@ test-timelines: $(BUILD)/timeline ## play the named timelines, and SEEDS random 
 $(BUILD)/obj/tools/timeline/%.o: NT_CPPFLAGS += -Itools
 
 $(BUILD)/timeline: $(patsubst %.c,$(BUILD)/obj/%.o,$(TIMELINE_SOURCES) \
-		$(wildcard $(patsubst %,user/%/*.c,base growth policy)))
+		$(wildcard $(patsubst %,user/%/*.c,base growth policy config)))
 	$(call say,LINK,$@)
 	$(Q)$(CC) $(CFLAGS) $(NT_LDFLAGS) -o $@ $^ $(NT_LDLIBS)

@@ -4,17 +4,30 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/cleanup.h"
 #include "base/hash.h"
+#include "config/command_line.h"
 #include "growth/series.h"
 
 #define EPOCH_MS    100000000
 #define BIRTH_STEPS 4096
 
+struct eviction_config sim_default_config(void)
+{
+	AUTO(options_free) struct options options = { 0 };
+	char *argv[] = { "run", "--config=", "--node-name=", NULL }; /* not the environment's */
+	struct error error;
+
+	if (options_parse(FOR_RUN, 3, argv, &options, &error) < 0)
+		abort();
+	return options.eviction;
+}
+
 struct sim *sim_new(uint64_t inodes, uint64_t images, size_t most_actors)
 {
 	struct sim *sim = xcalloc(1, sizeof(*sim));
 
-	sim->config = eviction_config_default();
+	sim->config = sim_default_config();
 	record_init(&sim->record);
 	record_init(&sim->pinned);
 	sim->policy = (struct eviction_policy){ .config = &sim->config, .record = &sim->record };

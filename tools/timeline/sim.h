@@ -81,6 +81,9 @@ struct sim {
 	void *context;
 };
 
+/* What `nodetally run` has with no flags. */
+struct eviction_config sim_default_config(void);
+
 /* `images` are unattributed. The settings are the defaults. */
 struct sim *sim_new(uint64_t inodes, uint64_t images, size_t most_actors);
 void sim_free(struct sim *sim);

@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "base/error.h"
 #include "timeline/sim.h"
 
 enum event_kind {

@@ -8,7 +8,7 @@
 #include "kube/events.h"
 #include "policy/explain.h"
 #include "policy/levels.h"
-#include "policy/pressure.h"
+#include "policy/protection.h"
 
 #define ANNOTATION_CHECK_MS 10000
 
@@ -92,18 +92,8 @@ static void warn_everywhere(const struct eviction_reporter *reporter, const stru
 	emit_on_node(reporter, EVENT_WARNING, reason, message);
 }
 
-void report_ignored_signals(const struct eviction_config *config)
-{
-	unsigned ignored = config->hard.ignored | config->soft.ignored |
-			   config->soft_grace.ignored | config->reclaim.ignored;
-	const char *name;
-
-	while ((name = signal_take_ignored(&ignored)))
-		log_warn("the eviction signal %s is ignored: only the kubelet handles it", name);
-}
-
 /* A count and a percentage can be compared only once the filesystem's size is known. */
-static void thresholds_check(struct eviction_reporter *reporter, const struct fs_verdict *verdict)
+static void lead_check(struct eviction_reporter *reporter, const struct fs_verdict *verdict)
 {
 	bool was_behind = reporter->behind[verdict->role];
 
@@ -174,7 +164,7 @@ static void annotation_check(struct eviction_reporter *reporter, const struct ho
 	struct error error;
 	uint64_t limit;
 
-	if (!text || inode_limit_parse(text, strlen(text), &limit, &error) == 0 ||
+	if (!text || inode_limit_parse(text, &limit, &error) == 0 ||
 	    !notice_is_due(&reporter->annotation_notices, now_ms, "%s", holder->id))
 		return;
 	message = xasprintf("The annotation nodetally/inode-limit of %s is ignored: %s",
@@ -189,7 +179,7 @@ void report_verdict(struct eviction_reporter *reporter, const struct snapshot *s
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
 		if (!snapshot->fs[role].present || snapshot->fs[role].inodes == 0)
 			continue;
-		thresholds_check(reporter, &verdict->fs[role]);
+		lead_check(reporter, &verdict->fs[role]);
 		pressure_report(reporter, &verdict->fs[role], snapshot->now_ms);
 		reporter->begun[role] = true;
 		hold_report(reporter, &verdict->fs[role], snapshot->now_ms);

@@ -27,8 +27,6 @@ struct eviction_case {
 void eviction_case_open(struct eviction_case *eviction, const struct fs_verdict *verdict);
 void eviction_case_close(struct eviction_case *eviction);
 
-void report_ignored_signals(const struct eviction_config *config);
-
 /* Pressure that begins or ends, evictions that are held, and settings that cannot work. */
 void report_verdict(struct eviction_reporter *reporter, const struct snapshot *snapshot,
 		    const struct verdict *verdict);

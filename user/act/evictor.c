@@ -67,7 +67,6 @@ struct evictor *evictor_new(const struct evictor_setup *setup)
 	evictor->policy =
 		(struct eviction_policy){ .config = setup->config, .record = setup->record };
 	evictor->frozen.ledger = setup->ledger;
-	report_ignored_signals(setup->config);
 	return evictor;
 }
 

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "config/thresholds.h"
 #include "kernel/record_maps.h"
 #include "kube/backoff.h"
 #include "kubelet/process.h"
@@ -81,6 +82,7 @@ static void create_actors(struct agent *agent)
 					 : options->eviction.transition_ms,
 	};
 
+	thresholds_warn_of_ignored(&options->eviction);
 	agent->evictor = evictor_new(&eviction);
 	agent->tainter = tainter_create(&tainting, agent->ledger, agent->client, agent->view,
 					tainting.enforce ? agent->events : NULL);

@@ -1,7 +1,7 @@
 /* What the commands share at their start: reading the flags, and --help. */
 #pragma once
 
-#include "config/options.h"
+#include "config/command_line.h"
 
 /*
  * Returns -1 if the command should go on. Otherwise it has printed the help, which begins with

@@ -5,9 +5,11 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/text.h"
-#include "config/option_values.h"
+#include "config/taint_values.h"
+#include "config/thresholds.h"
 
 #define AT(field) offsetof(struct options, field)
+#define CHOICE	  NULL
 
 /* `doctor` checks what `run` would do, so it takes the same flags. */
 #define AGENT	 (FOR_RUN | FOR_DOCTOR)
@@ -20,14 +22,14 @@ const struct option_spec option_table[] = {
 	  .help = "The agent to ask. Unset: the one at 127.0.0.1:9478, or at the config file's "
 		  "listen address, and if none is there the command counts by itself.",
 	  .section = "Display" },
-	{ "output", "table|json", "table", parse_choice, AT(output), FOR_RANK | FOR_FIT,
+	{ "output", "table|json", "table", CHOICE, AT(output), FOR_RANK | FOR_FIT,
 	  .help = "A table for people, or JSON for programs. The JSON of rank is that of "
 		  "/v1/rank.",
 	  .letter = 'o' },
 	{ "rows", "N", "20", parse_count, AT(rows), FOR_RANK,
 	  .help = "Pods, and cgroups, to list per filesystem in a table; 0 for all. A pod that "
 		  "would be evicted is always listed." },
-	{ "sort", "inodes|growth|rate|cpu|name", "inodes", parse_choice, AT(sort), FOR_TOP,
+	{ "sort", "inodes|growth|rate|cpu|name", "inodes", CHOICE, AT(sort), FOR_TOP,
 	  .help = "The order at start." },
 	{ "interval", "DURATION", "1s", parse_interval, AT(interval_ms), FOR_TOP,
 	  .help = "The time between frames." },
@@ -58,7 +60,7 @@ const struct option_spec option_table[] = {
 	  .section = "General", .environment = "NODETALLY_CONFIG" },
 	{ "listen", "HOST:PORT", "127.0.0.1:9478", parse_listen, AT(listen), AGENT,
 	  .help = "Where to serve HTTP. With no host: on every address. Port 0: any free one." },
-	{ "remote-pages", "all|monitoring", "all", parse_choice, AT(remote_pages), AGENT,
+	{ "remote-pages", "all|monitoring", "all", CHOICE, AT(remote_pages), AGENT,
 	  .help = "What to serve beyond loopback. monitoring, which the chart sets, is /metrics, "
 		  "/healthz and /readyz." },
 	{ "node-name", "NAME", NULL, parse_object_name, AT(node_name), AGENT | FOR_CLEANUP,
@@ -74,9 +76,9 @@ const struct option_spec option_table[] = {
 	  .help = "What the agent may do: evict, taint or evict,taint. Unset: it reports what "
 		  "it would do and writes nothing to the API.",
 	  .is_list = true },
-	{ "log-level", "debug|info|warn|error", "info", parse_choice, AT(log_level), AGENT,
+	{ "log-level", "debug|info|warn|error", "info", CHOICE, AT(log_level), AGENT,
 	  .help = "The least severe messages to log." },
-	{ "log-format", "text|json", "text", parse_choice, AT(log_format), AGENT,
+	{ "log-format", "text|json", "text", CHOICE, AT(log_format), AGENT,
 	  .help = "The form of log lines, which go to standard error." },
 
 	{ "host-root", "DIR", "/", parse_path, AT(ledger.host_root), COUNTERS | FOR_CLEANUP,
@@ -113,44 +115,45 @@ const struct option_spec option_table[] = {
 	  .help = "Evict once below these for the grace period. An empty value turns them off. "
 		  "auto: 7 points above the kubelet's highest threshold.",
 	  .is_list = true, .pair = '<' },
-	{ "eviction-soft-grace-period", "PERIODS", DEFAULT_EVICTION_SOFT_GRACE,
+	{ "eviction-soft-grace-period", "PERIODS", "nodefs.inodesFree=2m,imagefs.inodesFree=2m",
 	  parse_grace_periods, AT(eviction.soft_grace), AGENT,
 	  .help = "How long each soft threshold must be met.",
 	  .is_list = true, .pair = '=' },
-	{ "eviction-minimum-reclaim", "AMOUNTS", DEFAULT_EVICTION_RECLAIM, parse_reclaims,
-	  AT(eviction.reclaim), AGENT,
+	{ "eviction-minimum-reclaim", "AMOUNTS", "nodefs.inodesFree=2%,imagefs.inodesFree=2%",
+	  parse_reclaims, AT(eviction.reclaim), AGENT,
 	  .help = "How far above a threshold free inodes must rise before it is no longer met. "
 		  "Also the climb that a workload needs to lose a pod under the hard trigger.",
 	  .is_list = true, .pair = '=' },
-	{ "eviction-max-pod-grace-period", "SECONDS", DEFAULT_EVICTION_MAX_POD_GRACE,
+	{ "eviction-max-pod-grace-period", "SECONDS", "30",
 	  parse_integer, AT(eviction.max_pod_grace_s), AGENT,
 	  .help = "The most time to stop that a pod gets under the soft and limit triggers. "
 		  "Negative: its own." },
-	{ "eviction-pressure-transition-period", "DURATION", DEFAULT_EVICTION_TRANSITION,
+	{ "eviction-pressure-transition-period", "DURATION", "5m",
 	  parse_duration, AT(eviction.transition_ms), AGENT,
 	  .help = "How long the inode-pressure taint stays after no threshold is met." },
 	{ "kubelet-inodes-free", "AMOUNT", FOLLOW_KUBELET, parse_kubelet_free,
 	  AT(eviction.kubelet), AGENT,
 	  .help = "The kubelet's own threshold, which the agent stays ahead of. auto: it is read "
 		  "from the kubelet, and 5% if that fails." },
-	{ "eviction-horizon", "DURATION", DEFAULT_EVICTION_HORIZON, parse_duration,
+	{ "eviction-horizon", "DURATION", "5s", parse_duration,
 	  AT(eviction.horizon_ms), AGENT,
 	  .help = "A victim of the hard trigger that would reach the kubelet's threshold within "
 		  "this time is frozen until it is killed. 0 turns that off." },
-	{ "min-victim-share", "AMOUNT", DEFAULT_MIN_VICTIM_SHARE, parse_amount,
+	{ "min-victim-share", "AMOUNT", "5%", parse_amount,
 	  AT(eviction.min_victim_share), AGENT,
 	  .help = "The climb that a workload needs to lose a pod under the soft trigger." },
 	{ "pod-inode-limit", "QUANTITY", NULL, parse_inode_limit, AT(eviction.pod_inode_limit),
 	  AGENT,
 	  .help = "Evict any pod with more reclaimable inodes. The annotation "
 		  "nodetally/inode-limit can set or lower a pod's own limit, never raise it." },
-	{ "protect-priority", "N", DEFAULT_PROTECT_PRIORITY, parse_integer,
+	{ "protect-priority", "N", "2000000000", parse_integer,
 	  AT(eviction.protect_priority), AGENT,
 	  .help = "Never evict a pod of this priority or above." },
-	{ "protect-namespaces", "NAMES", NULL, parse_text, AT(eviction.protect_namespaces), AGENT,
+	{ "protect-namespaces", "NAMES", NULL, parse_namespaces, AT(eviction.protect_namespaces),
+	  AGENT,
 	  .help = "Never evict a pod in one of these namespaces.",
 	  .is_list = true },
-	{ "protect-label", "KEY[=VALUE]", NULL, parse_text, AT(eviction.protect_label), AGENT,
+	{ "protect-label", "KEY[=VALUE]", NULL, parse_labels, AT(eviction.protect_label), AGENT,
 	  .help = "Never evict a pod with this label, or with any one of a list.",
 	  .is_list = true, .pair = '=' },
 	{ "evict-writers", NULL, NULL, parse_switch, AT(eviction.evict_writers), AGENT,
@@ -193,8 +196,11 @@ bool option_is_key(const struct option_spec *spec)
 int option_apply(const struct option_spec *spec, char *text, struct options *options,
 		 struct error *error)
 {
+	void *field = (char *)options + spec->offset;
+
 	*APPEND(options->strings, options->string_count) = text;
-	return spec->parse(spec, text, (char *)options + spec->offset, error);
+	return spec->parse ? spec->parse(text, field, error)
+			   : parse_choice(spec->value, text, field, error);
 }
 
 /* Case and separators are left out, so that evictionHard is nearest to eviction-hard. */

@@ -3,15 +3,15 @@
 
 #include <stddef.h>
 
+#include "config/option_values.h"
 #include "config/options.h"
 
 struct option_spec {
 	const char *name;
 	const char *value;    /* "DIR", or the choices as "a|b"; NULL for a switch */
 	const char *fallback; /* parsed like a given value; NULL leaves the field zero */
-	int (*parse)(const struct option_spec *spec, const char *text, void *field,
-		     struct error *error);
-	size_t offset; /* of the field in struct options */
+	option_parser *parse; /* NULL for a choice */
+	size_t offset;	      /* of the field in struct options */
 	unsigned commands;
 	char letter;
 	bool is_list; /* a repeated flag adds to it, and the file may give a sequence */

@@ -1,29 +1,51 @@
 #include "config/option_values.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <strings.h>
 
 #include "base/duration.h"
-#include "base/quantity.h"
-
-/* Most parsers have no use for `spec`. */
-#define PARSER(name)                                                                               \
-	int name(const struct option_spec *spec __attribute__((unused)), const char *text,         \
-		 void *field, struct error *error)
+#include "config/options.h"
+#include "policy/protection.h"
 
 #define OBJECT_NAME_MAX 253
 #define INTERVAL_MIN_MS 100
 
-PARSER(parse_text)
+#define NAME_BYTES  "abcdefghijklmnopqrstuvwxyz0123456789-"
+#define LABEL_BYTES NAME_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZ_./="
+
+char *trim(char *text)
+{
+	size_t length = strlen(text);
+
+	while (length > 0 && isspace((unsigned char)text[length - 1]))
+		text[--length] = '\0';
+	while (isspace((unsigned char)*text))
+		text++;
+	return text;
+}
+
+char *list_next_item(char **rest)
+{
+	while (*rest) {
+		char *item = trim(strsep(rest, ","));
+
+		if (*item)
+			return item;
+	}
+	return NULL;
+}
+
+int parse_text(const char *text, void *field, struct error *error)
 {
 	(void)error;
 	*(const char **)field = *text ? text : NULL;
 	return 0;
 }
 
-PARSER(parse_path)
+int parse_path(const char *text, void *field, struct error *error)
 {
 	if (text[0] != '/')
 		return error_set(error, -EINVAL, "'%s' is not an absolute path; start it with /",
@@ -31,31 +53,58 @@ PARSER(parse_path)
 	if (strlen(text) >= PATH_MAX / 2)
 		return error_set(error, -EINVAL, "the path is too long; keep it under %d bytes",
 				 PATH_MAX / 2);
-	return parse_text(spec, text, field, error);
+	return parse_text(text, field, error);
 }
 
-PARSER(parse_optional_path)
+int parse_optional_path(const char *text, void *field, struct error *error)
 {
-	return (*text ? parse_path : parse_text)(spec, text, field, error);
+	return (*text ? parse_path : parse_text)(text, field, error);
 }
 
-PARSER(parse_pin_dir)
+int parse_pin_dir(const char *text, void *field, struct error *error)
 {
 	if (streq(text, "none"))
-		return parse_text(spec, "", field, error);
-	return parse_path(spec, text, field, error);
+		return parse_text("", field, error);
+	return parse_path(text, field, error);
 }
 
-PARSER(parse_object_name)
+int parse_object_name(const char *text, void *field, struct error *error)
 {
-	size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789.-");
+	size_t length = strspn(text, NAME_BYTES ".");
 
 	if (text[length] || length > OBJECT_NAME_MAX)
 		return error_set(
 			error, -EINVAL,
 			"'%s' is not a Kubernetes name; use lower-case letters, digits, '-' and '.'",
 			text);
-	return parse_text(spec, text, field, error);
+	return parse_text(text, field, error);
+}
+
+/* A mistyped entry would protect nothing, and nobody would notice until a pod was gone. */
+static int protected_list(const char *text, const char *bytes, const char *example, void *field,
+			  struct error *error)
+{
+	for (const char *item = text; *item; item += strspn(item, ", ")) {
+		size_t length = strcspn(item, ", ");
+		const char *equals = memchr(item, '=', length);
+
+		if (strspn(item, bytes) < length || equals == item ||
+		    (equals && equals != memrchr(item, '=', length)))
+			return error_set(error, -EINVAL, "'%.*s' will not do; write it like %s",
+					 (int)MIN(length, 80), item, example);
+		item += length;
+	}
+	return parse_text(text, field, error);
+}
+
+int parse_namespaces(const char *text, void *field, struct error *error)
+{
+	return protected_list(text, NAME_BYTES, "kube-system,monitoring", field, error);
+}
+
+int parse_labels(const char *text, void *field, struct error *error)
+{
+	return protected_list(text, LABEL_BYTES, "example.com/keep or tier=database", field, error);
 }
 
 /* The place of the first `length` bytes of `text` among "a|b|c", in any case; or -1. */
@@ -71,7 +120,7 @@ static int choice_index(const char *choices, const char *text, size_t length)
 	return -1;
 }
 
-PARSER(parse_switch)
+int parse_switch(const char *text, void *field, struct error *error)
 {
 	int index = choice_index("false|true|no|yes|off|on|n|y|0|1", text, strlen(text));
 
@@ -82,18 +131,18 @@ PARSER(parse_switch)
 	return 0;
 }
 
-PARSER(parse_choice)
+int parse_choice(const char *choices, const char *text, void *field, struct error *error)
 {
-	int index = choice_index(spec->value, text, strlen(text));
+	int index = choice_index(choices, text, strlen(text));
 
 	if (index < 0)
 		return error_set(error, -EINVAL, "'%s' is not known; write one of %s", text,
-				 spec->value);
+				 choices);
 	*(unsigned *)field = (unsigned)index;
 	return 0;
 }
 
-PARSER(parse_enforce)
+int parse_enforce(const char *text, void *field, struct error *error)
 {
 	unsigned actions = 0;
 
@@ -113,16 +162,16 @@ PARSER(parse_enforce)
 	return 0;
 }
 
-PARSER(parse_listen)
+int parse_listen(const char *text, void *field, struct error *error)
 {
 	return address_parse(text, field, error);
 }
 
-PARSER(parse_agent)
+int parse_agent(const char *text, void *field, struct error *error)
 {
 	struct address address;
 
-	return address_parse(text, &address, error) ?: parse_text(spec, text, field, error);
+	return address_parse(text, &address, error) ?: parse_text(text, field, error);
 }
 
 static int integer_between(const char *text, long long low, long long high, int64_t *out,
@@ -139,108 +188,35 @@ static int integer_between(const char *text, long long low, long long high, int6
 	return 0;
 }
 
-PARSER(parse_integer)
+int parse_integer(const char *text, void *field, struct error *error)
 {
 	return integer_between(text, INT32_MIN, INT32_MAX, field, error);
 }
 
-PARSER(parse_count)
+int parse_count(const char *text, void *field, struct error *error)
 {
 	return integer_between(text, 0, INT32_MAX, field, error);
 }
 
-PARSER(parse_inode_limit)
+int parse_inode_limit(const char *text, void *field, struct error *error)
 {
 	*(uint64_t *)field = 0;
 	if (!*text || streq(text, "none"))
 		return 0;
-	return inode_limit_parse(text, strlen(text), field, error);
+	return inode_limit_parse(text, field, error);
 }
 
-PARSER(parse_duration)
+int parse_duration(const char *text, void *field, struct error *error)
 {
 	return duration_parse(text, strlen(text), field, error);
 }
 
-PARSER(parse_interval)
+int parse_interval(const char *text, void *field, struct error *error)
 {
-	int status = parse_duration(spec, text, field, error);
+	int r = parse_duration(text, field, error);
 
-	if (status == 0 && *(uint64_t *)field < INTERVAL_MIN_MS)
+	if (r == 0 && *(uint64_t *)field < INTERVAL_MIN_MS)
 		return error_set(error, -EINVAL, "'%s' is too short; write %dms or more", text,
 				 INTERVAL_MIN_MS);
-	return status;
-}
-
-/* Not in the parsers below: in the kubelet's own settings, 500.000 does mean 500. */
-static int check_counts(const char *text, struct error *error)
-{
-	static const char separators[] = ",<= \t\r\n";
-	int r = 0;
-
-	while (r == 0 && *(text += strspn(text, separators))) {
-		size_t length = strcspn(text, separators);
-
-		r = quantity_check_count(text, length, error);
-		text += length;
-	}
 	return r;
-}
-
-PARSER(parse_amount)
-{
-	return check_counts(text, error) ?: amount_parse(text, strlen(text), field, error);
-}
-
-PARSER(parse_kubelet_free)
-{
-	struct kubelet_thresholds given = { .source = KUBELET_FLAG };
-	int status = 0;
-
-	if (streq(text, FOLLOW_KUBELET))
-		given.source = KUBELET_UNREAD;
-	for (enum fs_role signal = 0; signal < FS_ROLES && given.source == KUBELET_FLAG; signal++)
-		status = status ?: parse_amount(spec, text, &given.hard[signal], error);
-	if (status == 0)
-		*(struct kubelet_thresholds *)field = given;
-	return status;
-}
-
-PARSER(parse_thresholds)
-{
-	if (streq(text, FOLLOW_KUBELET)) {
-		*(struct signal_amounts *)field = (struct signal_amounts){ .follows = true };
-		return 0;
-	}
-	return check_counts(text, error) ?: thresholds_parse(text, strlen(text), field, error);
-}
-
-PARSER(parse_reclaims)
-{
-	return check_counts(text, error) ?: reclaims_parse(text, strlen(text), field, error);
-}
-
-PARSER(parse_grace_periods)
-{
-	return grace_periods_parse(text, strlen(text), field, error);
-}
-
-PARSER(parse_taint_rules)
-{
-	return taint_rules_parse(text, field, error);
-}
-
-PARSER(parse_taint_margin)
-{
-	return taint_margin_parse(text, field, error);
-}
-
-PARSER(parse_taint_prefix)
-{
-	return taint_prefix_check(text, error) ?: parse_text(spec, text, field, error);
-}
-
-PARSER(parse_taint_cap)
-{
-	return taint_cap_parse(text, field, error);
 }

@@ -1,4 +1,4 @@
-/* The settings of every command: defaults, then the --config file, then the flags. */
+/* The settings of every command. */
 #pragma once
 
 #include <stdbool.h>
@@ -76,12 +76,3 @@ struct options {
 	char **strings; /* what the pointers above point into */
 	size_t string_count;
 };
-
-/*
- * Reads argv[1] onwards as the flags of `command`. With --help it sets only `help`. Returns 0 or
- * -errno; call options_free in either case.
- */
-int options_parse(enum command_bit command, int argc, char **argv, struct options *out,
-		  struct error *error);
-
-void options_free(struct options *options); /* for AUTO */

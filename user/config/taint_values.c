@@ -1,4 +1,5 @@
-/* The parsers behind the taint flags. */
+#include "config/taint_values.h"
+
 #include <ctype.h>
 #include <errno.h>
 
@@ -10,16 +11,6 @@
 #define DNS_NAME_MAX	 253
 #define NAME_PART_MAX	 63
 #define WHOLE		 10000 /* 100%, in hundredths */
-
-static char *trim(char *text)
-{
-	size_t end;
-
-	text += strspn(text, " \t\r\n");
-	for (end = strlen(text); end > 0 && isspace((unsigned char)text[end - 1]);)
-		text[--end] = '\0';
-	return text;
-}
 
 /* Reads 0 to 100 with up to two decimals. Returns what follows it, or NULL. */
 static const char *scan_hundredths(const char *text, uint32_t *out)
@@ -113,7 +104,7 @@ static int add_rule(struct taint_rules *rules, char *item, struct error *error)
 	return 0;
 }
 
-int taint_rules_parse(const char *text, struct taint_rules *out, struct error *error)
+int parse_taint_rules(const char *text, void *field, struct error *error)
 {
 	AUTO(free_memory) char *copy = xstrndup(text, RULES_MAX_LENGTH + 1);
 	struct taint_rules rules = { 0 };
@@ -121,17 +112,17 @@ int taint_rules_parse(const char *text, struct taint_rules *out, struct error *e
 	if (strlen(copy) > RULES_MAX_LENGTH)
 		return error_set(error, -EINVAL, "too long; the limit is %d bytes",
 				 RULES_MAX_LENGTH);
-	for (char *rest = copy, *item; (item = strsep(&rest, ","));) {
-		int r = *trim(item) ? add_rule(&rules, trim(item), error) : 0;
+	for (char *rest = copy, *item; (item = list_next_item(&rest));) {
+		int r = add_rule(&rules, item, error);
 
 		if (r < 0)
 			return r;
 	}
-	*out = rules;
+	*(struct taint_rules *)field = rules;
 	return 0;
 }
 
-int taint_margin_parse(const char *text, double *out, struct error *error)
+int parse_taint_margin(const char *text, void *field, struct error *error)
 {
 	uint32_t hundredths;
 	const char *rest = scan_hundredths(text, &hundredths);
@@ -139,13 +130,14 @@ int taint_margin_parse(const char *text, double *out, struct error *error)
 	if (!rest || (*rest && !streq(rest, "%")))
 		return error_set(error, -EINVAL,
 				 "\"%.80s\" is no margin; give 0 to 100 percentage points", text);
-	*out = hundredths / 100.0;
+	*(double *)field = hundredths / 100.0;
 	return 0;
 }
 
-int taint_cap_parse(const char *text, struct taint_cap *out, struct error *error)
+int parse_taint_cap(const char *text, void *field, struct error *error)
 {
 	size_t digits = strspn(text, "0123456789");
+	struct taint_cap *out = field;
 	uint32_t hundredths;
 	const char *rest = scan_hundredths(text, &hundredths);
 
@@ -161,7 +153,7 @@ int taint_cap_parse(const char *text, struct taint_cap *out, struct error *error
 	return 0;
 }
 
-int taint_prefix_check(const char *prefix, struct error *error)
+int parse_taint_prefix(const char *prefix, void *field, struct error *error)
 {
 	for (enum taint_kind kind = 0; kind < TAINT_KINDS; kind++) {
 		AUTO(free_memory) char *key = xasprintf("%s%s", prefix, taint_name(kind));
@@ -172,5 +164,5 @@ int taint_prefix_check(const char *prefix, struct error *error)
 				"\"%.80s\" is no prefix for taint keys; give a lower-case DNS name and a slash, such as example.com/",
 				prefix);
 	}
-	return 0;
+	return parse_text(prefix, field, error);
 }

@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <stdatomic.h>
 
+#include "base/error.h"
 #include "model/node.h"
 #include "policy/eviction_config.h"
 

@@ -11,6 +11,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "config/thresholds.h"
 #include "kubelet/files.h"
 #include "kubelet/process.h"
 #include "policy/levels.h"

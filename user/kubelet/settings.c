@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/yaml.h"
+#include "config/thresholds.h"
 
 #define HARD "evictionHard"
 #define SOFT "evictionSoft"

@@ -6,6 +6,7 @@
 
 #include <jansson.h>
 
+#include "base/error.h"
 #include "policy/eviction_config.h"
 
 /* What a command line says. Each is owned, and NULL if the flag is not given. */

@@ -1,5 +1,9 @@
 #include "policy/protection.h"
 
+#include <errno.h>
+
+#include "base/quantity.h"
+
 /*
  * Steps through a list that commas or spaces divide. Returns the next item's length; 0 at the end.
  */
@@ -79,13 +83,27 @@ enum obstacle pod_protection(const struct eviction_config *config, const struct 
 	return label_is_listed(config->protect_label, pod) ? OBSTACLE_LABEL : OBSTACLE_NONE;
 }
 
+int inode_limit_parse(const char *text, uint64_t *out, struct error *error)
+{
+	struct quantity limit;
+
+	if (quantity_check_count(text, strlen(text), error) < 0)
+		return -EINVAL;
+	if (quantity_parse(text, &limit) < 0 || limit.nanos <= 0)
+		return error_set(
+			error, -EINVAL,
+			"\"%.80s\" is not a number of inodes above zero; write it like 50000 or 100k",
+			text);
+	*out = (uint64_t)quantity_whole(limit);
+	return 0;
+}
+
 uint64_t pod_inode_limit(const struct eviction_config *config, const struct pod *pod)
 {
 	struct error ignored;
 	uint64_t own;
 
-	if (!pod->inode_limit ||
-	    inode_limit_parse(pod->inode_limit, strlen(pod->inode_limit), &own, &ignored))
+	if (!pod->inode_limit || inode_limit_parse(pod->inode_limit, &own, &ignored))
 		return config->pod_inode_limit;
 	return config->pod_inode_limit ? MIN(own, config->pod_inode_limit) : own;
 }

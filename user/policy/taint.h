@@ -6,7 +6,6 @@
 #include <stdint.h>
 
 #include "base/buffer.h"
-#include "base/error.h"
 
 #define TAINT_RULES_MAX	      16
 #define TAINT_SIGNALS_MAX     (2 * TAINT_RULES_MAX)
@@ -47,14 +46,6 @@ struct taint_config {
 	const char *prefix;	   /* --taint-prefix */
 	struct taint_cap cap;	   /* --max-tainted */
 };
-
-/* These return 0 or -EINVAL. `error` does not name the flag. */
-
-/* "cpu.usage>80%,requests.memory>90%". An empty text turns the level off. */
-int taint_rules_parse(const char *text, struct taint_rules *out, struct error *error);
-int taint_margin_parse(const char *text, double *out, struct error *error);
-int taint_cap_parse(const char *text, struct taint_cap *out, struct error *error);
-int taint_prefix_check(const char *prefix, struct error *error);
 
 /* What follows the prefix in the key, such as "overutilized". */
 const char *taint_name(enum taint_kind kind);

@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/cleanup.h"
+#include "config/command_line.h"
 #include "config/option_table.h"
 
 /* Parses `flags`, split at spaces, after a --config that holds `file` if that is not NULL. */
@@ -40,7 +41,6 @@ static struct options accepted(enum command_bit command, const char *flags, cons
 static void the_defaults_observe_only(void **state)
 {
 	AUTO(options_free) struct options options = accepted(FOR_RUN, "", NULL);
-	struct eviction_config eviction = eviction_config_default();
 
 	(void)state;
 	assert_int_equal(options.enforce, 0);
@@ -50,8 +50,8 @@ static void the_defaults_observe_only(void **state)
 	assert_int_equal(options.ledger.max_inodes, 0);
 	assert_null(options.ledger.nodefs);
 	assert_int_equal(options.log_level, LOG_LEVEL_INFO);
-	assert_true(options.eviction.hard.follows && eviction.hard.follows);
-	assert_true(options.eviction.soft.follows && eviction.soft.follows);
+	assert_true(options.eviction.hard.follows);
+	assert_true(options.eviction.soft.follows);
 	assert_int_equal(options.eviction.kubelet.source, KUBELET_UNREAD);
 	assert_int_equal(options.eviction.soft_grace.ms[FS_NODE], 120000);
 	assert_int_equal(options.eviction.transition_ms, 300000);
@@ -143,7 +143,11 @@ static const struct refusal {
 	{ "a flag cut short", "--node=a", NULL, "did you mean --node" },
 	{ "a flag like none", "--frobnicate", NULL, "'nodetally run --help' lists them" },
 	{ "a flag of another command", "--sort=cpu", NULL, "unknown flag --sort" },
-	{ "a lone dash", "-", NULL, "unknown flag -;" },
+	{ "a lone dash", "-", NULL, "unexpected argument '-'" },
+	{ "a flag cut short to one that is alone", "--enforc=evict", NULL,
+	  "did you mean --enforce?" },
+	{ "a flag cut short, with no value", "--enforc", NULL, "did you mean --enforce?" },
+	{ "a flag after two dashes", "-- --enforce=evict", NULL, "unexpected argument" },
 	{ "an argument", "--evict-writers false", NULL, "unexpected argument 'false'" },
 	{ "no value at the end", "--listen", NULL, "--listen needs a value" },
 	{ "no value before a flag", "--kubeconfig --enforce=evict", NULL, "needs a value" },
@@ -169,6 +173,12 @@ static const struct refusal {
 	{ "a share with no percent sign", "--eviction-hard=nodefs.inodesFree<0.080", NULL,
 	  "\"0.080\" is not a whole number" },
 	{ "a soft threshold with no grace", "--eviction-soft-grace-period=", NULL, "grace" },
+	{ "a soft threshold of imagefs with no grace",
+	  "--eviction-soft-grace-period=nodefs.inodesFree=1m30s", NULL,
+	  "imagefs.inodesFree has a soft threshold" },
+	{ "a pattern for a namespace", "--protect-namespaces=kube-*", NULL,
+	  "--protect-namespaces: 'kube-*' will not do" },
+	{ "a selector for a label", "", "protect-label: a!=b", ":1: protect-label: 'a!=b'" },
 	{ "no file", "--config=/nonexistent/a.yaml", NULL, "/nonexistent/a.yaml" },
 	{ "a misspelt key", "", "# ours\r\nlisten: ':1'\r\ntaint-afer: 1m\r\n",
 	  ":3: unknown key 'taint-afer'; did you mean 'taint-after'?" },

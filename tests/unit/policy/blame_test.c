@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "base/hash.h"
 #include "check.h"
+#include "config/thresholds.h"
 #include "inode_sim.h"
 
 #define MILLION	   1000000
@@ -240,9 +241,7 @@ static void check_scenario(void **state)
 
 	sim->config.evict_writers = scenario->evict_writers;
 	if (scenario->hard)
-		assert_int_equal(thresholds_parse(scenario->hard, strlen(scenario->hard),
-						  &sim->config.hard, &error),
-				 0);
+		assert_int_equal(parse_thresholds(scenario->hard, &sim->config.hard, &error), 0);
 	for (const struct actor *actor = scenario->actors; actor->name; actor++)
 		sim_add(sim, actor);
 	sim_run(sim, scenario->restart_s * 1000);

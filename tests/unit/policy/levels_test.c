@@ -3,6 +3,7 @@
 
 #include "base/cleanup.h"
 #include "check.h"
+#include "config/thresholds.h"
 #include "inode_sim.h"
 #include "million_node.h"
 
@@ -16,7 +17,7 @@ static struct signal_amounts parsed(const char *text)
 	struct signal_amounts amounts;
 	struct error error;
 
-	assert_int_equal(thresholds_parse(text ?: "", strlen(text ?: ""), &amounts, &error), 0);
+	assert_int_equal(parse_thresholds(text ?: "", &amounts, &error), 0);
 	return amounts;
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "check.h"
+#include "config/taint_values.h"
 
 #define BLIND (-1)
 #define HIGH  TAINT_BIT(TAINT_HIGH)
@@ -107,8 +108,8 @@ static void node_start(struct node *node, const char *high, const char *severe)
 	*node = (struct node){
 		.config = { .after_ms = 120000, .clear_after_ms = 120000, .margin = 10 }
 	};
-	assert_int_equal(taint_rules_parse(high, &node->config.high, &error), 0);
-	assert_int_equal(taint_rules_parse(severe, &node->config.severe, &error), 0);
+	assert_int_equal(parse_taint_rules(high, &node->config.high, &error), 0);
+	assert_int_equal(parse_taint_rules(severe, &node->config.severe, &error), 0);
 }
 
 static void run(struct node *node, unsigned samples, double cpu, double memory)
@@ -240,7 +241,7 @@ static void rules_are_read_as_people_write_them(void **state)
 	struct error error;
 
 	(void)state;
-	assert_int_equal(taint_rules_parse(" cpu.usage>1%, requests.nvidia.com/gpu > 99.25% ,,\n"
+	assert_int_equal(parse_taint_rules(" cpu.usage>1%, requests.nvidia.com/gpu > 99.25% ,,\n"
 					   "cpu.usage>100%,requests.hugepages-2Mi>0%",
 					   &rules, &error),
 			 0);
@@ -271,13 +272,13 @@ static void bad_rules_are_refused(void **state)
 
 	(void)state;
 	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
-		assert_int_equal(taint_rules_parse(rows[i][0], &rules, &error), -EINVAL);
+		assert_int_equal(parse_taint_rules(rows[i][0], &rules, &error), -EINVAL);
 		if (!strstr(error.text, rows[i][1]))
 			fail_msg("%s: %s", rows[i][0], error.text);
 	}
 	for (int i = 0; i <= TAINT_RULES_MAX; i++)
 		buffer_printf(&many, "requests.r%d>1%%,", i);
-	assert_int_equal(taint_rules_parse(many.data, &rules, &error), -EINVAL);
+	assert_int_equal(parse_taint_rules(many.data, &rules, &error), -EINVAL);
 	assert_string_equal(error.text, "too many signals; give at most 16");
 }
 
@@ -286,7 +287,7 @@ static int64_t cap_of(const char *text, uint64_t nodes)
 	struct taint_cap cap;
 	struct error error;
 
-	return taint_cap_parse(text, &cap, &error) < 0 ? -1 : (int64_t)taint_cap_nodes(&cap, nodes);
+	return parse_taint_cap(text, &cap, &error) < 0 ? -1 : (int64_t)taint_cap_nodes(&cap, nodes);
 }
 
 static void a_share_is_rounded_up_exactly(void **state)
@@ -310,16 +311,17 @@ static void margins_and_prefixes_are_checked(void **state)
 	static const char *const bad[] = { "",	   "/",	  "Example.com/", "a..b/", "a./",
 					   "a/b/", "a/-", "a b/",	  "-a/" };
 	struct error error;
+	const char *prefix;
 	double margin;
 
 	(void)state;
-	assert_int_equal(taint_margin_parse("2.5", &margin, &error), 0);
+	assert_int_equal(parse_taint_margin("2.5", &margin, &error), 0);
 	assert_true(margin == 2.5);
-	assert_int_equal(taint_margin_parse("ten", &margin, &error), -EINVAL);
-	assert_int_equal(taint_prefix_check("nodetally/", &error), 0);
-	assert_int_equal(taint_prefix_check("ops.example.com/load-", &error), 0);
+	assert_int_equal(parse_taint_margin("ten", &margin, &error), -EINVAL);
+	assert_int_equal(parse_taint_prefix("nodetally/", &prefix, &error), 0);
+	assert_int_equal(parse_taint_prefix("ops.example.com/load-", &prefix, &error), 0);
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
-		assert_int_equal(taint_prefix_check(bad[i], &error), -EINVAL);
+		assert_int_equal(parse_taint_prefix(bad[i], &prefix, &error), -EINVAL);
 }
 
 int main(void)

@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "base/hash.h"
 #include "serve/rank_json.h"
+#include "timeline/sim.h"
 
 static struct resource requests[] = { { "cpu", 250 }, { "memory", INT64_C(9007199254740993) } };
 static struct resource offers[] = { { "cpu", 4000 }, { "example.com/gpu", 2 }, { "pods", 110 } };
@@ -91,7 +92,7 @@ struct sample *sample_new(void)
 		.clustered = true,
 		.pods_synced = true,
 	};
-	sample->config = eviction_config_default();
+	sample->config = sim_default_config();
 	record_init(&sample->record);
 	sample->policy = (struct eviction_policy){ &sample->config, .record = &sample->record };
 	for (size_t i = 0; i < SAMPLE_HOLDERS; i++)

@@ -1,11 +1,11 @@
-#include "policy/threshold.h"
+#include "config/thresholds.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 
+#include "base/cleanup.h"
 #include "check.h"
-#include "policy/eviction_config.h"
-
-#define WITH_LENGTH(text) text, strlen(text)
+#include "policy/protection.h"
 
 static const struct amounts_case {
 	const char *name; /* the text */
@@ -42,8 +42,7 @@ static void check_amounts(void **state)
 	const struct amounts_case *row = *state;
 	struct signal_amounts got = { .of = { { .count = 1 }, { .count = 1 } } };
 	struct error error = { "" };
-	int err = (row->reclaim ? reclaims_parse : thresholds_parse)(WITH_LENGTH(row->name), &got,
-								     &error);
+	int err = (row->reclaim ? parse_reclaims : parse_thresholds)(row->name, &got, &error);
 
 	if (row->complaint) {
 		assert_true(err < 0);
@@ -59,64 +58,58 @@ static void check_amounts(void **state)
 static void the_kubelets_other_signals_are_named(void **state)
 {
 	const char *text = "memory.available<100Mi,nodefs.available<10%,nodefs.inodesFree<5%";
+	AUTO(close_fd) int log = memfd_create("log", 0), saved = dup(STDERR_FILENO);
+	struct eviction_config config = { 0 };
+	char logged[512] = "";
+	struct error error;
+
+	(void)state;
+	assert_int_equal(parse_thresholds(text, &config.hard, &error), 0);
+	dup2(log, STDERR_FILENO);
+	thresholds_warn_of_ignored(&config);
+	dup2(saved, STDERR_FILENO);
+	assert_true(pread(log, logged, sizeof(logged) - 1, 0) > 0);
+	assert_non_null(strstr(logged, "nodefs.available is ignored"));
+	assert_non_null(strstr(logged, "memory.available is ignored"));
+	assert_null(strstr(logged, "inodesFree"));
+}
+
+static void an_oversized_list_is_refused(void **state)
+{
+	char text[THRESHOLD_MAX_LENGTH + 2] = "";
 	struct signal_amounts got;
 	struct error error;
 
 	(void)state;
-	assert_int_equal(thresholds_parse(WITH_LENGTH(text), &got, &error), 0);
-	assert_string_equal(signal_take_ignored(&got.ignored), "nodefs.available");
-	assert_string_equal(signal_take_ignored(&got.ignored), "memory.available");
-	assert_null(signal_take_ignored(&got.ignored));
+	memset(text, ',', sizeof(text) - 1);
+	assert_int_equal(parse_thresholds(text + 1, &got, &error), 0);
+	assert_int_equal(parse_thresholds(text, &got, &error), -E2BIG);
 }
 
-static void oversized_and_binary_texts_are_refused(void **state)
+static void grace_periods_are_durations(void **state)
 {
-	char text[THRESHOLD_MAX_LENGTH + 1];
-	struct signal_amounts got;
+	struct signal_periods got;
 	struct error error;
 
 	(void)state;
-	memset(text, ',', sizeof(text));
-	assert_int_equal(thresholds_parse(text, sizeof(text) - 1, &got, &error), 0);
-	assert_int_equal(thresholds_parse(text, sizeof(text), &got, &error), -E2BIG);
-	assert_int_equal(thresholds_parse(",\0,", 3, &got, &error), -EINVAL);
-}
-
-static void a_soft_threshold_needs_a_grace_period(void **state)
-{
-	struct eviction_config config = eviction_config_default();
-	struct error error;
-
-	(void)state;
-	assert_int_equal(eviction_config_check(&config, &error), 0);
-	assert_int_equal(grace_periods_parse(WITH_LENGTH("nodefs.inodesFree=1m30s"),
-					     &config.soft_grace, &error),
-			 0);
-	assert_int_equal(config.soft_grace.ms[FS_NODE], 90000);
-	assert_int_equal(eviction_config_check(&config, &error), -EINVAL);
-	assert_non_null(strstr(error.text, "imagefs.inodesFree has a soft threshold"));
-	assert_int_equal(grace_periods_parse(WITH_LENGTH("nodefs.inodesFree=-1s"),
-					     &config.soft_grace, &error),
-			 -ERANGE);
+	assert_int_equal(parse_grace_periods("nodefs.inodesFree=1m30s", &got, &error), 0);
+	assert_int_equal(got.ms[FS_NODE], 90000);
+	assert_true(got.given[FS_NODE] && !got.given[FS_IMAGE]);
+	assert_int_equal(parse_grace_periods("nodefs.inodesFree=-1s", &got, &error), -ERANGE);
 }
 
 static void a_mistyped_protection_is_refused(void **state)
 {
 	static const char *const labels[] = { "a==b", "=b", "a!=b", "ok,tier in (db)" };
-	struct eviction_config config = eviction_config_default();
 	struct error error;
+	const char *list;
 
 	(void)state;
-	config.protect_namespaces = ",a, b";
-	config.protect_label = "example.com/Keep_it,a=";
-	assert_int_equal(eviction_config_check(&config, &error), 0);
-	for (size_t i = 0; i < ARRAY_SIZE(labels); i++) {
-		config.protect_label = labels[i];
-		assert_int_equal(eviction_config_check(&config, &error), -EINVAL);
-	}
-	config.protect_label = NULL;
-	config.protect_namespaces = "kube-*";
-	assert_int_equal(eviction_config_check(&config, &error), -EINVAL);
+	assert_int_equal(parse_namespaces(",a, b", &list, &error), 0);
+	assert_int_equal(parse_labels("example.com/Keep_it,a=", &list, &error), 0);
+	for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
+		assert_int_equal(parse_labels(labels[i], &list, &error), -EINVAL);
+	assert_int_equal(parse_namespaces("kube-*", &list, &error), -EINVAL);
 }
 
 static void an_inode_limit_is_a_count_above_zero(void **state)
@@ -126,18 +119,18 @@ static void an_inode_limit_is_a_count_above_zero(void **state)
 	uint64_t limit;
 
 	(void)state;
-	assert_int_equal(inode_limit_parse(WITH_LENGTH("100k"), &limit, &error), 0);
+	assert_int_equal(inode_limit_parse("100k", &limit, &error), 0);
 	assert_int_equal(limit, 100000);
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
-		assert_int_equal(inode_limit_parse(WITH_LENGTH(bad[i]), &limit, &error), -EINVAL);
+		assert_int_equal(inode_limit_parse(bad[i], &limit, &error), -EINVAL);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_kubelets_other_signals_are_named),
-		cmocka_unit_test(oversized_and_binary_texts_are_refused),
-		cmocka_unit_test(a_soft_threshold_needs_a_grace_period),
+		cmocka_unit_test(an_oversized_list_is_refused),
+		cmocka_unit_test(grace_periods_are_durations),
 		cmocka_unit_test(a_mistyped_protection_is_refused),
 		cmocka_unit_test(an_inode_limit_is_a_count_above_zero),
 	};

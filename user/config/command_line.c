@@ -1,0 +1,153 @@
+#include "config/command_line.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <limits.h>
+
+#include "base/alloc.h"
+#include "base/buffer.h"
+#include "base/cleanup.h"
+#include "config/config_file.h"
+#include "config/option_table.h"
+#include "config/thresholds.h"
+
+static int unknown_flag(enum command_bit command, const char *name, const char *flag,
+			struct error *error)
+{
+	size_t distance;
+	const struct option_spec *nearest = option_nearest(flag, command, &distance);
+
+	if (distance <= 3 && strlen(flag) > 4)
+		return error_set(error, -EINVAL, "unknown flag %.100s; did you mean --%s?", flag,
+				 nearest->name);
+	return error_set(error, -EINVAL, "unknown flag %.100s; 'nodetally %s --help' lists them",
+			 flag, name);
+}
+
+/* What getopt_long returns for it. */
+static int code_of(const struct option_spec *spec)
+{
+	return spec->letter ?: UCHAR_MAX + 1 + (int)(spec - option_table);
+}
+
+static const struct option_spec *spec_of(enum command_bit command, int code)
+{
+	for (size_t i = 0; i < option_count; i++)
+		if (option_table[i].commands & command && code_of(&option_table[i]) == code)
+			return &option_table[i];
+	return NULL;
+}
+
+/* Puts the value of each flag in `given`, at its index in the table. */
+static int flags_collect(enum command_bit command, int argc, char **argv, char **given,
+			 struct error *error)
+{
+	AUTO(free_memory) struct option *longs = xcalloc(option_count + 1, sizeof(*longs));
+	AUTO(buffer_free) struct buffer letters = { 0 };
+	size_t count = 0;
+
+	buffer_puts(&letters, "+:");
+	for (const struct option_spec *spec = option_table; spec < option_table + option_count;
+	     spec++) {
+		if (!(spec->commands & command))
+			continue;
+		longs[count++] =
+			(struct option){ spec->name,
+					 spec->value ? required_argument : optional_argument,
+					 .val = code_of(spec) };
+		if (spec->letter)
+			buffer_printf(&letters, "%c:", spec->letter);
+	}
+
+	optind = 0;
+	for (int at = 1, code; (code = getopt_long(argc, argv, letters.data, longs, NULL)) != -1;
+	     at = optind) {
+		AUTO(free_memory) char *flag = xstrndup(argv[at], strcspn(argv[at], "="));
+		const struct option_spec *spec = spec_of(command, code == ':' ? optopt : code);
+		const char *value = optarg ?: "true";
+		AUTO(free_memory) char *earlier = NULL;
+
+		/* getopt_long takes abbreviations, which any new flag could make ambiguous. */
+		if (!spec || (flag[1] == '-' && !streq(flag + 2, spec->name)))
+			return unknown_flag(command, argv[0], flag, error);
+		if (code == ':' || (value == argv[at + 1] && skip_prefix(value, "--")))
+			return error_set(error, -EINVAL, "%s needs a value; write --%s=%s", flag,
+					 spec->name, spec->value);
+		value += value == argv[at] + 2 && *value == '='; /* -o=json, as kubectl takes it */
+		earlier = given[spec - option_table];
+		given[spec - option_table] = earlier && spec->is_list
+						     ? xasprintf("%s,%s", earlier, value)
+						     : xstrdup(value);
+	}
+	if (optind < argc)
+		return error_set(
+			error, -EINVAL,
+			"unexpected argument '%.100s'; 'nodetally %s --help' lists the flags",
+			argv[optind], argv[0]);
+	return 0;
+}
+
+static int apply(const struct option_spec *spec, const char *text, const char *variable,
+		 struct options *options, struct error *error)
+{
+	struct error cause;
+	int r = option_apply(spec, xstrdup(text), options, &cause);
+
+	if (r < 0)
+		return error_set(error, r, "%s%s: %s", variable ? "$" : "--",
+				 variable ?: spec->name, cause.text);
+	return 0;
+}
+
+/* Each source of settings overwrites the one before it. */
+static int apply_all(enum command_bit command, char **given, struct options *options,
+		     struct error *error)
+{
+	AUTO(yaml_file_free) struct yaml_file *file = NULL;
+	int r = 0;
+
+	for (size_t i = 0; i < option_count && r == 0; i++) {
+		const struct option_spec *spec = &option_table[i];
+		const char *variable = spec->commands & command ? spec->environment : NULL;
+		const char *inherited = variable ? getenv(variable) : NULL;
+
+		if (given[i] && !option_is_key(spec)) /* such as --config, which is needed next */
+			r = apply(spec, given[i], NULL, options, error);
+		else if (inherited && !given[i])
+			r = apply(spec, inherited, variable, options, error);
+		else if (spec->fallback)
+			r = apply(spec, spec->fallback, NULL, options, error);
+	}
+	if (r == 0 && options->config)
+		r = config_read(options->config, &file, error)
+			    ?: config_apply(file, options, error);
+	for (size_t i = 0; i < option_count && r == 0; i++)
+		if (given[i] && option_is_key(&option_table[i]))
+			r = apply(&option_table[i], given[i], NULL, options, error);
+	return r ?: thresholds_check(&options->eviction, error);
+}
+
+int options_parse(enum command_bit command, int argc, char **argv, struct options *out,
+		  struct error *error)
+{
+	char **given;
+	int r;
+
+	*out = (struct options){ 0 };
+	for (int i = 1; i < argc; i++)
+		out->help |= streq(argv[i], "--help") || streq(argv[i], "-h");
+	if (out->help)
+		return 0;
+
+	given = xcalloc(option_count, sizeof(*given));
+	r = flags_collect(command, argc, argv, given, error)
+		    ?: apply_all(command, given, out, error);
+	strings_free(given, option_count);
+	return r;
+}
+
+void options_free(struct options *options)
+{
+	strings_free(options->strings, options->string_count);
+	*options = (struct options){ 0 };
+}
