@@ -140,7 +140,7 @@ top_open() {
 }
 
 @test "top sorts, filters and resizes in a terminal, and leaves it as it was" {
-	top_open NO_COLOR=
+	top_open NO_COLOR= LINES=5 COLUMNS=30
 	wait_for screen_has 'nodefs +\[\|+ +\] +[0-9.]+%'
 	wait_for screen_has 'VERDICT¶default/loader +200[0-9]{2} +200[0-9]{2} +- +0 +0\.00 +0\.10 quiet¶default/writer'
 	screen_has '¶/evil\\x1b\[2J +700 '
@@ -164,6 +164,30 @@ top_open() {
 	run nodetally top --interval 100ms
 	has '^default/loader +200[0-9]{2} '
 	not has $'\e'
+}
+
+# The image has no shell and no locale settings, and describes one terminal.
+@test "top works from the image, whatever TERM says, with wide names and the arrow keys" {
+	local root=$BATS_TEST_TMPDIR/root term
+	"$TOOLS/image" "$NODETALLY" localhost/nodetally:test "$root.tar"
+	mkdir "$root.layout"
+	tar -C "$root.layout" -xf "$root.tar"
+	umoci raw unpack --image "$root.layout:localhost/nodetally:test" "$root"
+	on_node sh -c 'cd "$(findmnt -nt cgroup2 -o TARGET)" && mkdir "$0" && echo $$ >"$0/cgroup.procs" &&
+		exec "$@"' é日本 "$WORKLOAD" leak /var/tmp --exit --count 900
+
+	for term in TERM={xterm,xterm-256color,screen,tmux-256color,no-such} NO_TERM=; do
+		terminal -u new-session -d -s "$term" -x 80 -y 24 nsenter --target "$CLUSTER_PID" --net \
+			env -i "$term" "$(command -v chroot)" "$root" /usr/bin/nodetally top
+		wait_for screen_has '¶/é日本 {21}900 ' -t "$term"
+		screen_has $'\e\\[32m' -e -t "$term"
+		terminal resize-window -t "$term" -y 11
+		wait_for screen_has '^nodetally .*VERDICT¶default/loader.*\(q\)uit[^¶]*¶$' -t "$term"
+		terminal send-keys -t "$term" Down
+		wait_for screen_has 'VERDICT¶default/writer' -t "$term"
+		terminal send-keys -t "$term" Up
+		wait_for screen_has 'VERDICT¶default/loader' -t "$term"
+	done
 }
 
 @test "doctor passes beside an agent, and gives a remedy for each thing that is wrong" {

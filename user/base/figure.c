@@ -32,15 +32,15 @@ struct figure figure_change(int64_t value)
 	return scaled(value, "+");
 }
 
-struct unit {
+struct figure_unit {
 	double seconds;
 	const char *name;
 };
 
-/* The largest of which there are two. */
-static const struct unit *unit_for(double seconds)
+/* The largest unit that fits at least twice. */
+static const struct figure_unit *unit_for(double seconds)
 {
-	static const struct unit units[] = {
+	static const struct figure_unit units[] = {
 		{ 86400, "days" }, { 3600, "hours" }, { 60, "minutes" }, { 1, "seconds" }
 	};
 	size_t i = 0;
@@ -52,7 +52,7 @@ static const struct unit *unit_for(double seconds)
 
 struct figure figure_seconds(double seconds)
 {
-	const struct unit *unit = unit_for(seconds);
+	const struct figure_unit *unit = unit_for(seconds);
 	struct figure figure;
 
 	snprintf(figure.text, sizeof(figure.text), "%.0f%c", seconds / unit->seconds,
@@ -62,7 +62,7 @@ struct figure figure_seconds(double seconds)
 
 struct figure figure_span(double seconds)
 {
-	const struct unit *unit = unit_for(seconds);
+	const struct figure_unit *unit = unit_for(seconds);
 	struct figure figure;
 
 	snprintf(figure.text, sizeof(figure.text), "%.*f %s", seconds < 2, seconds / unit->seconds,

@@ -1,5 +1,8 @@
 #include "base/text.h"
 
+#include <unictype.h>
+#include <unistr.h>
+
 #include "base/alloc.h"
 #include "base/cleanup.h"
 
@@ -7,87 +10,47 @@
 
 size_t text_decode(const char *text, uint32_t *character)
 {
-	static const uint32_t shortest[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
-	const unsigned char *bytes = (const unsigned char *)text;
-	size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
-	uint32_t value = bytes[0] & (0x7fU >> length);
-
-	if (bytes[0] < 0x80) {
-		*character = bytes[0];
-		return 1;
-	}
-	if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
-		return 0;
-	for (size_t i = 1; i < length; i++) {
-		if ((bytes[i] & 0xc0) != 0x80)
-			return 0;
-		value = value << 6 | (bytes[i] & 0x3fU);
-	}
-	if (value < shortest[length] || value > 0x10ffff || (value >= 0xd800 && value <= 0xdfff))
-		return 0;
-	*character = value;
-	return length;
+	return (size_t)MAX(u8_strmbtouc(character, (const uint8_t *)text), 0);
 }
 
 /* Copies `text`, writing `mark` and two hex digits for each byte that is stray or unwanted. */
-static void append_escaped(struct buffer *out, const char *text, bool (*unwanted)(uint32_t),
-			   const char *mark)
+static char *escape(const char *text, bool (*unwanted)(ucs4_t), const char *mark)
 {
-	const char *kept = text;
+	struct buffer out = { 0 };
 
 	while (*text) {
-		uint32_t character;
-		size_t length = text_decode(text, &character);
+		ucs4_t character;
+		int length = u8_strmbtouc(&character, (const uint8_t *)text);
 
-		if (length && !unwanted(character)) {
+		if (length > 0 && !unwanted(character)) {
+			buffer_append(&out, text, (size_t)length);
 			text += length;
-			continue;
+		} else {
+			/* The other bytes of an unwanted character are stray without this one. */
+			buffer_printf(&out, "%s%02x", mark, (unsigned char)*text++);
 		}
-		/* The other bytes of an unwanted character are stray without this one. */
-		buffer_append(out, kept, (size_t)(text - kept));
-		buffer_printf(out, "%s%02x", mark, (unsigned char)*text);
-		kept = ++text;
 	}
-	buffer_puts(out, kept);
+	return buffer_take(&out);
 }
 
-static bool is_replacement(uint32_t character)
+static bool is_replacement(ucs4_t character)
 {
 	return character == REPLACEMENT_CHARACTER;
 }
 
-static bool is_active(uint32_t character)
+static bool is_unprintable(ucs4_t character)
 {
-	return character < 0x20 || (character >= 0x7f && character <= 0x9f) || character == 0x61c ||
-	       character == 0x200e || character == 0x200f ||
-	       (character >= 0x2028 && character <= 0x202e) ||
-	       (character >= 0x2066 && character <= 0x2069);
-}
-
-void text_append_utf8(struct buffer *out, const char *text)
-{
-	append_escaped(out, text, is_replacement, "\xef\xbf\xbd");
-}
-
-void text_append_printable(struct buffer *out, const char *text)
-{
-	append_escaped(out, text, is_active, "\\x");
+	return !uc_is_print(character) || uc_is_property_bidi_control(character);
 }
 
 char *text_to_utf8(const char *text)
 {
-	struct buffer out = { 0 };
-
-	text_append_utf8(&out, text);
-	return buffer_take(&out);
+	return escape(text, is_replacement, "\xef\xbf\xbd");
 }
 
 char *text_to_printable(const char *text)
 {
-	struct buffer out = { 0 };
-
-	text_append_printable(&out, text);
-	return buffer_take(&out);
+	return escape(text, is_unprintable, "\\x");
 }
 
 char *text_vformat_printable(const char *format, va_list args)

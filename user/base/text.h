@@ -14,14 +14,12 @@ size_t text_decode(const char *text, uint32_t *character);
  * So do the bytes of a U+FFFD that was there already, which keeps distinct names distinct. All
  * else is unchanged.
  */
-void text_append_utf8(struct buffer *out, const char *text);
 char *text_to_utf8(const char *text) __attribute__((returns_nonnull));
 
 /*
- * Inert on a terminal and in a log. Stray bytes, control characters, line separators and the
- * characters that reorder text become \xNN, byte by byte.
+ * Inert on a terminal and in a log. Stray bytes, control characters, line separators, unassigned
+ * code points and the characters that reorder text become \xNN, byte by byte.
  */
-void text_append_printable(struct buffer *out, const char *text);
 char *text_to_printable(const char *text) __attribute__((returns_nonnull));
 char *text_vformat_printable(const char *format, va_list args) PRINTF(1, 0)
 	__attribute__((returns_nonnull));

@@ -1,42 +1,22 @@
 #include "cli/cells.h"
 
-#include <inttypes.h>
-#include <wchar.h>
+#include <unistr.h>
+#include <uniwidth.h>
 
 #include "base/cleanup.h"
 #include "base/text.h"
 
 #define CUT_MARK '~'
 
-/* Printable, and every character has a width in this locale. */
-static char *showable(const char *text)
-{
-	AUTO(free_memory) char *printable = text_to_printable(text);
-	struct buffer out = { 0 };
-
-	for (text = printable; *text;) {
-		uint32_t character;
-		size_t length = text_decode(text, &character);
-
-		if (length && wcwidth((wchar_t)character) >= 0) {
-			buffer_append(&out, text, length);
-			text += length;
-		} else {
-			buffer_printf(&out, "\\x%02x", (unsigned char)*text++);
-		}
-	}
-	return buffer_take(&out);
-}
-
-/* Passes over as much of a showable text as fits in `limit` columns. Returns the columns. */
+/* Passes over as much of a printable text as fits in `limit` columns. Returns the columns. */
 static size_t advance(const char **text, size_t limit)
 {
 	size_t columns = 0;
 
 	while (**text) {
-		uint32_t character = 0;
-		size_t length = text_decode(*text, &character);
-		size_t width = (size_t)wcwidth((wchar_t)character);
+		ucs4_t character;
+		int length = u8_strmbtouc(&character, (const uint8_t *)*text);
+		size_t width = (size_t)uc_width(character, "UTF-8");
 
 		if (width > limit - columns)
 			break;
@@ -53,7 +33,7 @@ static size_t width_of(const char *shown)
 
 size_t cell_width(const char *text)
 {
-	AUTO(free_memory) char *shown = showable(text);
+	AUTO(free_memory) char *shown = text_to_printable(text);
 
 	return width_of(shown);
 }
@@ -79,7 +59,7 @@ static void append_cut(struct buffer *out, const char *shown, size_t width, size
 
 void cell_append(struct buffer *out, const char *text, size_t width, enum cell_fit fit)
 {
-	AUTO(free_memory) char *shown = showable(text);
+	AUTO(free_memory) char *shown = text_to_printable(text);
 	size_t needed = width_of(shown);
 
 	if (needed > width) {

@@ -9,6 +9,6 @@ enum cell_fit {
 	CELL_NAME,  /* padded on the right; cut in the middle, since names differ at both ends */
 };
 
-/* Both follow LC_CTYPE: what the locale cannot show is written as \xNN. */
+/* Both take any bytes, and treat them as text_to_printable does. The locale plays no part. */
 size_t cell_width(const char *text);
 void cell_append(struct buffer *out, const char *text, size_t width, enum cell_fit fit);

@@ -12,11 +12,12 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "cli/doctor.h"
-#include "cli/fetch.h"
+#include "cli/source.h"
 #include "host/cgroups.h"
 #include "host/load.h"
 #include "host/paths.h"
 #include "kernel/objects.h"
+#include "serve/listen.h"
 
 /* The kernel gives its first PID namespace this inode number. */
 #define HOST_PID_NAMESPACE 0xEFFFFFFCU
@@ -225,9 +226,9 @@ static void check_port(struct doctor *doctor)
 	struct address address = doctor->options->listen;
 	struct error error;
 	AUTO(close_fd) int fd = listen_open(&address, &error);
-	json_auto_t *ranking = NULL;
+	AUTO(rank_reply_free) struct rank_reply ranking = { 0 };
 
-	if (fd == -EADDRINUSE && fetch_ranking(&address, &ranking, &error) == 0)
+	if (fd == -EADDRINUSE && source_ask_agent(&address, &ranking, &error) == 0)
 		doctor_note(doctor, FINDING_OK, "listen", "an agent serves on port %u",
 			    address.port);
 	else if (fd == -EADDRINUSE)

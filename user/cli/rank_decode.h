@@ -1,50 +1,81 @@
-/* Reads the JSON of /v1/rank. It may come from another version, so a missing member is empty. */
+/* /v1/rank as structs. It may come from another version, so a missing member is 0 or "". */
 #pragma once
 
-#include <jansson.h>
-#include <stdint.h>
+#include "base/buffer.h"
 
-#include "base/json.h"
-#include "base/util.h"
+struct rank_climb {
+	int64_t gain; /* 0 if there is no climb */
+	double seconds;
+	int64_t pods;
+};
 
-/* Bounded, so that sums of a few cannot overflow. */
-static inline int64_t member_integer(const json_t *object, const char *key)
-{
-	const int64_t bound = INT64_C(1) << 48;
-	int64_t value = json_integer_value(json_object_get(object, key));
+struct rank_identity {
+	const char *key; /* a pod's UID, or a cgroup's path, which starts with a slash */
+	char *name;	 /* "namespace/pod", "pod UID" or the path */
+	bool is_pod;
+};
 
-	return MAX(MIN(value, bound), -bound);
-}
+/* What a pod or cgroup holds on one filesystem. */
+struct rank_holder {
+	struct rank_identity id;
+	char *workload; /* "Deployment/web", or NULL */
+	int64_t rank;
+	int64_t inodes; /* in all locations */
+	int64_t elsewhere;
+	int64_t reclaimable;
+	int64_t rate;
+	struct rank_climb climb; /* with its replicas */
+	struct rank_climb own_climb;
+	const char *largest_dir;
+	const char *largest_dir_location;
+	int64_t largest_dir_inodes;
+	bool would_go;
+	bool is_cause;
+	bool is_victim;
+	const char *reason;
+	const char *explanation;
+};
 
-static inline double member_number(const json_t *object, const char *key)
-{
-	return json_number_value(json_object_get(object, key));
-}
+struct rank_fs {
+	const char *name;
+	const char *type;
+	const char *path;
+	bool counted;
+	bool has_victim;
+	int64_t inodes;
+	int64_t inodes_free;
+	int64_t unattributed;
+	int64_t rate;
+	double hard_seconds; /* until that threshold; 0 if it is crossed, or not in sight */
+	double kubelet_seconds;
+	const char *pressure;
+	const char *summary;
+	const char *threshold_summary;
+	struct rank_holder *holders;
+	size_t holder_count;
+};
 
-static inline bool member_true(const json_t *object, const char *key)
-{
-	return json_is_true(json_object_get(object, key));
-}
+struct rank_cpu_holder {
+	struct rank_identity id;
+	double seconds;
+	double requested_cores;
+};
 
-static inline bool holder_is_pod(const json_t *holder)
-{
-	return streq(member_text(holder, "kind"), "pod");
-}
+struct rank_reply {
+	struct json_t *json; /* owns every const string below */
+	const char *node;
+	const char *caveat;    /* why the figures may be wrong, or NULL */
+	struct buffer enforce; /* "evict,taint" */
+	struct buffer taints;  /* "KEY, KEY (wanted)" */
+	bool evicts;
+	int64_t monotonic_ms;
+	double cpu_usage; /* from 0 to 1; negative if it is not known */
+	struct rank_fs *filesystems;
+	size_t fs_count;
+	struct rank_cpu_holder *cpu_holders; /* every pod and cgroup */
+	size_t cpu_holder_count;
+};
 
-/* Tells holders apart: a UID never starts with a slash, and a cgroup's path always does. */
-static inline const char *holder_key(const json_t *holder)
-{
-	return member_text(holder, holder_is_pod(holder) ? "uid" : "cgroup");
-}
-
-/* "namespace/pod", "pod UID" or a cgroup's path. The caller frees it. */
-char *holder_name(const json_t *holder);
-
-/* "Deployment/web", or "" for a holder that stands alone. The caller frees it. */
-char *holder_workload(const json_t *holder);
-
-/* One word: "evict" for the victim of `fs`, else the reason. */
-const char *holder_verdict(const json_t *fs, const json_t *holder);
-
-/* What a reader must know before trusting the figures, or NULL. */
-const char *ranking_caveat(const json_t *ranking);
+/* Returns 0, or -EBADMSG if `text` is not a ranking. */
+int rank_reply_decode(const struct buffer *text, struct rank_reply *out);
+void rank_reply_free(struct rank_reply *reply); /* for AUTO; takes a zeroed reply */

@@ -7,149 +7,96 @@
 #include "base/figure.h"
 #include "base/text.h"
 #include "cli/cells.h"
-#include "cli/rank_decode.h"
 
 #define NAME_WIDTH_MAX 64
 #define UNATTRIBUTED   "(unattributed)"
 
-static void append_line(struct buffer *out, const char *text)
+/* Ends a line with text that may hold anything. */
+PRINTF(2, 3) static void append_line(struct buffer *out, const char *format, ...)
 {
-	text_append_printable(out, text);
-	buffer_putc(out, '\n');
-}
+	AUTO(free_memory) char *printable = NULL;
+	va_list args;
 
-/* A longer name is never cut: it pushes its own row to the right. */
-static void append_name(struct buffer *out, const char *name, size_t width)
-{
-	cell_append(out, name, MAX(width, cell_width(name)), CELL_LEFT);
-}
-
-static void append_largest_dir(struct buffer *out, const json_t *dir)
-{
-	if (member_integer(dir, "inodes") == 0)
-		return;
-	buffer_printf(out, "%8s%" PRId64 " in ", "", member_integer(dir, "inodes"));
-	text_append_printable(out, member_text(dir, "location"));
-	buffer_putc(out, ' ');
-	append_line(out, member_text(dir, "path"));
+	va_start(args, format);
+	printable = text_vformat_printable(format, args);
+	va_end(args);
+	buffer_printf(out, "%s\n", printable);
 }
 
 /* "+1.9M in 8 days", or "-". */
-static char *climb_text(const json_t *climb)
+static char *climb_text(struct rank_climb climb)
 {
-	if (!json_is_object(climb))
+	if (!climb.gain)
 		return xstrdup("-");
-	return xasprintf("%s in %s", figure_change(member_integer(climb, "gain")).text,
-			 figure_span(member_number(climb, "seconds")).text);
+	return xasprintf("%s in %s", figure_change(climb.gain).text,
+			 figure_span(climb.seconds).text);
 }
 
-static void append_workload(struct buffer *out, const json_t *holder)
+static void append_holder(struct buffer *out, const struct rank_holder *holder, size_t width)
 {
-	const json_t *climb = json_object_get(holder, "climb");
-	AUTO(free_memory) char *workload = holder_workload(holder);
-	AUTO(free_memory) char *text = climb_text(climb);
+	AUTO(free_memory) char *own_climb = climb_text(holder->own_climb);
+	AUTO(free_memory) char *climb = climb_text(holder->climb);
 
-	if (!*workload)
-		return;
-	buffer_printf(out, "%8sof ", "");
-	text_append_printable(out, workload);
-	if (member_integer(climb, "pods") > 1)
-		buffer_printf(out, ", whose %" PRId64 " pods together climbed %s",
-			      member_integer(climb, "pods"), text);
-	buffer_putc(out, '\n');
-}
-
-static void append_holder(struct buffer *out, const json_t *holder, size_t width)
-{
-	AUTO(free_memory) char *name = holder_name(holder);
-	AUTO(free_memory) char *climb = climb_text(json_object_get(holder, "own_climb"));
-
-	if (holder_is_pod(holder))
-		buffer_printf(out, "%4" PRId64 "  ", member_integer(holder, "rank"));
+	if (holder->id.is_pod)
+		buffer_printf(out, "%4" PRId64 "  ", holder->rank);
 	else
 		buffer_puts(out, "   -  ");
-	append_name(out, name, width);
-	buffer_printf(out, "  %11" PRId64 "  %9" PRId64 "  %-21s  ",
-		      member_integer(holder, "reclaimable"),
-		      member_integer(json_object_get(holder, "inodes"), "elsewhere"), climb);
-	append_line(out, member_text(holder, "explanation"));
-	append_workload(out, holder);
-	append_largest_dir(out, json_object_get(holder, "largest_dir"));
+	/* A longer name is never cut: it pushes its own row to the right. */
+	cell_append(out, holder->id.name, MAX(width, cell_width(holder->id.name)), CELL_LEFT);
+	append_line(out, "  %11" PRId64 "  %9" PRId64 "  %-21s  %s", holder->reclaimable,
+		    holder->elsewhere, own_climb, holder->explanation);
+	if (holder->workload && holder->climb.pods > 1)
+		append_line(out, "%8sof %s, whose %" PRId64 " pods together climbed %s", "",
+			    holder->workload, holder->climb.pods, climb);
+	else if (holder->workload)
+		append_line(out, "%8sof %s", "", holder->workload);
+	if (holder->largest_dir_inodes)
+		append_line(out, "%8s%" PRId64 " in %s %s", "", holder->largest_dir_inodes,
+			    holder->largest_dir_location, holder->largest_dir);
 }
 
-static json_t *choose_holders(const json_t *fs, size_t rows)
+static void append_holders(struct buffer *out, const struct rank_fs *fs, size_t rows)
 {
-	const char *cause = holder_key(json_object_get(fs, "cause"));
-	json_t *chosen = json_array(), *holder;
-	size_t index, pods = 0, cgroups = 0;
+	AUTO(free_memory) size_t *chosen = NULL;
+	size_t count = 0, pods = 0, cgroups = 0, width = strlen(UNATTRIBUTED);
 
-	json_array_foreach(json_object_get(fs, "holders"), index, holder) {
-		size_t place = holder_is_pod(holder) ? ++pods : ++cgroups;
+	for (size_t i = 0; i < fs->holder_count; i++) {
+		const struct rank_holder *holder = &fs->holders[i];
+		size_t place = holder->id.is_pod ? ++pods : ++cgroups;
 
-		if (rows == 0 || place <= rows || member_true(holder, "would_go") ||
-		    streq(holder_key(holder), cause))
-			json_array_append(chosen, holder);
-	}
-	return chosen;
-}
-
-static void append_holders(struct buffer *out, const json_t *fs, size_t rows)
-{
-	json_auto_t *chosen = choose_holders(fs, rows);
-	size_t left_out = json_array_size(json_object_get(fs, "holders")) - json_array_size(chosen);
-	size_t index, width = strlen(UNATTRIBUTED);
-	const json_t *holder;
-
-	json_array_foreach(chosen, index, holder) {
-		AUTO(free_memory) char *name = holder_name(holder);
-
-		width = MAX(width, MIN(cell_width(name), NAME_WIDTH_MAX));
+		if (rows && place > rows && !holder->would_go && !holder->is_cause)
+			continue;
+		*APPEND(chosen, count) = i;
+		width = MAX(width, MIN(cell_width(holder->id.name), NAME_WIDTH_MAX));
 	}
 	buffer_printf(out, "\nRANK  %-*s  RECLAIMABLE  ELSEWHERE  %-21s  VERDICT\n", (int)width,
 		      "HOLDER", "CLIMB");
-	json_array_foreach(chosen, index, holder)
-		append_holder(out, holder, width);
-	buffer_printf(out,
-		      "   -  %-*s  %11d  %9" PRId64 "  %-21s  no known owner, such as images\n",
-		      (int)width, UNATTRIBUTED, 0, member_integer(fs, "unattributed"), "-");
-	if (left_out)
-		buffer_printf(out, "%zu smaller holders are left out; --rows=0 lists all.\n",
-			      left_out);
+	for (size_t i = 0; i < count; i++)
+		append_holder(out, &fs->holders[chosen[i]], width);
+	append_line(out, "   -  %-*s  %11d  %9" PRId64 "  %-21s  no known owner, such as images",
+		    (int)width, UNATTRIBUTED, 0, fs->unattributed, "-");
+	if (count < fs->holder_count)
+		append_line(out, "%zu smaller holders are left out; --rows=0 lists all.",
+			    fs->holder_count - count);
 }
 
-static bool evicts(const json_t *ranking)
+void rank_table_render(const struct rank_reply *reply, size_t rows, struct buffer *out)
 {
-	const json_t *action;
-	size_t index;
+	if (reply->caveat)
+		buffer_printf(out, "%s\n\n", reply->caveat);
+	for (size_t i = 0; i < reply->fs_count; i++) {
+		const struct rank_fs *fs = &reply->filesystems[i];
 
-	json_array_foreach(json_object_get(ranking, "enforce"), index, action)
-		if (streq(json_string_value(action) ?: "", "evict"))
-			return true;
-	return false;
-}
-
-void rank_table_render(const json_t *ranking, size_t rows, struct buffer *out)
-{
-	const json_t *fs;
-	size_t index;
-
-	if (ranking_caveat(ranking))
-		buffer_printf(out, "%s\n\n", ranking_caveat(ranking));
-	json_array_foreach(json_object_get(ranking, "filesystems"), index, fs) {
-		AUTO(free_memory)
-		char *heading = xasprintf("%s: %s at %s", member_text(fs, "fs"),
-					  member_text(fs, "type"), member_text(fs, "path"));
-
-		buffer_puts(out, index ? "\n" : "");
-		append_line(out, heading);
-		append_line(out, member_text(fs, "summary"));
-		if (json_is_object(json_object_get(fs, "victim")) && !evicts(ranking))
+		buffer_puts(out, i ? "\n" : "");
+		append_line(out, "%s: %s at %s", fs->name, fs->type, fs->path);
+		append_line(out, "%s", fs->summary);
+		if (fs->has_victim && !reply->evicts)
 			append_line(
 				out,
 				"It is only reported: this agent runs without --enforce=evict.");
-		if (*member_text(fs, "threshold_summary"))
-			append_line(out, member_text(fs, "threshold_summary"));
-		if (member_true(fs, "counted"))
+		if (*fs->threshold_summary)
+			append_line(out, "%s", fs->threshold_summary);
+		if (fs->counted)
 			append_holders(out, fs, rows);
 	}
 }

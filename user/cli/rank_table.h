@@ -1,10 +1,10 @@
 /* The table that `rank` prints. */
 #pragma once
 
-#include <jansson.h>
+#include "cli/rank_decode.h"
 
-#include "base/buffer.h"
-
-/* Lists at most `rows` pods and `rows` cgroups per filesystem, and those that would go. 0 lists
- * all. */
-void rank_table_render(const json_t *ranking, size_t rows, struct buffer *out);
+/*
+ * Lists the first `rows` pods and `rows` cgroups of each filesystem, or all if `rows` is 0. The
+ * main holder and those that would go are always listed.
+ */
+void rank_table_render(const struct rank_reply *reply, size_t rows, struct buffer *out);

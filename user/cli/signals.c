@@ -17,11 +17,8 @@ int signals_open(bool terminal, struct error *error)
 		signal(SIGHUP, SIG_DFL);
 		sigaddset(&set, SIGHUP);
 	}
-	if (terminal) {
+	if (terminal)
 		sigaddset(&set, SIGQUIT);
-		sigaddset(&set, SIGWINCH);
-		sigaddset(&set, SIGTSTP);
-	}
 	signal(SIGPIPE, SIG_IGN);
 	sigprocmask(SIG_BLOCK, &set, NULL);
 

@@ -6,8 +6,8 @@
 #include "base/error.h"
 
 /*
- * Takes SIGINT, SIGTERM and SIGHUP, and for a program that owns a terminal SIGQUIT, SIGWINCH and
- * SIGTSTP too. Ignores SIGPIPE. Call it before any thread starts. Returns a descriptor or -errno.
+ * Takes SIGINT, SIGTERM and SIGHUP, and for a program that owns a terminal SIGQUIT too.
+ * Ignores SIGPIPE. Call it before any thread starts. Returns a descriptor or -errno.
  */
 int signals_open(bool terminal, struct error *error);
 

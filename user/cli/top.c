@@ -1,3 +1,5 @@
+#include <curses.h>
+#include <errno.h>
 #include <locale.h>
 #include <signal.h>
 #include <stdio.h>
@@ -8,7 +10,6 @@
 #include "cli/flags.h"
 #include "cli/signals.h"
 #include "cli/source.h"
-#include "cli/terminal.h"
 #include "cli/top_frame.h"
 
 #define PIPED_WIDTH 80
@@ -19,42 +20,107 @@ static const char about[] =
 	"Keys: i, g, r, c and n sort; p shows pods only; j, k and the arrows scroll; q quits.";
 
 struct top {
-	struct source source;
-	struct terminal terminal;
+	struct rank_source source;
 	struct top_view view;
-	json_t *ranking;
-	json_t *previous;
+	struct rank_reply ranking;
+	struct rank_reply previous;
 	struct error problem;
+	SCREEN *screen; /* NULL when the output is a pipe */
+	bool styled;
+	bool has_keys; /* standard input is a terminal too */
 	int signal_fd;
 	bool done;
 };
 
+static const struct {
+	attr_t attributes;
+	short color; /* also the number of its pair; 0 is the terminal's default */
+} styles[] = {
+	[BOLD] = { A_BOLD, 0 },
+	[DIM] = { A_DIM, 0 },
+	[INVERSE] = { A_REVERSE, 0 },
+	[SORTED] = { A_BOLD | A_REVERSE, COLOR_CYAN },
+	[RED] = { A_BOLD, COLOR_RED },
+	[GREEN] = { A_NORMAL, COLOR_GREEN },
+	[YELLOW] = { A_NORMAL, COLOR_YELLOW },
+};
+
 static void top_free(struct top *top)
 {
-	terminal_leave(&top->terminal);
+	if (top->screen) {
+		flushinp();
+		endwin();
+		delscreen(top->screen);
+	}
 	source_close(&top->source);
-	json_decref(top->ranking);
-	json_decref(top->previous);
+	rank_reply_free(&top->ranking);
+	rank_reply_free(&top->previous);
 	close_fd(&top->signal_fd);
 }
 
-static void show(struct top *top)
+static int open_screen(struct top *top)
 {
-	AUTO(buffer_free) struct buffer frame = { 0 };
+	/* Frames are UTF-8, whatever the user's locale. */
+	setlocale(LC_CTYPE, "C.UTF-8");
+	/* ncurses would take these for the size, and ignore a resize. */
+	unsetenv("LINES");
+	unsetenv("COLUMNS");
+	/* Every current terminal understands what "screen" describes. The image has no other. */
+	top->screen = newterm(NULL, stdout, stdin) ?: newterm("screen", stdout, stdin);
+	if (!top->screen)
+		return error_set(
+			&top->problem, -ENOENT,
+			"terminfo does not describe this terminal; install ncurses-base, or set TERM=dumb");
+	top->has_keys = isatty(STDIN_FILENO);
+	top->styled = !*(getenv("NO_COLOR") ?: "");
+	cbreak();
+	noecho();
+	nodelay(stdscr, true);
+	keypad(stdscr, true);
+	typeahead(-1); /* or it stops drawing whenever standard input is readable */
+	curs_set(0);
+	start_color();
+	use_default_colors();
+	for (short color = COLOR_RED; color <= COLOR_CYAN; color++)
+		init_pair(color, color, -1);
+	return 0;
+}
 
-	if (top->terminal.entered)
-		terminal_size(&top->view.width, &top->view.height);
-	top_frame_render(top->ranking, top->previous, &top->view, &frame);
-	if (top->terminal.entered)
-		terminal_show(buffer_text(&frame));
-	else if (puts(buffer_text(&frame)) < 0 || fflush(stdout) != 0)
+static void paint(struct top *top)
+{
+	AUTO(top_frame_free) struct top_frame frame = { 0 };
+	char *rest;
+
+	top->view.width = (size_t)COLS;
+	top->view.height = (size_t)LINES;
+	frame = top_frame_render(&top->ranking, &top->previous, &top->view);
+	rest = frame.text.data;
+	erase();
+	for (int y = 0; y < LINES && rest; y++)
+		mvaddstr(y, 0, strsep(&rest, "\n"));
+	for (size_t i = 0; i < frame.span_count && top->styled; i++) {
+		const struct top_span *span = &frame.spans[i];
+
+		mvchgat((int)span->y, (int)span->x, (int)span->width,
+			styles[span->style].attributes, styles[span->style].color, NULL);
+	}
+	redrawwin(stdscr); /* over whatever else has written to the terminal */
+	refresh();
+}
+
+static void print(struct top *top)
+{
+	AUTO(top_frame_free)
+	struct top_frame frame = top_frame_render(&top->ranking, &top->previous, &top->view);
+
+	if (puts(frame.text.data) < 0 || fflush(stdout) != 0)
 		top->done = true;
 }
 
-static void press(struct top *top, char key)
+static void press(struct top *top, int key)
 {
 	static const char sort_keys[] = "igrcn"; /* in the order of enum sort_key */
-	const char *sort = key ? strchr(sort_keys, key) : NULL;
+	const char *sort = key > 0 && key < KEY_MIN ? strchr(sort_keys, key) : NULL;
 	struct top_view *view = &top->view;
 
 	if (sort) {
@@ -62,35 +128,11 @@ static void press(struct top *top, char key)
 		view->scroll = 0;
 	} else if (key == 'p') {
 		view->pods_only = !view->pods_only;
-	} else if (key == 'j' || key == 'B') { /* the arrows send ESC [ B and ESC [ A */
+	} else if (key == 'j' || key == KEY_DOWN) {
 		view->scroll++;
-	} else if ((key == 'k' || key == 'A') && view->scroll > 0) {
+	} else if ((key == 'k' || key == KEY_UP) && view->scroll > 0) {
 		view->scroll--;
 	} else if (key == 'q') {
-		top->done = true;
-	}
-}
-
-static void read_keys(struct top *top)
-{
-	char keys[64];
-	ssize_t count = read(STDIN_FILENO, keys, sizeof(keys));
-
-	if (count <= 0)
-		top->done = true; /* the terminal has hung up */
-	for (ssize_t i = 0; i < count; i++)
-		press(top, keys[i]);
-}
-
-static void read_signal(struct top *top)
-{
-	int received = signals_next(top->signal_fd);
-
-	if (received == SIGTSTP) {
-		terminal_leave(&top->terminal);
-		raise(SIGSTOP);
-		terminal_enter(&top->terminal);
-	} else if (received && received != SIGWINCH) {
 		top->done = true;
 	}
 }
@@ -102,46 +144,42 @@ static void wait_until(struct top *top, uint64_t until_ms)
 			{ .fd = top->signal_fd, .events = POLLIN },
 			{ .fd = STDIN_FILENO, .events = POLLIN },
 		};
+		bool pressed = false;
 
-		source_wait(&top->source, fds, top->terminal.has_keys ? 2 : 1, until_ms);
-		if (fds[0].revents)
-			read_signal(top);
-		if (fds[1].revents)
-			read_keys(top);
-		if (top->terminal.entered && !top->done && (fds[0].revents || fds[1].revents))
-			show(top);
+		source_wait(&top->source, fds, top->has_keys ? 2 : 1, until_ms);
+		top->done = fds[0].revents || (fds[1].revents & (POLLHUP | POLLERR));
+		/* A resize interrupts the wait, and arrives as a key. */
+		for (int key; top->has_keys && (key = getch()) != ERR; pressed = true)
+			press(top, key);
+		if (pressed && !top->done)
+			paint(top);
 	}
-}
-
-static int refresh(struct top *top)
-{
-	json_t *fresh;
-	int status = source_fetch(&top->source, &fresh, &top->problem);
-
-	top->view.problem = status < 0 ? top->problem.text : NULL;
-	if (status < 0)
-		return status;
-	json_decref(top->previous);
-	top->previous = top->ranking;
-	top->ranking = fresh;
-	return 0;
 }
 
 /* In a terminal the last ranking stays up while the agent is away. A pipe gets an error. */
 static int watch(struct top *top, const struct options *options)
 {
-	bool live = top->terminal.entered;
-	uint64_t frames = options->frames ?: live ? UINT64_MAX : 1;
+	uint64_t frames = options->frames ?: top->screen ? UINT64_MAX : 1;
 
-	if (live)
-		show(top);
+	if (top->screen)
+		paint(top);
 	for (uint64_t frame = 0; frame < frames; frame++) {
+		struct rank_reply fresh;
+		int r;
+
 		wait_until(top, clock_now_ms() + options->interval_ms);
 		if (top->done)
 			break;
-		if (refresh(top) < 0 && !live)
+		r = source_fetch(&top->source, &fresh, &top->problem);
+		if (r < 0 && !top->screen)
 			return cli_fail("%s", top->problem.text);
-		show(top);
+		top->view.problem = r < 0 ? top->problem.text : NULL;
+		if (r == 0) {
+			rank_reply_free(&top->previous);
+			top->previous = top->ranking;
+			top->ranking = fresh;
+		}
+		(top->screen ? paint : print)(top);
 	}
 	return EXIT_OK;
 }
@@ -151,23 +189,17 @@ int cmd_top(int argc, char **argv)
 	AUTO(options_free) struct options options = { 0 };
 	AUTO(top_free) struct top top = { .signal_fd = -1 };
 	int status = flags_read(FOR_TOP, about, argc, argv, &options);
-	bool live = terminal_present();
+	bool live = isatty(STDOUT_FILENO) && !streq(getenv("TERM") ?: "", "dumb");
 
 	if (status >= 0)
 		return status;
+	top.view = (struct top_view){ .width = PIPED_WIDTH, .sort = options.sort };
 	top.signal_fd = signals_open(live, &top.problem);
-	if (top.signal_fd < 0 || source_open(&top.source, &options, &top.ranking, &top.problem) < 0)
+	if (top.signal_fd < 0 ||
+	    source_open(&top.source, &options, &top.ranking, &top.problem) < 0 ||
+	    (live && open_screen(&top) < 0))
 		return cli_fail("%s", top.problem.text);
-
-	setlocale(LC_CTYPE, "");
-	top.view = (struct top_view){
-		.width = PIPED_WIDTH,
-		.color = terminal_has_color(),
-		.sort = options.sort,
-	};
-	if (live)
-		terminal_enter(&top.terminal);
-	else
+	if (!live)
 		signal(SIGPIPE, SIG_DFL); /* end quietly when the reader does */
 	return watch(&top, &options);
 }

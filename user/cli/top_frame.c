@@ -6,27 +6,17 @@
 #include "base/cleanup.h"
 #include "base/figure.h"
 #include "cli/cells.h"
-#include "cli/rank_decode.h"
 #include "cli/top_rows.h"
 
 #define NAME_WIDTH_MIN	  16
 #define PIPED_NAME_MAX	  120
 #define SUMMARY_LINES_MAX 5
 #define FS_FIGURES_WIDTH  50
+#define BAR_WIDTH_MAX	  50
 #define WORKLOAD_WIDTH	  26
 #define WIDE		  110 /* a view this wide has room for the workloads */
 
-/* Parameters of the terminal's Select Graphic Rendition. */
-#define PLAIN	NULL
-#define BOLD	"1"
-#define DIM	"2"
-#define INVERSE "7"
-#define RED	"1;31"
-#define GREEN	"32"
-#define YELLOW	"33"
-#define SORTED	"1;7;36"
-
-enum column {
+enum top_column {
 	COLUMN_NAME,
 	COLUMN_WORKLOAD,
 	COLUMN_INODES,
@@ -56,35 +46,35 @@ static const struct {
 };
 
 /* Keeps what is drawn inside the view. */
-struct canvas {
-	struct buffer *out;
+struct top_canvas {
+	struct top_frame frame;
 	const struct top_view *view;
 	size_t width;
 	size_t x, y;
 };
 
-static bool is_full(const struct canvas *canvas)
+static bool is_full(const struct top_canvas *canvas)
 {
 	return canvas->view->height && canvas->y >= canvas->view->height;
 }
 
-static void draw_cell(struct canvas *canvas, const char *style, const char *text, size_t width,
-		      enum cell_fit fit)
+static void draw_cell(struct top_canvas *canvas, enum top_style style, const char *text,
+		      size_t width, enum cell_fit fit)
 {
-	bool styled = style && canvas->view->color;
+	struct top_frame *frame = &canvas->frame;
 
 	width = MIN(width, canvas->width - canvas->x);
 	if (width == 0 || is_full(canvas))
 		return;
-	if (styled)
-		buffer_printf(canvas->out, "\033[%sm", style);
-	cell_append(canvas->out, text, width, fit);
-	if (styled)
-		buffer_puts(canvas->out, "\033[m");
+	cell_append(&frame->text, text, width, fit);
+	if (style != PLAIN)
+		*APPEND(frame->spans, frame->span_count) =
+			(struct top_span){ canvas->y, canvas->x, width, style };
 	canvas->x += width;
 }
 
-PRINTF(3, 4) static void draw(struct canvas *canvas, const char *style, const char *format, ...)
+PRINTF(3, 4)
+static void draw(struct top_canvas *canvas, enum top_style style, const char *format, ...)
 {
 	AUTO(buffer_free) struct buffer text = { 0 };
 	va_list args;
@@ -95,9 +85,9 @@ PRINTF(3, 4) static void draw(struct canvas *canvas, const char *style, const ch
 	draw_cell(canvas, style, text.data, cell_width(text.data), CELL_LEFT);
 }
 
-static void end_line(struct canvas *canvas)
+static void end_line(struct top_canvas *canvas)
 {
-	struct buffer *out = canvas->out;
+	struct buffer *out = &canvas->frame.text;
 
 	if (is_full(canvas))
 		return;
@@ -109,7 +99,7 @@ static void end_line(struct canvas *canvas)
 }
 
 /* Breaks at spaces. A word wider than the view, such as a path, is cut in the middle. */
-static void draw_paragraph(struct canvas *canvas, const char *style, const char *text)
+static void draw_paragraph(struct top_canvas *canvas, enum top_style style, const char *text)
 {
 	size_t lines = 1;
 
@@ -132,76 +122,56 @@ static void draw_paragraph(struct canvas *canvas, const char *style, const char 
 	end_line(canvas);
 }
 
-static void draw_title(struct canvas *canvas, const json_t *ranking)
+static void draw_title(struct top_canvas *canvas, const struct rank_reply *reply)
 {
-	const json_t *usage = json_object_get(json_object_get(ranking, "cpu"), "usage_ratio");
-	const json_t *actions = json_object_get(ranking, "enforce"), *item;
-	const char *node = member_text(ranking, "node");
-	size_t i;
-
-	draw(canvas, BOLD, "nodetally  %s", *node ? node : "standalone");
-	draw(canvas, PLAIN, "%s", json_array_size(actions) ? "  enforcing " : "  observing");
-	json_array_foreach(actions, i, item)
-		draw(canvas, PLAIN, "%s%s", i ? "," : "", json_string_value(item) ?: "");
-	if (json_is_number(usage))
-		draw(canvas, PLAIN, "  CPU %.0f%%", 100 * json_number_value(usage));
+	draw(canvas, BOLD, "nodetally  %s", *reply->node ? reply->node : "standalone");
+	draw(canvas, PLAIN, "  %s%s", reply->enforce.length ? "enforcing " : "observing",
+	     buffer_text(&reply->enforce));
+	if (reply->cpu_usage >= 0)
+		draw(canvas, PLAIN, "  CPU %.0f%%", 100 * reply->cpu_usage);
 	end_line(canvas);
-
-	json_array_foreach(json_object_get(ranking, "taints"), i, item)
-		if (member_true(item, "active") || member_true(item, "wanted"))
-			draw(canvas, YELLOW, "%s%s%s",
-			     canvas->x ? ", " : "taints: ", member_text(item, "key"),
-			     member_true(item, "active") ? "" : " (wanted)");
-	if (canvas->x)
+	if (reply->taints.length) {
+		draw(canvas, YELLOW, "taints: %s", reply->taints.data);
 		end_line(canvas);
+	}
 }
 
-static void draw_bar(struct canvas *canvas, const char *style, double share, size_t width)
+static void draw_filesystem(struct top_canvas *canvas, const struct rank_fs *fs)
 {
-	AUTO(buffer_free) struct buffer bar = { 0 };
-
-	for (size_t i = 0; i < width; i++)
-		buffer_putc(&bar, (double)i + 0.5 < share * (double)width ? '|' : ' ');
-	draw(canvas, PLAIN, "[");
-	draw_cell(canvas, style, buffer_text(&bar), width, CELL_LEFT);
-	draw(canvas, PLAIN, "]");
-}
-
-static void draw_filesystem(struct canvas *canvas, const json_t *fs)
-{
-	const json_t *times = json_object_get(fs, "threshold_seconds");
-	const char *next = member_number(times, "hard") > 0 ? "hard" : "kubelet";
-	int64_t total = member_integer(fs, "inodes"), free = member_integer(fs, "inodes_free");
-	double used = total > 0 ? 1 - (double)free / (double)total : 0;
-	const char *pressure = member_text(fs, "pressure");
-	const char *style = streq(pressure, "active") ? RED
-			    : streq(pressure, "none") ? GREEN
-						      : YELLOW;
+	double used = fs->inodes > 0 ? 1 - (double)fs->inodes_free / (double)fs->inodes : 0;
+	double seconds = fs->hard_seconds > 0 ? fs->hard_seconds : fs->kubelet_seconds;
+	bool calm = streq(fs->pressure, "none");
+	enum top_style style = calm ? GREEN : streq(fs->pressure, "active") ? RED : YELLOW;
 	size_t room = MAX(canvas->width, FS_FIGURES_WIDTH + 20) - FS_FIGURES_WIDTH - 10;
+	char bar[BAR_WIDTH_MAX + 1] = "";
 
-	draw_cell(canvas, BOLD, member_text(fs, "fs"), 8, CELL_LEFT);
-	draw_bar(canvas, style, used, MIN(room, 50));
+	for (size_t i = 0; i < MIN(room, BAR_WIDTH_MAX); i++)
+		bar[i] = (double)i + 0.5 < used * (double)MIN(room, BAR_WIDTH_MAX) ? '|' : ' ';
+	draw_cell(canvas, BOLD, fs->name, 8, CELL_LEFT);
+	draw(canvas, PLAIN, "[");
+	draw(canvas, style, "%s", bar);
+	draw(canvas, PLAIN, "]");
 	draw(canvas, style, " %5.1f%%", 100 * used);
-	draw(canvas, PLAIN, "  %s free  %s/s", figure_count(free).text,
-	     figure_change(member_integer(fs, "rate")).text);
-	if (member_number(times, next) > 0)
-		draw(canvas, style, "  %s in %s", next,
-		     figure_seconds(member_number(times, next)).text);
+	draw(canvas, PLAIN, "  %s free  %s/s", figure_count(fs->inodes_free).text,
+	     figure_change(fs->rate).text);
+	if (seconds > 0)
+		draw(canvas, style, "  %s in %s", fs->hard_seconds > 0 ? "hard" : "kubelet",
+		     figure_seconds(seconds).text);
 	end_line(canvas);
-	draw_paragraph(canvas, streq(pressure, "none") ? DIM : style, member_text(fs, "summary"));
+	draw_paragraph(canvas, calm ? DIM : style, fs->summary);
 }
 
 static size_t figures_width(size_t view_width)
 {
 	size_t width = 0;
 
-	for (enum column column = 0; column < COLUMNS; column++)
+	for (enum top_column column = 0; column < COLUMNS; column++)
 		width += columns[column].width;
 	return view_width >= WIDE ? width : width - WORKLOAD_WIDTH;
 }
 
 /* In a narrow view the columns on the right give way. */
-static void draw_column(struct canvas *canvas, enum column column, const char *style,
+static void draw_column(struct top_canvas *canvas, enum top_column column, enum top_style style,
 			const char *text)
 {
 	size_t width = columns[column].width, figures = figures_width(canvas->width);
@@ -230,34 +200,36 @@ static struct figure figure_cores(double cores, bool known)
 	return figure;
 }
 
-static void draw_row(struct canvas *canvas, const struct top_row *row)
+static void draw_row(struct top_canvas *canvas, const struct top_row *row)
 {
-	const char *style = streq(row->verdict, "evict") ? RED : row->would_go ? YELLOW : PLAIN;
-	bool over_request = row->requested_cores > 0 && row->cores > row->requested_cores;
+	enum top_style style = streq(row->verdict, "evict") ? RED : row->would_go ? YELLOW : PLAIN;
+	const struct rank_identity *id = &row->holder->id;
+	double requested = row->holder->requested_cores;
+	bool over_request = requested > 0 && row->cores > requested;
 	AUTO(free_memory)
-	char *climb = xasprintf("%s/%s", figure_change(row->climb).text,
-				figure_seconds(MAX(row->climb_seconds, 1)).text);
+	char *climb = xasprintf("%s/%s", figure_change(row->climb.gain).text,
+				figure_seconds(MAX(row->climb.seconds, 1)).text);
 
-	draw_column(canvas, COLUMN_NAME, row->is_pod ? style : DIM, row->name);
+	draw_column(canvas, COLUMN_NAME, id->is_pod ? style : DIM, id->name);
 	draw_column(canvas, COLUMN_WORKLOAD, style, row->workload ?: "");
 	draw_column(canvas, COLUMN_INODES, style, figure_count(row->inodes).text);
 	draw_column(canvas, COLUMN_RECLAIMABLE, style,
-		    row->is_pod ? figure_count(row->reclaimable).text : "-");
-	draw_column(canvas, COLUMN_CLIMB, style, row->climb ? climb : "-");
+		    id->is_pod ? figure_count(row->reclaimable).text : "-");
+	draw_column(canvas, COLUMN_CLIMB, style, row->climb.gain ? climb : "-");
 	draw_column(canvas, COLUMN_RATE, style, figure_change(row->rate).text);
 	draw_column(canvas, COLUMN_CPU, over_request ? YELLOW : style,
 		    figure_cores(row->cores, row->cores >= 0).text);
-	draw_column(canvas, COLUMN_REQUEST, style,
-		    figure_cores(row->requested_cores, row->requested_cores > 0).text);
+	draw_column(canvas, COLUMN_REQUEST, style, figure_cores(requested, requested > 0).text);
 	draw_column(canvas, COLUMN_VERDICT, style, row->verdict);
 	end_line(canvas);
 }
 
-static void draw_table(struct canvas *canvas, const struct top_rows *rows, struct top_view *view)
+static void draw_table(struct top_canvas *canvas, const struct top_rows *rows,
+		       struct top_view *view)
 {
 	size_t room = rows->count;
 
-	for (enum column column = 0; column < COLUMNS; column++)
+	for (enum top_column column = 0; column < COLUMNS; column++)
 		draw_column(canvas, column,
 			    columns[column].sort == (int)view->sort ? SORTED : INVERSE,
 			    columns[column].title);
@@ -274,7 +246,7 @@ static void draw_table(struct canvas *canvas, const struct top_rows *rows, struc
 	}
 }
 
-static void draw_keys(struct canvas *canvas, size_t row_count)
+static void draw_keys(struct top_canvas *canvas, size_t row_count)
 {
 	static const char *const names[] = { "inodes", "growth", "rate", "cpu", "name" };
 
@@ -296,8 +268,8 @@ static size_t width_for_whole_names(const struct top_rows *rows)
 	bool workloads = false;
 
 	for (size_t i = 0; i < rows->count; i++) {
-		longest = MAX(longest, cell_width(rows->items[i].name));
-		workloads |= rows->items[i].workload && *rows->items[i].workload;
+		longest = MAX(longest, cell_width(rows->items[i].holder->id.name));
+		workloads |= rows->items[i].workload != NULL;
 	}
 	longest = MIN(longest, PIPED_NAME_MAX);
 	if (!workloads && longest + figures_width(0) < WIDE)
@@ -305,25 +277,30 @@ static size_t width_for_whole_names(const struct top_rows *rows)
 	return MAX(longest + figures_width(WIDE), WIDE);
 }
 
-void top_frame_render(const json_t *ranking, const json_t *previous, struct top_view *view,
-		      struct buffer *out)
+struct top_frame top_frame_render(const struct rank_reply *reply, const struct rank_reply *previous,
+				  struct top_view *view)
 {
-	AUTO(top_rows_free)
-	struct top_rows rows = top_rows_build(ranking, previous, view->sort, view->pods_only);
-	struct canvas canvas = { .out = out, .view = view, .width = view->width };
-	const char *caveat = view->problem ?: ranking_caveat(ranking);
-	const json_t *fs;
-	size_t i;
+	struct top_rows rows = top_rows_build(reply, previous, view->sort, view->pods_only);
+	struct top_canvas canvas = { .view = view, .width = view->width };
+	const char *caveat = view->problem ?: reply->caveat;
 
 	if (!view->height)
 		canvas.width = MAX(canvas.width, width_for_whole_names(&rows));
-	draw_title(&canvas, ranking);
+	draw_title(&canvas, reply);
 	if (caveat)
 		draw_paragraph(&canvas, RED, caveat);
-	json_array_foreach(json_object_get(ranking, "filesystems"), i, fs)
-		draw_filesystem(&canvas, fs);
+	for (size_t i = 0; i < reply->fs_count; i++)
+		draw_filesystem(&canvas, &reply->filesystems[i]);
 	end_line(&canvas);
 	draw_table(&canvas, &rows, view);
 	if (view->height)
 		draw_keys(&canvas, rows.count);
+	free(rows.items);
+	return canvas.frame;
+}
+
+void top_frame_free(struct top_frame *frame)
+{
+	buffer_free(&frame->text);
+	free(frame->spans);
 }

@@ -1,21 +1,41 @@
-/* Draws one frame of `top` as lines of text. No I/O. */
+/* Lays out one frame of `top`. No I/O. */
 #pragma once
 
-#include <jansson.h>
-
-#include "base/buffer.h"
+#include "cli/rank_decode.h"
 #include "config/options.h"
 
 struct top_view {
 	size_t width;
 	size_t height; /* 0 for a pipe: every row, whole names and no key hints */
-	bool color;
 	enum sort_key sort;
 	bool pods_only;
 	size_t scroll;	     /* rows to skip; drawing brings it back into range */
 	const char *problem; /* why the ranking is stale, or NULL */
 };
 
+enum top_style {
+	PLAIN,
+	BOLD,
+	DIM,
+	INVERSE,
+	SORTED,
+	RED,
+	GREEN,
+	YELLOW
+};
+
+struct top_span {
+	size_t y, x, width;
+	enum top_style style;
+};
+
+struct top_frame {
+	struct buffer text; /* plain lines, each ending in a newline */
+	struct top_span *spans;
+	size_t span_count;
+};
+
 /* No line is wider than the view, and there are at most `height` of them. */
-void top_frame_render(const json_t *ranking, const json_t *previous, struct top_view *view,
-		      struct buffer *out);
+struct top_frame top_frame_render(const struct rank_reply *reply, const struct rank_reply *previous,
+				  struct top_view *view);
+void top_frame_free(struct top_frame *frame); /* for AUTO */

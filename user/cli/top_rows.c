@@ -3,60 +3,17 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "cli/rank_decode.h"
 
 #define DESCENDING(a, b) ORDER(b, a)
 
-static json_t *cpu_holders(const json_t *ranking)
+static int compare_key(const void *key, const void *row)
 {
-	return json_object_get(json_object_get(ranking, "cpu"), "holders");
+	return strcmp(key, ((const struct top_row *)row)->holder->id.key);
 }
 
-/* A JSON object serves as the hash table. */
-static json_t *index_by_key(const json_t *holders)
+static int compare_by_key(const void *left, const void *right)
 {
-	json_t *index = json_object(), *holder;
-	size_t i;
-
-	json_array_foreach(holders, i, holder)
-		json_object_set(index, holder_key(holder), holder);
-	return index;
-}
-
-static double cores_between(const json_t *before, const json_t *now, int64_t elapsed_ms)
-{
-	double used = member_number(now, "seconds") - member_number(before, "seconds");
-
-	return before && elapsed_ms > 0 && used >= 0 ? used * 1000 / (double)elapsed_ms : -1;
-}
-
-static void add_filesystem(struct top_row *row, const json_t *fs, const json_t *holder)
-{
-	int64_t inodes = 0;
-	const char *location;
-	json_t *counts = json_object_get(holder, "inodes"), *count;
-	const char *verdict = holder_verdict(fs, holder);
-	const json_t *climb = json_object_get(holder, "own_climb");
-	bool would_go = member_true(holder, "would_go");
-
-	json_object_foreach(counts, location, count)
-		inodes += member_integer(counts, location);
-
-	/*
-	 * The verdict that matters: the gravest, else that of the filesystem where it holds most.
-	 */
-	if (!streq(row->verdict, "evict") &&
-	    (would_go || (!row->would_go && inodes >= row->inodes)))
-		row->verdict = verdict;
-	row->would_go |= would_go;
-	row->inodes += inodes;
-	row->reclaimable += member_integer(holder, "reclaimable");
-	if (member_integer(climb, "gain") > row->climb) {
-		row->climb = member_integer(climb, "gain");
-		row->climb_seconds = member_number(climb, "seconds");
-	}
-	row->workload = row->workload ?: holder_workload(holder);
-	row->rate += member_integer(holder, "rate") + member_integer(holder, "elsewhere_rate");
+	return compare_key(((const struct top_row *)left)->holder->id.key, right);
 }
 
 static int compare_rows(const void *left, const void *right, void *context)
@@ -64,57 +21,61 @@ static int compare_rows(const void *left, const void *right, void *context)
 	const struct top_row *a = left, *b = right;
 	const int by[] = {
 		[SORT_INODES] = DESCENDING(a->inodes, b->inodes),
-		[SORT_GROWTH] = DESCENDING(a->climb, b->climb),
+		[SORT_GROWTH] = DESCENDING(a->climb.gain, b->climb.gain),
 		[SORT_RATE] = DESCENDING(a->rate, b->rate),
 		[SORT_CPU] = DESCENDING(a->cores, b->cores),
-		[SORT_NAME] = strcmp(a->name, b->name),
+		[SORT_NAME] = strcmp(a->holder->id.name, b->holder->id.name),
 	};
 
 	return by[*(enum sort_key *)context] ?: by[SORT_INODES] ?: by[SORT_CPU] ?: by[SORT_NAME];
 }
 
-struct top_rows top_rows_build(const json_t *ranking, const json_t *previous, enum sort_key sort,
-			       bool pods_only)
+static struct top_row *find_row(const struct top_rows *rows, const char *key)
 {
-	int64_t elapsed_ms =
-		member_integer(ranking, "monotonic_ms") - member_integer(previous, "monotonic_ms");
-	const json_t *filesystems = json_object_get(ranking, "filesystems"), *fs, *holder;
-	json_auto_t *before = index_by_key(cpu_holders(previous));
-	json_auto_t *indexes = json_array();
-	struct top_rows rows = { 0 };
-	size_t i, f;
-
-	json_array_foreach(filesystems, f, fs)
-		json_array_append_new(indexes, index_by_key(json_object_get(fs, "holders")));
-	json_array_foreach(cpu_holders(ranking), i, holder) {
-		const char *key = holder_key(holder);
-		struct top_row *row;
-
-		if (pods_only && !holder_is_pod(holder))
-			continue;
-		row = APPEND(rows.items, rows.count);
-		row->name = holder_name(holder);
-		row->is_pod = holder_is_pod(holder);
-		row->cores = cores_between(json_object_get(before, key), holder, elapsed_ms);
-		row->requested_cores = member_number(holder, "requested_cores");
-		row->verdict = "";
-		json_array_foreach(filesystems, f, fs) {
-			const json_t *standing = json_object_get(json_array_get(indexes, f), key);
-
-			if (standing)
-				add_filesystem(row, fs, standing);
-		}
-	}
-	if (rows.items)
-		qsort_r(rows.items, rows.count, sizeof(*rows.items), compare_rows, &sort);
-	return rows;
+	return bsearch(key, rows->items, rows->count, sizeof(*rows->items), compare_key);
 }
 
-void top_rows_free(struct top_rows *rows)
+static void add_holder(const struct top_rows *rows, const struct rank_holder *holder)
 {
-	for (size_t i = 0; i < rows->count; i++) {
-		free(rows->items[i].name);
-		free(rows->items[i].workload);
+	struct top_row *row = find_row(rows, holder->id.key);
+
+	if (!row)
+		return;
+	/* Show the gravest verdict, else that of the filesystem where it holds most. */
+	if (!streq(row->verdict, "evict") &&
+	    (holder->would_go || (!row->would_go && holder->inodes >= row->inodes)))
+		row->verdict = holder->is_victim ? "evict" : holder->reason;
+	row->would_go |= holder->would_go;
+	row->inodes += holder->inodes;
+	row->reclaimable += holder->reclaimable;
+	row->rate += holder->rate;
+	row->workload = row->workload ?: holder->workload;
+	if (holder->own_climb.gain > row->climb.gain)
+		row->climb = holder->own_climb;
+}
+
+struct top_rows top_rows_build(const struct rank_reply *reply, const struct rank_reply *previous,
+			       enum sort_key sort, bool pods_only)
+{
+	struct top_rows rows = { .items = xcalloc(reply->cpu_holder_count, sizeof(*rows.items)) };
+	double elapsed = (double)(reply->monotonic_ms - previous->monotonic_ms) / 1000;
+
+	for (size_t i = 0; i < reply->cpu_holder_count; i++)
+		if (!pods_only || reply->cpu_holders[i].id.is_pod)
+			rows.items[rows.count++] = (struct top_row){ &reply->cpu_holders[i],
+								     .cores = -1, .verdict = "" };
+	qsort(rows.items, rows.count, sizeof(*rows.items), compare_by_key);
+
+	for (size_t f = 0; f < reply->fs_count; f++)
+		for (size_t i = 0; i < reply->filesystems[f].holder_count; i++)
+			add_holder(&rows, &reply->filesystems[f].holders[i]);
+	for (size_t i = 0; i < previous->cpu_holder_count && elapsed > 0; i++) {
+		const struct rank_cpu_holder *before = &previous->cpu_holders[i];
+		struct top_row *row = find_row(&rows, before->id.key);
+
+		if (row && row->holder->seconds >= before->seconds)
+			row->cores = (row->holder->seconds - before->seconds) / elapsed;
 	}
-	free(rows->items);
+	qsort_r(rows.items, rows.count, sizeof(*rows.items), compare_rows, &sort);
+	return rows;
 }

@@ -1,33 +1,27 @@
 /* The rows of `top`: each holder once, summed over the filesystems, with its rate of CPU use. */
 #pragma once
 
-#include <jansson.h>
-#include <stdbool.h>
-#include <stdint.h>
-
+#include "cli/rank_decode.h"
 #include "config/options.h"
 
 struct top_row {
-	char *name;
-	char *workload;
-	bool is_pod;
+	const struct rank_cpu_holder *holder;
+	const char *workload; /* or NULL */
 	int64_t inodes;
 	int64_t reclaimable;
-	int64_t climb; /* the greatest on any filesystem */
-	double climb_seconds;
+	struct rank_climb climb; /* the greatest on any filesystem */
 	int64_t rate;
-	double cores;		/* negative until there are two samples */
-	double requested_cores; /* 0 if none */
-	const char *verdict;	/* points into the ranking */
+	double cores; /* negative until there are two samples */
+	const char *verdict;
 	bool would_go;
 };
 
+/* The caller frees `items`, which point into the reply. */
 struct top_rows {
 	struct top_row *items;
 	size_t count;
 };
 
-/* `previous` is the ranking before this one, or NULL. */
-struct top_rows top_rows_build(const json_t *ranking, const json_t *previous, enum sort_key sort,
-			       bool pods_only);
-void top_rows_free(struct top_rows *rows); /* for AUTO */
+/* `previous` is the reply before this one, or zeroed. */
+struct top_rows top_rows_build(const struct rank_reply *reply, const struct rank_reply *previous,
+			       enum sort_key sort, bool pods_only);

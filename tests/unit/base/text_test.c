@@ -26,6 +26,7 @@ static const struct row {
 	{ "an escape sequence", "\033[2J\n\x7f", "\033[2J\n\x7f", "\\x1b[2J\\x0a\\x7f" },
 	{ "the one-character CSI", "\xc2\x9bJ", "\xc2\x9bJ", "\\xc2\\x9bJ" },
 	{ "a line separator", "\xe2\x80\xa8", "\xe2\x80\xa8", "\\xe2\\x80\\xa8" },
+	{ "not a character", "\xef\xbf\xbf", "\xef\xbf\xbf", "\\xef\\xbf\\xbf" },
 	{ "a right-to-left mark", "\xe2\x80\x8f", "\xe2\x80\x8f", "\\xe2\\x80\\x8f" },
 };
 

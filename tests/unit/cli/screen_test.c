@@ -2,7 +2,7 @@
 #include "base/figure.h"
 #include "check.h"
 
-#include <locale.h>
+#include <errno.h>
 
 #include "../serve/sample.h"
 #include "base/cleanup.h"
@@ -10,6 +10,9 @@
 #include "cli/rank_table.h"
 #include "cli/top_frame.h"
 #include "cli/top_rows.h"
+#include "serve/rank_json.h"
+
+static const struct rank_reply no_reply;
 
 static void assert_has(const char *text, const char *part)
 {
@@ -17,13 +20,22 @@ static void assert_has(const char *text, const char *part)
 		fail_msg("'%s' is not in:\n%s", part, text);
 }
 
+static struct rank_reply reply_of(struct sample *sample)
+{
+	AUTO(buffer_free) struct buffer text = { 0 };
+	struct rank_reply reply;
+
+	rank_json_render(sample_report(sample), &text);
+	assert_int_equal(rank_reply_decode(&text, &reply), 0);
+	return reply;
+}
+
 static char *frame(struct sample *sample, struct top_view view)
 {
-	json_auto_t *ranking = sample_ranking(sample);
-	struct buffer out = { 0 };
+	AUTO(rank_reply_free) struct rank_reply reply = reply_of(sample);
+	AUTO(top_frame_free) struct top_frame drawn = top_frame_render(&reply, &no_reply, &view);
 
-	top_frame_render(ranking, NULL, &view, &out);
-	return buffer_take(&out);
+	return buffer_take(&drawn.text);
 }
 
 static const struct cell {
@@ -39,6 +51,7 @@ static const struct cell {
 	{ "cut in the middle", "123456789", CELL_NAME, "1234~789" },
 	{ "wide characters", "日本", CELL_RIGHT, "    日本" },
 	{ "wide characters across the cut", "a日本語日本語", CELL_NAME, "a日~語  " },
+	{ "a combining accent", "e\xcc\x81", CELL_RIGHT, "       e\xcc\x81" },
 	{ "an escape", "\033c", CELL_LEFT, "\\x1bc   " },
 };
 
@@ -115,51 +128,53 @@ static void rows_are_sorted_by_the_chosen_key(void **state)
 		[SORT_NAME] = "/host",
 	};
 	AUTO(sample_free) struct sample *sample = sample_new();
-	json_auto_t *before = NULL, *now = NULL;
+	AUTO(rank_reply_free) struct rank_reply before = { 0 }, now = { 0 };
 
 	(void)state;
 	sample->holders[SAMPLE_CGROUP].id = "/host";
-	before = sample_ranking(sample);
+	before = reply_of(sample);
 	sample->snapshot.now_ms += 2000;
 	sample->holders[SAMPLE_QUIET].cpu_ns += 3000000000;
 	sample->holders[SAMPLE_UNLISTED].fs[FS_NODE].growth[PART_ELSEWHERE].gained = 18000;
-	now = sample_ranking(sample);
+	now = reply_of(sample);
 	for (enum sort_key key = 0; key < ARRAY_SIZE(first); key++) {
-		AUTO(top_rows_free) struct top_rows rows = top_rows_build(now, before, key, false);
+		struct top_rows rows = top_rows_build(&now, &before, key, false);
 
-		assert_string_equal(rows.items[0].name, first[key]);
+		assert_string_equal(rows.items[0].holder->id.name, first[key]);
 		if (key == SORT_CPU)
 			assert_in_range(rows.items[0].cores * 1000, 1499, 1500);
+		free(rows.items);
 	}
 }
 
 static void a_row_sums_both_filesystems_and_keeps_the_graver_verdict(void **state)
 {
 	AUTO(sample_free) struct sample *sample = sample_new();
-	AUTO(top_rows_free) struct top_rows rows = { 0 };
-	json_auto_t *ranking = NULL;
+	struct top_rows rows;
+	AUTO(rank_reply_free) struct rank_reply ranking = { 0 };
 
 	(void)state;
 	sample->snapshot.fs[FS_IMAGE] = sample->snapshot.fs[FS_NODE];
 	sample->snapshot.fs[FS_IMAGE].inodes = sample->snapshot.fs[FS_IMAGE].inodes_free = 90000000;
 	sample->holders[SAMPLE_LEAKER].fs[FS_IMAGE].inodes[LOCATION_LAYER] = 700000;
-	ranking = sample_ranking(sample);
-	rows = top_rows_build(ranking, NULL, SORT_INODES, true);
+	ranking = reply_of(sample);
+	rows = top_rows_build(&ranking, &no_reply, SORT_INODES, true);
 	assert_int_equal(rows.count, 3);
 	assert_int_equal(rows.items[0].reclaimable, 1300000);
 	assert_string_equal(rows.items[0].verdict, "evict");
+	free(rows.items);
 }
 
 static void the_table_names_directories_and_says_what_it_leaves_out(void **state)
 {
 	AUTO(sample_free) struct sample *sample = sample_new();
 	AUTO(buffer_free) struct buffer table = { 0 };
-	json_auto_t *ranking = NULL;
+	AUTO(rank_reply_free) struct rank_reply ranking = { 0 };
 
 	(void)state;
 	sample->snapshot.degraded = true;
-	ranking = sample_ranking(sample);
-	rank_table_render(ranking, 1, &table);
+	ranking = reply_of(sample);
+	rank_table_render(&ranking, 1, &table);
 	assert_has(table.data, "Events were lost");
 	assert_has(table.data, "\n   1  default/leaker  ");
 	assert_has(table.data, " 600000          0  +500k in 5 minutes     goes: ");
@@ -170,9 +185,33 @@ static void the_table_names_directories_and_says_what_it_leaves_out(void **state
 	assert_null(strchr(table.data, '\033'));
 
 	assert_null(strstr(table.data, "only reported"));
-	json_array_clear(json_object_get(ranking, "enforce"));
-	rank_table_render(ranking, 1, &table);
+	sample->report.evicts = false;
+	rank_reply_free(&ranking);
+	ranking = reply_of(sample);
+	rank_table_render(&ranking, 1, &table);
 	assert_has(table.data, "only reported");
+}
+
+static void a_reply_with_members_missing_or_mistyped_is_still_shown(void **state)
+{
+	AUTO(rank_reply_free) struct rank_reply reply = { 0 };
+	AUTO(buffer_free) struct buffer text = { 0 }, table = { 0 };
+	AUTO(top_frame_free) struct top_frame drawn = { 0 };
+
+	(void)state;
+	buffer_puts(&text, "{\"filesystems\": {}}");
+	assert_int_equal(rank_reply_decode(&text, &reply), -EBADMSG);
+	buffer_truncate(&text, 0);
+	buffer_puts(&text,
+		    "{\"enforce\": [1], \"cpu\": {\"holders\": [7, {\"cgroup\": \"/a\"}]},"
+		    "\"filesystems\": [3, {\"counted\": true, \"holders\": [null,"
+		    "{\"cgroup\": \"/a\", \"inodes\": {\"later\": 12}, \"workload\": 1}]}]}");
+	assert_int_equal(rank_reply_decode(&text, &reply), 0);
+	rank_table_render(&reply, 0, &table);
+	assert_has(table.data, "\n   -  /a  ");
+	drawn = top_frame_render(&reply, &no_reply, &(struct top_view){ .width = 80 });
+	assert_has(drawn.text.data, "\n/a                          12 ");
+	assert_null(strstr(drawn.text.data, "evict"));
 }
 
 int main(void)
@@ -184,8 +223,8 @@ int main(void)
 		cmocka_unit_test(rows_are_sorted_by_the_chosen_key),
 		cmocka_unit_test(a_row_sums_both_filesystems_and_keeps_the_graver_verdict),
 		cmocka_unit_test(the_table_names_directories_and_says_what_it_leaves_out),
+		cmocka_unit_test(a_reply_with_members_missing_or_mistyped_is_still_shown),
 	};
 
-	setlocale(LC_CTYPE, "C.UTF-8");
 	return RUN_TABLE(cells, check_cell) | cmocka_run_group_tests(tests, NULL, NULL);
 }
