@@ -61,9 +61,10 @@ static int start(struct agent *agent, struct options *options, struct error *err
 	agent_find_kubelet(options);
 	r = r ?: agent_find_credentials(options, &credentials, error);
 	r = r ?: agent_open(agent, options, credentials, error);
-	return r
-		       ?: server_open(TAKE_FD(listen_fd), agent_routes, options->remote_pages,
-				      agent, &agent->server, error);
+	if (r < 0)
+		return r;
+	return server_open(TAKE_FD(listen_fd), agent_routes, options->remote_pages, agent,
+			   &agent->server, error);
 }
 
 /* Returns the signal that ended it. */

@@ -12,6 +12,8 @@
 #include <unistd.h>
 
 #include "abi/calls.h"
+#include "base/alloc.h"
+#include "base/cleanup.h"
 #include "base/log.h"
 
 #include <calls.skel.h>
@@ -120,16 +122,10 @@ int objects_check_btf(struct error *error)
 
 bool kernel_at_least(unsigned major, unsigned minor)
 {
-	unsigned long running_major;
+	AUTO(free_memory) char *wanted = xasprintf("%u.%u", major, minor);
 	struct utsname name;
-	char *end;
 
-	if (uname(&name) < 0)
-		return false;
-	running_major = strtoul(name.release, &end, 10);
-	if (running_major != major)
-		return running_major > major;
-	return *end == '.' && strtoul(end + 1, NULL, 10) >= minor;
+	return uname(&name) == 0 && strverscmp(name.release, wanted) >= 0;
 }
 
 bool kernel_allocates_in_programs(void)
