@@ -21,10 +21,10 @@ struct taint_lease {
 	struct backoff backoff;
 
 	char *node_uid;
-	json_t *mine;	 /* our Leases; two while we move to a lower slot */
-	bool mine_known; /* `mine` is current */
-	bool doubtful;	 /* a create that seemed to fail may have made one */
-	size_t deleting; /* the index in `mine` that a DELETE is under way for */
+	json_t *mine;	    /* our Leases; two while we move to a lower slot */
+	bool mine_known;    /* `mine` is current */
+	bool maybe_created; /* a create that seemed to fail may have made one */
+	size_t deleting;    /* the index in `mine` that a DELETE is under way for */
 
 	/* A round counts the nodes, and searches if need be. The next begins at `round_end_ms`. */
 	uint64_t round_end_ms;
@@ -34,7 +34,7 @@ struct taint_lease {
 	uint64_t *taken; /* the slots that the search has found */
 	size_t taken_count;
 	bool beyond_unseen; /* the search has yet to list the slots beyond the cap */
-	int64_t vacancy;    /* to try next, or -1 */
+	int64_t free_slot;  /* to try next, or -1 */
 	unsigned collisions;
 	bool denied;
 };
@@ -50,7 +50,7 @@ struct taint_lease *taint_lease_create(struct kube_client *client, const char *n
 	lease->cap_setting = cap;
 	lease->mine = json_array();
 	lease->mine_known = true; /* until there is a Node */
-	lease->vacancy = -1;
+	lease->free_slot = -1;
 	return lease;
 }
 
@@ -153,9 +153,9 @@ static void on_searched(void *context, const struct kube_reply *reply)
 		if (lease_slot(item) >= 0)
 			*APPEND(lease->taken, lease->taken_count) = (uint64_t)lease_slot(item);
 	}
-	lease->vacancy =
+	lease->free_slot =
 		slot_choose(lease->window, lease->taken, lease->taken_count, jitter(UINT32_MAX));
-	lease->denied = lease->vacancy < 0;
+	lease->denied = lease->free_slot < 0;
 }
 
 static void on_created(void *context, const struct kube_reply *reply)
@@ -168,7 +168,7 @@ static void on_created(void *context, const struct kube_reply *reply)
 		lease->denied = false;
 		return;
 	}
-	lease->doubtful = true;
+	lease->maybe_created = true;
 	if (reply->status == 409) {
 		lease->denied = ++lease->collisions >= COLLISIONS_MAX;
 		lease->backoff.until_ms =
@@ -212,6 +212,10 @@ static const json_t *find_valid(const struct taint_lease *lease)
 	return NULL;
 }
 
+/*
+ * Starts to delete one Lease that we do not need, if there is one: that of an earlier Node, a
+ * second one beside a valid one, or any once the Node has no load taint and is to get none.
+ */
 static bool delete_surplus(struct taint_lease *lease, const struct lease_need *need)
 {
 	const json_t *valid = find_valid(lease);
@@ -234,12 +238,12 @@ static bool delete_surplus(struct taint_lease *lease, const struct lease_need *n
 
 static void search(struct taint_lease *lease, struct slot_window window, bool and_beyond)
 {
-	lease->vacancy = -1;
+	lease->free_slot = -1;
 	send_request(lease, NULL, leases_path_in_window(lease->namespace, window, and_beyond), NULL,
 		     on_searched);
 }
 
-/* Leases beyond the cap use up places. They cost a list of their own only if there is a place. */
+/* Leases beyond the cap count against it. They get a list of their own only if a slot is free. */
 static void search_begin(struct taint_lease *lease)
 {
 	/* A node that only moves down from a slot beyond the cap adds no taint. */
@@ -252,30 +256,32 @@ static void search_begin(struct taint_lease *lease)
 	search(lease, lease->window, adds_taint && !lease->beyond_unseen);
 }
 
+/* Takes the next step towards a Lease: search a window, search beyond the cap, create. */
 static void acquire(struct taint_lease *lease, const struct lease_need *need)
 {
 	if (lease->cap == 0) {
 		lease->denied = true;
-	} else if (lease->vacancy < 0) {
+	} else if (lease->free_slot < 0) {
 		search_begin(lease);
 	} else if (lease->beyond_unseen) {
 		lease->beyond_unseen = false;
 		search(lease, (struct slot_window){ lease->cap, lease->cap }, true);
 	} else {
-		send_request(lease, "POST", leases_path(lease->namespace),
-			     lease_new((uint64_t)lease->vacancy, lease->node_name, need->node_uid),
-			     on_created);
-		lease->vacancy = -1;
+		send_request(
+			lease, "POST", leases_path(lease->namespace),
+			lease_new((uint64_t)lease->free_slot, lease->node_name, need->node_uid),
+			on_created);
+		lease->free_slot = -1;
 	}
 }
 
 /* The cap follows the number of nodes, and someone may have deleted our Lease. */
 static void begin_round(struct taint_lease *lease)
 {
-	if (json_array_size(lease->mine) || lease->doubtful)
+	if (json_array_size(lease->mine) || lease->maybe_created)
 		lease->mine_known = false;
-	lease->doubtful = lease->cap_known = lease->denied = false;
-	lease->vacancy = -1;
+	lease->maybe_created = lease->cap_known = lease->denied = false;
+	lease->free_slot = -1;
 	lease->collisions = 0;
 	lease->round_end_ms = UINT64_MAX; /* until the nodes are counted */
 }
@@ -309,9 +315,9 @@ unsigned taint_lease_tick(struct taint_lease *lease, const struct lease_need *ne
 {
 	follow_node(lease, need->node_uid);
 	if (!need->wanted)
-		lease->vacancy = -1;
+		lease->free_slot = -1;
 	if (!lease->call && now_ms >= lease->round_end_ms && need->node_uid &&
-	    (need->wanted || lease->doubtful))
+	    (need->wanted || lease->maybe_created))
 		begin_round(lease);
 	if (now_ms < lease->backoff.until_ms)
 		return time_until(lease->backoff.until_ms, now_ms);

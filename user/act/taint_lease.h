@@ -1,5 +1,5 @@
 /*
- * This node's place under the fleet's cap. A node gains a load taint only while it holds a Lease,
+ * This node's slot under the fleet's cap. A node gains a load taint only while it holds a Lease,
  * and gives the Lease up only when the taint is certainly gone. So tainted nodes never outnumber
  * Leases, at whatever point an agent dies.
  */

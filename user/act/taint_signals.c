@@ -54,7 +54,7 @@ static int64_t count_running(const struct kube_view *view)
 {
 	int64_t count = 0;
 
-	for (const struct pod *pod = view_next_pod(view, NULL); pod; pod = view_next_pod(view, pod))
+	for (const struct pod *pod = NULL; (pod = view_next_pod(view, pod));)
 		count += !pod->finished;
 	return count;
 }

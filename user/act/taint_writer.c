@@ -16,12 +16,12 @@ static void fail(struct taint_writer *writer, const char *cause, unsigned retry_
 {
 	if (backoff_should_log(&writer->backoff))
 		log_warn("cannot manage the taints of the Node %s: %s", writer->node_name, cause);
-	writer->doubtful = true;
+	writer->stale = true;
 	backoff_fail(&writer->backoff, retry_after_s);
 }
 
-/* `node` is NULL if there is none. Returns the taints that changed, though not by our doing. */
-static unsigned learn(struct taint_writer *writer, const struct node *node)
+/* `node` is NULL if there is none. Returns the taints that something else has changed. */
+static unsigned take_node(struct taint_writer *writer, const struct node *node)
 {
 	unsigned carried = node ? taints_carried(node, writer->prefix) : 0;
 	bool same_node = node && writer->uid && streq(writer->uid, node->uid);
@@ -35,7 +35,7 @@ static unsigned learn(struct taint_writer *writer, const struct node *node)
 	writer->uid = node ? xstrdup(node->uid) : NULL;
 	writer->carried = carried;
 	writer->known = true;
-	writer->doubtful = false;
+	writer->stale = false;
 	writer->unconfirmed &= ~ours;
 	if (ours)
 		writer->on_change(writer->context, ours & carried, ours & ~carried);
@@ -49,13 +49,14 @@ static void on_read(void *context, const struct kube_reply *reply)
 
 	writer->call = NULL;
 	if (reply->status == 404) {
-		learn(writer, NULL);
+		take_node(writer, NULL);
 	} else if (reply->error) {
 		fail(writer, reply->message, reply->retry_after_s);
 	} else if (node_from_json(reply->body, &writer->just_read, &error) < 0) {
 		fail(writer, error.text, 0);
-	} else if (learn(writer, &writer->just_read)) {
-		/* If a controller undoes what we do, the quarrel must not flood the API server. */
+	} else if (take_node(writer, &writer->just_read)) {
+		/* If a controller undoes what we do, back off, so as not to flood the API server.
+		 */
 		log_warn("something else changed our taints on the Node %s", writer->node_name);
 		backoff_fail(&writer->backoff, 0);
 	}
@@ -71,13 +72,13 @@ static void on_patched(void *context, const struct kube_reply *reply)
 	if (reply->status / 100 == 4) /* refused for certain */
 		writer->unconfirmed = 0;
 	if (reply->status == 409 && ++writer->conflicts % QUICK_CONFLICTS != 0) {
-		writer->doubtful = true;
+		writer->stale = true;
 	} else if (reply->error || node_from_json(reply->body, &node, &error) < 0) {
 		if (writer->unconfirmed)
 			writer->fenced_ms = clock_now_ms() + FENCE_MS;
 		fail(writer, reply->error ? reply->message : error.text, reply->retry_after_s);
 	} else {
-		learn(writer, &node);
+		take_node(writer, &node);
 		if (writer->unconfirmed) {
 			fail(writer, "the patch had no effect; look for a mutating webhook", 0);
 			return;
@@ -127,10 +128,10 @@ void taint_writer_observe(struct taint_writer *writer, const struct node *watche
 	free(writer->watched_version);
 	writer->watched_version = xstrdup(version);
 	if (!watched || !writer->uid)
-		writer->doubtful |= watched || writer->uid;
+		writer->stale |= watched || writer->uid;
 	else
-		writer->doubtful |= !streq(watched->uid, writer->uid) ||
-				    taints_carried(watched, writer->prefix) != writer->carried;
+		writer->stale |= !streq(watched->uid, writer->uid) ||
+				 taints_carried(watched, writer->prefix) != writer->carried;
 }
 
 unsigned taint_writer_tick(struct taint_writer *writer, unsigned wanted, uint64_t now_ms)
@@ -139,7 +140,7 @@ unsigned taint_writer_tick(struct taint_writer *writer, unsigned wanted, uint64_
 	bool differs = writer->uid && wanted != writer->carried;
 
 	writer->just_read = (struct node){ 0 };
-	if (writer->call || (writer->known && !writer->doubtful && !differs))
+	if (writer->call || (writer->known && !writer->stale && !differs))
 		return time_until(UINT64_MAX, now_ms);
 	if (now_ms >= writer->backoff.until_ms) {
 		if (node.name && differs)
@@ -154,7 +155,7 @@ bool taint_writer_is_clear(const struct taint_writer *writer, uint64_t now_ms)
 {
 	if (writer->known && !writer->uid)
 		return true;
-	return writer->known && !writer->doubtful && !writer->call && now_ms >= writer->fenced_ms &&
+	return writer->known && !writer->stale && !writer->call && now_ms >= writer->fenced_ms &&
 	       !(writer->carried & TAINT_LOAD_BITS);
 }
 

@@ -1,6 +1,6 @@
 /*
  * Makes the Node carry a given set of our taints. The watch can lag behind our own writes, so it
- * only prompts a fresh read: what we hold to be true always comes from a GET or a PATCH.
+ * only prompts a fresh read: our own state always comes from a GET or a PATCH.
  */
 #pragma once
 
@@ -23,7 +23,7 @@ struct taint_writer {
 
 	struct kube_call *call;
 	struct backoff backoff;
-	bool doubtful;	      /* `carried` needs another read */
+	bool stale;	      /* `carried` needs another read */
 	unsigned unconfirmed; /* the taints that our last patch was to change */
 	uint64_t fenced_ms;   /* until then, a patch that got no answer could still land */
 	unsigned conflicts;

@@ -32,7 +32,7 @@ struct tainter {
 	bool adopted;
 	uint64_t inodes_held_ms;       /* until when the adopted inode taint stays */
 	uint64_t quiet_until_ms;       /* about the cap */
-	char *reasons[TAINT_KINDS][2]; /* why each was last to go, and to come */
+	char *reasons[TAINT_KINDS][2]; /* for the Events: why each is removed, and added */
 };
 
 static void emit(struct tainter *tainter, enum event_type type, const char *reason,
@@ -83,15 +83,6 @@ static void on_taints_changed(void *context, unsigned added, unsigned removed)
 	}
 }
 
-static const char *choose_namespace(const char *given, const struct kube_client *client)
-{
-	const char *own = kube_credentials(client)->namespace;
-
-	if (given && *given)
-		return given;
-	return own ? own : "default";
-}
-
 struct tainter *tainter_create(const struct tainter_config *config, struct ledger *ledger,
 			       struct kube_client *client, struct kube_view *view,
 			       struct kube_events *events)
@@ -111,7 +102,8 @@ struct tainter *tainter_create(const struct tainter_config *config, struct ledge
 	if (!config->enforce || !client)
 		return tainter;
 
-	tainter->config.lease_namespace = choose_namespace(config->lease_namespace, client);
+	if (!config->lease_namespace || !*config->lease_namespace)
+		tainter->config.lease_namespace = kube_credentials(client)->namespace ?: "default";
 	tainter->lease = taint_lease_create(client, tainter->config.lease_namespace,
 					    config->node_name, config->policy.cap);
 	tainter->writer = (struct taint_writer){
@@ -208,19 +200,13 @@ static void keep_reasons(struct tainter *tainter, unsigned target)
 	}
 }
 
-static unsigned within_cap(unsigned wanted, unsigned carried, enum lease_state lease)
-{
-	if (lease == LEASE_HELD)
-		return wanted;
-	return wanted & (lease == LEASE_UNKNOWN ? carried | ~TAINT_LOAD_BITS : ~TAINT_LOAD_BITS);
-}
-
 /* Returns the milliseconds until there is more to do. */
 static unsigned enforce(struct tainter *tainter, bool inode_pressure, uint64_t now_ms)
 {
 	struct taint_writer *writer = &tainter->writer;
 	unsigned target, lease_ms, writer_ms;
 	struct lease_need need;
+	enum lease_state lease;
 
 	if (view_synced(tainter->view))
 		taint_writer_observe(writer, view_node(tainter->view));
@@ -239,8 +225,15 @@ static unsigned enforce(struct tainter *tainter, bool inode_pressure, uint64_t n
 		.clear = taint_writer_is_clear(writer, now_ms),
 	};
 	lease_ms = taint_lease_tick(tainter->lease, &need, now_ms);
-	note_capped(tainter, taint_lease_state(tainter->lease), now_ms);
-	target = within_cap(tainter->wanted, writer->carried, taint_lease_state(tainter->lease));
+	lease = taint_lease_state(tainter->lease);
+	note_capped(tainter, lease, now_ms);
+
+	/* The cap: a load taint is added only under a Lease, and stays while that is unknown. */
+	target = tainter->wanted;
+	if (lease == LEASE_UNKNOWN)
+		target &= writer->carried | ~TAINT_LOAD_BITS;
+	else if (lease == LEASE_DENIED)
+		target &= ~TAINT_LOAD_BITS;
 	keep_reasons(tainter, target);
 	writer_ms = taint_writer_tick(writer, target, now_ms);
 	return MIN(lease_ms, writer_ms);

@@ -11,28 +11,26 @@
 
 #define CONFLICT_TRIES 20
 
-struct job {
+struct untaint_job {
 	struct kube_client *client;
 	const struct untaint_scope *scope;
 	struct untaint_result *result;
-	json_t *tainted; /* the names of the nodes still to do, or that failed, as an object's keys
-			  */
+	json_t *tainted; /* its keys name the nodes that are still to do, or that failed */
 	json_t *leases;
 	char *node_uid; /* of the last node read */
-	int code;
+	int r;		/* of the first failure */
 	struct error *error;
 };
 
-static void note_failure(struct job *job, int code, const char *doing, const char *name,
+static void note_failure(struct untaint_job *job, int r, const char *doing, const char *name,
 			 const struct error *cause)
 {
-	if (job->code == 0)
-		job->code =
-			error_set(job->error, code, "cannot %s %s: %s", doing, name, cause->text);
+	if (job->r == 0)
+		job->r = error_set(job->error, r, "cannot %s %s: %s", doing, name, cause->text);
 }
 
 /* -EEXIST if another writer came between the read and the patch. */
-static int try_node(struct job *job, const char *name, struct error *error)
+static int try_node(struct untaint_job *job, const char *name, struct error *error)
 {
 	AUTO(free_memory) char *path = kube_path("/api/v1/nodes/%s", name);
 	json_auto_t *object = NULL;
@@ -56,7 +54,7 @@ static int try_node(struct job *job, const char *name, struct error *error)
 	return r;
 }
 
-static void clear_nodes(struct job *job)
+static void clear_nodes(struct untaint_job *job)
 {
 	const char *name;
 	json_t *value;
@@ -77,7 +75,7 @@ static void clear_nodes(struct job *job)
 
 static int on_node(void *context, json_t *item, struct error *error)
 {
-	struct job *job = context;
+	struct untaint_job *job = context;
 	AUTO(node_free) struct node node = { 0 };
 	int r = node_from_json(item, &node, error);
 
@@ -88,7 +86,7 @@ static int on_node(void *context, json_t *item, struct error *error)
 
 static int on_lease(void *context, json_t *item, struct error *error)
 {
-	struct job *job = context;
+	struct untaint_job *job = context;
 	const char *holder = lease_holder(item), *only = job->scope->node_name;
 
 	(void)error;
@@ -99,13 +97,13 @@ static int on_lease(void *context, json_t *item, struct error *error)
 	return 0;
 }
 
-/* An object that is seen twice is only found to be done already. */
+/* Nothing needs forgetting: removing a taint or a Lease twice does no harm. */
 static void on_restart(void *context)
 {
 	(void)context;
 }
 
-static void delete_leases(struct job *job)
+static void delete_leases(struct untaint_job *job)
 {
 	static const struct json_field metadata[] = {
 		{ "name", NULL }, { "namespace", NULL }, { "uid", NULL }, { NULL, NULL }
@@ -146,7 +144,7 @@ int untaint(struct kube_client *client, const struct untaint_scope *scope,
 {
 	json_auto_t *tainted = json_object();
 	json_auto_t *leases = json_array();
-	struct job job = { client, scope, result, tainted, leases, .error = error };
+	struct untaint_job job = { client, scope, result, tainted, leases, .error = error };
 	const struct kube_list_handler handler = {
 		.on_item = on_node, .on_restart = on_restart, .context = &job, .fields = node_fields
 	};
@@ -163,5 +161,5 @@ int untaint(struct kube_client *client, const struct untaint_scope *scope,
 	clear_nodes(&job);
 	delete_leases(&job);
 	free(job.node_uid);
-	return job.code;
+	return job.r;
 }

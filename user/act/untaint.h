@@ -1,4 +1,4 @@
-/* Takes away what tainters have left in a cluster, for `nodetally cleanup`. */
+/* Takes away what tainters have left in a cluster, for `nodetally cleanup` and an uninstall. */
 #pragma once
 
 #include "kube/client.h"

@@ -196,9 +196,9 @@ static size_t on_bytes(char *data, size_t one, size_t size, void *context)
 	return call->error ? 0 : size;
 }
 
-static void call_fail(struct kube_call *call, int code, const struct error *why)
+static void call_fail(struct kube_call *call, int r, const struct error *why)
 {
-	call->error = code;
+	call->error = r;
 	call->why = *why;
 	call->state = CALL_FINISHED;
 }
@@ -347,7 +347,7 @@ static int keep_document(void *context, json_t *document)
 	return 0;
 }
 
-/* Through the splitter, whose limits keep a reply from swelling as it is parsed. */
+/* Through the splitter, whose limits bound the memory that the parsed reply takes. */
 static int parse_body(const struct buffer *text, json_t **body, struct error *why)
 {
 	const struct json_split_handler handler = { .document = keep_document, .context = body };
@@ -417,7 +417,8 @@ static void deliver(struct kube_client *client, struct kube_call *call)
 	json_decref(reply.body);
 }
 
-static void settle(struct kube_client *client)
+/* Runs the callbacks of finished calls, then frees those and the cancelled ones. */
+static void reap_calls(struct kube_client *client)
 {
 	struct kube_call *call, *next;
 
@@ -462,7 +463,7 @@ void kube_tick(struct kube_client *client)
 		curl_multi_socket_action(client->multi, CURL_SOCKET_TIMEOUT, 0, &running);
 	}
 	collect_finished(client);
-	settle(client);
+	reap_calls(client);
 }
 
 char *kube_path(const char *format, ...)

@@ -186,16 +186,16 @@ int pod_from_trimmed_json(json_t *json, struct pod *out, struct error *error)
 	const char *section_name, *part_name;
 	json_t *section, *part;
 	void *next;
-	int status;
+	int r;
 
 	json_object_foreach(json, section_name, section)
 		json_object_foreach_safe(section, next, part_name, part)
 			if (is_large(part))
 				json_object_del(section, part_name);
-	status = pod_from_json(json, out, error);
-	if (status == 0)
+	r = pod_from_json(json, out, error);
+	if (r == 0)
 		out->labels_unknown = labels_unknown;
-	return status;
+	return r;
 }
 
 static size_t text_bytes(const char *text)

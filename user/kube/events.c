@@ -1,7 +1,6 @@
 #include "kube/events.h"
 
 #include <inttypes.h>
-#include <utlist.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
@@ -16,20 +15,13 @@
 #define MESSAGE_MAX_BYTES 1024
 #define NAME_STEM_MAX	  200
 
-struct queued_event {
-	char *path;
-	json_t *body;
-	unsigned tries;
-	struct queued_event *prev, *next;
-};
-
 /* One request at a time: Events keep their order, and a burst opens no further connections. */
 struct kube_events {
 	struct kube_client *client;
 	char *node_name;
-	struct queued_event *queue;
-	size_t count;
+	json_t *queue;		/* of Events */
 	struct kube_call *call; /* for the head of the queue */
+	unsigned tries;		/* likewise */
 	struct backoff backoff;
 };
 
@@ -38,19 +30,9 @@ struct kube_events *events_create(struct kube_client *client, const char *node_n
 	struct kube_events *events = xcalloc(1, sizeof(*events));
 
 	events->client = client;
+	events->queue = json_array();
 	events->node_name = text_to_utf8(node_name);
 	return events;
-}
-
-static void drop_head(struct kube_events *events)
-{
-	struct queued_event *event = events->queue;
-
-	DL_DELETE(events->queue, event);
-	events->count--;
-	json_decref(event->body);
-	free(event->path);
-	free(event);
 }
 
 void events_free(struct kube_events *events)
@@ -58,8 +40,7 @@ void events_free(struct kube_events *events)
 	if (!events)
 		return;
 	kube_cancel(events->call);
-	while (events->queue)
-		drop_head(events);
+	json_decref(events->queue);
 	free(events->node_name);
 	free(events);
 }
@@ -106,36 +87,41 @@ static json_t *event_json(const struct kube_events *events, const struct event_o
 static void on_sent(void *context, const struct kube_reply *reply)
 {
 	struct kube_events *events = context;
-	struct queued_event *event = events->queue;
+	const json_t *event = json_array_get(events->queue, 0);
 	bool failed = reply->error && reply->status != 409; /* 409: an earlier try got through */
-	bool passing = reply->status == 0 || reply->status == 401 || reply->status == 429 ||
-		       reply->status >= 500;
+	bool transient = reply->status == 0 || reply->status == 401 || reply->status == 429 ||
+			 reply->status >= 500;
 
 	events->call = NULL;
-	if (failed && passing && ++event->tries < TRIES_MAX) {
+	if (failed && transient && ++events->tries < TRIES_MAX) {
 		backoff_fail(&events->backoff, reply->retry_after_s);
 		return;
 	}
 	if (failed)
-		log_warn("cannot record the Event %s: %s", member_text(event->body, "reason"),
+		log_warn("cannot record the Event %s: %s", member_text(event, "reason"),
 			 reply->message);
-	drop_head(events);
+	json_array_remove(events->queue, 0);
+	events->tries = 0;
+}
+
+static void send_event(struct kube_events *events, const json_t *event)
+{
+	const char *namespace = member_text(json_object_get(event, "involvedObject"), "namespace");
+	AUTO(free_memory)
+	char *path = kube_path("/api/v1/namespaces/%s/events", *namespace ? namespace : "default");
+	const struct kube_request request = {
+		.method = "POST", .path = path, .body = event, .on_done = on_sent, .context = events
+	};
+
+	events->call = kube_send(events->client, &request);
 }
 
 unsigned events_tick(struct kube_events *events, uint64_t now_ms)
 {
-	if (events && events->queue && !events->call) {
-		const struct kube_request request = {
-			.method = "POST",
-			.path = events->queue->path,
-			.body = events->queue->body,
-			.on_done = on_sent,
-			.context = events,
-		};
-
+	if (events && json_array_size(events->queue) && !events->call) {
 		if (now_ms < events->backoff.until_ms)
 			return time_until(events->backoff.until_ms, now_ms);
-		events->call = kube_send(events->client, &request);
+		send_event(events, json_array_get(events->queue, 0));
 	}
 	return time_until(UINT64_MAX, now_ms);
 }
@@ -143,19 +129,13 @@ unsigned events_tick(struct kube_events *events, uint64_t now_ms)
 void events_emit(struct kube_events *events, const struct event_object *object,
 		 enum event_type type, const char *reason, const char *message)
 {
-	struct queued_event *event;
-
 	if (!events)
 		return;
-	if (events->count == QUEUE_MAX) {
+	if (json_array_size(events->queue) == QUEUE_MAX)
 		log_warn("cannot record the Event %s: %d are waiting already", reason, QUEUE_MAX);
-		return;
-	}
-	event = xcalloc(1, sizeof(*event));
-	event->path = kube_path("/api/v1/namespaces/%s/events", object->namespace ?: "default");
-	event->body = event_json(events, object, type, reason, message);
-	DL_APPEND(events->queue, event);
-	events->count++;
+	else if (json_array_append_new(events->queue,
+				       event_json(events, object, type, reason, message)) < 0)
+		log_warn("cannot record the Event %s: a name is not UTF-8", reason);
 	events_tick(events, clock_now_ms());
 }
 
@@ -163,7 +143,8 @@ void events_flush(struct kube_events *events, unsigned timeout_ms)
 {
 	uint64_t now_ms = clock_now_ms(), deadline_ms = now_ms + timeout_ms;
 
-	for (; events && events->queue && now_ms < deadline_ms; now_ms = clock_now_ms()) {
+	for (; events && json_array_size(events->queue) && now_ms < deadline_ms;
+	     now_ms = clock_now_ms()) {
 		unsigned due_ms = events_tick(events, now_ms);
 
 		kube_wait(events->client, MIN(due_ms, time_until(deadline_ms, now_ms)));

@@ -14,7 +14,7 @@
 #define LIST_TIMEOUT_MS 70000 /* the server gives up after 60 s */
 #define BRIEF_WATCH_MS	1000
 #define SILENCE_MS	75000 /* the server sends a bookmark about once a minute */
-#define DOUBT_MS	70000 /* early enough for a list to end before the picture counts as stale */
+#define RELIST_MS	70000 /* early enough for a list to end before SILENCE_MS is up */
 
 #define PART_DEPTH 2 /* an object, and its metadata, spec or status */
 
@@ -22,6 +22,7 @@ struct reflector {
 	struct kube_client *client;
 	struct reflector_config config;
 	char *path;
+	char *left_out; /* for messages */
 	struct json_field event_fields[3];
 
 	struct kube_call *call;
@@ -32,14 +33,13 @@ struct reflector {
 	uint64_t watch_began_ms;
 	uint64_t watch_answered_ms; /* when the server accepted the watch, or 0 */
 	uint64_t heard_ms;	    /* the end of the last list, or the last event */
-	struct error cause;	    /* why we ended the current reply ourselves, or "" */
+	struct error cause;	    /* why we ended the current watch ourselves, or "" */
 
-	bool synced;
+	struct reflector_status status;
 	bool resuming; /* a watch has ended since the last list */
 	bool failing;
 	int fault_kind; /* the last failure's HTTP status, or its -errno */
 	struct error problem;
-	uint64_t skipped;
 };
 
 static void fail(struct reflector *reflector, const char *verb, const struct kube_reply *reply)
@@ -58,26 +58,21 @@ static void fail(struct reflector *reflector, const char *verb, const struct kub
 	backoff_fail(&reflector->backoff, reply->retry_after_s);
 }
 
-static void recover(struct reflector *reflector)
-{
-	if (reflector->failing)
-		log_info("following %s again", reflector->config.what);
-	reflector->failing = false;
-}
-
 static void set_version(struct reflector *reflector, const char *version)
 {
 	free(reflector->version);
 	reflector->version = version ? xstrdup(version) : NULL;
 }
 
-static void note_skipped(struct reflector *reflector, const json_t *object, const char *why)
+void reflector_note_skipped(struct reflector *reflector, const json_t *object, const char *how,
+			    const char *why)
 {
-	reflector->skipped++;
+	uint64_t count = ++reflector->status.skipped;
+
 	/* An object that stays too large is reported at each change, so thin the lines out. */
-	if (reflector->skipped <= 10 || reflector->skipped % 100 == 0)
-		log_warn("%s/%s is left out of %s: %s", metadata_text(object, "namespace"),
-			 metadata_text(object, "name"), reflector->config.what, why);
+	if (count <= 10 || count % 100 == 0)
+		log_warn("%s/%s is %s: %s", metadata_text(object, "namespace"),
+			 metadata_text(object, "name"), how, why);
 }
 
 static int on_list_item(void *context, json_t *object, struct error *error)
@@ -85,13 +80,15 @@ static int on_list_item(void *context, json_t *object, struct error *error)
 	const struct reflector_handler *handler = &((struct reflector *)context)->config.handler;
 
 	(void)error;
-	handler->list_item(handler->context, object);
+	handler->store(handler->context, object, true);
 	return 0;
 }
 
 static int on_list_skipped(void *context, json_t *head, const char *why)
 {
-	note_skipped(context, head, why);
+	struct reflector *reflector = context;
+
+	reflector_note_skipped(reflector, head, reflector->left_out, why);
 	return 0;
 }
 
@@ -107,7 +104,8 @@ static void on_list_done(void *context, const struct kube_reply *reply)
 		fail(reflector, "list", reply);
 	} else {
 		set_version(reflector, reflector->pager.version);
-		reflector->synced = true;
+		reflector->status.synced = true;
+		reflector->status.changes++;
 		reflector->resuming = false;
 		reflector->heard_ms = clock_now_ms();
 		handler->list_end(handler->context);
@@ -153,9 +151,10 @@ static int on_event(void *context, json_t *event)
 		return error_set(&reflector->cause, -EBADMSG, "the reply is not a watch event");
 	}
 	if (streq(type, "ADDED") || streq(type, "MODIFIED"))
-		handler->update(handler->context, object);
+		handler->store(handler->context, object, false);
 	else if (streq(type, "DELETED"))
 		handler->remove(handler->context, object);
+	reflector->status.changes += !streq(type, "BOOKMARK");
 	set_version(reflector, version);
 	reflector->heard_ms = clock_now_ms();
 	return 0;
@@ -168,12 +167,13 @@ static int on_event_skipped(void *context, json_t *head, const char *why)
 	json_t *object = json_object_get(head, "object");
 	const char *version = metadata_text(object, "resourceVersion");
 
-	note_skipped(reflector, object, why);
+	reflector_note_skipped(reflector, object, reflector->left_out, why);
 	if (!*metadata_text(object, "uid") || !*version) {
 		set_version(reflector, NULL);
 		return error_set(&reflector->cause, -EFBIG, "an event cannot be read: %s", why);
 	}
 	reflector->config.handler.remove(reflector->config.handler.context, object);
+	reflector->status.changes++;
 	set_version(reflector, version);
 	return 0;
 }
@@ -239,8 +239,7 @@ static void send_watch(struct reflector *reflector)
 		.skipped = on_event_skipped,
 		.context = reflector,
 		.fields = reflector->event_fields,
-		.part_depth =
-			reflector->config.sheds ? PART_DEPTH + 1 : 0, /* in the event's "object" */
+		.part_depth = reflector->config.sheds ? PART_DEPTH + 1 : 0, /* under "object" */
 	};
 	unsigned seconds = reflector->config.watch_s + jitter(reflector->config.watch_s);
 	AUTO(free_memory) char *version = kube_path("%s", reflector->version);
@@ -271,6 +270,7 @@ struct reflector *reflector_create(struct kube_client *client,
 	reflector->config = *config;
 	reflector->config.watch_s = config->watch_s ? config->watch_s : WATCH_DEFAULT_S;
 	reflector->path = xstrdup(config->path);
+	reflector->left_out = xasprintf("left out of %s", config->what);
 	reflector->event_fields[0] = (struct json_field){ "type", NULL };
 	reflector->event_fields[1] = (struct json_field){ "object", config->fields };
 	reflector->pager.handler = (struct kube_list_handler){
@@ -292,6 +292,7 @@ void reflector_free(struct reflector *reflector)
 	json_split_free(&reflector->events);
 	free(reflector->version);
 	free(reflector->path);
+	free(reflector->left_out);
 	free(reflector);
 }
 
@@ -303,7 +304,8 @@ unsigned reflector_tick(struct reflector *reflector, uint64_t now_ms)
 
 		if (now_ms < caught_up_ms)
 			return time_until(caught_up_ms, now_ms);
-		recover(reflector);
+		log_info("following %s again", reflector->config.what);
+		reflector->failing = false;
 	}
 	if (!reflector->call) {
 		if (now_ms < reflector->backoff.until_ms)
@@ -317,14 +319,14 @@ unsigned reflector_tick(struct reflector *reflector, uint64_t now_ms)
 	return time_until(UINT64_MAX, now_ms);
 }
 
-bool reflector_synced(const struct reflector *reflector)
+const struct reflector_status *reflector_status(const struct reflector *reflector)
 {
-	return reflector->synced;
+	return &reflector->status;
 }
 
 const char *reflector_problem(const struct reflector *reflector)
 {
-	return reflector->synced && !reflector->failing ? NULL : reflector->problem.text;
+	return reflector->status.synced && !reflector->failing ? NULL : reflector->problem.text;
 }
 
 bool reflector_fresh(const struct reflector *reflector, uint64_t now_ms)
@@ -334,15 +336,10 @@ bool reflector_fresh(const struct reflector *reflector, uint64_t now_ms)
 
 void reflector_keep_fresh(struct reflector *reflector, uint64_t now_ms)
 {
-	if (!reflector->events || reflector->failing || now_ms < reflector->heard_ms + DOUBT_MS)
+	if (!reflector->events || reflector->failing || now_ms < reflector->heard_ms + RELIST_MS)
 		return;
 	kube_cancel(reflector->call);
 	watch_forget(reflector);
 	set_version(reflector, NULL);
 	reflector_tick(reflector, now_ms);
-}
-
-uint64_t reflector_skipped(const struct reflector *reflector)
-{
-	return reflector->skipped;
 }

@@ -9,9 +9,9 @@
 struct reflector_handler {
 	/* A list begins. Its objects count only if it ends; one that fails just begins again. */
 	void (*list_begin)(void *context);
-	void (*list_item)(void *context, json_t *object);
 	void (*list_end)(void *context);
-	void (*update)(void *context, json_t *object);
+	/* An object of that list if `listed`, else one that the watch shows as added or changed. */
+	void (*store)(void *context, json_t *object, bool listed);
 	/* Only the object's metadata can be relied on. */
 	void (*remove)(void *context, json_t *object);
 	void *context;
@@ -27,6 +27,12 @@ struct reflector_config {
 	unsigned watch_s;
 };
 
+struct reflector_status {
+	bool synced;	  /* a whole list has been read */
+	uint64_t changes; /* rises with each whole list and each change after it */
+	uint64_t skipped; /* objects left out or trimmed, as too large or not decodable */
+};
+
 struct reflector;
 
 struct reflector *reflector_create(struct kube_client *client,
@@ -36,9 +42,9 @@ void reflector_free(struct reflector *reflector);
 /* Returns the milliseconds until it has something to do. */
 unsigned reflector_tick(struct reflector *reflector, uint64_t now_ms);
 
-bool reflector_synced(const struct reflector *reflector);
+const struct reflector_status *reflector_status(const struct reflector *reflector);
 
-/* NULL while the handler's picture is current; otherwise why it may not be. */
+/* NULL while what the handler holds is current; otherwise why it may not be. */
 const char *reflector_problem(const struct reflector *reflector);
 
 /* There is no problem, and the server has been heard from as lately as can be expected. */
@@ -47,5 +53,6 @@ bool reflector_fresh(const struct reflector *reflector, uint64_t now_ms);
 /* Gives up a watch that is about to have been silent for too long, and lists again. */
 void reflector_keep_fresh(struct reflector *reflector, uint64_t now_ms);
 
-/* Objects passed over as too large. The handler is told to remove each. */
-uint64_t reflector_skipped(const struct reflector *reflector);
+/* Counts an object that is not kept whole, and logs "NAMESPACE/NAME is HOW: WHY". */
+void reflector_note_skipped(struct reflector *reflector, const json_t *object, const char *how,
+			    const char *why);

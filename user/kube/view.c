@@ -1,6 +1,5 @@
 #include "kube/view.h"
 
-#include <errno.h>
 #include <uthash.h>
 
 #include "base/alloc.h"
@@ -11,7 +10,7 @@
 #include "kube/reflector.h"
 #include "policy/resource_math.h"
 
-struct entry {
+struct pod_entry {
 	struct pod pod; /* first: view_next_pod finds the entry from it */
 	size_t bulk;	/* its size if it is bulky, else 0 */
 	UT_hash_handle by_uid;
@@ -20,8 +19,8 @@ struct entry {
 
 /* While a mirror pod is replaced, two pods can share a host_uid. Their API UIDs always differ. */
 struct pod_table {
-	struct entry *by_uid;
-	struct entry *by_host_uid;
+	struct pod_entry *by_uid;
+	struct pod_entry *by_host_uid;
 	size_t bulk;
 };
 
@@ -33,13 +32,16 @@ struct kube_view {
 	struct pod_table pods, listed_pods;
 	struct node node, listed_node; /* zeroed if there is none */
 	struct resources requested;
-	bool requested_known;
-	uint64_t generation;
-	uint64_t left_out;
+	uint64_t requested_generation; /* when that was added up */
 };
 
-static void table_drop(struct pod_table *table, struct entry *entry)
+static void table_remove(struct pod_table *table, const char *uid)
 {
+	struct pod_entry *entry;
+
+	HASH_FIND(by_uid, table->by_uid, uid, strlen(uid), entry);
+	if (!entry)
+		return;
 	HASH_DELETE(by_uid, table->by_uid, entry);
 	HASH_DELETE(by_host_uid, table->by_host_uid, entry);
 	table->bulk -= entry->bulk;
@@ -47,24 +49,15 @@ static void table_drop(struct pod_table *table, struct entry *entry)
 	free(entry);
 }
 
-static void table_remove(struct pod_table *table, const char *uid)
-{
-	struct entry *entry;
-
-	HASH_FIND(by_uid, table->by_uid, uid, strlen(uid), entry);
-	if (entry)
-		table_drop(table, entry);
-}
-
 static void table_clear(struct pod_table *table)
 {
-	struct entry *entry = table->by_uid;
+	struct pod_entry *entry = table->by_uid;
 
 	HASH_CLEAR(by_uid, table->by_uid);
 	HASH_CLEAR(by_host_uid, table->by_host_uid);
 	table->bulk = 0;
 	while (entry) {
-		struct entry *next = entry->by_uid.next;
+		struct pod_entry *next = entry->by_uid.next;
 
 		pod_free(&entry->pod);
 		free(entry);
@@ -72,77 +65,9 @@ static void table_clear(struct pod_table *table)
 	}
 }
 
-static void note_left_out(struct kube_view *view, const json_t *object, const char *how,
-			  const char *why)
-{
-	view->left_out++;
-	if (view->left_out <= 10 || view->left_out % 100 == 0)
-		log_warn("%s/%s is %s: %s", metadata_text(object, "namespace"),
-			 metadata_text(object, "name"), how, why);
-}
-
-/* Also gives what it takes of the table's allowance. False if it is not decodable, or has no room.
- */
-static bool pod_read_whole(const struct pod_table *table, json_t *object, struct pod *pod,
-			   size_t *bulk)
-{
-	struct error ignored;
-	size_t bytes;
-
-	if (pod_from_json(object, pod, &ignored) < 0)
-		return false;
-	bytes = pod_bytes(pod);
-	if (bytes <= VIEW_BULKY_POD_BYTES)
-		return true;
-	if (table->bulk + bytes > VIEW_BULK_MAX_BYTES) {
-		pod_free(pod);
-		return false;
-	}
-	*bulk = bytes;
-	return true;
-}
-
-static void store_pod(struct kube_view *view, struct pod_table *table, json_t *object)
-{
-	struct entry *entry;
-	struct error error;
-	struct pod pod;
-	size_t bulk = 0;
-
-	table_remove(table, metadata_text(object, "uid"));
-	/* A pod that is left out cannot be evicted, so its size alone must never do that. */
-	if (!pod_read_whole(table, object, &pod, &bulk)) {
-		if (pod_from_trimmed_json(object, &pod, &error) < 0) {
-			note_left_out(view, object, "left out", error.text);
-			return;
-		}
-		note_left_out(view, object, "too large to keep whole",
-			      "its labels, owner or requests may be missing");
-	}
-	table->bulk += bulk;
-	entry = xcalloc(1, sizeof(*entry));
-	entry->pod = pod;
-	entry->bulk = bulk;
-	HASH_ADD_KEYPTR(by_uid, table->by_uid, pod.uid, strlen(pod.uid), entry);
-	HASH_ADD_KEYPTR(by_host_uid, table->by_host_uid, pod.host_uid, strlen(pod.host_uid), entry);
-}
-
-static void pods_changed(struct kube_view *view)
-{
-	view->generation++;
-	view->requested_known = false;
-}
-
 static void on_pods_begin(void *context)
 {
 	table_clear(&((struct kube_view *)context)->listed_pods);
-}
-
-static void on_pod_listed(void *context, json_t *object)
-{
-	struct kube_view *view = context;
-
-	store_pod(view, &view->listed_pods, object);
 }
 
 static void on_pods_end(void *context)
@@ -152,44 +77,46 @@ static void on_pods_end(void *context)
 	table_clear(&view->pods);
 	view->pods = view->listed_pods;
 	view->listed_pods = (struct pod_table){ 0 };
-	pods_changed(view);
 }
 
-static void on_pod_updated(void *context, json_t *object)
+static void on_pod(void *context, json_t *object, bool listed)
 {
 	struct kube_view *view = context;
+	struct pod_table *table = listed ? &view->listed_pods : &view->pods;
+	struct pod pod = { 0 };
+	struct pod_entry *entry;
+	struct error error;
+	int r = pod_from_json(object, &pod, &error);
+	size_t bytes = pod_bytes(&pod), bulk = bytes > VIEW_BULKY_POD_BYTES ? bytes : 0;
 
-	store_pod(view, &view->pods, object);
-	pods_changed(view);
+	table_remove(table, metadata_text(object, "uid"));
+	/* A pod that is left out cannot be evicted, so its size alone must never do that. */
+	if (r < 0 || table->bulk + bulk > VIEW_BULK_MAX_BYTES) {
+		pod_free(&pod);
+		bulk = 0;
+		if (pod_from_trimmed_json(object, &pod, &error) < 0) {
+			reflector_note_skipped(view->pod_reflector, object, "left out", error.text);
+			return;
+		}
+		reflector_note_skipped(view->pod_reflector, object, "too large to keep whole",
+				       "its labels, owner or requests may be missing");
+	}
+	table->bulk += bulk;
+	entry = xcalloc(1, sizeof(*entry));
+	entry->pod = pod;
+	entry->bulk = bulk;
+	HASH_ADD_KEYPTR(by_uid, table->by_uid, pod.uid, strlen(pod.uid), entry);
+	HASH_ADD_KEYPTR(by_host_uid, table->by_host_uid, pod.host_uid, strlen(pod.host_uid), entry);
 }
 
 static void on_pod_removed(void *context, json_t *object)
 {
-	struct kube_view *view = context;
-
-	table_remove(&view->pods, metadata_text(object, "uid"));
-	pods_changed(view);
-}
-
-static void store_node(struct kube_view *view, struct node *node, json_t *object)
-{
-	struct error error;
-
-	node_free(node);
-	if (node_from_json(object, node, &error) < 0)
-		note_left_out(view, object, "left out", error.text);
+	table_remove(&((struct kube_view *)context)->pods, metadata_text(object, "uid"));
 }
 
 static void on_nodes_begin(void *context)
 {
 	node_free(&((struct kube_view *)context)->listed_node);
-}
-
-static void on_node_listed(void *context, json_t *object)
-{
-	struct kube_view *view = context;
-
-	store_node(view, &view->listed_node, object);
 }
 
 static void on_nodes_end(void *context)
@@ -199,18 +126,20 @@ static void on_nodes_end(void *context)
 	node_free(&view->node);
 	view->node = view->listed_node;
 	view->listed_node = (struct node){ 0 };
-	view->generation++;
 	if (!view->node.name)
 		log_warn("the cluster has no Node named \"%s\"; check --node-name",
 			 view->node_name);
 }
 
-static void on_node_updated(void *context, json_t *object)
+static void on_node(void *context, json_t *object, bool listed)
 {
 	struct kube_view *view = context;
+	struct node *node = listed ? &view->listed_node : &view->node;
+	struct error error;
 
-	store_node(view, &view->node, object);
-	view->generation++;
+	node_free(node);
+	if (node_from_json(object, node, &error) < 0)
+		reflector_note_skipped(view->node_reflector, object, "left out", error.text);
 }
 
 static void on_node_removed(void *context, json_t *object)
@@ -219,7 +148,6 @@ static void on_node_removed(void *context, json_t *object)
 
 	(void)object;
 	node_free(&view->node);
-	view->generation++;
 	log_warn("the Node \"%s\" is gone", view->node_name);
 }
 
@@ -235,15 +163,13 @@ struct kube_view *view_create(struct kube_client *client, const char *node_name)
 		.path = pods_path,
 		.fields = pod_fields,
 		.sheds = true,
-		.handler = { on_pods_begin, on_pod_listed, on_pods_end, on_pod_updated,
-			     on_pod_removed, view },
+		.handler = { on_pods_begin, on_pods_end, on_pod, on_pod_removed, view },
 	};
 	const struct reflector_config node = {
 		.what = "the Node",
 		.path = node_path,
 		.fields = node_fields,
-		.handler = { on_nodes_begin, on_node_listed, on_nodes_end, on_node_updated,
-			     on_node_removed, view },
+		.handler = { on_nodes_begin, on_nodes_end, on_node, on_node_removed, view },
 	};
 
 	view->node_name = xstrdup(node_name);
@@ -277,7 +203,8 @@ unsigned view_tick(struct kube_view *view, uint64_t now_ms)
 
 bool view_synced(const struct kube_view *view)
 {
-	return reflector_synced(view->pod_reflector) && reflector_synced(view->node_reflector);
+	return reflector_status(view->pod_reflector)->synced &&
+	       reflector_status(view->node_reflector)->synced;
 }
 
 bool view_healthy(const struct kube_view *view)
@@ -297,19 +224,18 @@ void view_keep_pods_fresh(struct kube_view *view, uint64_t now_ms)
 
 const char *view_problem(const struct kube_view *view)
 {
-	const char *problem = reflector_problem(view->pod_reflector);
-
-	return problem ? problem : reflector_problem(view->node_reflector);
+	return reflector_problem(view->pod_reflector) ?: reflector_problem(view->node_reflector);
 }
 
 uint64_t view_generation(const struct kube_view *view)
 {
-	return view->generation;
+	return reflector_status(view->pod_reflector)->changes +
+	       reflector_status(view->node_reflector)->changes;
 }
 
 const struct pod *view_pod(const struct kube_view *view, const char *host_uid)
 {
-	const struct entry *entry;
+	const struct pod_entry *entry;
 
 	/* The server chooses a UID, so it counts before any hash that a mirror pod gives. */
 	HASH_FIND(by_uid, view->pods.by_uid, host_uid, strlen(host_uid), entry);
@@ -320,33 +246,27 @@ const struct pod *view_pod(const struct kube_view *view, const char *host_uid)
 
 const struct pod *view_next_pod(const struct kube_view *view, const struct pod *previous)
 {
-	const struct entry *entry =
-		previous ? ((const struct entry *)previous)->by_uid.next : view->pods.by_uid;
+	const struct pod_entry *entry =
+		previous ? ((const struct pod_entry *)previous)->by_uid.next : view->pods.by_uid;
 
 	return entry ? &entry->pod : NULL;
 }
 
-size_t view_pod_count(const struct kube_view *view)
-{
-	return HASH_CNT(by_uid, view->pods.by_uid);
-}
-
 uint64_t view_skipped(const struct kube_view *view)
 {
-	return view->left_out + reflector_skipped(view->pod_reflector) +
-	       reflector_skipped(view->node_reflector);
+	return reflector_status(view->pod_reflector)->skipped +
+	       reflector_status(view->node_reflector)->skipped;
 }
 
 /* Added up afresh after a change, never adjusted, so that it cannot drift. */
 const struct resources *view_requested(struct kube_view *view)
 {
-	if (!view->requested_known) {
+	if (view->requested_generation != view_generation(view)) {
 		resources_free(&view->requested);
-		for (const struct entry *entry = view->pods.by_uid; entry;
-		     entry = entry->by_uid.next)
-			if (!entry->pod.finished)
-				resources_add(&view->requested, &entry->pod.requests);
-		view->requested_known = true;
+		for (const struct pod *pod = NULL; (pod = view_next_pod(view, pod));)
+			if (!pod->finished)
+				resources_add(&view->requested, &pod->requests);
+		view->requested_generation = view_generation(view);
 	}
 	return &view->requested;
 }
@@ -354,9 +274,4 @@ const struct resources *view_requested(struct kube_view *view)
 const struct node *view_node(const struct kube_view *view)
 {
 	return view->node.name ? &view->node : NULL;
-}
-
-const char *view_node_uid(const struct kube_view *view)
-{
-	return view->node.uid;
 }

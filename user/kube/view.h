@@ -47,13 +47,10 @@ uint64_t view_generation(const struct kube_view *view);
 /* NULL if there is none. A pod that could not be decoded is left out, and counted below. */
 const struct pod *view_pod(const struct kube_view *view, const char *host_uid);
 
-/* for (pod = view_next_pod(view, NULL); pod; pod = view_next_pod(view, pod)) */
+/* for (pod = NULL; (pod = view_next_pod(view, pod));) */
 const struct pod *view_next_pod(const struct kube_view *view, const struct pod *previous);
 
-size_t view_pod_count(const struct kube_view *view);
-
-/* Objects and watch events passed over or trimmed since the start, as too large or not decodable.
- */
+/* Objects and watch events left out or trimmed so far, as too large or not decodable. */
 uint64_t view_skipped(const struct kube_view *view);
 
 /* The sum over unfinished pods. Never NULL. */
@@ -61,4 +58,3 @@ const struct resources *view_requested(struct kube_view *view);
 
 /* NULL until it is seen, and once it is deleted. */
 const struct node *view_node(const struct kube_view *view);
-const char *view_node_uid(const struct kube_view *view);

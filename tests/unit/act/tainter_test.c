@@ -252,7 +252,7 @@ static void a_silent_watch_sets_no_taint_until_a_list_confirms_it(void **state)
 
 	/* The pod went during the silence. */
 	mock_on(*state, LIST_PODS, LIST("2", ""));
-	RUN_UNTIL(view_pod_count(scene.view) == 0, step(&scene));
+	RUN_UNTIL(!view_next_pod(scene.view, NULL), step(&scene));
 }
 
 static void a_missing_node_is_not_searched_for_leases(void **state)

@@ -102,12 +102,21 @@ static void a_read_is_repeated_after_a_fault_and_a_write_is_not(void **state)
 			    "application/merge-patch+json");
 }
 
+static void a_path_escapes_its_arguments_and_nothing_else(void **state)
+{
+	AUTO(free_memory) char *path = kube_path("/a/%s?b%%3D%s%s", "c/../d?", "%s&", "");
+
+	(void)state;
+	assert_string_equal(path, "/a/c%2F..%2Fd%3F?b%3D%25s%26");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		MOCK_TEST(pages_are_followed_through_an_empty_one),
 		MOCK_TEST(an_expired_or_cut_list_begins_again),
 		MOCK_TEST(a_throttled_page_is_asked_for_again_after_retry_after),
+		cmocka_unit_test(a_path_escapes_its_arguments_and_nothing_else),
 		MOCK_TEST(a_list_fails_with_its_cause),
 		MOCK_TEST(a_read_is_repeated_after_a_fault_and_a_write_is_not),
 	};

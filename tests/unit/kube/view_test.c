@@ -28,6 +28,15 @@ static int64_t cpu(struct scene *scene)
 	return resources_get(view_requested(scene->view), "cpu");
 }
 
+static size_t pod_count(const struct scene *scene)
+{
+	size_t count = 0;
+
+	for (const struct pod *pod = NULL; (pod = view_next_pod(scene->view, pod));)
+		count++;
+	return count;
+}
+
 static void scene_free(struct scene *scene)
 {
 	view_free(scene->view);
@@ -102,10 +111,9 @@ static void events_split_anywhere_are_followed(void **state)
 	assert_null(view_pod(scene.view, "a"));
 	assert_true(view_pod(scene.view, "b")->finished);
 
-	assert_string_equal(view_node_uid(scene.view), "u1");
+	assert_string_equal(view_node(scene.view)->uid, "u1");
 	mock_push(*state, scene.node, EVENT("DELETED", NODE("14", "")), MOCK_OPEN);
 	RUN_UNTIL(!view_node(scene.view), step(&scene));
-	assert_null(view_node_uid(scene.view));
 }
 
 #define MIRROR_OF(hash)                                                                            \
@@ -119,7 +127,7 @@ static void a_mirror_pod_cannot_take_the_place_of_an_ordinary_one(void **state)
 	AUTO(scene_free) struct scene scene = scene_synced(*state);
 
 	mock_push(*state, scene.pods, EVENT("ADDED", MIRROR("m", "11", "a")), MOCK_OPEN);
-	RUN_UNTIL(view_pod_count(scene.view) == 3, step(&scene));
+	RUN_UNTIL(pod_count(&scene) == 3, step(&scene));
 	assert_string_equal(view_pod(scene.view, "a")->uid, "a");
 }
 
@@ -134,7 +142,7 @@ static void a_replaced_mirror_pod_stays_found(void **state)
 		  MOCK_OPEN);
 	RUN_UNTIL(view_pod(scene.view, "z"), step(&scene));
 	assert_string_equal(view_pod(scene.view, "h")->uid, "new");
-	assert_int_equal(view_pod_count(scene.view), 4);
+	assert_int_equal(pod_count(&scene), 4);
 }
 
 static void a_cut_watch_resumes_from_the_last_whole_event(void **state)
@@ -219,7 +227,7 @@ static void no_part_of_a_list_counts_before_its_end(void **state)
 	mock_on(*state, "continue=x", "{'code':410}", 410);
 	RUN_UNTIL(mock_count(*state, LIST_PODS) == 6, step(&scene));
 	assert_false(view_synced(scene.view));
-	assert_int_equal(view_pod_count(scene.view), 0);
+	assert_int_equal(pod_count(&scene), 0);
 
 	mock_on(*state, LIST_PODS,
 		"{'metadata':{'resourceVersion':'9','continue':'y'},'items':[" POD("b", "3",
@@ -276,7 +284,7 @@ static void one_bad_pod_hides_no_other(void **state)
 		      JSON_SPLIT_MAX_BYTES, "");
 	mock_on(*state, LIST_PODS, text.data);
 	RUN_UNTIL(view_healthy(scene.view), step(&scene));
-	assert_int_equal(view_pod_count(scene.view), 3);
+	assert_int_equal(pod_count(&scene), 3);
 	assert_true(view_pod(scene.view, "big")->labels_unknown);
 	assert_null(view_pod(scene.view, "odd"));
 	assert_int_equal(view_skipped(scene.view), 2);
@@ -341,9 +349,9 @@ static void ignore(void *context)
 	(void)context;
 }
 
-static void count_object(void *context, json_t *object)
+static void count_object(void *context, json_t *object, bool listed)
 {
-	(void)object;
+	(void)object, (void)listed;
 	++*(int *)context;
 }
 
@@ -354,7 +362,7 @@ static void a_silent_watch_meets_our_own_deadline(void **state)
 	const struct reflector_config config = {
 		.what = "things",
 		.path = "/things?a=b",
-		.handler = { ignore, count_object, ignore, count_object, count_object, &updates },
+		.handler = { ignore, ignore, count_object, .context = &updates },
 		.watch_s = 1,
 	};
 	struct reflector *reflector = reflector_create(mock->client, &config);
