@@ -3,17 +3,24 @@
 #include "base/alloc.h"
 #include "base/hash.h"
 
-struct account *account_find(struct ledger *ledger, const char *id)
+void accounts_close(struct accounts *accounts)
+{
+	accounts_prune(accounts);
+	free(accounts->bequests);
+	free(accounts->holders);
+}
+
+struct account *account_find(const struct accounts *accounts, const char *id)
 {
 	struct account *account;
 
-	HASH_FIND_STR(ledger->accounts, id, account);
+	HASH_FIND_STR(accounts->table, id, account);
 	return account;
 }
 
-struct account *account_get(struct ledger *ledger, enum holder_kind kind, const char *id)
+struct account *account_get(struct accounts *accounts, enum holder_kind kind, const char *id)
 {
-	struct account *account = account_find(ledger, id);
+	struct account *account = account_find(accounts, id);
 
 	if (account)
 		return account;
@@ -21,47 +28,130 @@ struct account *account_get(struct ledger *ledger, enum holder_kind kind, const 
 	account->id = xstrdup(id);
 	account->kind = kind;
 	account->key = hash_text(id);
-	HASH_ADD_KEYPTR(hh, ledger->accounts, account->id, (unsigned)strlen(id), account);
+	HASH_ADD_KEYPTR(hh, accounts->table, account->id, (unsigned)strlen(id), account);
 	return account;
 }
 
-void account_assign(struct account **holder, struct account *account)
+void account_assign(struct account **pointer, struct account *account)
 {
-	if (*holder)
-		(*holder)->references--;
+	if (*pointer)
+		(*pointer)->references--;
 	if (account)
 		account->references++;
-	*holder = account;
+	*pointer = account;
 }
 
-void account_bequeath(struct ledger *ledger, struct account *from, struct account *to)
-{
-	*APPEND(ledger->bequests, ledger->bequest_count) =
-		(struct bequest){ from->key, to ? to->key : 0 };
-	for (enum fs_role fs = 0; fs < FS_ROLES; fs++) {
-		*(to ? &to->gained[fs][PART_ELSEWHERE] : &ledger->fs[fs].unattributed_gained) +=
-			from->gained[fs][PART_ELSEWHERE];
-		from->gained[fs][PART_ELSEWHERE] = 0;
-	}
-}
-
-void accounts_prune(struct ledger *ledger)
+void accounts_prune(struct accounts *accounts)
 {
 	struct account *account, *next;
 
-	HASH_ITER(hh, ledger->accounts, account, next) {
+	HASH_ITER(hh, accounts->table, account, next) {
 		if (account->references)
 			continue;
-		HASH_DEL(ledger->accounts, account);
+		HASH_DEL(accounts->table, account);
 		free(account->id);
 		free(account);
 	}
 }
 
-void accounts_forget_filesystem(struct ledger *ledger, enum fs_role fs)
+void account_count_cgroup(struct account *account, int change)
 {
-	for (struct account *account = ledger->accounts; account; account = account->hh.next) {
+	account->living_cgroups += (unsigned)change;
+}
+
+void account_gain(struct accounts *accounts, struct account *account, enum fs_role fs,
+		  enum part part, int64_t inodes)
+{
+	account->gained[fs][part] += inodes;
+	accounts->gained[fs] += inodes;
+}
+
+void account_bequeath(struct accounts *accounts, struct account *from, struct account *to)
+{
+	*APPEND(accounts->bequests, accounts->bequest_count) =
+		(struct bequest){ from->key, to ? to->key : 0 };
+	for (enum fs_role fs = 0; fs < FS_ROLES; fs++) {
+		int64_t gained = from->gained[fs][PART_ELSEWHERE];
+
+		account_gain(accounts, from, fs, PART_ELSEWHERE, -gained);
+		if (to)
+			account_gain(accounts, to, fs, PART_ELSEWHERE, gained);
+	}
+}
+
+static void counters_add(struct account_counters *sum, struct account_counters more)
+{
+	sum->cpu_ns += more.cpu_ns;
+	for (enum fs_role fs = 0; fs < FS_ROLES; fs++)
+		sum->created[fs] += more.created[fs];
+}
+
+void account_carry(struct account *account, struct account_counters counters)
+{
+	counters_add(&account->carried, counters);
+}
+
+void account_add_reading(struct account *account, struct account_counters counters)
+{
+	counters_add(&account->reading, counters);
+}
+
+void accounts_end_reading(struct accounts *accounts)
+{
+	for (struct account *account = accounts->table; account; account = account->hh.next) {
+		counters_add(&account->reading, account->carried);
+		/* A reading can be a few milliseconds late, and a counter must not fall. */
+		account->reading.cpu_ns = MAX(account->reading.cpu_ns, account->counters.cpu_ns);
+		account->counters = account->reading;
+		account->reading = (struct account_counters){};
+	}
+}
+
+void accounts_forget_filesystem(struct accounts *accounts, enum fs_role fs)
+{
+	for (struct account *account = accounts->table; account; account = account->hh.next) {
 		account->counters.created[fs] = 0;
 		account->carried.created[fs] = 0;
 	}
+}
+
+void accounts_report(struct accounts *accounts, struct snapshot *snapshot)
+{
+	snapshot->bequests = accounts->bequests;
+	snapshot->bequest_count = accounts->bequest_count;
+	accounts->bequest_count = 0;
+	for (enum fs_role role = 0; role < FS_ROLES; role++) {
+		struct filesystem *fs = &snapshot->fs[role];
+
+		if (fs->present)
+			fs->unattributed_growth.gained =
+				fs->used_growth.gained - accounts->gained[role];
+		accounts->gained[role] = 0;
+	}
+	snapshot->holders = accounts->holders = xreallocarray(
+		accounts->holders, HASH_COUNT(accounts->table), sizeof(*accounts->holders));
+	for (struct account *account = accounts->table; account; account = account->hh.next)
+		account->holder = NULL;
+}
+
+struct holder *account_holder(struct account *account, struct snapshot *snapshot)
+{
+	struct holder *holder = account->holder;
+
+	if (holder)
+		return holder;
+	holder = account->holder = &snapshot->holders[snapshot->holder_count++];
+	*holder = (struct holder){ .kind = account->kind,
+				   .id = account->id,
+				   .key = account->key,
+				   .running = account->living_cgroups > 0,
+				   .cpu_ns = account->counters.cpu_ns };
+	for (enum fs_role fs = 0; fs < FS_ROLES; fs++) {
+		holder->fs[fs].created = account->counters.created[fs];
+		for (enum part part = 0; part < PARTS; part++) {
+			holder->fs[fs].growth[part].gained = account->gained[fs][part];
+			account->gained[fs][part] = 0;
+		}
+	}
+	return holder;
 }

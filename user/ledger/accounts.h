@@ -1,20 +1,70 @@
-/* Accounts: the pods, and the cgroups outside pods. */
+/* An account is a pod, or a cgroup outside pods. It becomes a holder in the snapshot. */
 #pragma once
 
-#include "ledger/state.h"
+#include <uthash.h>
 
-struct account *account_find(struct ledger *ledger, const char *id);
+#include "model/snapshot.h"
+
+struct account_counters {
+	uint64_t cpu_ns;
+	uint64_t created[FS_ROLES];
+};
+
+struct account {
+	UT_hash_handle hh;
+	char *id; /* a path starts with a slash and a UID does not, so they share one table */
+	uint64_t key;
+	enum holder_kind kind;
+	unsigned references;
+	unsigned living_cgroups;
+	int64_t gained[FS_ROLES][PARTS];  /* since the last snapshot */
+	struct account_counters counters; /* as last read */
+	struct account_counters carried;  /* of cgroups that the kernel keeps for it no more */
+	struct account_counters reading;  /* the sum of its cgroups, while they are being read */
+	struct holder *holder;		  /* in the last snapshot, or NULL */
+};
+
+/* Starts zeroed. The arrays are lent to the snapshot. */
+struct accounts {
+	struct account *table;
+	int64_t gained[FS_ROLES]; /* by all accounts, since the last snapshot */
+	struct bequest *bequests;
+	size_t bequest_count;
+	struct holder *holders;
+};
+
+void accounts_close(struct accounts *accounts);
+
+struct account *account_find(const struct accounts *accounts, const char *id);
 
 /* Finds or makes one. It lasts until accounts_prune() finds nothing pointing at it. */
-struct account *account_get(struct ledger *ledger, enum holder_kind kind, const char *id);
+struct account *account_get(struct accounts *accounts, enum holder_kind kind, const char *id);
 
-/* Points `*holder` at `account`, either of which may be NULL, and keeps the reference counts. */
-void account_assign(struct account **holder, struct account *account);
+/* Points `*pointer` at `account`, either of which may be NULL, and keeps the reference counts. */
+void account_assign(struct account **pointer, struct account *account);
+void accounts_prune(struct accounts *accounts);
+
+/* One of its cgroups has appeared (1) or ended (-1). */
+void account_count_cgroup(struct account *account, int change);
+
+void account_gain(struct accounts *accounts, struct account *account, enum fs_role fs,
+		  enum part part, int64_t inodes);
 
 /* What `from` has gained elsewhere passes to `to`, or for NULL to nobody. */
-void account_bequeath(struct ledger *ledger, struct account *from, struct account *to);
+void account_bequeath(struct accounts *accounts, struct account *from, struct account *to);
 
-void accounts_prune(struct ledger *ledger);
+/* Keeps the last counters of a cgroup that has been folded into another account's. */
+void account_carry(struct account *account, struct account_counters counters);
 
-/* After the counts of a filesystem were dropped. */
-void accounts_forget_filesystem(struct ledger *ledger, enum fs_role fs);
+/* To read the counters, add those of every cgroup, and then end the reading. */
+void account_add_reading(struct account *account, struct account_counters counters);
+void accounts_end_reading(struct accounts *accounts);
+
+/* For when the counts of a filesystem are dropped. */
+void accounts_forget_filesystem(struct accounts *accounts, enum fs_role fs);
+
+/* Fills in the bequests and the unattributed gains, and makes room for account_holder(). */
+void accounts_report(struct accounts *accounts, struct snapshot *snapshot);
+
+/* Its holder, which the first call adds to the snapshot. An account that only lingers gets none. */
+struct holder *account_holder(struct account *account, struct snapshot *snapshot);

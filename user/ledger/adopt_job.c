@@ -56,19 +56,18 @@ static void adopt_free(struct worker_job *job)
 {
 	struct adopt_job *adopt = (struct adopt_job *)job;
 
-	while (adopt->cgroup_count)
-		free(adopt->cgroups[--adopt->cgroup_count]);
-	free(adopt->cgroups);
+	strings_free(adopt->cgroups, adopt->cgroup_count);
 	free(adopt->pids);
 	free(adopt);
 }
 
 struct worker_job *adopt_job_new(const struct calls *calls, int cgroups_fd)
 {
-	static const struct worker_job_type type = { .step = adopt_step, .free = adopt_free };
 	struct adopt_job *adopt = xcalloc(1, sizeof(*adopt));
 
-	*adopt = (struct adopt_job){ .job.type = &type, .calls = calls, .cgroups_fd = cgroups_fd };
+	*adopt = (struct adopt_job){ .job = { .step = adopt_step, .free = adopt_free },
+				     .calls = calls,
+				     .cgroups_fd = cgroups_fd };
 	return &adopt->job;
 }
 

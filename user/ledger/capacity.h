@@ -1,10 +1,25 @@
 /* Room in nt_inodes, which follows the number in use. */
 #pragma once
 
-#include "ledger/state.h"
+#include "host/memory_cgroup.h"
+#include "kernel/map_set.h"
 
-/* How many inodes can ever be tracked at once: by --max-inodes, else by the memory limit. */
-uint64_t capacity_most_inodes(const struct ledger *ledger);
+struct capacity {
+	struct maps *maps;
+	const struct memory_cgroup *memory;
+	bool is_fixed; /* by --max-inodes; else it grows as far as the memory limit allows */
+
+	uint64_t retry_ms; /* not 0 once there was no memory for more room */
+};
+
+/* How many inodes can ever be tracked at once. */
+uint64_t capacity_most_inodes(const struct capacity *capacity);
 
 /* Adds room well before it is needed, as only an agent can. */
-void capacity_tick(struct ledger *ledger, uint64_t now_ms);
+void capacity_tick(struct capacity *capacity, uint64_t now_ms);
+
+/* Whether an inode has found no room since the last repair began. */
+static inline bool capacity_is_exceeded(const struct maps *maps)
+{
+	return maps->control->lost.inodes_full != maps->control->repaired.inodes_full;
+}

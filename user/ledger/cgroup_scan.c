@@ -7,51 +7,53 @@
 #include "base/clock.h"
 #include "host/cgroup_path.h"
 #include "host/cgroups.h"
-#include "ledger/accounts.h"
-#include "ledger/discovery.h"
-#include "ledger/stakes.h"
 
-struct visit {
-	struct ledger *ledger;
-	uint64_t now_ms;
+/* A cgroup that is in the tree, or in nt_cgroups, or both. */
+struct scanned_cgroup {
+	UT_hash_handle hh;
+	uint64_t id, parent_id;
+	struct owner_slot slot;	 /* once it is removed, this counts for its heir */
+	struct account *counted; /* whose counters include its own, or NULL */
+	struct nt_cgroup entry;
+	uint64_t pending_ns;
+	uint64_t removed_ms; /* when we saw that; 0 before */
+	unsigned children;   /* that have ended, and are not folded yet */
+	bool living, was_living, in_tree, in_map;
 };
 
-struct member *census_find(const struct ledger *ledger, uint64_t id)
+static struct scanned_cgroup *cgroup_find(const struct cgroup_scan *scan, uint64_t id)
 {
-	struct member *member;
+	struct scanned_cgroup *cgroup;
 
-	HASH_FIND(hh, ledger->members, &id, sizeof(id), member);
-	return member;
+	HASH_FIND(hh, scan->table, &id, sizeof(id), cgroup);
+	return cgroup;
 }
 
-static struct member *member_get(struct ledger *ledger, uint64_t id)
+static struct scanned_cgroup *cgroup_get(struct cgroup_scan *scan, uint64_t id)
 {
-	struct member *member = census_find(ledger, id);
+	struct scanned_cgroup *cgroup = cgroup_find(scan, id);
 
-	if (!member) {
-		member = xcalloc(1, sizeof(*member));
-		member->id = id;
-		HASH_ADD(hh, ledger->members, id, sizeof(id), member);
+	if (!cgroup) {
+		cgroup = xcalloc(1, sizeof(*cgroup));
+		cgroup->id = id;
+		HASH_ADD(hh, scan->table, id, sizeof(id), cgroup);
 	}
-	return member;
+	return cgroup;
 }
 
-static void member_free(struct ledger *ledger, struct member *member)
+static void cgroup_free(struct cgroup_scan *scan, struct scanned_cgroup *cgroup)
 {
-	HASH_DEL(ledger->members, member);
-	ledger->census.removed -= member->removed_ms != 0;
-	stake_bind(ledger, &member->stake, 0, false);
-	account_assign(&member->stake.account, NULL);
-	account_assign(&member->counted, NULL);
-	free(member);
+	HASH_DEL(scan->table, cgroup);
+	slot_bind(scan->slots, &cgroup->slot, 0, false);
+	account_assign(&cgroup->slot.account, NULL);
+	account_assign(&cgroup->counted, NULL);
+	free(cgroup);
 }
 
-static void member_note_removed(struct ledger *ledger, struct member *member, uint64_t now_ms)
+void cgroup_scan_close(struct cgroup_scan *scan)
 {
-	if (member->removed_ms)
-		return;
-	member->removed_ms = now_ms;
-	ledger->census.removed++;
+	while (scan->table)
+		cgroup_free(scan, scan->table);
 }
 
 static bool is_pod(const struct account *account)
@@ -59,280 +61,312 @@ static bool is_pod(const struct account *account)
 	return account && account->kind == HOLDER_POD;
 }
 
-/* A cgroup cannot be renamed or moved, so this is settled when it is first seen. */
-static void member_place(const struct visit *visit, struct member *member,
-			 const struct cgroup_node *node)
+/* A cgroup cannot be renamed or moved, so its account is chosen once, when it is first seen. */
+static void choose_account(struct cgroup_scan *scan, struct scanned_cgroup *cgroup,
+			   const struct cgroup_node *node)
 {
-	const struct member *parent = census_find(visit->ledger, node->parent_id);
+	const struct scanned_cgroup *parent = cgroup_find(scan, node->parent_id);
 	bool inherited = parent && is_pod(parent->counted);
 	struct cgroup_place place;
 	struct account *account;
 
 	/* A user with a delegated cgroup can call it anything, and must not pass for a pod. */
 	if (cgroup_path_parse(node->path, &place) && (inherited || !node->delegated)) {
-		account = account_get(visit->ledger, HOLDER_POD, place.pod_uid);
+		account = account_get(scan->accounts, HOLDER_POD, place.pod_uid);
 		if (!inherited || place.is_container)
-			discovery_note_cgroup(visit->ledger, account, node->path,
-					      place.is_container, visit->now_ms);
+			known_pod_add_cgroup(scan->pods, account, node->path, place.is_container,
+					     scan->has_run, scan->now_ms);
 	} else {
-		account = account_get(visit->ledger, HOLDER_CGROUP, node->path);
+		account = account_get(scan->accounts, HOLDER_CGROUP, node->path);
 	}
-	account_assign(&member->stake.account, account);
-	account_assign(&member->counted, account);
-	account->living_cgroups++;
-	member->living = member->was_living = true;
+	account_assign(&cgroup->slot.account, account);
+	account_assign(&cgroup->counted, account);
+	account_count_cgroup(account, 1);
+	cgroup->living = cgroup->was_living = true;
 }
 
 static bool note_node(const struct cgroup_node *node, void *context)
 {
-	const struct visit *visit = context;
-	struct member *member = member_get(visit->ledger, node->id);
+	struct cgroup_scan *scan = context;
+	struct scanned_cgroup *cgroup = cgroup_get(scan, node->id);
 
-	member->in_tree = true;
+	cgroup->in_tree = true;
 	if (node->parent_id)
-		member->parent_id = node->parent_id;
-	if (!member->was_living)
-		member_place(visit, member, node);
+		cgroup->parent_id = node->parent_id;
+	if (!cgroup->was_living)
+		choose_account(scan, cgroup, node);
 	return true;
 }
 
-static int scan_tree(struct visit *visit)
+static int read_tree(struct cgroup_scan *scan)
 {
-	struct ledger *ledger = visit->ledger;
-
-	for (struct member *member = ledger->members; member; member = member->hh.next)
-		member->in_tree = false;
-	return cgroups_scan(ledger->cgroups_fd, "/", note_node, visit);
+	for (struct scanned_cgroup *cgroup = scan->table; cgroup; cgroup = cgroup->hh.next)
+		cgroup->in_tree = false;
+	return cgroups_scan(scan->cgroups_fd, "/", note_node, scan);
 }
 
 static bool note_entry(const void *key, const void *value, void *context)
 {
-	const struct visit *visit = context;
-	struct member *member = member_get(visit->ledger, *(const uint64_t *)key);
+	struct cgroup_scan *scan = context;
+	struct scanned_cgroup *cgroup = cgroup_get(scan, *(const uint64_t *)key);
 
-	member->entry = *(const struct nt_cgroup *)value;
-	member->in_map = true;
-	if (member->entry.parent_id)
-		member->parent_id = member->entry.parent_id;
-	if (member->entry.removed)
-		member_note_removed(visit->ledger, member, visit->now_ms);
-	if (member->entry.owner != member->stake.slot)
-		stake_bind(visit->ledger, &member->stake, member->entry.owner,
-			   !visit->ledger->opening);
+	cgroup->entry = *(const struct nt_cgroup *)value;
+	cgroup->in_map = true;
+	if (cgroup->entry.parent_id)
+		cgroup->parent_id = cgroup->entry.parent_id;
+	if (cgroup->entry.removed && !cgroup->removed_ms)
+		cgroup->removed_ms = scan->now_ms;
+	if (cgroup->entry.owner != cgroup->slot.index)
+		slot_bind(scan->slots, &cgroup->slot, cgroup->entry.owner, scan->has_run);
 	return true;
 }
 
 /* Entries before lanes: time that moves from one to the other meanwhile is late, never double. */
-static int read_maps(struct visit *visit)
+static int read_maps(struct cgroup_scan *scan)
 {
-	struct ledger *ledger = visit->ledger;
+	const struct maps *maps = scan->calls->maps;
 	AUTO(free_memory) struct nt_cpu *cpus = NULL;
-	int r = maps_each(&ledger->maps, MAP_CGROUPS, note_entry, visit);
+	int r = maps_each(maps, MAP_CGROUPS, note_entry, scan);
 
-	for (struct member *member = ledger->members; member; member = member->hh.next)
-		member->pending_ns = 0;
-	cpus = maps_read_cpus(&ledger->maps);
-	for (size_t cpu = 0; cpus && cpu < ledger->maps.cpu_count; cpu++) {
+	for (struct scanned_cgroup *cgroup = scan->table; cgroup; cgroup = cgroup->hh.next)
+		cgroup->pending_ns = 0;
+	cpus = maps_read_cpus(maps);
+	for (size_t cpu = 0; cpus && cpu < maps->cpu_count; cpu++) {
 		for (size_t i = 0; i < NT_CPU_LANES; i++) {
 			const struct nt_cpu_lane *lane = &cpus[cpu].lanes[i];
-			struct member *member =
-				lane->pending_ns ? census_find(ledger, lane->cgroup_id) : NULL;
+			struct scanned_cgroup *cgroup =
+				lane->pending_ns ? cgroup_find(scan, lane->cgroup_id) : NULL;
 
-			if (member)
-				member->pending_ns += lane->pending_ns;
+			if (cgroup)
+				cgroup->pending_ns += lane->pending_ns;
 		}
 	}
 	return r;
 }
 
-static bool has_ended(const struct member *member)
+static bool has_ended(const struct scanned_cgroup *cgroup)
 {
-	return member->removed_ms || (member->was_living && !member->living);
+	return cgroup->removed_ms || (cgroup->was_living && !cgroup->living);
 }
 
 /* The nearest ancestor that has not ended. NULL if that is outside our tree and has no entry. */
-static struct member *heir_of(const struct ledger *ledger, const struct member *member,
-			      uint64_t *id)
+static const struct scanned_cgroup *heir_of(const struct cgroup_scan *scan,
+					    const struct scanned_cgroup *cgroup, uint64_t *id)
 {
-	struct member *heir;
-
 	do {
-		*id = member->parent_id;
-		member = heir = census_find(ledger, *id);
-	} while (heir && has_ended(heir));
-	return heir;
+		*id = cgroup->parent_id;
+		cgroup = cgroup_find(scan, *id);
+	} while (cgroup && has_ended(cgroup));
+	return cgroup;
 }
 
-/* A pod's counters include its ended cgroups, even those that came and went unseen. */
-static struct account *ended_counted_for(const struct ledger *ledger, const struct member *member)
-{
-	while (member && !member->was_living && has_ended(member))
-		member = census_find(ledger, member->parent_id);
-	return member && is_pod(member->counted) ? member->counted : NULL;
-}
-
-static void member_bequeath(struct ledger *ledger, struct member *member)
+static void bequeath(struct cgroup_scan *scan, struct scanned_cgroup *cgroup)
 {
 	uint64_t heir_id;
-	const struct member *heir = heir_of(ledger, member, &heir_id);
-	struct account *from = member->stake.account, *to = heir ? heir->stake.account : NULL;
+	const struct scanned_cgroup *heir = heir_of(scan, cgroup, &heir_id), *seen = cgroup;
+	struct account *from = cgroup->slot.account, *to = heir ? heir->slot.account : NULL;
 
-	if (from && from != to && !from->living_cgroups && member->stake.slot)
-		account_bequeath(ledger, from, to);
-	account_assign(&member->stake.account, to);
-	account_assign(&member->counted, ended_counted_for(ledger, member));
+	if (from && from != to && !from->living_cgroups && cgroup->slot.index)
+		account_bequeath(scan->accounts, from, to);
+	account_assign(&cgroup->slot.account, to);
+
+	/* A pod's counters include its ended cgroups, even those that came and went unseen. */
+	while (seen && !seen->was_living && has_ended(seen))
+		seen = cgroup_find(scan, seen->parent_id);
+	account_assign(&cgroup->counted, seen && is_pod(seen->counted) ? seen->counted : NULL);
 }
 
-static void settle_members(struct ledger *ledger)
+static void settle_ended(struct cgroup_scan *scan)
 {
-	struct member *member;
+	struct scanned_cgroup *cgroup, *parent;
 
-	for (member = ledger->members; member; member = member->hh.next) {
-		member->children = 0;
-		if (member->living && (!member->in_tree || member->removed_ms)) {
-			member->living = false;
-			member->stake.account->living_cgroups--;
-			ledger->discovery.due_ms = 0; /* a pod's search may have ended */
+	for (cgroup = scan->table; cgroup; cgroup = cgroup->hh.next) {
+		cgroup->children = 0;
+		if (cgroup->living && (!cgroup->in_tree || cgroup->removed_ms)) {
+			cgroup->living = false;
+			account_count_cgroup(cgroup->slot.account, -1);
 		}
 	}
-	for (member = ledger->members; member; member = member->hh.next) {
-		struct member *parent =
-			has_ended(member) ? census_find(ledger, member->parent_id) : NULL;
-
+	for (cgroup = scan->table; cgroup; cgroup = cgroup->hh.next) {
+		if (!has_ended(cgroup))
+			continue;
+		parent = cgroup_find(scan, cgroup->parent_id);
 		if (parent)
 			parent->children++;
-		if (has_ended(member))
-			member_bequeath(ledger, member);
+		bequeath(scan, cgroup);
 	}
 }
 
-static void counters_add(struct counters *sum, const struct member *member, bool ended_too)
+static struct account_counters counters_of(const struct scanned_cgroup *cgroup, bool ended_too)
 {
-	sum->cpu_ns += member->entry.cpu_ns + member->pending_ns +
-		       (ended_too ? member->entry.ended_cpu_ns : 0);
+	const struct nt_cgroup *entry = &cgroup->entry;
+	struct account_counters counters = {
+		.cpu_ns =
+			entry->cpu_ns + cgroup->pending_ns + (ended_too ? entry->ended_cpu_ns : 0),
+	};
+
 	for (enum fs_role fs = 0; fs < FS_ROLES; fs++)
-		sum->created[fs] += member->entry.inodes_created[fs] +
-				    (ended_too ? member->entry.ended_inodes_created[fs] : 0);
+		counters.created[fs] = entry->inodes_created[fs] +
+				       (ended_too ? entry->ended_inodes_created[fs] : 0);
+	return counters;
 }
 
-static bool member_fold(struct ledger *ledger, struct member *member)
+static bool fold(struct cgroup_scan *scan, struct scanned_cgroup *cgroup)
 {
-	const struct member *parent = census_find(ledger, member->parent_id);
+	const struct scanned_cgroup *parent = cgroup_find(scan, cgroup->parent_id);
 
 	if (parent && parent->living && !parent->in_map)
-		call_add_cgroup(&ledger->calls, parent->id, parent->parent_id);
-	if (!call_fold(&ledger->calls, member->id, member->parent_id, member->entry.cpu_ns,
-		       member->pending_ns))
+		call_add_cgroup(scan->calls, parent->id, parent->parent_id);
+	if (!call_fold(scan->calls, cgroup->id, cgroup->parent_id, cgroup->entry.cpu_ns,
+		       cgroup->pending_ns))
 		return false;
-	if (member->counted && (!parent || parent->counted != member->counted))
-		counters_add(&member->counted->carried, member, true);
+	if (cgroup->counted && (!parent || parent->counted != cgroup->counted))
+		account_carry(cgroup->counted, counters_of(cgroup, true));
 	return true;
 }
 
 /* Children go first, so every removed cgroup keeps a path to its heir, across restarts too. */
-static void fold_members(struct ledger *ledger, uint64_t now_ms)
+static void fold_ended(struct cgroup_scan *scan, bool sweeping, uint64_t now_ms)
 {
-	struct member *member, *next;
+	struct scanned_cgroup *cgroup, *next;
 
-	ledger->census.fold_ms = 0;
-	HASH_ITER(hh, ledger->members, member, next) {
-		if (!has_ended(member) || member->children ||
-		    !stake_is_empty(ledger, &member->stake))
+	scan->fold_ms = 0;
+	HASH_ITER(hh, scan->table, cgroup, next) {
+		if (!has_ended(cgroup) || cgroup->children || slot_total(&cgroup->slot))
 			continue;
-		ledger->census.fold_ms = now_ms + QUARANTINE_MS / 2;
+		scan->fold_ms = now_ms + QUARANTINE_MS / 2;
 		/* A running sweep may move inodes from or to this slot. */
-		if (member->stake.slot && ledger->sweep.job)
+		if (cgroup->slot.index && sweeping)
 			continue;
 		/* The kernel marks an entry within microseconds, unless nt_cgroups was full. */
-		member_note_removed(ledger, member, now_ms);
-		if (now_ms >= member->removed_ms + QUARANTINE_MS &&
-		    (!member->in_map || member_fold(ledger, member)))
-			member_free(ledger, member);
+		if (!cgroup->removed_ms)
+			cgroup->removed_ms = now_ms;
+		if (now_ms >= cgroup->removed_ms + QUARANTINE_MS &&
+		    (!cgroup->in_map || fold(scan, cgroup)))
+			cgroup_free(scan, cgroup);
 	}
 }
 
+size_t cgroup_scan_count(const struct cgroup_scan *scan)
+{
+	return HASH_COUNT(scan->table);
+}
+
 /* After a burst of cgroups the allocator would keep their memory for good. */
-static void give_back_memory(struct ledger *ledger)
+static void give_back_memory(struct cgroup_scan *scan)
 {
 	const size_t worthwhile = 1000;
-	size_t members = HASH_COUNT(ledger->members);
+	size_t count = cgroup_scan_count(scan);
 
-	ledger->census.most_members = MAX(ledger->census.most_members, members);
-	if (ledger->census.most_members > 2 * members + worthwhile) {
-		ledger->census.most_members = members;
+	scan->most_cgroups = MAX(scan->most_cgroups, count);
+	if (scan->most_cgroups > 2 * count + worthwhile) {
+		scan->most_cgroups = count;
 		malloc_trim(0);
 	}
 }
 
-bool census_is_due(const struct ledger *ledger, uint64_t now_ms)
+bool cgroup_scan_is_due(const struct cgroup_scan *scan, uint64_t now_ms)
 {
-	return ledger->census.tree_epoch != ledger->maps.control->tree_epoch ||
-	       ledger->census.owner_epoch != ledger->maps.control->owner_epoch ||
-	       (ledger->census.fold_ms && now_ms >= ledger->census.fold_ms);
+	const volatile struct nt_control *control = scan->calls->maps->control;
+
+	return scan->tree_epoch != control->tree_epoch ||
+	       scan->owner_epoch != control->owner_epoch ||
+	       (scan->fold_ms && now_ms >= scan->fold_ms);
 }
 
-int census_take(struct ledger *ledger, uint64_t now_ms)
+int cgroup_scan_run(struct cgroup_scan *scan, bool sweeping, uint64_t now_ms)
 {
-	uint64_t tree_epoch = ledger->maps.control->tree_epoch,
-		 owner_epoch = ledger->maps.control->owner_epoch;
-	struct visit visit = { .ledger = ledger, .now_ms = now_ms };
+	const volatile struct nt_control *control = scan->calls->maps->control;
+	uint64_t tree_epoch = control->tree_epoch, owner_epoch = control->owner_epoch;
 	uint64_t started_ms = clock_now_ms();
 	int r = 0;
 
-	if (ledger->opening || tree_epoch != ledger->census.tree_epoch)
-		r = scan_tree(&visit);
+	scan->now_ms = now_ms;
+	if (!scan->has_run || tree_epoch != scan->tree_epoch)
+		r = read_tree(scan);
 	if (r == 0)
-		r = read_maps(&visit);
+		r = read_maps(scan);
 	/* After a failure the epochs stay behind, so nothing is concluded and it is tried again. */
 	if (r == 0) {
-		ledger->census.tree_epoch = tree_epoch;
-		ledger->census.owner_epoch = owner_epoch;
-		settle_members(ledger);
-		stakes_sample(ledger, now_ms);
-		fold_members(ledger, now_ms);
-		accounts_prune(ledger);
-		give_back_memory(ledger);
+		scan->has_run = true;
+		scan->tree_epoch = tree_epoch;
+		scan->owner_epoch = owner_epoch;
+		settle_ended(scan);
+		slots_sample(scan->slots, now_ms);
+		fold_ended(scan, sweeping, now_ms);
+		accounts_prune(scan->accounts);
+		give_back_memory(scan);
 	}
-	ledger->census.pace.cost_ms = clock_now_ms() - started_ms;
-	ledger->census.pace.ended_ms = now_ms + ledger->census.pace.cost_ms;
+	scan->pace.cost_ms = clock_now_ms() - started_ms;
+	scan->pace.ended_ms = now_ms + scan->pace.cost_ms;
 	return r;
 }
 
-void census_read_counters(struct ledger *ledger, uint64_t now_ms)
+void cgroup_scan_read_counters(struct cgroup_scan *scan, uint64_t now_ms)
 {
-	struct visit visit = { .ledger = ledger, .now_ms = now_ms };
-	struct account *account;
-
-	if (read_maps(&visit) < 0)
+	scan->now_ms = now_ms;
+	if (read_maps(scan) < 0)
 		return;
-	for (account = ledger->accounts; account; account = account->hh.next)
-		account->sum = account->carried;
-	for (const struct member *member = ledger->members; member; member = member->hh.next) {
-		if (member->counted)
-			counters_add(&member->counted->sum, member, is_pod(member->counted));
-	}
-	for (account = ledger->accounts; account; account = account->hh.next) {
-		/* A reading can be a few milliseconds late, and a counter must not fall. */
-		account->sum.cpu_ns = MAX(account->sum.cpu_ns, account->counters.cpu_ns);
-		account->counters = account->sum;
-	}
+	for (const struct scanned_cgroup *cgroup = scan->table; cgroup; cgroup = cgroup->hh.next)
+		if (cgroup->counted)
+			account_add_reading(cgroup->counted,
+					    counters_of(cgroup, is_pod(cgroup->counted)));
+	accounts_end_reading(scan->accounts);
 }
 
-uint32_t census_heir_slot(struct ledger *ledger, const struct member *member)
+static bool is_orphan(const struct scanned_cgroup *cgroup, uint64_t now_ms)
+{
+	return cgroup->removed_ms && now_ms >= cgroup->removed_ms + QUARANTINE_MS &&
+	       slot_total(&cgroup->slot);
+}
+
+struct cgroup_orphans cgroup_scan_check_orphans(struct cgroup_scan *scan, uint64_t now_ms)
+{
+	struct cgroup_orphans orphans = {};
+
+	for (const struct scanned_cgroup *cgroup = scan->table; cgroup; cgroup = cgroup->hh.next) {
+		if (is_orphan(cgroup, now_ms)) {
+			orphans.count++;
+			orphans.longest_ms = MAX(orphans.longest_ms, now_ms - cgroup->removed_ms);
+		} else if (cgroup->removed_ms && !cgroup->children && !slot_total(&cgroup->slot)) {
+			scan->fold_ms = scan->fold_ms ?: now_ms;
+		}
+	}
+	return orphans;
+}
+
+static uint32_t heir_slot(const struct cgroup_scan *scan, const struct scanned_cgroup *cgroup)
 {
 	uint64_t id;
-	const struct member *heir = heir_of(ledger, member, &id);
+	const struct scanned_cgroup *heir = heir_of(scan, cgroup, &id);
 
-	if (heir && heir->stake.slot)
-		return heir->stake.slot;
+	if (heir && heir->slot.index)
+		return heir->slot.index;
 	if (!id)
 		return 0;
-	call_add_cgroup(&ledger->calls, id, heir ? heir->parent_id : 0);
-	return call_claim_for_cgroup(&ledger->calls, id);
+	call_add_cgroup(scan->calls, id, heir ? heir->parent_id : 0);
+	return call_claim_for_cgroup(scan->calls, id);
 }
 
-void census_close(struct ledger *ledger)
+void cgroup_scan_name_heirs(const struct cgroup_scan *scan, uint16_t *heirs, uint64_t now_ms)
 {
-	while (ledger->members)
-		member_free(ledger, ledger->members);
+	for (const struct scanned_cgroup *cgroup = scan->table; cgroup; cgroup = cgroup->hh.next)
+		if (is_orphan(cgroup, now_ms))
+			heirs[cgroup->slot.index] = (uint16_t)heir_slot(scan, cgroup);
+}
+
+void cgroup_scan_note_swept(struct cgroup_scan *scan, uint64_t now_ms)
+{
+	scan->fold_ms = now_ms;
+}
+
+void cgroup_scan_report(const struct cgroup_scan *scan, uint64_t self_id, struct snapshot *snapshot)
+{
+	for (const struct scanned_cgroup *cgroup = scan->table; cgroup; cgroup = cgroup->hh.next) {
+		if (!cgroup->slot.account)
+			continue;
+		account_holder(cgroup->slot.account, snapshot)->is_self |= cgroup->id == self_id;
+		for (enum fs_role fs = 0; fs < FS_ROLES; fs++)
+			slot_report(&cgroup->slot, fs, LOCATION_ELSEWHERE, snapshot);
+	}
 }

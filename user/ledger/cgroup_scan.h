@@ -1,22 +1,56 @@
-/* Which cgroups there are, whose they are, and what becomes of the removed ones. */
+/*
+ * Which cgroups there are, whose they are, and what becomes of the removed ones. A sweep gives a
+ * removed cgroup's inodes to its heir. Then it is folded: its counters are added to its parent's,
+ * and its entry and slot are freed.
+ */
 #pragma once
 
-#include "ledger/state.h"
+#include "ledger/known_pods.h"
+#include "ledger/owner_slots.h"
+#include "ledger/pace.h"
 
-/*
- * Whether cgroups have come, gone or taken a slot since the last census, or one is ready to fold.
- */
-bool census_is_due(const struct ledger *ledger, uint64_t now_ms);
+struct cgroup_scan {
+	int cgroups_fd;
+	const struct calls *calls;
+	struct accounts *accounts;
+	struct owner_slots *slots;
+	struct known_pods *pods;
 
-/* Brings the members up to date with the tree and with nt_cgroups. */
-int census_take(struct ledger *ledger, uint64_t now_ms);
+	struct scanned_cgroup *table;
+	bool has_run;			  /* what is found from now on is new */
+	uint64_t now_ms;		  /* of the scan or reading under way */
+	uint64_t tree_epoch, owner_epoch; /* those of nt_control, at the last scan */
+	uint64_t fold_ms; /* when a removed cgroup may next be ready to fold; 0 for never */
+	size_t most_cgroups;
+	struct pace pace;
+};
+
+/* Removed cgroups that still own inodes. */
+struct cgroup_orphans {
+	size_t count;
+	uint64_t longest_ms; /* since one of them was removed */
+};
+
+void cgroup_scan_close(struct cgroup_scan *scan);
+
+/* Whether cgroups have come, gone or taken a slot since the last scan, or one is ready to fold. */
+bool cgroup_scan_is_due(const struct cgroup_scan *scan, uint64_t now_ms);
+
+/* Catches up with the tree and with nt_cgroups. While `sweeping`, no slot is freed. */
+int cgroup_scan_run(struct cgroup_scan *scan, bool sweeping, uint64_t now_ms);
 
 /* Reads CPU time and inodes created into the accounts. */
-void census_read_counters(struct ledger *ledger, uint64_t now_ms);
+void cgroup_scan_read_counters(struct cgroup_scan *scan, uint64_t now_ms);
 
-struct member *census_find(const struct ledger *ledger, uint64_t id);
+/* Counts the orphans. If one has lost its last inode, a scan becomes due to fold it. */
+struct cgroup_orphans cgroup_scan_check_orphans(struct cgroup_scan *scan, uint64_t now_ms);
 
-/* The slot that a removed member's inodes go to, or 0 if none can be had. */
-uint32_t census_heir_slot(struct ledger *ledger, const struct member *member);
+/* For a sweep: sets each orphan's slot in `heirs` to its heir's, or to 0 if none can be had. */
+void cgroup_scan_name_heirs(const struct cgroup_scan *scan, uint16_t *heirs, uint64_t now_ms);
+void cgroup_scan_note_swept(struct cgroup_scan *scan, uint64_t now_ms);
 
-void census_close(struct ledger *ledger);
+size_t cgroup_scan_count(const struct cgroup_scan *scan);
+
+/* Adds every cgroup to its holder. The agent runs in the cgroup `self_id`. */
+void cgroup_scan_report(const struct cgroup_scan *scan, uint64_t self_id,
+			struct snapshot *snapshot);

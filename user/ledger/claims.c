@@ -18,11 +18,6 @@ struct replace_job {
 	struct nt_dir dir;
 };
 
-void claims_init(struct claims *claims, const struct calls *calls, int host_fd)
-{
-	*claims = (struct claims){ calls, host_fd, .lock = PTHREAD_MUTEX_INITIALIZER };
-}
-
 bool claims_role_of(const struct claims *claims, dev_t dev, enum fs_role *role)
 {
 	uint32_t kernel_dev = major(dev) << 20 | minor(dev);
@@ -115,20 +110,24 @@ bool claims_make(struct claims *claims, const struct claim *claim, int fd)
 	return false;
 }
 
-/* Without its root it cannot be walked, and is in the middle of being deleted. */
+void claims_make_by_path(struct claims *claims, const struct claim *claim)
+{
+	AUTO(close_fd)
+	int fd = path_open_on_host(claims->host_fd, claim->path, O_PATH | O_DIRECTORY);
+
+	if (fd >= 0)
+		claims_make(claims, claim, fd);
+}
+
+/* A directory whose root is gone gets no new slot: it is in the middle of being deleted. */
 static bool replace_step(struct worker_job *job, uint64_t deadline_ms)
 {
 	const struct replace_job *replace = (struct replace_job *)job;
 	const struct nt_dir *dir = &replace->dir;
-	AUTO(close_fd)
-	int fd = path_open_on_host(replace->claims->host_fd, dir->path, O_PATH | O_DIRECTORY);
+	struct claim claim = { dir->pod_uid, dir->location, dir->path, .replaces = replace->slot };
 
 	(void)deadline_ms;
-	if (fd >= 0)
-		claims_make(replace->claims,
-			    &(struct claim){ dir->pod_uid, dir->location, dir->path,
-					     .replaces = replace->slot },
-			    fd);
+	claims_make_by_path(replace->claims, &claim);
 	return true;
 }
 
@@ -140,9 +139,10 @@ static void replace_free(struct worker_job *job)
 struct worker_job *claims_replace_job(struct claims *claims, uint32_t slot,
 				      const struct nt_dir *dir)
 {
-	static const struct worker_job_type type = { .step = replace_step, .free = replace_free };
 	struct replace_job *replace = xcalloc(1, sizeof(*replace));
 
-	*replace = (struct replace_job){ { .type = &type }, claims, slot, *dir };
+	*replace = (struct replace_job){
+		{ .step = replace_step, .free = replace_free }, claims, slot, *dir
+	};
 	return &replace->job;
 }

@@ -29,11 +29,10 @@ struct claimed {
 struct claims {
 	const struct calls *calls;
 	int host_fd;
+
 	pthread_mutex_t lock;
 	struct claimed *made;
 };
-
-void claims_init(struct claims *claims, const struct calls *calls, int host_fd);
 
 /* Whether `dev` is a counted filesystem, and which. */
 bool claims_role_of(const struct claims *claims, dev_t dev, enum fs_role *role);
@@ -43,6 +42,9 @@ bool claims_role_of(const struct claims *claims, dev_t dev, enum fs_role *role);
  * Returns whether it did.
  */
 bool claims_make(struct claims *claims, const struct claim *claim, int fd);
+
+/* The same for the directory at the claim's path, if there is one. */
+void claims_make_by_path(struct claims *claims, const struct claim *claim);
 
 /* A job that gives the root of the directory in `slot` to a new slot. */
 struct worker_job *claims_replace_job(struct claims *claims, uint32_t slot,

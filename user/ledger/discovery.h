@@ -1,32 +1,45 @@
-/* When to look for pods' directories: closely while a pod is starting, and seldom after that. */
+/* Runs the searches for pods' directories on the finder, one at a time. */
 #pragma once
 
-#include "ledger/state.h"
+#include "ledger/dirs.h"
 
-void discovery_close(struct ledger *ledger);
+struct discovery {
+	const char *kubelet_dir, *pod_log_dir;
+	int cgroups_fd;
+	struct worker *finder;
+	struct claims *claims;
+	const struct filesystems *filesystems;
+	struct accounts *accounts;
+	struct pod_volumes *volumes;
+	struct known_pods *pods;
+	struct dirs *dirs;
 
-/* The census has found a pod's own cgroup, or that of one of its containers. */
-void discovery_note_cgroup(struct ledger *ledger, struct account *pod, const char *path,
-			   bool is_container, uint64_t now_ms);
+	struct worker_job *job;
+	struct listed_folder pods_folder, logs_folder;
+	uint64_t started_ms; /* the last search */
+	uint64_t full_ms;    /* when every pod is next sought, due or not */
+	bool restarted;	     /* the next search is to look for every directory anew */
+	bool searching;	     /* that has been asked for, and has not ended */
+	bool has_searched;   /* the first search has ended, so the loans are known */
+};
 
-/* See ledger_add_volume(). */
-void discovery_note_volume(struct ledger *ledger, struct account *pod, const char *volume,
-			   bool lent, uint64_t now_ms);
+void discovery_close(struct discovery *discovery);
 
-/* `pod` may be NULL. */
-void discovery_drop_volumes(struct ledger *ledger, const struct account *pod);
+/* Starts the first search, once the pinned directories and the cgroups are known. */
+void discovery_open(struct discovery *discovery, uint64_t now_ms);
 
-/* Whether the scout is looking for a pod's directories, or for all. */
-bool discovery_is_busy(const struct ledger *ledger);
+/* Has the next search look for every directory again, as some could not be claimed before. */
+void discovery_restart(struct discovery *discovery);
 
-/* Has the scout look where that is due. Returns when it next has something to do. */
-uint64_t discovery_tick(struct ledger *ledger, uint64_t now_ms);
+/* The search, once it has ended; else NULL. discovery_finish() then takes in what it found. */
+const struct search_job *discovery_result(const struct discovery *discovery);
+void discovery_finish(struct discovery *discovery, uint64_t now_ms);
 
-/* Looks for every directory again at the next tick, as some could not be claimed before. */
-void discovery_restart(struct ledger *ledger);
+/* Starts a search if one is due. Returns when there is next something to do. */
+uint64_t discovery_tick(struct discovery *discovery, uint64_t now_ms);
 
-/* Adds the pod's cgroups to an adoption job. False if it has none. */
-bool discovery_limit_adoption(const struct account *pod, struct worker_job *job);
+/* Whether the finder is looking for a pod's directories, or for all. */
+bool discovery_is_busy(const struct discovery *discovery);
 
-/* The cgroups of its containers, for the caller to free. `pod` may be NULL. */
-char **discovery_containers(const struct account *pod, size_t *count);
+/* Fills in `searched`, and adds to each filesystem's `doubt`. */
+void discovery_report(const struct discovery *discovery, struct snapshot *snapshot);

@@ -7,127 +7,185 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "host/layer_paths.h"
 #include "host/paths.h"
-#include "ledger/accounts.h"
-#include "ledger/dirs.h"
-#include "ledger/discovery.h"
-#include "ledger/stakes.h"
-#include "ledger/upkeep.h"
 
 /* Loading programs pauses the loop, so a failure that lasts is tried less and less often. */
 #define FIRST_RETRY_MS 1000
 #define LAST_RETRY_MS  30000
 
-static int forget(struct ledger *ledger, enum fs_role role)
-{
-	int r;
+/* A reading that may wait for a disk, on the finder. */
+struct reading_job {
+	struct worker_job job;
+	const struct filesystems *all; /* only for `calls` and `host_fd`, which never change */
+	char *path;
+	struct fs_reading reading;
+	int result;
+};
 
-	upkeep_drop_jobs(ledger);
-	dirs_forget_filesystem(ledger, role);
-	r = call_forget_filesystem(&ledger->calls, role);
-	accounts_forget_filesystem(ledger, role);
-	stakes_forget_filesystem(ledger, role);
-	return r;
+static void set_path(struct watched_fs *fs, const char *path)
+{
+	if (fs->path && path && streq(fs->path, path))
+		return;
+	job_free(&fs->slow_reading);
+	free(fs->path);
+	fs->path = path ? xstrdup(path) : NULL;
+	fs->answered = false;
 }
 
-/* Whether the pinned counts are of this very mount, and no event of it has been missed. */
-static bool counts_carry_over(const struct ledger *ledger, enum fs_role role, enum object_kind kind)
+void filesystems_close(struct filesystems *all)
 {
-	const volatile struct nt_filesystem *pinned = &ledger->maps.control->fs[role];
-	const struct nt_probe *probe = &ledger->fs[role].reading.probe;
-
-	return pinned->identity == probe->identity && pinned->dev == probe->dev &&
-	       (ledger->pinned_hooks & 1U << kind);
+	for (enum fs_role role = 0; role < FS_ROLES; role++)
+		set_path(&all->fs[role], NULL);
 }
 
-static int start_counting(struct ledger *ledger, enum fs_role role, struct error *error)
+static bool exists(const struct filesystems *all, const char *path)
 {
-	volatile struct nt_filesystem *pinned = &ledger->maps.control->fs[role];
-	struct watched_fs *fs = &ledger->fs[role];
-	enum object_kind kind = OBJECT_EXT4;
-	bool countable = fs->present && fs_reading_hooks(&fs->reading, &kind);
-	int r = 0;
+	AUTO(close_fd) int fd = path_open_on_host(all->host_fd, path, O_PATH | O_DIRECTORY);
 
-	fs->counted = false;
-	fs->counts_anew = !(countable && ledger->opening && counts_carry_over(ledger, role, kind));
-	if (pinned->identity && fs->counts_anew) {
-		log_info(
-			"%s is no longer the mount that was counted; its counts start from nothing",
-			fs_role_name(role));
-		r = forget(ledger, role);
+	return fd >= 0;
+}
+
+int filesystems_open(struct filesystems *all, const char *layers_dir, struct error *error)
+{
+	const char *const *given = all->given;
+
+	for (enum fs_role role = 0; role < FS_ROLES; role++) {
+		if (given[role] && !exists(all, given[role]))
+			return error_set(
+				error, -ENOENT,
+				"--%s %s is not a directory on the host; give it one on that filesystem",
+				fs_role_name(role), given[role]);
 	}
-	if (r < 0)
-		return error_set(error, r,
-				 "cannot drop the old counts of %s: %s; run `nodetally cleanup`",
-				 fs_role_name(role), strerror(-r));
-	if (fs->present && !countable)
-		log_warn(
-			"%s (%s) is %s: its inodes are not counted, and no pod is evicted for them; only ext4 and XFS are",
-			fs_role_name(role), fs->path, fs->reading.probe.type);
-	if (!countable)
-		return 0;
-
-	r = hooks_attach(&ledger->hooks, kind, error);
-	if (r < 0)
-		return r;
-	pinned->identity = fs->reading.probe.identity;
-	pinned->magic = fs->reading.usage.magic;
-	pinned->dev = fs->reading.probe.dev;
-	fs->counted = true;
-	discovery_restart(ledger);
-	log_info("counting inodes on %s: %s, %s", fs_role_name(role), fs->path,
-		 fs->reading.probe.type);
+	for (enum object_kind kind = 0; kind < HOOKED_OBJECTS; kind++)
+		all->pinned_hooks |= (unsigned)hooks_pinned(all->hooks, kind) << kind;
+	set_path(&all->fs[FS_NODE], given[FS_NODE]
+					    ?: exists(all, all->kubelet_dir) ? all->kubelet_dir
+									     : "/");
+	set_path(&all->fs[FS_IMAGE], given[FS_IMAGE] ?: layers_dir);
 	return 0;
 }
 
-static int try_counting(struct ledger *ledger, enum fs_role role, struct error *error)
+void filesystems_end_opening(struct filesystems *all)
 {
-	struct watched_fs *fs = &ledger->fs[role];
-	int r = start_counting(ledger, role, error);
+	all->is_open = true;
+	/* Programs for a type that neither filesystem has any more would cost time for nothing. */
+	for (enum object_kind kind = OBJECT_EXT4; kind < HOOKED_OBJECTS; kind++) {
+		if (!all->hooks->sets[kind].copies[0])
+			hooks_detach(all->hooks, kind);
+	}
+}
 
-	fs->problem = r < 0 ? *error : (struct error){};
-	fs->retry_pause_ms =
-		r < 0 ? MIN(2 * fs->retry_pause_ms ?: FIRST_RETRY_MS, LAST_RETRY_MS) : 0;
-	fs->retry_ms = clock_now_ms() + fs->retry_pause_ms;
+void filesystems_follow_kubelet_dir(struct filesystems *all, bool was_seen)
+{
+	struct watched_fs *fs = &all->fs[FS_NODE];
+	AUTO(close_fd) int fd = -1;
+
+	if (all->given[FS_NODE] || (fs->present && !streq(fs->path, "/")))
+		return;
+	fd = path_open_cached(all->host_fd, all->kubelet_dir);
+	set_path(fs, fd >= 0 || (fd == -EAGAIN && was_seen) ? all->kubelet_dir : "/");
+}
+
+bool filesystems_note_layers(struct filesystems *all, const char *layers_dir)
+{
+	if (all->given[FS_IMAGE] || all->fs[FS_IMAGE].present)
+		return false;
+	set_path(&all->fs[FS_IMAGE], layers_dir);
+	return true;
+}
+
+/* By the driver's name: an ext2 mount has ext4's magic, but may have a driver without our hooks. */
+static bool is_countable(const struct fs_reading *reading, enum object_kind *kind)
+{
+	const char *type = reading->probe.type;
+
+	*kind = streq(type, "xfs") ? OBJECT_XFS : OBJECT_EXT4;
+	return *kind == OBJECT_XFS || streq(type, "ext4") || streq(type, "ext3");
+}
+
+/*
+ * Unless it `may_wait`, it returns -EAGAIN where a disk or a server would be asked. The path is
+ * opened anew each time: a descriptor that we kept would block an unmount.
+ */
+static int read_path(const struct filesystems *all, const char *path, enum probe_user user,
+		     bool may_wait, struct fs_reading *reading)
+{
+	AUTO(close_fd)
+	int fd = may_wait ? path_open_on_host(all->host_fd, path, O_PATH | O_DIRECTORY)
+			  : path_open_cached(all->host_fd, path);
+	struct fs_reading now = {};
+	int r = fd < 0 ? fd : call_identify(all->calls, fd, user, &now.probe);
+	enum object_kind kind;
+
+	if (r < 0)
+		return r;
+	/* ext4 and XFS answer statfs from memory. */
+	if (!may_wait && !is_countable(&now, &kind))
+		return -EAGAIN;
+	if (now.probe.identity == reading->probe.identity)
+		now.usage = reading->usage;
+	r = fs_usage_read(fd, &now.usage);
+	if (r == 0)
+		*reading = now;
 	return r;
 }
 
-/* Returns -EAGAIN while the only reading to be had is one that the scout has yet to bring. */
-static int look(struct ledger *ledger, struct watched_fs *fs, struct fs_reading *reading)
+static bool reading_step(struct worker_job *job, uint64_t deadline_ms)
 {
-	int r = !fs->path ? -ENOENT
-			  : fs_reading_take(&ledger->calls, ledger->host_fd, fs->path,
-					    ledger->opening, reading);
+	struct reading_job *slow = (struct reading_job *)job;
+
+	(void)deadline_ms;
+	slow->result = read_path(slow->all, slow->path, PROBE_WORKER, true, &slow->reading);
+	return true;
+}
+
+static void reading_free(struct worker_job *job)
+{
+	free(((struct reading_job *)job)->path);
+	free(job);
+}
+
+/* Returns -EAGAIN while the only reading to be had is one that the finder has yet to bring. */
+static int take_reading(struct filesystems *all, struct watched_fs *fs, struct fs_reading *reading)
+{
+	struct reading_job *slow = (struct reading_job *)fs->slow_reading;
+	int r = fs->path ? read_path(all, fs->path, PROBE_LOOP, !all->is_open, reading) : -ENOENT;
 
 	if (r != -EAGAIN) {
 		job_free(&fs->slow_reading);
 		return r;
 	}
-	if (fs->slow_reading && !job_done(fs->slow_reading))
-		return r;
-	if (fs->slow_reading)
-		r = fs_reading_result(fs->slow_reading, reading);
-	job_free(&fs->slow_reading);
-	fs->slow_reading = fs_reading_job(&ledger->calls, ledger->host_fd, fs->path, reading);
-	worker_submit(&ledger->scout, fs->slow_reading);
+	if (slow) {
+		if (!job_done(&slow->job))
+			return r;
+		*reading = slow->reading;
+		r = slow->result;
+		job_free(&fs->slow_reading);
+	}
+	slow = xcalloc(1, sizeof(*slow));
+	*slow = (struct reading_job){ .job = { .step = reading_step, .free = reading_free },
+				      .all = all,
+				      .path = xstrdup(fs->path),
+				      .reading = *reading };
+	fs->slow_reading = &slow->job;
+	worker_submit(all->finder, fs->slow_reading);
 	return r;
 }
 
-static int read_filesystem(struct ledger *ledger, enum fs_role role, struct error *error)
+int filesystem_read(struct filesystems *all, enum fs_role role, struct error *error)
 {
-	struct watched_fs *fs = &ledger->fs[role];
-	const struct watched_fs *nodefs = &ledger->fs[FS_NODE];
+	struct watched_fs *fs = &all->fs[role];
+	const struct watched_fs *nodefs = &all->fs[FS_NODE];
 	struct fs_reading now = fs->reading;
-	int r = look(ledger, fs, &now);
+	int r = take_reading(all, fs, &now);
 	bool present = r == 0 && (role == FS_NODE || !nodefs->present ||
 				  now.probe.dev != nodefs->reading.probe.dev);
-	bool same = !ledger->opening && present == fs->present &&
+	bool same = all->is_open && present == fs->present &&
 		    (!present || now.probe.identity == fs->reading.probe.identity);
 
 	fs->answered |= r != -EAGAIN;
 	fs->stale = r < 0;
-	if (r == -EAGAIN && !ledger->opening)
+	if (r == -EAGAIN && all->is_open)
 		return 0;
 	/* Being out of descriptors for a moment is no reason to drop counts. */
 	if (r < 0 && r != -ENOENT && r != -ENOTDIR)
@@ -139,122 +197,115 @@ static int read_filesystem(struct ledger *ledger, enum fs_role role, struct erro
 
 	fs->present = present;
 	fs->used = present ? now.usage.inodes - now.usage.inodes_free : 0;
-	return try_counting(ledger, role, error);
+	return 1;
 }
 
-static bool exists(const struct ledger *ledger, const char *path)
+/* Whether the pinned counts are of this very mount, and no event of it has been missed. */
+static bool counts_carry_over(const struct filesystems *all, enum fs_role role)
 {
-	AUTO(close_fd) int fd = path_open_on_host(ledger->host_fd, path, O_PATH | O_DIRECTORY);
+	const volatile struct nt_filesystem *pinned = &all->calls->maps->control->fs[role];
+	const struct watched_fs *fs = &all->fs[role];
+	enum object_kind kind;
 
-	return fd >= 0;
+	return !all->is_open && fs->present && is_countable(&fs->reading, &kind) &&
+	       pinned->identity == fs->reading.probe.identity &&
+	       pinned->dev == fs->reading.probe.dev && (all->pinned_hooks & 1U << kind);
 }
 
-static char *pinned_layers_dir(const struct ledger *ledger)
+bool filesystem_has_old_counts(const struct filesystems *all, enum fs_role role)
 {
-	const struct owned_dir *found = NULL;
-
-	for (const struct owned_dir *dir = ledger->dirs; dir; dir = dir->hh.next) {
-		if (dir->location == LOCATION_LAYER && !layer_paths_is_volume(dir->path, NULL) &&
-		    (!found || dir->fs == FS_IMAGE))
-			found = dir;
-	}
-	return found ? path_parent(found->path) : NULL;
+	return all->calls->maps->control->fs[role].identity && !counts_carry_over(all, role);
 }
 
-/* Programs for a type that neither filesystem has any more would cost time for nothing. */
-static void detach_unused(struct ledger *ledger)
+static int start_counting(struct filesystems *all, enum fs_role role, struct error *error)
 {
-	for (enum object_kind kind = OBJECT_EXT4; kind < HOOKED_OBJECTS; kind++) {
-		if (!ledger->hooks.sets[kind].copies[0])
-			hooks_detach(&ledger->hooks, kind);
-	}
-}
+	volatile struct nt_filesystem *pinned = &all->calls->maps->control->fs[role];
+	struct watched_fs *fs = &all->fs[role];
+	enum object_kind kind;
+	int r;
 
-int filesystems_open(struct ledger *ledger, struct error *error)
-{
-	const struct ledger_config *config = &ledger->config;
-	const char *given[FS_ROLES] = { config->nodefs, config->imagefs };
-	int r = 0;
-
-	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		if (given[role] && !exists(ledger, given[role]))
+	fs->counted = false;
+	fs->counts_anew = !counts_carry_over(all, role);
+	if (filesystem_has_old_counts(all, role)) {
+		log_info(
+			"%s is no longer the mount that was counted; its counts start from nothing",
+			fs_role_name(role));
+		r = call_forget_filesystem(all->calls, role);
+		if (r < 0)
 			return error_set(
-				error, -ENOENT,
-				"--%s %s is not a directory on the host; give it one on that filesystem",
-				fs_role_name(role), given[role]);
+				error, r,
+				"cannot drop the old counts of %s: %s; run `nodetally cleanup`",
+				fs_role_name(role), strerror(-r));
 	}
-	for (enum object_kind kind = 0; kind < HOOKED_OBJECTS; kind++)
-		ledger->pinned_hooks |= (unsigned)hooks_pinned(&ledger->hooks, kind) << kind;
-	if (!given[FS_NODE])
-		given[FS_NODE] = exists(ledger, config->kubelet_dir) ? config->kubelet_dir : "/";
-	ledger->fs[FS_NODE].path = xstrdup(given[FS_NODE]);
-	ledger->fs[FS_IMAGE].path =
-		given[FS_IMAGE] ? xstrdup(given[FS_IMAGE]) : pinned_layers_dir(ledger);
+	if (!fs->present)
+		return 0;
+	if (!is_countable(&fs->reading, &kind)) {
+		log_warn(
+			"%s (%s) is %s: its inodes are not counted, and no pod is evicted for them; only ext4 and XFS are",
+			fs_role_name(role), fs->path, fs->reading.probe.type);
+		return 0;
+	}
 
-	for (enum fs_role role = 0; role < FS_ROLES && r == 0; role++)
-		r = read_filesystem(ledger, role, error);
-	if (r == 0)
-		detach_unused(ledger);
+	r = hooks_attach(all->hooks, kind, error);
+	if (r < 0)
+		return r;
+	pinned->identity = fs->reading.probe.identity;
+	pinned->magic = fs->reading.usage.magic;
+	pinned->dev = fs->reading.probe.dev;
+	fs->counted = true;
+	log_info("counting inodes on %s: %s, %s", fs_role_name(role), fs->path,
+		 fs->reading.probe.type);
+	return 0;
+}
+
+int filesystem_start_counting(struct filesystems *all, enum fs_role role, struct error *error)
+{
+	struct watched_fs *fs = &all->fs[role];
+	int r = start_counting(all, role, error);
+
+	fs->problem = r < 0 ? *error : (struct error){};
+	fs->retry_pause_ms =
+		r < 0 ? MIN(2 * fs->retry_pause_ms ?: FIRST_RETRY_MS, LAST_RETRY_MS) : 0;
+	fs->retry_ms = clock_now_ms() + fs->retry_pause_ms;
 	return r;
 }
 
-void filesystems_close(struct ledger *ledger)
+void filesystem_sample(struct filesystems *all, enum fs_role role, int64_t gained)
+{
+	struct watched_fs *fs = &all->fs[role];
+	struct fs_usage *usage = &fs->reading.usage;
+
+	if (fs->stale)
+		usage->inodes_free =
+			MIN((uint64_t)MAX((int64_t)usage->inodes_free - gained, 0), usage->inodes);
+	fs->used_gained += (int64_t)(usage->inodes - usage->inodes_free - fs->used);
+	fs->used = usage->inodes - usage->inodes_free;
+}
+
+static struct filesystem describe(const struct watched_fs *fs)
+{
+	if (!fs->present)
+		return (struct filesystem){ .type = "", .path = "" };
+	return (struct filesystem){
+		.present = true,
+		.counted = fs->counted,
+		.problem = *fs->problem.text ? fs->problem.text : NULL,
+		.blocks_full = fs->reading.usage.blocks_full,
+		.type = fs->reading.probe.type,
+		.path = fs->path,
+		.inodes = fs->reading.usage.inodes,
+		.inodes_free = fs->reading.usage.inodes_free,
+		.unattributed = fs->used,
+		.counts_anew = fs->counts_anew,
+		.used_growth.gained = fs->used_gained,
+	};
+}
+
+void filesystems_report(struct filesystems *all, struct snapshot *snapshot)
 {
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		job_free(&ledger->fs[role].slow_reading);
-		free(ledger->fs[role].path);
+		snapshot->fs[role] = describe(&all->fs[role]);
+		all->fs[role].used_gained = 0;
+		all->fs[role].counts_anew = false;
 	}
-}
-
-static void read_and_report(struct ledger *ledger, enum fs_role role)
-{
-	struct watched_fs *fs = &ledger->fs[role];
-	struct error error;
-	bool failed = read_filesystem(ledger, role, &error) < 0;
-
-	if (failed && !fs->failing)
-		log_error("%s", error.text);
-	fs->failing = failed || *fs->problem.text;
-}
-
-static void set_path(struct watched_fs *fs, char *path)
-{
-	job_free(&fs->slow_reading);
-	free(fs->path);
-	fs->path = path;
-	fs->answered = false;
-}
-
-/* A kubelet directory may come after us, or go with its disk. */
-static void follow_kubelet_dir(struct ledger *ledger)
-{
-	struct watched_fs *fs = &ledger->fs[FS_NODE];
-	AUTO(close_fd) int fd = path_open_cached(ledger->host_fd, ledger->config.kubelet_dir);
-	bool is_there = fd >= 0 || (fd == -EAGAIN && ledger->discovery.pods.exists);
-	const char *wanted = is_there ? ledger->config.kubelet_dir : "/";
-
-	if (!streq(fs->path, wanted))
-		set_path(fs, xstrdup(wanted));
-}
-
-void filesystems_read(struct ledger *ledger)
-{
-	const struct watched_fs *nodefs = &ledger->fs[FS_NODE];
-
-	if (!ledger->config.nodefs && (!nodefs->present || streq(nodefs->path, "/")))
-		follow_kubelet_dir(ledger);
-	for (enum fs_role role = 0; role < FS_ROLES; role++)
-		read_and_report(ledger, role);
-}
-
-bool filesystems_note_layers(struct ledger *ledger, const char *layers_dir)
-{
-	struct watched_fs *fs = &ledger->fs[FS_IMAGE];
-
-	if (ledger->config.imagefs || fs->present)
-		return true;
-	if (!fs->path || !streq(fs->path, layers_dir))
-		set_path(fs, xstrdup(layers_dir));
-	read_and_report(ledger, FS_IMAGE);
-	return fs->answered;
 }

@@ -1,17 +1,76 @@
 /* Which filesystems nodefs and imagefs are right now, and that the counts belong to those. */
 #pragma once
 
-#include "ledger/state.h"
+#include "host/fs_inodes.h"
+#include "kernel/hooks.h"
+#include "kernel/map_calls.h"
+#include "ledger/worker.h"
+#include "model/snapshot.h"
 
-/* After dirs_load(), since the pinned layers tell where imagefs is. */
-int filesystems_open(struct ledger *ledger, struct error *error);
-void filesystems_close(struct ledger *ledger);
+_Static_assert(FS_ROLES == NT_FILESYSTEMS, "a role is an index into the maps");
+
+/* Which mount a path is on, and its usage, which remembers what seldom changes. */
+struct fs_reading {
+	struct nt_probe probe;
+	struct fs_usage usage;
+};
+
+struct watched_fs {
+	char *path; /* NULL while there is none to watch */
+	bool present, counted;
+	struct fs_reading reading;
+	struct worker_job *slow_reading;
+	bool answered;	      /* a reading of this path has ended, however it went */
+	bool stale;	      /* there was no new reading, so usage follows the counts */
+	struct error problem; /* why one that can be counted is not; else empty */
+	uint64_t retry_ms, retry_pause_ms;
+	uint64_t used; /* at the last sample */
+
+	/* Since the last snapshot. */
+	int64_t used_gained;
+	bool counts_anew;
+};
+
+struct filesystems {
+	const char *given[FS_ROLES]; /* --nodefs and --imagefs, or NULL */
+	const char *kubelet_dir;
+	int host_fd;
+	const struct calls *calls;
+	struct hooks *hooks;
+	struct worker *finder;
+
+	bool is_open;	       /* since filesystems_end_opening() */
+	unsigned pinned_hooks; /* a bit for each object that was attached before we came */
+	struct watched_fs fs[FS_ROLES];
+};
+
+void filesystems_close(struct filesystems *all);
 
 /*
- * Reads their usage, and never waits for a disk. One that is no longer the same mount starts from
- * nothing. One that could not be counted is tried again.
+ * Chooses their paths. `layers_dir` is where the pins say that layers are, or NULL. Read each
+ * filesystem once, and then end the opening: until then a reading may wait for a disk.
  */
-void filesystems_read(struct ledger *ledger);
+int filesystems_open(struct filesystems *all, const char *layers_dir, struct error *error);
+void filesystems_end_opening(struct filesystems *all);
 
-/* Without --imagefs, the first layer tells where it is. False while it has yet to be read. */
-bool filesystems_note_layers(struct ledger *ledger, const char *layers_dir);
+/* The kubelet's directory may come after us, or go with its disk. `was_seen`: by the finder. */
+void filesystems_follow_kubelet_dir(struct filesystems *all, bool was_seen);
+
+/* Without --imagefs, the first layer tells where it is. Returns whether imagefs needs reading. */
+bool filesystems_note_layers(struct filesystems *all, const char *layers_dir);
+
+/*
+ * Reads its usage. Returns 0, -errno, or 1 if filesystem_start_counting() is due: it is another
+ * mount now, or it is time to try again.
+ */
+int filesystem_read(struct filesystems *all, enum fs_role role, struct error *error);
+
+/* Whether starting to count will drop the counts in the maps. No job may be using them then. */
+bool filesystem_has_old_counts(const struct filesystems *all, enum fs_role role);
+int filesystem_start_counting(struct filesystems *all, enum fs_role role, struct error *error);
+
+/* Notes how its use has changed. Without a new reading, that is what the owners have `gained`. */
+void filesystem_sample(struct filesystems *all, enum fs_role role, int64_t gained);
+
+/* Describes them, with all inodes in use unattributed so far. */
+void filesystems_report(struct filesystems *all, struct snapshot *snapshot);

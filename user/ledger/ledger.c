@@ -1,3 +1,8 @@
+/*
+ * Wires the parts of the ledger together, and says in which order they run. Each part has a struct
+ * that only its own file writes. It points at the parts that it uses, which all come before it in
+ * struct ledger. What a part needs to know of a later one, it gets from here as an argument.
+ */
 #include "ledger/ledger.h"
 
 #include <errno.h>
@@ -6,26 +11,57 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/log.h"
 #include "host/cgroups.h"
 #include "host/paths.h"
-#include "ledger/accounts.h"
+#include "kernel/cgroup_events.h"
+#include "ledger/births.h"
 #include "ledger/capacity.h"
 #include "ledger/cgroup_scan.h"
 #include "ledger/dirs.h"
 #include "ledger/discovery.h"
-#include "ledger/filesystems.h"
-#include "ledger/overflow_rows.h"
 #include "ledger/repair.h"
-#include "ledger/snapshot_fill.h"
-#include "ledger/stakes.h"
-#include "ledger/upkeep.h"
+#include "ledger/sweep.h"
 
 #define BUSY_MS 25
 
-/* Under constant churn the census gets a twentieth of the time, or a quarter if it is asked for. */
-#define CENSUS_PAUSE_MS	   50
-#define CENSUS_COST_FACTOR 20
+/* Under constant churn the cgroup scan gets a twentieth of the time, or a quarter for a scrape. */
+#define SCAN_PAUSE_MS	   50
+#define SCAN_COST_FACTOR   20
 #define SCRAPE_COST_FACTOR 4
+
+struct ledger {
+	struct ledger_config config;
+	int host_fd, cgroups_fd;
+	struct pins pins;
+	struct maps maps;
+	struct calls calls;
+	struct hooks hooks;
+	struct cgroup_events events;
+	struct memory_cgroup memory;
+	struct worker walker; /* for long jobs */
+	struct worker finder; /* for short ones, which no walk must hold up */
+
+	struct claims claims;
+	struct capacity capacity;
+	struct filesystems filesystems;
+	struct accounts accounts;
+	struct owner_slots slots;
+	struct pod_volumes volumes;
+	struct known_pods pods;
+	struct cgroup_scan cgroups;
+	struct dirs dirs;
+	struct birth_times births;
+	struct discovery discovery;
+	struct sweep sweep;
+	struct repair repair;
+
+	uint64_t housekeeping_ms;  /* when it is next due; 0 if there is news for it */
+	uint64_t checked_ms;	   /* the last of the checks that are made once a second */
+	bool busy;		   /* the next tick is so soon that no cgroup event need wake us */
+	bool fs_failing[FS_ROLES]; /* its error has been logged */
+	struct snapshot snapshot;
+};
 
 static int open_host(struct ledger *ledger, struct error *error)
 {
@@ -62,33 +98,118 @@ static void trim_caches(void *memory)
 	memory_cgroup_trim(memory);
 }
 
-static int open_books(struct ledger *ledger, struct error *error)
+/* A part's struct starts with what it uses. The rest is its own state, which starts as zeros. */
+static void wire_parts(struct ledger *ledger)
 {
+	const struct ledger_config *config = &ledger->config;
+	int host_fd = ledger->host_fd, cgroups_fd = ledger->cgroups_fd;
+	struct maps *maps = &ledger->maps;
+	const struct calls *calls = &ledger->calls;
+	struct worker *walker = &ledger->walker, *finder = &ledger->finder;
+	struct claims *claims = &ledger->claims;
+	struct filesystems *filesystems = &ledger->filesystems;
+	struct accounts *accounts = &ledger->accounts;
+	struct owner_slots *slots = &ledger->slots;
+	struct pod_volumes *volumes = &ledger->volumes;
+	struct known_pods *pods = &ledger->pods;
+	struct cgroup_scan *cgroups = &ledger->cgroups;
+	struct dirs *dirs = &ledger->dirs;
+
+	*claims = (struct claims){ calls, host_fd, .lock = PTHREAD_MUTEX_INITIALIZER };
+	ledger->capacity =
+		(struct capacity){ maps, &ledger->memory, .is_fixed = config->max_inodes };
+	*filesystems = (struct filesystems){ { config->nodefs, config->imagefs },
+					     config->kubelet_dir,
+					     host_fd,
+					     calls,
+					     &ledger->hooks,
+					     .finder = finder };
+	*slots = (struct owner_slots){ maps, accounts, .filesystems = filesystems };
+	*volumes = (struct pod_volumes){ .maps = maps };
+	*pods = (struct known_pods){ cgroups_fd, .volumes = volumes };
+	*cgroups = (struct cgroup_scan){ cgroups_fd, calls, accounts, slots, .pods = pods };
+	*dirs = (struct dirs){ host_fd,	 cgroups_fd, calls,   walker,	   claims,
+			       accounts, slots,	     volumes, .pods = pods };
+	ledger->births = (struct birth_times){ host_fd, calls, walker, .dirs = dirs };
+	ledger->discovery = (struct discovery){ config->kubelet_dir,
+						config->pod_log_dir,
+						cgroups_fd,
+						finder,
+						claims,
+						filesystems,
+						accounts,
+						volumes,
+						pods,
+						.dirs = dirs };
+	ledger->sweep = (struct sweep){ calls, walker, filesystems, slots, cgroups, .dirs = dirs };
+	ledger->repair = (struct repair){ &ledger->hooks, dirs, &ledger->discovery,
+					  .sweep = &ledger->sweep };
+}
+
+/* If it is another mount now, every part forgets the old one, and the search starts again. */
+static int read_filesystem(struct ledger *ledger, enum fs_role role, struct error *error)
+{
+	int r = filesystem_read(&ledger->filesystems, role, error);
+
+	if (r <= 0)
+		return r;
+	if (filesystem_has_old_counts(&ledger->filesystems, role)) {
+		sweep_cancel(&ledger->sweep);
+		birth_times_cancel(&ledger->births);
+		dirs_forget_filesystem(&ledger->dirs, role);
+		accounts_forget_filesystem(&ledger->accounts, role);
+		slots_forget_filesystem(&ledger->slots, role);
+	}
+	r = filesystem_start_counting(&ledger->filesystems, role, error);
+	if (ledger->filesystems.fs[role].counted)
+		discovery_restart(&ledger->discovery);
+	ledger->housekeeping_ms = 0;
+	return r;
+}
+
+static void read_filesystem_or_log(struct ledger *ledger, enum fs_role role)
+{
+	struct error error;
+	bool failed = read_filesystem(ledger, role, &error) < 0;
+
+	if (failed && !ledger->fs_failing[role])
+		log_error("%s", error.text);
+	ledger->fs_failing[role] = failed || *ledger->filesystems.fs[role].problem.text;
+}
+
+static int open_parts(struct ledger *ledger, struct error *error)
+{
+	AUTO(free_memory) char *layers_dir = NULL;
 	uint64_t now_ms;
 	int r;
 
 	memory_cgroup_open(&ledger->memory);
-	claims_init(&ledger->claims, &ledger->calls, ledger->host_fd);
-	r = worker_start(&ledger->worker, "nodetally-walk", trim_caches, &ledger->memory)
-		    ?: worker_start(&ledger->scout, "nodetally-scout", NULL, NULL);
+	wire_parts(ledger);
+	r = worker_start(&ledger->walker, "nodetally-walk", trim_caches, &ledger->memory)
+		    ?: worker_start(&ledger->finder, "nodetally-find", NULL, NULL);
 	if (r == 0)
-		r = dirs_load(ledger);
+		r = dirs_load(&ledger->dirs);
 	if (r < 0)
 		return error_set(
 			error, r,
 			"cannot start counting: %s; check the limits on memory and processes",
 			strerror(-r));
-	r = filesystems_open(ledger, error);
+
+	layers_dir = dirs_layers_dir(&ledger->dirs);
+	r = filesystems_open(&ledger->filesystems, layers_dir, error);
+	for (enum fs_role role = 0; role < FS_ROLES && r == 0; role++)
+		r = read_filesystem(ledger, role, error);
 	if (r < 0)
 		return r;
-	now_ms = ledger->sampled_ms = clock_now_ms();
-	r = census_take(ledger, now_ms);
+	filesystems_end_opening(&ledger->filesystems);
+
+	now_ms = clock_now_ms();
+	r = cgroup_scan_run(&ledger->cgroups, false, now_ms);
 	if (r < 0)
 		return error_set(error, r, "cannot read the cgroup tree: %s; check --cgroup-root",
 				 strerror(-r));
-	capacity_tick(ledger, now_ms);
-	discovery_restart(ledger);
-	discovery_tick(ledger, now_ms);
+	capacity_tick(&ledger->capacity, now_ms);
+	discovery_open(&ledger->discovery, now_ms);
 	return 0;
 }
 
@@ -98,19 +219,18 @@ int ledger_open(const struct ledger_config *config, struct ledger **out, struct 
 	int r = objects_check(error);
 
 	*ledger = (struct ledger){
-		.config = *config, .host_fd = -1, .cgroups_fd = -1, .memory.fd = -1, .opening = true
+		.config = *config, .host_fd = -1, .cgroups_fd = -1, .memory.fd = -1
 	};
 	if (r == 0)
 		r = open_host(ledger, error);
 	if (r == 0)
 		r = open_kernel(ledger, error);
 	if (r == 0)
-		r = open_books(ledger, error);
+		r = open_parts(ledger, error);
 	if (r < 0) {
 		ledger_close(ledger);
 		return r;
 	}
-	ledger->opening = false;
 	*out = ledger;
 	return 0;
 }
@@ -121,20 +241,21 @@ void ledger_close(struct ledger *ledger)
 
 	if (!ledger)
 		return;
-	stopped = worker_stop(&ledger->scout);
-	stopped &= worker_stop(&ledger->worker);
-	/* A worker that waits for a disk ends with the process. The next agent must not wait for
-	 * it. */
+	stopped = worker_stop(&ledger->finder);
+	stopped &= worker_stop(&ledger->walker);
+	/* A worker that waits for a disk ends with the process; the next agent needs the lock. */
 	if (!stopped) {
 		pins_close(&ledger->pins);
 		return;
 	}
-	upkeep_drop_jobs(ledger);
-	dirs_close(ledger);
-	discovery_close(ledger);
-	census_close(ledger);
-	accounts_prune(ledger);
-	filesystems_close(ledger);
+	sweep_cancel(&ledger->sweep);
+	discovery_close(&ledger->discovery);
+	birth_times_cancel(&ledger->births);
+	dirs_close(&ledger->dirs);
+	cgroup_scan_close(&ledger->cgroups);
+	known_pods_close(&ledger->pods);
+	accounts_close(&ledger->accounts);
+	filesystems_close(&ledger->filesystems);
 	cgroup_events_close(&ledger->events);
 	hooks_close(&ledger->hooks);
 	maps_close(&ledger->maps);
@@ -142,52 +263,70 @@ void ledger_close(struct ledger *ledger)
 	memory_cgroup_close(&ledger->memory);
 	close_fd(&ledger->cgroups_fd);
 	close_fd(&ledger->host_fd);
-	free(ledger->snapshot.holders);
-	free(ledger->tallies);
-	free(ledger->bequests);
 	free(ledger);
 }
 
 static void catch_up(struct ledger *ledger, uint64_t now_ms, uint64_t pause_ms,
 		     unsigned cost_factor)
 {
-	dirs_collect(ledger);
-	filesystems_read(ledger);
-	if (census_is_due(ledger, now_ms) &&
-	    pace_allows(&ledger->census.pace, now_ms, pause_ms, cost_factor)) {
-		census_take(ledger, now_ms);
+	if (dirs_collect(&ledger->dirs))
+		ledger->housekeeping_ms = 0;
+	filesystems_follow_kubelet_dir(&ledger->filesystems, ledger->discovery.pods_folder.exists);
+	for (enum fs_role role = 0; role < FS_ROLES; role++)
+		read_filesystem_or_log(ledger, role);
+	if (cgroup_scan_is_due(&ledger->cgroups, now_ms) &&
+	    pace_allows(&ledger->cgroups.pace, now_ms, pause_ms, cost_factor)) {
+		cgroup_scan_run(&ledger->cgroups, ledger->sweep.job, now_ms);
 		ledger->housekeeping_ms = now_ms; /* it may have found pods to search */
 	}
-	overflow_sample(ledger);
+	slots_read_overflow(&ledger->slots);
 }
 
 /* Time never runs backwards for the record, whenever the caller read its clock. */
 static uint64_t no_earlier(const struct ledger *ledger, uint64_t now_ms)
 {
-	return MAX(now_ms, ledger->sampled_ms);
+	return MAX(now_ms, ledger->slots.sampled_ms);
+}
+
+/* A search that tells where imagefs is ends only once that has been read. */
+static void finish_search(struct ledger *ledger, uint64_t now_ms)
+{
+	const struct search_job *search = discovery_result(&ledger->discovery);
+
+	if (!search)
+		return;
+	if (search->found_layers_dir &&
+	    filesystems_note_layers(&ledger->filesystems, search->found_layers_dir)) {
+		read_filesystem_or_log(ledger, FS_IMAGE);
+		if (!ledger->filesystems.fs[FS_IMAGE].answered)
+			return;
+	}
+	discovery_finish(&ledger->discovery, now_ms);
 }
 
 /* Returns when it is next due. */
-static uint64_t keep_house(struct ledger *ledger, uint64_t now_ms)
+static uint64_t do_housekeeping(struct ledger *ledger, uint64_t now_ms)
 {
 	uint64_t due_ms;
 
-	catch_up(ledger, now_ms, CENSUS_PAUSE_MS, CENSUS_COST_FACTOR);
+	catch_up(ledger, now_ms, SCAN_PAUSE_MS, SCAN_COST_FACTOR);
 	/* A snapshot takes a sample too, and the agent asks for one every second. */
-	if (now_ms > ledger->sampled_ms + BEAT_MS + BUSY_MS)
-		stakes_sample(ledger, now_ms);
+	if (now_ms > ledger->slots.sampled_ms + BEAT_MS + BUSY_MS)
+		slots_sample(&ledger->slots, now_ms);
 	if (now_ms >= beat_after(ledger->checked_ms)) {
 		ledger->checked_ms = now_ms;
 		hooks_check(&ledger->hooks);
-		repair_tick(ledger, now_ms);
-		dirs_review_volumes(ledger);
+		repair_tick(&ledger->repair, now_ms);
+		dirs_review_volumes(&ledger->dirs);
 	}
-	capacity_tick(ledger, now_ms);
-	due_ms = discovery_tick(ledger, now_ms);
-	dirs_tick(ledger, now_ms);
-	upkeep_tick(ledger, now_ms);
+	capacity_tick(&ledger->capacity, now_ms);
+	finish_search(ledger, now_ms);
+	due_ms = discovery_tick(&ledger->discovery, now_ms);
+	dirs_tick(&ledger->dirs, ledger->discovery.searching, ledger->sweep.job, now_ms);
+	sweep_tick(&ledger->sweep, now_ms);
 
-	if (ledger->intake.unsettled || ledger->sweep.job || census_is_due(ledger, now_ms))
+	if (ledger->dirs.unsettled || ledger->sweep.job ||
+	    cgroup_scan_is_due(&ledger->cgroups, now_ms))
 		return now_ms;
 	return MIN(due_ms, beat_after(ledger->checked_ms));
 }
@@ -196,8 +335,8 @@ unsigned ledger_tick(struct ledger *ledger, uint64_t now_ms)
 {
 	now_ms = no_earlier(ledger, now_ms);
 	cgroup_events_drain(&ledger->events);
-	if (now_ms >= ledger->housekeeping_ms || census_is_due(ledger, now_ms))
-		ledger->housekeeping_ms = keep_house(ledger, now_ms);
+	if (now_ms >= ledger->housekeeping_ms || cgroup_scan_is_due(&ledger->cgroups, now_ms))
+		ledger->housekeeping_ms = do_housekeeping(ledger, now_ms);
 	ledger->busy = ledger->housekeeping_ms <= now_ms;
 	return ledger->busy ? BUSY_MS : (unsigned)(ledger->housekeeping_ms - now_ms);
 }
@@ -209,42 +348,50 @@ int ledger_fd(const struct ledger *ledger)
 
 struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detail, uint64_t now_ms)
 {
+	const struct nt_probe *probe = &ledger->filesystems.fs[FS_NODE].reading.probe;
+	struct snapshot *snapshot = &ledger->snapshot;
+
 	now_ms = no_earlier(ledger, now_ms);
 	if (detail == LEDGER_ALL)
 		catch_up(ledger, now_ms, 0, SCRAPE_COST_FACTOR);
 	else
-		catch_up(ledger, now_ms, CENSUS_PAUSE_MS, CENSUS_COST_FACTOR);
-	stakes_sample(ledger, now_ms);
+		catch_up(ledger, now_ms, SCAN_PAUSE_MS, SCAN_COST_FACTOR);
+	slots_sample(&ledger->slots, now_ms);
 	if (detail == LEDGER_ALL)
-		census_read_counters(ledger, now_ms);
-	report_build(ledger, now_ms);
-	return &ledger->snapshot;
+		cgroup_scan_read_counters(&ledger->cgroups, now_ms);
+
+	/* Each part adds to what those before it have filled in. */
+	*snapshot = (struct snapshot){ .now_ms = now_ms,
+				       .most_inodes = capacity_most_inodes(&ledger->capacity) };
+	filesystems_report(&ledger->filesystems, snapshot);
+	accounts_report(&ledger->accounts, snapshot);
+	cgroup_scan_report(&ledger->cgroups, probe->caller_cgroup_id, snapshot);
+	dirs_report(&ledger->dirs, snapshot);
+	slots_limit_hidden(&ledger->slots, snapshot);
+	birth_times_report(&ledger->births, snapshot);
+	discovery_report(&ledger->discovery, snapshot);
+	repair_report(&ledger->repair, snapshot);
+	return snapshot;
 }
 
+/* It is done once, so not while more directories may be on their way. */
 void ledger_date(struct ledger *ledger)
 {
-	const struct snapshot *snapshot = &ledger->snapshot;
-	bool is_whole = ledger->seeded && !discovery_is_busy(ledger) && ledger->housekeeping_ms;
-
-	if (!is_whole || ledger->dating || !snapshot_is_undated(snapshot))
-		return;
-	for (const struct owned_dir *dir = ledger->dirs; dir; dir = dir->hh.next)
-		if (!dir->recent && dir_is_walking(dir))
-			return;
-	dirs_date(ledger);
+	if (ledger->housekeeping_ms && !discovery_is_busy(&ledger->discovery))
+		birth_times_request(&ledger->births, &ledger->snapshot);
 }
 
 void ledger_add_volume(struct ledger *ledger, const char *pod_id, const char *volume, bool lent)
 {
-	discovery_note_volume(ledger, account_get(ledger, HOLDER_POD, pod_id), volume, lent,
-			      no_earlier(ledger, clock_now_ms()));
-	dirs_review_volumes(ledger);
+	known_pod_add_volume(&ledger->pods, account_get(&ledger->accounts, HOLDER_POD, pod_id),
+			     volume, lent, no_earlier(ledger, clock_now_ms()));
+	dirs_review_volumes(&ledger->dirs);
 	ledger->housekeeping_ms = 0;
 }
 
 void ledger_drop_volumes(struct ledger *ledger, const char *pod_id)
 {
-	discovery_drop_volumes(ledger, account_find(ledger, pod_id));
+	pod_volumes_drop(&ledger->volumes, account_find(&ledger->accounts, pod_id));
 }
 
 const struct maps *ledger_maps(const struct ledger *ledger)
@@ -259,7 +406,7 @@ int ledger_cgroups_fd(const struct ledger *ledger)
 
 char **ledger_containers(struct ledger *ledger, const char *pod_id, size_t *count)
 {
-	return discovery_containers(account_find(ledger, pod_id), count);
+	return known_pod_containers(&ledger->pods, pod_id, count);
 }
 
 int ledger_cpu_total_ns(struct ledger *ledger, uint64_t *ns)
@@ -276,7 +423,8 @@ int ledger_cpu_total_ns(struct ledger *ledger, uint64_t *ns)
 
 uint64_t ledger_kernel_bytes(struct ledger *ledger)
 {
-	return maps_bytes(&ledger->maps, HASH_COUNT(ledger->members), HASH_COUNT(ledger->dirs));
+	return maps_bytes(&ledger->maps, cgroup_scan_count(&ledger->cgroups),
+			  HASH_COUNT(ledger->dirs.table));
 }
 
 int ledger_unpin(struct ledger *ledger, struct error *error)

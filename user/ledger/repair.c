@@ -3,9 +3,6 @@
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "ledger/dirs.h"
-#include "ledger/discovery.h"
-#include "ledger/stakes.h"
 
 /* A cause that lasts, such as a full map, must not keep the disk busy with walks. */
 #define FIRST_BACKOFF_MS 2000
@@ -45,84 +42,83 @@ static bool same(const struct nt_losses *a, const struct nt_losses *b)
 	return memcmp(a, b, sizeof(*a)) == 0;
 }
 
-static void log_new_reasons(struct ledger *ledger, const struct nt_losses *lost,
+static void log_new_reasons(struct repair *repair, const struct nt_losses *lost,
 			    const struct nt_losses *repaired)
 {
 	for (enum loss_reason reason = 0; reason < LOSS_REASONS; reason++) {
 		uint64_t count = count_of(lost, reason) - count_of(repaired, reason);
 
-		if (!count || ledger->repair.logged & 1U << reason)
+		if (!count || repair->logged & 1U << reason)
 			continue;
-		ledger->repair.logged |= 1U << reason;
+		repair->logged |= 1U << reason;
 		log_warn("lost %" PRIu64
 			 " events (%s): %s. Counts are degraded until the repair ends",
 			 count, loss_reason_name(reason), reasons[reason].cause);
 	}
 }
 
-static void repair_start(struct ledger *ledger, const struct nt_losses *lost,
+static void repair_start(struct repair *repair, const struct nt_losses *lost,
 			 const struct nt_losses *repaired)
 {
-	ledger->repair.running = true;
-	ledger->repair.target = *lost;
-	ledger->repair.verify = possible_frees(lost, repaired) > 0;
-	dirs_walk_again(ledger, ledger->repair.verify);
-	discovery_restart(ledger);
+	bool frees_lost = possible_frees(lost, repaired) > 0;
+
+	repair->running = true;
+	repair->target = *lost;
+	if (frees_lost)
+		sweep_request_verify(repair->sweep);
+	dirs_walk_again(repair->dirs, frees_lost);
+	discovery_restart(repair->discovery);
 }
 
-static bool repair_has_ended(const struct ledger *ledger)
+static bool repair_has_ended(const struct repair *repair)
 {
-	for (const struct owned_dir *dir = ledger->dirs; dir; dir = dir->hh.next) {
-		if (dir->rewalk)
-			return false;
-		if (dir->phase < DIR_SETTLED
-			    ? !dir->recent
-			    : dir->phase == DIR_SUPERSEDED && !stake_is_empty(ledger, &dir->stake))
+	for (const struct owned_dir *dir = repair->dirs->table; dir; dir = dir->hh.next) {
+		if (dir->rewalk || (dir->phase < DIR_SETTLED && !dir->recent) ||
+		    (dir->phase == DIR_SUPERSEDED && slot_total(&dir->slot)))
 			return false;
 	}
-	return !ledger->repair.verify && !ledger->discovery.behind;
+	return !repair->sweep->verify_wanted && !repair->discovery->searching;
 }
 
-static void repair_finish(struct ledger *ledger, const struct nt_losses *lost, uint64_t now_ms)
+static void repair_finish(struct repair *repair, const struct nt_losses *lost, uint64_t now_ms)
 {
-	ledger->maps.control->repaired = ledger->repair.target;
-	ledger->repair.running = false;
-	ledger->repair.ended_ms = now_ms;
-	ledger->repair.backoff_ms =
-		MIN(MAX(2 * ledger->repair.backoff_ms, FIRST_BACKOFF_MS), LAST_BACKOFF_MS);
-	if (same(lost, &ledger->repair.target))
+	repair->hooks->maps->control->repaired = repair->target;
+	repair->running = false;
+	repair->ended_ms = now_ms;
+	repair->backoff_ms = MIN(MAX(2 * repair->backoff_ms, FIRST_BACKOFF_MS), LAST_BACKOFF_MS);
+	if (same(lost, &repair->target))
 		log_info("the counts of pod directories are repaired");
 }
 
-void repair_tick(struct ledger *ledger, uint64_t now_ms)
+void repair_tick(struct repair *repair, uint64_t now_ms)
 {
-	struct nt_losses lost = ledger->maps.control->lost,
-			 repaired = ledger->maps.control->repaired;
+	struct nt_losses lost = repair->hooks->maps->control->lost,
+			 repaired = repair->hooks->maps->control->repaired;
 
 	if (same(&lost, &repaired)) {
-		if (now_ms > ledger->repair.ended_ms + LAST_BACKOFF_MS)
-			ledger->repair.backoff_ms = ledger->repair.logged = 0;
+		if (now_ms > repair->ended_ms + LAST_BACKOFF_MS)
+			repair->backoff_ms = repair->logged = 0;
 		return;
 	}
-	log_new_reasons(ledger, &lost, &repaired);
-	if (ledger->repair.running) {
-		if (repair_has_ended(ledger))
-			repair_finish(ledger, &lost, now_ms);
-	} else if (now_ms >= ledger->repair.ended_ms + ledger->repair.backoff_ms &&
-		   !ledger->intake.old_unsettled) {
-		repair_start(ledger, &lost, &repaired);
+	log_new_reasons(repair, &lost, &repaired);
+	if (repair->running) {
+		if (repair_has_ended(repair))
+			repair_finish(repair, &lost, now_ms);
+	} else if (now_ms >= repair->ended_ms + repair->backoff_ms &&
+		   !repair->dirs->old_unsettled) {
+		repair_start(repair, &lost, &repaired);
 	}
 }
 
-void repair_report(const struct ledger *ledger, struct snapshot *snapshot)
+void repair_report(const struct repair *repair, struct snapshot *snapshot)
 {
-	struct nt_losses lost = ledger->maps.control->lost,
-			 repaired = ledger->maps.control->repaired;
+	struct nt_losses lost = repair->hooks->maps->control->lost,
+			 repaired = repair->hooks->maps->control->repaired;
 
 	snapshot->degraded = !same(&lost, &repaired);
 	for (enum loss_reason reason = 0; reason < LOSS_REASONS; reason++)
 		snapshot->lost_events[reason] = count_of(&lost, reason);
 	for (enum fs_role role = 0; role < FS_ROLES; role++)
-		snapshot->fs[role].doubt =
-			possible_frees(&lost, &repaired) + hooks_unanswered(&ledger->hooks);
+		snapshot->fs[role].doubt +=
+			possible_frees(&lost, &repaired) + hooks_unanswered(repair->hooks);
 }

@@ -1,10 +1,23 @@
 /* What happens after events were lost. */
 #pragma once
 
-#include "ledger/state.h"
+#include "ledger/discovery.h"
+#include "ledger/sweep.h"
+
+struct repair {
+	const struct hooks *hooks;
+	struct dirs *dirs;
+	struct discovery *discovery;
+	struct sweep *sweep;
+
+	bool running;
+	struct nt_losses target; /* the losses that it will have made good */
+	unsigned logged;	 /* a bit for each reason */
+	uint64_t ended_ms, backoff_ms;
+};
 
 /* Call it about once a second. */
-void repair_tick(struct ledger *ledger, uint64_t now_ms);
+void repair_tick(struct repair *repair, uint64_t now_ms);
 
-/* Fills in `lost_events`, `degraded` and each filesystem's `doubt`. */
-void repair_report(const struct ledger *ledger, struct snapshot *snapshot);
+/* Fills in `lost_events` and `degraded`, and adds to each filesystem's `doubt`. */
+void repair_report(const struct repair *repair, struct snapshot *snapshot);

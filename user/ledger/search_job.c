@@ -12,15 +12,6 @@
 
 #define TIMESTAMP_GRAIN_MS 25 /* a jiffy is 10 ms at most */
 
-static void claim_path(struct search_job *search, const struct claim *claim)
-{
-	AUTO(close_fd)
-	int fd = path_open_on_host(search->claims->host_fd, claim->path, O_PATH | O_DIRECTORY);
-
-	if (fd >= 0)
-		claims_make(search->claims, claim, fd);
-}
-
 static void keep_writable(const struct search_job *search, struct layer *layer,
 			  struct sought_container *sought)
 {
@@ -48,9 +39,10 @@ static int find_layer(struct search_job *search, const struct sought_pod *pod,
 	enum fs_role role;
 
 	for (size_t i = 0; i < layer.path_count; i++)
-		claim_path(search,
-			   &(struct claim){ pod->uid, LOCATION_LAYER, layer.paths[i],
-					    .recent = pod->starting, .certain = layer.certain });
+		claims_make_by_path(search->claims,
+				    &(struct claim){ pod->uid, LOCATION_LAYER, layer.paths[i],
+						     .recent = pod->starting,
+						     .certain = layer.certain });
 	keep_writable(search, &layer, sought);
 	if (layer.layers_dir &&
 	    (!search->found_layers_dir || !claims_role_of(search->claims, layer.dev, &role))) {
@@ -95,8 +87,9 @@ static void find_volume(struct search_job *search, const struct sought_pod *pod,
 	if (holds_other_owners(search, &volume->location))
 		host_mount_release(&volume->location);
 	else if (volume->is_own)
-		claim_path(search, &(struct claim){ pod->uid, LOCATION_EMPTYDIR, volume->path,
-						    .recent = pod->starting });
+		claims_make_by_path(search->claims,
+				    &(struct claim){ pod->uid, LOCATION_EMPTYDIR, volume->path,
+						     .recent = pod->starting });
 }
 
 static bool claim_sought(const char *uid, enum location location, const char *path, int fd,
@@ -226,9 +219,8 @@ static void search_free(struct worker_job *job)
 
 struct search_job *search_job_new(void)
 {
-	static const struct worker_job_type type = { .step = search_step, .free = search_free };
 	struct search_job *search = xcalloc(1, sizeof(*search));
 
-	search->job.type = &type;
+	search->job = (struct worker_job){ .step = search_step, .free = search_free };
 	return search;
 }

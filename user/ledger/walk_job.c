@@ -226,10 +226,9 @@ static void walk_free(struct worker_job *job)
 struct worker_job *walk_job_new(const struct calls *calls, int host_fd, uint32_t slot,
 				const struct nt_dir *dir, bool recent, size_t *batched_bytes)
 {
-	static const struct worker_job_type type = { .step = walk_step, .free = walk_free };
 	struct walk_job *walk = xcalloc(1, sizeof(*walk));
 
-	*walk = (struct walk_job){ .job.type = &type,
+	*walk = (struct walk_job){ .job = { .step = walk_step, .free = walk_free },
 				   .calls = calls,
 				   .host_fd = host_fd,
 				   .slot = slot,

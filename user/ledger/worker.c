@@ -22,7 +22,7 @@ static bool take_turn(struct worker *worker, struct worker_job *job)
 	bool done;
 
 	job->cpu_ns -= thread_cpu_ns();
-	done = job->type->step(job, clock_now_ms() + TURN_MS);
+	done = job->step(job, clock_now_ms() + TURN_MS);
 	job->cpu_ns += thread_cpu_ns();
 	if (worker->after_turn)
 		worker->after_turn(worker->context);
@@ -46,7 +46,7 @@ static void *worker_run(void *context)
 		dropped = job->dropped;
 		pthread_mutex_unlock(&worker->lock);
 		if (dropped)
-			job->type->free(job);
+			job->free(job);
 		else
 			done = take_turn(worker, job);
 		pthread_mutex_lock(&worker->lock);
@@ -98,7 +98,7 @@ bool worker_stop(struct worker *worker)
 	worker->running = false;
 	DL_FOREACH_SAFE(worker->queue, job, next)
 		if (job->dropped)
-			job->type->free(job);
+			job->free(job);
 	worker->queue = NULL;
 	return true;
 }
@@ -140,6 +140,6 @@ static bool drop(struct worker_job *job)
 void job_free(struct worker_job **job)
 {
 	if (*job && !drop(*job))
-		(*job)->type->free(*job);
+		(*job)->free(*job);
 	*job = NULL;
 }

@@ -8,18 +8,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct worker_job;
-
-struct worker_job_type {
+/* The first member of each kind of job. */
+struct worker_job {
 	/* On the worker. Returns true when the job is done, or else soon after `deadline_ms`. */
 	bool (*step)(struct worker_job *job, uint64_t deadline_ms);
 	/* A job that is done has no descriptor left: closing one may wait for the disk. */
 	void (*free)(struct worker_job *job);
-};
 
-/* The first member of each kind of job. */
-struct worker_job {
-	const struct worker_job_type *type;
 	struct worker *worker; /* once it is submitted */
 	struct worker_job *prev, *next;
 	bool done, dropped;
@@ -56,6 +51,5 @@ bool job_done(const struct worker_job *job);
  */
 void job_free(struct worker_job **job);
 
-/* For a step to ask after it has waited for the disk, before it changes what may be another's now.
- */
+/* A step asks this after a wait for the disk, before it changes what may be another's now. */
 bool job_is_dropped(const struct worker_job *job);

@@ -1,4 +1,4 @@
-#include "ledger/births_job.h"
+#include "ledger/births.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -103,38 +103,65 @@ static void births_free(struct worker_job *job)
 	free(dating);
 }
 
-struct worker_job *births_job_new(const struct calls *calls, int host_fd)
+static struct births_job *births_job_new(const struct birth_times *times)
 {
-	static const struct worker_job_type type = { .step = births_step, .free = births_free };
 	struct births_job *dating = xcalloc(1, sizeof(*dating));
 	struct timespec wall;
 
 	clock_gettime(CLOCK_REALTIME, &wall);
 	*dating = (struct births_job){
-		.job.type = &type,
-		.calls = calls,
-		.host_fd = host_fd,
+		.job = { .step = births_step, .free = births_free },
+		.calls = times->calls,
+		.host_fd = times->host_fd,
 		.boot_ms = wall.tv_sec * 1000 + wall.tv_nsec / 1000000 - (int64_t)clock_now_ms(),
 	};
-	return &dating->job;
+	return dating;
 }
 
-void births_job_add(struct worker_job *job, uint64_t holder_key, uint32_t slot,
-		    const struct nt_dir *dir, uint64_t inodes, uint64_t before_ms)
+void birth_times_request(struct birth_times *times, const struct snapshot *snapshot)
 {
-	struct births_job *dating = (struct births_job *)job;
-	size_t count = dating->count;
+	const struct dirs *dirs = times->dirs;
+	const struct owned_dir *dir;
+	struct births_job *dating;
 
-	*APPEND(dating->births, count) =
-		(struct births){ .holder = holder_key, .fs = dir->fs, .series.at_ms = before_ms };
-	*APPEND(dating->roots, dating->count) =
-		(struct births_root){ xstrdup(dir->path), slot, inodes / SAMPLES + 1 };
+	if (times->job || !dirs->seeded || !snapshot_is_undated(snapshot))
+		return;
+	for (dir = dirs->table; dir; dir = dir->hh.next)
+		if (!dir->recent && dir_is_walking(dir))
+			return;
+	dating = births_job_new(times);
+	for (dir = dirs->table; dir; dir = dir->hh.next) {
+		const struct holder *holder = dir->slot.account->holder;
+		uint64_t before_ms = holder ? holder->fs[dir->fs].undated_ms : 0;
+		size_t count = dating->count;
+
+		if (!before_ms)
+			continue;
+		*APPEND(dating->births, count) = (struct births){ .holder = holder->key,
+								  .fs = dir->fs,
+								  .series.at_ms = before_ms };
+		*APPEND(dating->roots, dating->count) =
+			(struct births_root){ xstrdup(dir->path), dir->slot.index,
+					      slot_live(&dir->slot, dir->fs) / SAMPLES + 1 };
+	}
+	times->job = &dating->job;
+	worker_submit(times->walker, times->job);
 }
 
-const struct births *births_job_result(const struct worker_job *job, size_t *count)
+void birth_times_cancel(struct birth_times *times)
 {
-	const struct births_job *dating = (const struct births_job *)job;
+	job_free(&times->job);
+}
 
-	*count = dating->count;
-	return dating->births;
+void birth_times_report(struct birth_times *times, struct snapshot *snapshot)
+{
+	if (times->reported)
+		job_free(&times->job);
+	snapshot->dated = times->reported = times->job && job_done(times->job);
+	if (snapshot->dated) {
+		const struct births_job *dating = (const struct births_job *)times->job;
+
+		snapshot->births = dating->births;
+		snapshot->births_count = dating->count;
+	}
 }

@@ -1,0 +1,21 @@
+/* Reads when the files of pod directories were made, for a record that has no past. */
+#pragma once
+
+#include "ledger/dirs.h"
+
+struct birth_times {
+	int host_fd;
+	const struct calls *calls;
+	struct worker *walker;
+	const struct dirs *dirs;
+
+	struct worker_job *job;
+	bool reported; /* the last snapshot points into the job */
+};
+
+/* Has them read for the undated holders of the last snapshot, unless first walks are under way. */
+void birth_times_request(struct birth_times *times, const struct snapshot *snapshot);
+void birth_times_cancel(struct birth_times *times);
+
+/* Once they have been read, one snapshot brings them. */
+void birth_times_report(struct birth_times *times, struct snapshot *snapshot);

@@ -1,0 +1,65 @@
+/*
+ * The slots of nt_owners that are in use, through which the kernel's counts reach accounts. Inodes
+ * for which nt_inodes had no room count too, from nt_overflow, as far as they are certain.
+ */
+#pragma once
+
+#include "ledger/accounts.h"
+#include "ledger/filesystems.h"
+
+/* How long a slot or a removed cgroup stays after its last use, for programs still under way. */
+#define QUARANTINE_MS 2000
+
+/* What an owner has made for which nt_inodes had no room: how much of it may still exist. */
+struct slot_overflow {
+	uint64_t most, least;
+	uint64_t unwalked; /* and at most so many older inodes */
+};
+
+/* Part of a cgroup or a directory, which sets the first three fields. */
+struct owner_slot {
+	struct account *account; /* that its inodes count for; NULL: they are unattributed */
+	bool is_dir;
+	bool disowned; /* they are unattributed, though no sweep has emptied the slot yet */
+
+	uint32_t index;				/* 0 while it is not bound */
+	const volatile struct nt_owner *counts; /* its entry in the mapped nt_owners, or NULL */
+	uint32_t net[FS_ROLES];			/* created less freed, at the last sample */
+	struct slot_overflow overflow[FS_ROLES];
+	UT_hash_handle hh;
+};
+
+struct owner_slots {
+	const struct maps *maps;
+	struct accounts *accounts;
+	struct filesystems *filesystems;
+
+	struct owner_slot *bound;	   /* by index */
+	uint64_t overflow_taken[FS_ROLES]; /* at the last reading of nt_overflow */
+	uint64_t sampled_ms;
+};
+
+/* What the slot has gained so far counts as growth only if it is `fresh`. Index 0 unbinds. */
+void slot_bind(struct owner_slots *slots, struct owner_slot *slot, uint32_t index, bool fresh);
+
+/* Its inodes in nt_inodes: on one filesystem, on both, and those of all slots. */
+uint64_t slot_live(const struct owner_slot *slot, enum fs_role fs);
+uint64_t slot_total(const struct owner_slot *slot);
+uint64_t slots_total(const struct owner_slots *slots);
+
+/* Each adds what has changed since its last call to the accounts' gains. */
+void slots_sample(struct owner_slots *slots, uint64_t now_ms);
+void slots_read_overflow(struct owner_slots *slots);
+
+/* For when the counts of a filesystem are dropped. */
+void slots_forget_filesystem(struct owner_slots *slots, enum fs_role fs);
+
+/*
+ * Moves its inodes from the snapshot's unattributed ones to its account's holder, and returns how
+ * many. A directory that has none makes no holder.
+ */
+uint64_t slot_report(const struct owner_slot *slot, enum fs_role fs, enum location location,
+		     struct snapshot *snapshot);
+
+/* Once all are reported: no holder can have more hidden inodes than there may be. */
+void slots_limit_hidden(const struct owner_slots *slots, struct snapshot *snapshot);

@@ -1,0 +1,262 @@
+#include "ledger/sweep.h"
+
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "host/paths.h"
+#include "ledger/capacity.h"
+
+/* A sweep reads all of nt_inodes, so there must be enough to gain, and it gets 5% of a core. */
+#define WASTED_CHUNKS  64
+#define ORPHANS	       256
+#define ORPHAN_WAIT_MS 10000
+#define LEAST_PAUSE_MS 1000
+#define COST_FACTOR    20
+
+#define VERIFY_TRIES 8
+
+struct chunk_address {
+	uint32_t part;
+	uint64_t key;
+};
+
+/* The functions down to sweep_free() run on the walker. */
+struct sweep_job {
+	struct worker_job job;
+	const struct calls *calls;
+	uint16_t heirs[NT_OWNERS]; /* who gets each slot's inodes: 0 for nobody, or the slot itself
+				    */
+	int host_fd;
+	char *verify_path[NT_FILESYSTEMS]; /* a directory on each that is to be verified */
+	int verify_fd[NT_FILESYSTEMS];
+
+	uint32_t listed; /* parts */
+	struct chunk_address *to_edit, *to_reap;
+	size_t to_edit_count, to_reap_count;
+	size_t spared; /* empty chunks that it had to leave, as they were in use */
+};
+
+static bool must_move(const struct sweep_job *sweep, uint32_t slot)
+{
+	return sweep->heirs[slot] != slot;
+}
+
+static bool must_verify(const struct sweep_job *sweep, uint32_t fs, uint32_t slot)
+{
+	return sweep->verify_fd[fs] >= 0 && slot &&
+	       sweep->calls->maps->owners[slot].cgroup_id != NT_OWNER_DIRECTORY;
+}
+
+static bool list_chunk(const void *key, const void *value, void *context)
+{
+	const struct nt_chunk *chunk = value;
+	struct sweep_job *sweep = context;
+	struct chunk_address address = { sweep->listed, *(const uint64_t *)key };
+	bool empty = true;
+
+	for (size_t i = 0; i < NT_CHUNK_INODES; i++) {
+		uint32_t slot = chunk->owner[i];
+
+		if (must_move(sweep, slot) || must_verify(sweep, nt_chunk_fs(address.key), slot)) {
+			*APPEND(sweep->to_edit, sweep->to_edit_count) = address;
+			return true;
+		}
+		empty &= !slot;
+	}
+	if (empty)
+		*APPEND(sweep->to_reap, sweep->to_reap_count) = address;
+	return true;
+}
+
+/* The number may be reused or freed between a question and a move, so each move is checked. */
+static void verify_inode(const struct sweep_job *sweep, uint32_t fs, uint64_t ino, uint32_t slot)
+{
+	uint32_t magic = sweep->calls->maps->control->fs[fs].magic;
+	bool owned = true;
+
+	for (int try = 0; try < VERIFY_TRIES; try++) {
+		bool exists = fs_inode_exists(sweep->verify_fd[fs], magic, ino) != 0;
+		uint32_t from = owned ? slot : 0;
+
+		if (exists == owned || job_is_dropped(&sweep->job) ||
+		    call_move(sweep->calls, fs, ino, from, exists ? slot : 0) != (int)from)
+			return;
+		owned = exists;
+	}
+}
+
+static void edit_chunk(struct sweep_job *sweep, struct chunk_address address)
+{
+	uint32_t fs = nt_chunk_fs(address.key);
+	struct nt_chunk chunk;
+
+	if (bpf_map_lookup_elem(sweep->calls->maps->parts[address.part].fd, &address.key, &chunk) <
+	    0)
+		return;
+	for (uint64_t i = 0; i < NT_CHUNK_INODES && !job_is_dropped(&sweep->job); i++) {
+		uint32_t slot = chunk.owner[i];
+		uint64_t ino = address.key - fs + i;
+
+		if (must_move(sweep, slot)) {
+			call_move(sweep->calls, fs, ino, slot, sweep->heirs[slot]);
+			slot = sweep->heirs[slot];
+		}
+		if (must_verify(sweep, fs, slot))
+			verify_inode(sweep, fs, ino, slot);
+	}
+}
+
+static void reap_chunks(struct sweep_job *sweep)
+{
+	sweep->spared = sweep->to_reap_count;
+	if (call_sweep_begin(sweep->calls) == 0) {
+		for (size_t i = 0; i < sweep->to_reap_count; i++)
+			sweep->spared -= call_reap(sweep->calls, sweep->to_reap[i].part,
+						   sweep->to_reap[i].key);
+	}
+	call_sweep_end(sweep->calls);
+}
+
+static bool sweep_step(struct worker_job *job, uint64_t deadline_ms)
+{
+	struct sweep_job *sweep = (struct sweep_job *)job;
+
+	for (size_t fs = 0; fs < NT_FILESYSTEMS && !sweep->listed; fs++) {
+		if (sweep->verify_path[fs])
+			sweep->verify_fd[fs] = path_open_on_host(
+				sweep->host_fd, sweep->verify_path[fs], O_RDONLY | O_DIRECTORY);
+	}
+	for (; sweep->listed < sweep->calls->maps->part_count; sweep->listed++)
+		maps_each_chunk(sweep->calls->maps, sweep->listed, list_chunk, sweep);
+	while (sweep->to_edit_count) {
+		if (clock_now_ms() >= deadline_ms)
+			return false;
+		edit_chunk(sweep, sweep->to_edit[--sweep->to_edit_count]);
+	}
+	if (sweep->to_reap_count)
+		reap_chunks(sweep);
+	for (size_t fs = 0; fs < NT_FILESYSTEMS; fs++)
+		close_fd(&sweep->verify_fd[fs]);
+	return true;
+}
+
+static void sweep_free(struct worker_job *job)
+{
+	struct sweep_job *sweep = (struct sweep_job *)job;
+
+	for (size_t fs = 0; fs < NT_FILESYSTEMS; fs++) {
+		close_fd(&sweep->verify_fd[fs]);
+		free(sweep->verify_path[fs]);
+	}
+	free(sweep->to_edit);
+	free(sweep->to_reap);
+	free(sweep);
+}
+
+/* Whether its slot is to be emptied: not while a walk may still be moving what exists out of it. */
+static bool is_leftover(const struct dirs *dirs, const struct owned_dir *dir)
+{
+	return dir->phase == DIR_SUPERSEDED && !dirs->old_unsettled && slot_total(&dir->slot);
+}
+
+static int64_t chunks_wasted(const struct maps *maps, uint64_t tracked)
+{
+	return maps->control->chunks - (int64_t)(tracked / NT_CHUNK_INODES);
+}
+
+static bool sweep_is_due(struct sweep *sweep, uint64_t now_ms)
+{
+	const struct maps *maps = sweep->calls->maps;
+	uint64_t tracked = slots_total(sweep->slots);
+	int64_t waste = chunks_wasted(maps, tracked), allowed;
+	struct cgroup_orphans orphans = cgroup_scan_check_orphans(sweep->cgroups, now_ms);
+
+	sweep->waste = MIN(sweep->waste, waste);
+	/* Chunks that were sparse at the last sweep may be empty by now. */
+	if (sweep->waste > WASTED_CHUNKS && tracked < sweep->tracked / 2)
+		sweep->waste = 0;
+
+	/* When slots run short, the cost no longer matters. */
+	if (orphans.count < NT_OWNERS / 8 &&
+	    !pace_allows(&sweep->pace, now_ms, LEAST_PAUSE_MS, COST_FACTOR))
+		return false;
+	if (sweep->verify_wanted || orphans.count >= ORPHANS ||
+	    orphans.longest_ms >= ORPHAN_WAIT_MS)
+		return true;
+	for (const struct owned_dir *dir = sweep->dirs->table; dir; dir = dir->hh.next)
+		if (is_leftover(sweep->dirs, dir))
+			return true;
+	allowed = capacity_is_exceeded(maps) ? 0 : MAX(WASTED_CHUNKS, maps->control->chunks / 16);
+	return waste - sweep->waste > allowed;
+}
+
+/* Before 6.15, asking ext4 for an inode that holds an extended attribute marks it as corrupt. */
+static bool can_verify(const struct watched_fs *fs)
+{
+	return fs->counted &&
+	       (fs->reading.usage.magic == XFS_SUPER_MAGIC || kernel_at_least(6, 15));
+}
+
+static void sweep_start(struct sweep *sweep, uint64_t now_ms)
+{
+	struct sweep_job *job = xcalloc(1, sizeof(*job));
+
+	job->job = (struct worker_job){ .step = sweep_step, .free = sweep_free };
+	job->calls = sweep->calls;
+	job->host_fd = sweep->filesystems->host_fd;
+	for (size_t slot = 0; slot < NT_OWNERS; slot++)
+		job->heirs[slot] = (uint16_t)slot;
+	cgroup_scan_name_heirs(sweep->cgroups, job->heirs, now_ms);
+	for (const struct owned_dir *dir = sweep->dirs->table; dir; dir = dir->hh.next) {
+		if (is_leftover(sweep->dirs, dir))
+			job->heirs[dir->slot.index] = 0;
+	}
+	sweep->job_verifies = sweep->verify_wanted;
+	for (enum fs_role role = 0; role < FS_ROLES; role++) {
+		const struct watched_fs *fs = &sweep->filesystems->fs[role];
+
+		job->verify_fd[role] = -1;
+		if (sweep->job_verifies && can_verify(fs))
+			job->verify_path[role] = xstrdup(fs->path);
+	}
+	sweep->job = &job->job;
+	worker_submit(sweep->walker, sweep->job);
+}
+
+static void sweep_finish(struct sweep *sweep, uint64_t now_ms)
+{
+	const struct sweep_job *job = (const struct sweep_job *)sweep->job;
+
+	sweep->tracked = slots_total(sweep->slots);
+	sweep->waste = chunks_wasted(sweep->calls->maps, sweep->tracked) - (int64_t)job->spared;
+	sweep->pace = (struct pace){ .ended_ms = now_ms, .cost_ms = job->job.cpu_ns / 1000000 };
+	if (sweep->job_verifies)
+		sweep->verify_wanted = false;
+	job_free(&sweep->job);
+	cgroup_scan_note_swept(sweep->cgroups, now_ms);
+}
+
+void sweep_tick(struct sweep *sweep, uint64_t now_ms)
+{
+	if (sweep->job && job_done(sweep->job))
+		sweep_finish(sweep, now_ms);
+	if (sweep->job || now_ms < beat_after(sweep->looked_ms))
+		return;
+	sweep->looked_ms = now_ms;
+	if (sweep_is_due(sweep, now_ms))
+		sweep_start(sweep, now_ms);
+}
+
+void sweep_request_verify(struct sweep *sweep)
+{
+	sweep->verify_wanted = true;
+}
+
+void sweep_cancel(struct sweep *sweep)
+{
+	job_free(&sweep->job);
+}

@@ -1,0 +1,33 @@
+/*
+ * A sweep is one reading of nt_inodes, with no walk of any directory. It empties the slots of
+ * removed cgroups and superseded directories, and gives empty chunks back to the kernel.
+ */
+#pragma once
+
+#include "ledger/cgroup_scan.h"
+#include "ledger/dirs.h"
+
+struct sweep {
+	const struct calls *calls;
+	struct worker *walker;
+	const struct filesystems *filesystems;
+	const struct owner_slots *slots;
+	struct cgroup_scan *cgroups;
+	const struct dirs *dirs;
+
+	struct worker_job *job;
+	uint64_t looked_ms;
+	int64_t waste;	    /* chunks beyond the fewest possible, after the last sweep */
+	uint64_t tracked;   /* inodes, at that time */
+	bool verify_wanted; /* until a job that verifies has ended */
+	bool job_verifies;
+	struct pace pace;
+};
+
+void sweep_tick(struct sweep *sweep, uint64_t now_ms);
+
+/* Has a sweep ask the filesystems about each inode of a cgroup, and drop those freed unseen. */
+void sweep_request_verify(struct sweep *sweep);
+
+/* Drops the sweep under way. */
+void sweep_cancel(struct sweep *sweep);
