@@ -77,18 +77,18 @@ static size_t node_cost(const struct node *node)
 	return bytes;
 }
 
-static struct node_info *entry_for(struct cluster *cluster, const char *name)
+static struct node_info *node_info_for(struct cluster *cluster, const char *name)
 {
-	struct node_info *entry;
+	struct node_info *info;
 
-	HASH_FIND(hh, cluster->nodes, name, strlen(name), entry);
-	if (!entry) {
-		entry = xcalloc(1, sizeof(*entry));
-		entry->name = xstrdup(name);
-		HASH_ADD_KEYPTR(hh, cluster->nodes, entry->name, strlen(name), entry);
-		cluster->bytes += sizeof(*entry) + cost(name);
+	HASH_FIND(hh, cluster->nodes, name, strlen(name), info);
+	if (!info) {
+		info = xcalloc(1, sizeof(*info));
+		info->name = xstrdup(name);
+		HASH_ADD_KEYPTR(hh, cluster->nodes, info->name, strlen(name), info);
+		cluster->bytes += sizeof(*info) + cost(name);
 	}
-	return entry;
+	return info;
 }
 
 int cluster_refuse(const json_t *object, const char *cause, struct error *error)
@@ -102,19 +102,19 @@ int cluster_refuse(const json_t *object, const char *cause, struct error *error)
 
 static void add_node(struct cluster *cluster, struct reader *reader, json_t *json)
 {
-	struct node_info *entry;
+	struct node_info *info;
 	struct node node;
 
 	reader->status = node_from_json(json, &node, reader->error);
 	if (reader->status < 0)
 		return;
-	entry = entry_for(cluster, node.name);
-	if (entry->node.name) {
+	info = node_info_for(cluster, node.name);
+	if (info->node.name) {
 		reader_fail(reader, json, NULL, "the node is listed twice");
 		node_free(&node);
 		return;
 	}
-	entry->node = node;
+	info->node = node;
 	cluster->node_count++;
 	cluster->bytes += node_cost(&node);
 }
@@ -199,12 +199,12 @@ static void add_pod(struct cluster *cluster, struct reader *reader, const json_t
 	if (read_finished(reader, status))
 		return;
 	if (*node_name) {
-		struct occupancy *occupancy = &entry_for(cluster, node_name)->occupancy;
+		struct occupancy *occupancy = &node_info_for(cluster, node_name)->occupancy;
 
 		occupy(cluster, reader, spec, status, occupancy);
 		add_anti_affinity(cluster, reader, json, occupancy);
 	} else if (*nominated) {
-		entry_for(cluster, nominated)->occupancy.nominated = true;
+		node_info_for(cluster, nominated)->occupancy.nominated = true;
 	}
 }
 
@@ -245,32 +245,32 @@ static void vacate(struct cluster *cluster, struct occupancy *occupancy)
 
 void cluster_forget_pods(struct cluster *cluster)
 {
-	for (struct node_info *entry = cluster->nodes; entry; entry = entry->hh.next)
-		vacate(cluster, &entry->occupancy);
+	for (struct node_info *info = cluster->nodes; info; info = info->hh.next)
+		vacate(cluster, &info->occupancy);
 }
 
-static void remove_entry(struct cluster *cluster, struct node_info *entry)
+static void remove_node(struct cluster *cluster, struct node_info *info)
 {
-	HASH_DEL(cluster->nodes, entry);
-	vacate(cluster, &entry->occupancy);
-	node_free(&entry->node);
-	free(entry->name);
-	free(entry);
+	HASH_DEL(cluster->nodes, info);
+	vacate(cluster, &info->occupancy);
+	node_free(&info->node);
+	free(info->name);
+	free(info);
 }
 
-static int compare_entries(const struct node_info *a, const struct node_info *b)
+static int compare_nodes(const struct node_info *a, const struct node_info *b)
 {
 	return strcmp(a->name, b->name);
 }
 
 void cluster_finish(struct cluster *cluster)
 {
-	struct node_info *entry, *next;
+	struct node_info *info, *next;
 
-	HASH_ITER(hh, cluster->nodes, entry, next)
-		if (!entry->node.name)
-			remove_entry(cluster, entry);
-	HASH_SORT(cluster->nodes, compare_entries);
+	HASH_ITER(hh, cluster->nodes, info, next)
+		if (!info->node.name)
+			remove_node(cluster, info);
+	HASH_SORT(cluster->nodes, compare_nodes);
 }
 
 static void terms_free(struct shared_term **terms)
@@ -288,10 +288,10 @@ static void terms_free(struct shared_term **terms)
 
 void cluster_free(struct cluster *cluster)
 {
-	struct node_info *entry, *next;
+	struct node_info *info, *next;
 
-	HASH_ITER(hh, cluster->nodes, entry, next)
-		remove_entry(cluster, entry);
+	HASH_ITER(hh, cluster->nodes, info, next)
+		remove_node(cluster, info);
 	terms_free(&cluster->terms);
 	admission_free(&cluster->admission);
 	free(cluster->context_namespace);

@@ -10,7 +10,7 @@
 #include "fit/admission.h"
 #include "model/node.h"
 
-/* The lists that a cluster is read from. A user need have the right to only the first two. */
+/* The lists that a cluster is read from. A user must be allowed the first two. */
 enum cluster_list {
 	LIST_NODES,
 	LIST_PODS,
@@ -33,15 +33,17 @@ extern const struct cluster_source cluster_sources[CLUSTER_LISTS];
 /* The members that are read of each kind, in one table, since a saved list mixes the kinds. */
 extern const struct json_field cluster_fields[];
 
+struct anti_affinity {
+	const struct pod_term *term; /* not owned: replicas share it */
+	char *pod;		     /* "NAMESPACE/NAME" */
+};
+
 /* What a node's bound, unfinished pods have taken. */
 struct occupancy {
 	struct resources requests;
 	struct host_ports ports;
 	int64_t pods;
-	struct anti_affinity {
-		const struct pod_term *term; /* not owned: replicas share it */
-		char *pod;		     /* "NAMESPACE/NAME" */
-	} * anti_affinities;
+	struct anti_affinity *anti_affinities;
 	size_t anti_affinity_count;
 	int64_t lowest_priority;
 	bool resizing;	/* a pod of several containers is in the middle of a resize */

@@ -50,28 +50,25 @@ static void note_unread(struct diagnosis *diagnosis)
 				xstrdup(cluster_sources[list].resource);
 }
 
-/* If the namespace was not read, or the manifest labels it, only the label with its name is sure.
- */
+/* Only the label with its name is known, if the namespace was not read or is being relabeled. */
 static enum match match_namespace(const struct diagnosis *diagnosis,
 				  const struct selector *selector)
 {
-	const struct namespace_info *known = diagnosis->namespace_info;
+	const struct namespace_info *info = diagnosis->namespace_info;
+	bool known = info && !diagnosis->pod->namespace_relabeled;
 	enum match match = MATCH_YES;
 
 	for (size_t i = 0; i < selector->count; i++) {
-		const struct requirement *requirement = &selector->requirements[i];
-		const char *key = requirement->key;
+		const char *key = selector->requirements[i].key;
+		const char *value =
+			known ? label_value(info->labels, info->label_count, key) : NULL;
+		bool by_name = streq(key, NAME_LABEL);
 
-		if (streq(key, NAME_LABEL)) {
-			if (!requirement_matches(requirement, diagnosis->namespace))
-				return MATCH_NO;
-		} else if (!known || diagnosis->pod->namespace_relabeled) {
+		if (!known && !by_name)
 			match = MATCH_MAYBE;
-		} else if (!requirement_matches(
-				   requirement,
-				   label_value(known->labels, known->label_count, key))) {
+		else if (!requirement_matches(&selector->requirements[i],
+					      by_name ? diagnosis->namespace : value))
 			return MATCH_NO;
-		}
 	}
 	return match;
 }
@@ -101,8 +98,8 @@ static void note_admission(struct diagnosis *diagnosis)
 
 static enum match match_term(struct diagnosis *diagnosis, const struct pod_term *term)
 {
-	enum match by_labels = incoming_pod_matches(diagnosis->pod, &term->pods),
-		   by_namespace = MATCH_NO;
+	enum match by_labels = incoming_pod_matches(diagnosis->pod, &term->pods);
+	enum match by_namespace = MATCH_NO;
 	bool everywhere = term->has_namespace_selector && !term->namespace_selector.count;
 
 	if (by_labels == MATCH_NO)
@@ -245,6 +242,7 @@ static bool admission_may_tolerate(const struct incoming_pod *pod, const struct 
 	return strchr(taint->key, '/') && resources_find(&pod->requests, taint->key);
 }
 
+/* What could still get the pod onto a node that the filters refuse. */
 static void qualify_no(struct diagnosis *diagnosis, const struct node *node,
 		       const struct occupancy *occupancy, struct fit_reasons *reasons)
 {
@@ -281,6 +279,7 @@ static bool kubelet_may_refuse(const struct incoming_pod *pod, const struct node
 	return *pod->os && os && !streq(os, pod->os);
 }
 
+/* What could still keep the pod off a node that passes the filters. */
 static void qualify_yes(struct diagnosis *diagnosis, const struct node *node,
 			const struct occupancy *occupancy, struct fit_reasons *reasons)
 {

@@ -6,7 +6,6 @@
 
 #include "base/cleanup.h"
 #include "base/json.h"
-#include "base/json_split.h"
 
 #define REMEDY "save the cluster with 'kubectl get nodes,pods -A -o json'"
 
@@ -139,7 +138,7 @@ int dump_read(FILE *stream, const char *name, struct cluster *cluster, struct er
 {
 	struct dump dump = { .cluster = cluster, .error = error };
 	AUTO(json_split_free) struct json_split *split = NULL;
-	int status;
+	int r;
 
 	split = json_split_new(&(struct json_split_handler){
 		.item = take_item,
@@ -148,9 +147,9 @@ int dump_read(FILE *stream, const char *name, struct cluster *cluster, struct er
 		.context = &dump,
 		.fields = cluster_fields,
 	});
-	status = feed_all(stream, split, error);
-	if (status < 0)
-		return error_set(error, status, "%s:%zu: %s%s", name, json_split_line(split),
+	r = feed_all(stream, split, error);
+	if (r < 0)
+		return error_set(error, r, "%s:%zu: %s%s", name, json_split_line(split),
 				 error->text,
 				 dump.items || strstr(error->text, REMEDY) ? "" : "; " REMEDY);
 	if (!dump.documents || (dump.items && !cluster->node_count))

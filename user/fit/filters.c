@@ -41,10 +41,10 @@ static void check_state_and_taints(const struct incoming_pod *pod, const struct 
 		const struct taint *taint = &node->taints[i];
 		bool hard = streq(taint->effect, "NoExecute") ||
 			    (scheduled && streq(taint->effect, "NoSchedule"));
-		bool said = (cordoned && streq(taint->key, TAINT_UNSCHEDULABLE)) ||
-			    (unready && streq(taint->key, unready_key));
+		bool reported = (cordoned && streq(taint->key, TAINT_UNSCHEDULABLE)) ||
+				(unready && streq(taint->key, unready_key));
 
-		if (hard && !said && !fit_tolerates(pod, taint))
+		if (hard && !reported && !fit_tolerates(pod, taint))
 			refuse(reasons,
 			       xasprintf("untolerated taint: %s%s%s:%s", taint->key,
 					 *taint->value ? "=" : "", taint->value, taint->effect));
@@ -98,24 +98,20 @@ static void check_affinity(const struct incoming_pod *pod, const struct node *no
 		refuse(reasons, buffer_take(&why));
 }
 
-static void check_ports(const struct host_ports *wanted, const struct host_ports *taken,
-			struct fit_reasons *reasons)
-{
-	for (size_t i = 0; i < wanted->count; i++) {
-		const struct host_port *port = &wanted->items[i];
-
-		if (host_ports_conflict(taken, port))
-			refuse(reasons,
-			       xasprintf("host port in use: %" PRId64 "/%s%s%s", port->number,
-					 port->protocol, *port->ip ? " on " : "", port->ip));
-	}
-}
-
+/* What the other pods may have left no room for: ports, the number of pods, and resources. */
 static void check_room(const struct incoming_pod *pod, const struct node *node,
 		       const struct occupancy *occupancy, struct fit_reasons *reasons)
 {
 	int64_t max_pods = resources_get(&node->allocatable, "pods");
 
+	for (size_t i = 0; i < pod->ports.count; i++) {
+		const struct host_port *port = &pod->ports.items[i];
+
+		if (host_ports_conflict(&occupancy->ports, port))
+			refuse(reasons,
+			       xasprintf("host port in use: %" PRId64 "/%s%s%s", port->number,
+					 port->protocol, *port->ip ? " on " : "", port->ip));
+	}
 	if (occupancy->pods >= max_pods)
 		refuse(reasons, xasprintf("too many pods: has %" PRId64 " of %" PRId64,
 					  occupancy->pods, max_pods));
@@ -147,7 +143,6 @@ struct fit_reasons fit_check(const struct incoming_pod *pod, const struct node_i
 	check_selector(pod, node, &reasons);
 	check_affinity(pod, node, &reasons);
 	reasons.unresolvable = reasons.count > 0;
-	check_ports(&pod->ports, &info->occupancy.ports, &reasons);
 	check_room(pod, node, &info->occupancy, &reasons);
 	return reasons;
 }

@@ -45,7 +45,7 @@ struct incoming_pod {
 	size_t unchecked_count;
 };
 
-/* `kind` is that of the workload. Free `pod` also after a fault. */
+/* `kind` is that of the workload. Free `pod` even if reading fails. */
 void incoming_pod_read(struct reader *reader, const char *kind, const json_t *spec,
 		       struct incoming_pod *pod);
 

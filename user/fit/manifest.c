@@ -11,7 +11,7 @@
 
 #define MANIFEST_MAX_PODS 1000
 
-/* The group of a custom resource has a dot. Its kind may be any, such as Volcano's Job. */
+/* The group of a custom resource has a dot. Its kind may be a built-in name, like Volcano's Job. */
 static bool is_custom(const json_t *object)
 {
 	return strchr(member_text(object, "apiVersion"), '.');
@@ -84,8 +84,8 @@ static bool has_containers(json_t *json)
 	return false;
 }
 
-/* These are applied with the workloads, so the cluster does not show them yet. */
-static void read_other(struct reader *reader, const json_t *object, const char *kind,
+/* An object that is no workload. It is applied with them, so the cluster does not show it yet. */
+static void read_other(struct reader *reader, json_t *object, const char *kind,
 		       struct manifest *manifest)
 {
 	json_t *metadata = read_member(object, "metadata");
@@ -95,6 +95,11 @@ static void read_other(struct reader *reader, const json_t *object, const char *
 		manifest->labels_namespace |= json_object_size(read_member(metadata, "labels")) > 0;
 		manifest->annotates_namespace |= namespace_sets_placement(reader, metadata);
 	}
+	if (has_containers(object))
+		reader_warn(reader, object, "kind",
+			    "this %.64s has containers, but not in spec.template.spec, "
+			    "and is passed over",
+			    kind);
 }
 
 static void note_others(const struct manifest *manifest, struct incoming_pod *pod)
@@ -115,11 +120,6 @@ static void read_workload(struct reader *reader, json_t *object, const char *kin
 
 	if (!workload) {
 		read_other(reader, object, kind, manifest);
-		if (has_containers(object))
-			reader_warn(
-				reader, object, "kind",
-				"this %.64s has containers, but not in spec.template.spec, and is passed over",
-				kind);
 		return;
 	}
 	if (workload->name && !streq(kind, workload->name))
@@ -162,7 +162,7 @@ static bool is_preamble(json_t *document)
 	return !json_is_array(document);
 }
 
-/* `implied` is the kind of an item that has none, as those of a PodList have not. */
+/* `implied` is the kind of an item that names none, such as Pod in a PodList. */
 static void read_objects_in(struct reader *reader, const json_t *array, size_t first,
 			    const char *implied, struct manifest *manifest)
 {

@@ -1,4 +1,4 @@
-/* Node selector terms and label selectors. Free what they fill also after a fault. */
+/* Node selector terms and label selectors. Free what they fill even if reading fails. */
 #pragma once
 
 #include "kube/reader.h"

@@ -118,7 +118,7 @@ static const struct spec_shape pod_shape = {
 		     { .key = "nodeSelector" } },
 };
 
-/* Where one of these is not expected, it has slipped there from another level. */
+/* These decide placement. One that is found at the wrong level was wrongly indented. */
 static const char placement_keys[] =
 	" affinity containers cpu hostNetwork hostPort initContainers limits matchExpressions"
 	" matchFields memory nodeAffinity nodeName nodeSelector nodeSelectorTerms requests"
@@ -131,7 +131,7 @@ static bool listed(const char *words, const char *word)
 	return !strchr(word, ' ') && strstr(words, spaced);
 }
 
-/* The one of `words` that `word` is probably a slip for, to be freed; or NULL. */
+/* The one of `words` that `word` is probably a typo of, to be freed; or NULL. */
 static char *nearest(const char *words, const char *word)
 {
 	size_t best_distance = strlen(word) > 4 ? 3 : 2;
