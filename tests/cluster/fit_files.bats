@@ -142,7 +142,8 @@ answer() {
 		"'a0: &a0 x\n' + ''.join(f'a{i + 1}: &a{i + 1} [' + f'*a{i}, ' * 9 + ']\n' for i in range(30))"
 	refuses_manifest 'expand to more than 16 MiB' "'a: &a ' + 'x' * 2**20 + '\nb: [' + '*a, ' * 10**5 + ']'"
 	refuses_manifest 'expand to more than 16 MiB' "'%TAG !a! ' + 'x' * 2**23 + '\n---\n' + '- !a!b c\n' * 10**5"
-	refuses_manifest 'has no spec' "'{\"kind\": \"Pod\", \"a\": \"' + '\x7f' * 15 * 2**20 + '\"}'"
+	refuses_manifest 'has no spec' "'{\"kind\": \"Pod\", \"a\": \"' + 'x' * 15 * 2**20 + '\"}'"
+	refuses_manifest 'control characters are not allowed' "'{\"kind\": \"Pod\", \"a\": \"' + '\x7f' * 15 * 2**20 + '\"}'"
 }
 
 @test "a manifest that is too long, deep or wide is refused within 256 MiB" {

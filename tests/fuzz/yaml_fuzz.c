@@ -4,8 +4,19 @@
 #include "base/cleanup.h"
 #include "base/yaml.h"
 
-/* libyaml takes no longer key, and we spell a character of JSON in up to ten. */
+/* libyaml takes no longer key, and JSON spells a character in up to six. */
 #define MAX_KEY 100
+
+/* JSON may hold these as they are, where YAML forbids them or takes them for line ends. */
+static bool needs_escapes(const char *json)
+{
+	for (const unsigned char *at = (const unsigned char *)json; *at; at++)
+		if (*at == 0x7f || (at[0] == 0xc2 && at[1] < 0xa0) ||
+		    (at[0] == 0xe2 && at[1] == 0x80 && (at[2] & 0xfe) == 0xa8) ||
+		    (at[0] == 0xef && at[1] == 0xbf && at[2] >= 0xbe))
+			return true;
+	return false;
+}
 
 /* Returns whether the value is within what JSON can carry to us. */
 static bool check_lines(const struct yaml_file *file, json_t *json, size_t size)
@@ -20,7 +31,7 @@ static bool check_lines(const struct yaml_file *file, json_t *json, size_t size)
 		plain &= check_lines(file, value, size);
 	}
 	json_object_foreach(json, key, value) {
-		assert(yaml_key_line(file, json, key) <= yaml_value_line(file, json, key));
+		assert(yaml_key_line(file, json, key) <= size + 1);
 		plain &= check_lines(file, value, size) && strlen(key) <= MAX_KEY;
 	}
 	return plain;
@@ -43,7 +54,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	first = json_array_get(yaml_file_documents(file), 0);
 	json = json_dumps(first, JSON_COMPACT);
-	if (json && strlen(json) <= YAML_MAX_BYTES && check_lines(file, first, size)) {
+	if (json && strlen(json) <= YAML_MAX_BYTES && check_lines(file, first, size) &&
+	    !needs_escapes(json)) {
 		assert(yaml_file_parse("f", json, strlen(json), dialect, &again, &error) == 0);
 		assert(json_equal(first, json_array_get(yaml_file_documents(again), 0)));
 	}

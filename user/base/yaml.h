@@ -1,7 +1,7 @@
 /*
  * YAML or JSON text, as people save it, to jansson values that remember their lines.
  *
- * Takes several documents, anchors, merge keys, CRLF, a byte order mark and UTF-16. Of the
+ * Takes several documents, anchors, merge keys, CRLF, UTF-8, and UTF-16 with its mark. Of the
  * unquoted scalars, null, ~ and nothing become null, true and false become booleans, and plain
  * decimal integers become integers. All others stay strings, so that 0.1 and 1e3 keep their exact
  * text. An alias shares its anchor's value: treat the values as read-only. No string holds a NUL.
@@ -28,7 +28,8 @@ enum yaml_dialect {
 
 /*
  * Both return 0 or -errno, with "NAME:LINE: cause" in `error`. The text of the file is never
- * quoted there, except for keys and anchor names. The path "-" is standard input.
+ * quoted there, except for keys and anchor names. The path "-" is standard input. The caller
+ * of yaml_file_parse() limits the size itself.
  */
 int yaml_file_parse(const char *name, const void *bytes, size_t size, enum yaml_dialect dialect,
 		    struct yaml_file **out, struct error *error);
@@ -41,9 +42,8 @@ const char *yaml_file_name(const struct yaml_file *file);
 /* An array of the documents that are not empty. It belongs to `file`. */
 json_t *yaml_file_documents(const struct yaml_file *file);
 
-/* Lines count from 1. If `key` is NULL or missing, these give the line where `object` starts. */
+/* Lines count from 1. If `key` is NULL or missing, this is the line where `object` starts. */
 unsigned yaml_key_line(const struct yaml_file *file, const json_t *object, const char *key);
-unsigned yaml_value_line(const struct yaml_file *file, const json_t *object, const char *key);
 unsigned yaml_item_line(const struct yaml_file *file, const json_t *array, size_t index);
 
 /* Whether the value of `key` is a scalar that was written without quotes. */

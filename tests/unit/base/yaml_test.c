@@ -35,17 +35,15 @@ static const struct yaml_case readable[] = {
 	{ "UTF-16LE", BYTES("\xff\xfex\0:\0 \0\xe9\0\x3d\xd8\x00\xde"),
 	  "[{'x':'\\u00E9\\uD83D\\uDE00'}]" },
 	{ "UTF-16BE", BYTES("\xfe\xff\0x\0:\0 \0y"), "[{'x':'y'}]" },
-	{ "UTF-16 with no mark", BYTES("x\0:\0 \0y\0"), "[{'x':'y'}]" },
-	{ "JSON with tabs", BYTES("\t{\n\t\"a\":[1,2.5],\t\"b\":null\n}"),
+	{ "JSON with tabs", BYTES("{\n\t\"a\":[1,2.5],\t\"b\":null\n}"),
 	  "[{'a':[1,'2.5'],'b':null}]" },
-	{ "JSON escapes", BYTES("{\"a\": \"\\ud83d\\ude00\\/\xc2\x85\"}"),
-	  "[{'a':'\\uD83D\\uDE00/\\u0085'}]" },
+	{ "JSON escapes", BYTES("{\"a\": \"\xf0\x9f\x98\x80\\/\\u0085\\b\"}"),
+	  "[{'a':'\\uD83D\\uDE00/\\u0085\\b'}]" },
 	{ "JSON objects in a row", BYTES("{\"a\":1}\n{\"a\":\n{}}\n"), "[{'a':1},{'a':{}}]" },
 	{ "with no line end between them", BYTES("{\"a\":1}{\"b\":2} {}\n {}"),
 	  "[{'a':1},{'b':2},{},{}]" },
-	{ "a byte order mark before each document",
-	  BYTES("\xef\xbb\xbfx: 1\n---\n\xef\xbb\xbfx: 2\ny: 3\n\xef\xbb\xbf---\nx: 4"),
-	  "[{'x':1},{'x':2,'y':3},{'x':4}]" },
+	{ "or with YAML's own separators", BYTES("{a: 1}\n---\n{b: 2}\n...\n---\nc: 3"),
+	  "[{'a':1},{'b':2},{'c':3}]" },
 	{ "flow YAML that is not JSON", BYTES("{a: 'x\"y', b: \"\\x41\"}"),
 	  "[{'a':'x\\'y','b':'A'}]" },
 };
@@ -75,10 +73,21 @@ static const struct yaml_case unreadable[] = {
 	{ "merging a scalar", BYTES("a:\n  <<: 1"), "f:2: \"<<\" takes a mapping" },
 	{ "Latin-1", BYTES("a: 1\n# caf\xe9 au lait\n"),
 	  "f:2: invalid trailing UTF-8 octet; save" },
-	{ "a NUL byte", BYTES("a: 1\nb: \0"), "f:2: not UTF-8 or UTF-16 text" },
+	{ "a NUL byte", BYTES("a: 1\nb: \0"), "f:2: control characters are not allowed; save" },
 	{ "an escaped NUL", BYTES("a: \"x\\0\""), "f:1: a string holds a NUL" },
 	{ "half a surrogate pair", BYTES("\xff\xfex\0\n\0\x3d\xd8x\0"),
-	  "f:2: not UTF-8 or UTF-16" },
+	  "f:2: invalid low surrogate area; save" },
+	{ "UTF-16 with no mark", BYTES("x\0:\0 \0y\0"), "or in UTF-16 with a byte order mark" },
+	{ "a mark from a joined file", BYTES("\xef\xbb\xbfx:\n\xef\xbb\xbfy: 2"),
+	  "f:2: a byte order mark inside the file" },
+	{ "also in UTF-16", BYTES("\xff\xfex\0:\0\n\0\xff\xfey\0:\0"),
+	  "f:2: a byte order mark inside the file" },
+	{ "a surrogate pair in escapes", BYTES("{\"a\":\n\"\\ud83d\\ude00\"}"),
+	  "f:2: found invalid Unicode character escape code; write the character itself" },
+	{ "a colon on the next line", BYTES("{\"a\"\n: 1}"),
+	  "a key needs its colon on the same line" },
+	{ "text after the last key", BYTES("  a: 1\nb: 2"),
+	  "f:2: did not find expected <document start>" },
 };
 
 static void assert_read(const struct yaml_case *row, enum yaml_dialect dialect)
@@ -138,7 +147,7 @@ static void lines_are_remembered(void **state)
 	list = json_object_get(root, "list");
 	merged = json_array_get(list, 1);
 	assert_int_equal(yaml_key_line(file, root, "list"), 4);
-	assert_int_equal(yaml_value_line(file, root, "list"), 6);
+	assert_int_equal(yaml_item_line(file, list, 0), 6);
 	assert_int_equal(yaml_item_line(file, list, 1), 7);
 	assert_int_equal(yaml_key_line(file, merged, "x"), 3);
 	assert_int_equal(yaml_key_line(file, merged, "missing"), 7);
@@ -189,6 +198,21 @@ static void alias_expansion_is_limited(void **state)
 	assert_refused(text.data, text.length, "aliases or tags expand to more than 16 MiB");
 }
 
+static void tag_directives_are_limited_in_either_encoding(void **state)
+{
+	AUTO(buffer_free) struct buffer text = { 0 }, wide = { 0 };
+
+	(void)state;
+	for (int i = 0; i < 101; i++)
+		buffer_printf(&text, "%%TAG !a%d! x\n", i);
+	assert_refused(text.data, text.length, "f:101: more than 100 %TAG directives");
+
+	buffer_puts(&wide, "\xff\xfe");
+	for (const char *at = text.data; *at; at++)
+		buffer_append(&wide, (char[]){ *at, 0 }, 2);
+	assert_refused(wide.data, wide.length, "f:101: more than 100 %TAG directives");
+}
+
 static void an_endless_file_is_refused(void **state)
 {
 	struct yaml_file *file = NULL;
@@ -205,6 +229,7 @@ int main(void)
 		cmocka_unit_test(lines_are_remembered),
 		cmocka_unit_test(nesting_is_limited_also_through_aliases),
 		cmocka_unit_test(alias_expansion_is_limited),
+		cmocka_unit_test(tag_directives_are_limited_in_either_encoding),
 		cmocka_unit_test(an_endless_file_is_refused),
 	};
 
