@@ -9,6 +9,7 @@
 #include "config/thresholds.h"
 #include "kernel/record_maps.h"
 #include "kube/backoff.h"
+#include "kube/kubeconfig.h"
 #include "kubelet/process.h"
 
 /* A change in the API brings the next decision forward, but not to sooner than this. */

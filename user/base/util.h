@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h> /* MIN, MAX */
 
@@ -27,4 +28,12 @@ static inline const char *skip_prefix(const char *text, const char *prefix)
 	size_t length = strlen(prefix);
 
 	return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+/* NULL if the variable is unset or empty, which Kubernetes' own programs take for the same. */
+static inline const char *env_or_null(const char *name)
+{
+	const char *value = getenv(name);
+
+	return value && *value ? value : NULL;
 }

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "kube/kubeconfig.h"
 #include "kube/transport.h"
 
 #define KEPT_CONNECTIONS  4L /* two watches, and two for everything else */

@@ -5,16 +5,6 @@
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/cleanup.h"
-#include "kube/kubeconfig.h"
-
-#define SERVICE_ACCOUNT_DIR "/var/run/secrets/kubernetes.io/serviceaccount"
-
-static const char *env_or_null(const char *name)
-{
-	const char *value = getenv(name);
-
-	return value && *value ? value : NULL;
-}
 
 int credentials_in_cluster(const char *directory, struct credentials **out, struct error *error)
 {
@@ -45,57 +35,6 @@ int credentials_in_cluster(const char *directory, struct credentials **out, stru
 		credentials->namespace = xstrndup(namespace.data, strcspn(namespace.data, " \r\n"));
 	*out = credentials;
 	return 0;
-}
-
-static int from_named_file(const char *path, const char *context, struct credentials **out,
-			   struct error *error)
-{
-	int r = kubeconfig_load(&path, 1, context, out, error);
-
-	/* Whoever names a file expects a cluster, and must not end up standalone. */
-	return r == -ENODEV ? -EINVAL : r;
-}
-
-int credentials_for_agent(const char *kubeconfig, struct credentials **out, struct error *error)
-{
-	if (kubeconfig)
-		return from_named_file(kubeconfig, NULL, out, error);
-	return credentials_in_cluster(SERVICE_ACCOUNT_DIR, out, error);
-}
-
-/* Files that do not exist are passed over, as kubectl does. */
-static int from_search_path(const char *context, struct credentials **out, struct error *error)
-{
-	const char *variable = env_or_null("KUBECONFIG");
-	const char *home = env_or_null("HOME");
-	AUTO(free_memory)
-	char *list = variable ? xstrdup(variable) : xasprintf("%s/.kube/config", home ? home : "");
-	AUTO(free_memory) const char **paths = NULL;
-	size_t count = 0;
-
-	for (char *rest = list, *path; (path = strsep(&rest, variable ? ":" : ""));)
-		if (*path && (access(path, F_OK) == 0 || errno != ENOENT))
-			*APPEND(paths, count) = path;
-	if (count == 0)
-		return error_set(error, -ENODEV,
-				 "no kubeconfig at %s; pass --kubeconfig or set $KUBECONFIG",
-				 variable ? variable : list);
-	return kubeconfig_load(paths, count, context, out, error);
-}
-
-int credentials_for_cli(const char *kubeconfig, const char *context, struct credentials **out,
-			struct error *error)
-{
-	struct error ignored;
-	int r;
-
-	if (kubeconfig)
-		return from_named_file(kubeconfig, context, out, error);
-	r = from_search_path(context, out, error);
-	if (r == -ENODEV && !context &&
-	    credentials_in_cluster(SERVICE_ACCOUNT_DIR, out, &ignored) == 0)
-		return 0;
-	return r;
 }
 
 static void free_list(char **list)

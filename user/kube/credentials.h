@@ -7,6 +7,8 @@
 
 #include "base/error.h"
 
+#define SERVICE_ACCOUNT_DIR "/var/run/secrets/kubernetes.io/serviceaccount"
+
 /* A command that prints an ExecCredential. */
 struct exec_plugin {
 	char **argv;	   /* ends with NULL */
@@ -39,19 +41,6 @@ struct credentials {
 	char *key_file, *key_data;
 	struct exec_plugin *exec;
 };
-
-/*
- * For the agent: `kubeconfig` if it is not NULL, else the pod's service account. Returns -ENODEV,
- * and only then, if there is neither: the agent runs standalone.
- */
-int credentials_for_agent(const char *kubeconfig, struct credentials **out, struct error *error);
-
-/*
- * As kubectl: `kubeconfig`, else the files in $KUBECONFIG merged, else ~/.kube/config, else the
- * pod's service account. Either argument may be NULL. -ENODEV if no cluster is configured.
- */
-int credentials_for_cli(const char *kubeconfig, const char *context, struct credentials **out,
-			struct error *error);
 
 /* The service account whose files are in `directory`. -ENODEV outside a pod, or with no token. */
 int credentials_in_cluster(const char *directory, struct credentials **out, struct error *error);

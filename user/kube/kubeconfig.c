@@ -2,41 +2,33 @@
 
 #include <errno.h>
 #include <libgen.h>
+#include <openssl/evp.h>
 
 #include "base/alloc.h"
-#include "base/base64.h"
 #include "base/cleanup.h"
 #include "base/json.h"
 #include "base/yaml.h"
 
-struct files {
-	struct yaml_file **items;
-	size_t count;
+/* Reading goes on past a fault, and the first one is reported. */
+struct kubeconfig {
+	struct yaml_file **files;
+	size_t file_count;
+	struct error *error;
+	int r;
 };
 
 /* The settings of one named cluster, user or context, and the file that they came from. */
-struct entry {
+struct kubeconfig_entry {
+	struct kubeconfig *config;
 	const struct yaml_file *file;
-	json_t *body;
+	json_t *body; /* NULL if there is no such entry */
 };
 
-enum field_kind {
-	FIELD_TEXT,
-	FIELD_PATH, /* relative to its kubeconfig */
-	FIELD_BASE64,
-};
-
-struct field {
-	const char *key;
-	enum field_kind kind;
-	char **out;
-};
-
-static void files_free(struct files *files)
+static void kubeconfig_free(struct kubeconfig *config)
 {
-	for (size_t i = 0; i < files->count; i++)
-		yaml_file_free(&files->items[i]);
-	free(files->items);
+	for (size_t i = 0; i < config->file_count; i++)
+		yaml_file_free(&config->files[i]);
+	free(config->files);
 }
 
 static json_t *root_of(const struct yaml_file *file)
@@ -53,158 +45,145 @@ static char *text_at(const json_t *object, const char *key)
 	return text && *text ? TAKE(text) : NULL;
 }
 
-static int refuse(const struct entry *entry, const char *key, const char *why, struct error *error)
+static void refuse(const struct kubeconfig_entry *entry, const char *key, const char *why)
 {
-	return yaml_error(entry->file, yaml_key_line(entry->file, entry->body, key), error, "%s %s",
-			  key, why);
+	if (entry->config->r == 0)
+		entry->config->r =
+			yaml_error(entry->file, yaml_key_line(entry->file, entry->body, key),
+				   entry->config->error, "%s %s", key, why);
 }
 
 /* `kind` is "cluster", "user" or "context". */
-static int find_entry(const struct files *files, const char *kind, const char *name,
-		      struct entry *out, struct error *error)
+static struct kubeconfig_entry find_entry(struct kubeconfig *config, const char *kind,
+					  const char *name)
 {
 	AUTO(free_memory) char *list_key = xasprintf("%ss", kind);
+	struct kubeconfig_entry entry = { .config = config };
 
-	for (size_t i = 0; i < files->count; i++) {
-		json_t *list = json_object_get(root_of(files->items[i]), list_key), *item,
-		       *named = NULL;
+	for (size_t i = 0; i < config->file_count && !entry.body; i++) {
+		json_t *list = json_object_get(root_of(config->files[i]), list_key), *item;
 		size_t index;
 
+		entry.file = config->files[i];
 		json_array_foreach(list, index, item) {
 			AUTO(free_memory) char *found = text_at(item, "name");
+			json_t *body = json_object_get(item, kind);
 
 			if (!found || !streq(found, name))
 				continue;
-			if (named) {
-				refuse(&(struct entry){ files->items[i], item }, "name",
-				       "is that of an earlier entry; remove or rename one", error);
-				return -EINVAL;
-			}
-			named = item;
-		}
-		if (named) {
-			json_t *body = json_object_get(named, kind);
-
+			if (entry.body)
+				refuse(&(struct kubeconfig_entry){ config, entry.file, item },
+				       "name", "is that of an earlier entry; remove or rename one");
 			/* With no settings, the item stands in so that errors have a line. */
-			*out = (struct entry){ files->items[i],
-					       json_is_object(body) ? body : named };
-			return 0;
+			entry.body = json_is_object(body) ? body : item;
 		}
 	}
-	error_set(error, -EINVAL, "%s%s has no %s named \"%s\"; see `kubectl config view`",
-		  yaml_file_name(files->items[0]),
-		  files->count > 1 ? ", merged with the rest," : "", kind, name);
-	return -EINVAL;
+	if (!entry.body && config->r == 0)
+		config->r = error_set(config->error, -EINVAL,
+				      "%s%s has no %s named \"%s\"; see `kubectl config view`",
+				      yaml_file_name(config->files[0]),
+				      config->file_count > 1 ? ", merged with the rest," : "", kind,
+				      name);
+	return entry;
 }
 
-static char *resolve_path(const struct entry *entry, const char *path)
+static char *read_text(const struct kubeconfig_entry *entry, const char *key)
 {
+	const json_t *value = json_object_get(entry->body, key);
+
+	if (json_is_object(value) || json_is_array(value))
+		refuse(entry, key, "must be a string");
+	return text_at(entry->body, key);
+}
+
+/* A relative path starts from the directory of its kubeconfig. */
+static char *read_path(const struct kubeconfig_entry *entry, const char *key)
+{
+	AUTO(free_memory) char *path = read_text(entry, key);
 	AUTO(free_memory) char *file = xstrdup(yaml_file_name(entry->file));
 	AUTO(free_memory) char *cwd = get_current_dir_name();
 
-	if (path[0] == '/')
-		return xstrdup(path);
+	if (!path || path[0] == '/')
+		return TAKE(path);
 	if (file[0] == '/' || !cwd)
 		return xasprintf("%s/%s", dirname(file), path);
 	return xasprintf("%s/%s/%s", cwd, dirname(file), path);
 }
 
-static int read_field(const struct entry *entry, const struct field *field, struct error *error)
+static char *read_pem(const struct kubeconfig_entry *entry, const char *key)
 {
-	const json_t *value = json_object_get(entry->body, field->key);
-	AUTO(free_memory) char *text = text_at(entry->body, field->key);
-	AUTO(buffer_free) struct buffer bytes = { 0 };
+	AUTO(free_memory) char *text = read_text(entry, key);
+	EVP_ENCODE_CTX *decoder;
+	unsigned char *pem;
+	int size = 0;
 
-	if (json_is_object(value) || json_is_array(value))
-		return refuse(entry, field->key, "must be a string", error);
 	if (!text)
-		return 0;
-	switch (field->kind) {
-	case FIELD_TEXT:
-		*field->out = TAKE(text);
-		break;
-	case FIELD_PATH:
-		*field->out = resolve_path(entry, text);
-		break;
-	case FIELD_BASE64:
-		if (base64_decode(text, &bytes) < 0 || !strstr(buffer_text(&bytes), "-----BEGIN"))
-			return refuse(entry, field->key, "is not PEM text in base64", error);
-		*field->out = buffer_take(&bytes);
-		break;
-	}
-	return 0;
+		return NULL;
+	pem = xcalloc(strlen(text) + 1, 1);
+	decoder = EVP_ENCODE_CTX_new(); /* unlike EVP_DecodeBlock(), it takes line breaks */
+	/* OpenSSL takes a dash for the end, and would drop the rest without a word. */
+	if (!decoder || strchr(text, '-') ||
+	    EVP_DecodeUpdate(decoder, pem, &size, (unsigned char *)text, (int)strlen(text)) < 0 ||
+	    EVP_DecodeFinal(decoder, pem + size, &size) < 0 || !strstr((char *)pem, "-----BEGIN"))
+		refuse(entry, key, "is not PEM text in base64");
+	EVP_ENCODE_CTX_free(decoder);
+	return (char *)pem;
 }
 
-static int read_fields(const struct entry *entry, const struct field *fields, size_t count,
-		       struct error *error)
-{
-	int r = 0;
-
-	for (size_t i = 0; i < count && r == 0; i++)
-		r = read_field(entry, &fields[i], error);
-	return r;
-}
-
-static int read_flag(const struct entry *entry, const char *key, bool *out, struct error *error)
+static bool read_flag(const struct kubeconfig_entry *entry, const char *key)
 {
 	const json_t *value = json_object_get(entry->body, key);
+	bool flag = false;
 
-	if (value && !json_is_null(value) && yaml_to_bool(value, out) < 0)
-		return refuse(entry, key, "must be true or false", error);
-	return 0;
+	if (value && !json_is_null(value) && yaml_to_bool(value, &flag) < 0)
+		refuse(entry, key, "must be true or false");
+	return flag;
 }
 
-/* Makes `*out` a list that ends with NULL: `first`, if there is one, then the strings at `key`. */
-static int read_list(const struct entry *entry, const char *key, char *first, char ***out,
-		     struct error *error)
+/* A list that ends with NULL: `first`, if there is one, then the strings at `key`. */
+static char **read_list(const struct kubeconfig_entry *entry, const char *key, char *first)
 {
 	json_t *array = json_object_get(entry->body, key), *item;
-	char **next = *out = xcalloc(json_array_size(array) + 2, sizeof(*next));
+	char **list = xcalloc(json_array_size(array) + 2, sizeof(*list)), **next = list;
 	size_t index;
 
 	if (first)
 		*next++ = first;
 	if (array && !json_is_null(array) && !json_is_array(array))
-		return refuse(entry, key, "must be a list", error);
+		refuse(entry, key, "must be a list");
 	json_array_foreach(array, index, item) {
 		*next = yaml_to_text(item);
-		if (!*next++)
-			return refuse(entry, key, "must hold only strings", error);
+		if (*next)
+			next++;
+		else
+			refuse(entry, key, "must hold only strings");
 	}
-	return 0;
+	return list;
 }
 
-static int read_cluster(const struct entry *cluster, struct credentials *c, struct error *error)
+static void read_cluster(const struct kubeconfig_entry *cluster, struct credentials *c)
 {
-	const struct field fields[] = {
-		{ "server", FIELD_TEXT, &c->server },
-		{ "tls-server-name", FIELD_TEXT, &c->tls_server_name },
-		{ "proxy-url", FIELD_TEXT, &c->proxy_url },
-		{ "certificate-authority", FIELD_PATH, &c->ca_file },
-		{ "certificate-authority-data", FIELD_BASE64, &c->ca_data },
-	};
-	int r = read_fields(cluster, fields, ARRAY_SIZE(fields), error);
+	AUTO(free_memory) char *server = read_text(cluster, "server");
 
-	if (r == 0)
-		r = read_flag(cluster, "insecure-skip-tls-verify", &c->insecure, error);
-	if (r < 0)
-		return r;
-	if (!c->server)
-		return refuse(cluster, "server", "is missing from the cluster", error);
+	c->tls_server_name = read_text(cluster, "tls-server-name");
+	c->proxy_url = read_text(cluster, "proxy-url");
+	c->ca_file = read_path(cluster, "certificate-authority");
+	c->ca_data = read_pem(cluster, "certificate-authority-data");
+	c->insecure = read_flag(cluster, "insecure-skip-tls-verify");
+	if (!server)
+		refuse(cluster, "server", "is missing from the cluster");
 	if (c->insecure && (c->ca_file || c->ca_data))
-		return refuse(cluster, "insecure-skip-tls-verify",
-			      "contradicts the certificate authority; remove one of them", error);
+		refuse(cluster, "insecure-skip-tls-verify",
+		       "contradicts the certificate authority; remove one of them");
 	/* kubectl takes a bare HOST:PORT for plain HTTP, which is how `kubectl proxy` serves. */
-	if (!strstr(c->server, "://") && !c->insecure && !c->ca_file && !c->ca_data) {
-		AUTO(free_memory) char *bare = c->server;
-
-		c->server = xasprintf("http://%s", bare);
-	}
-	return 0;
+	if (server && !strstr(server, "://") && !c->insecure && !c->ca_file && !c->ca_data)
+		c->server = xasprintf("http://%s", server);
+	else
+		c->server = TAKE(server);
 }
 
 /* What a plugin with provideClusterInfo is told. */
-static json_t *cluster_info(const struct entry *cluster, const struct credentials *c)
+static json_t *cluster_info(const struct kubeconfig_entry *cluster, const struct credentials *c)
 {
 	AUTO(free_memory) char *ca = text_at(cluster->body, "certificate-authority-data");
 	json_t *extensions = json_object_get(cluster->body, "extensions"), *item, *config = NULL;
@@ -220,61 +199,55 @@ static json_t *cluster_info(const struct entry *cluster, const struct credential
 			 "config", config);
 }
 
-static int read_exec_env(const struct entry *exec, const struct entry *cluster,
-			 struct credentials *c, struct error *error)
+static char **read_exec_env(const struct kubeconfig_entry *exec,
+			    const struct kubeconfig_entry *cluster, const struct credentials *c)
 {
 	json_t *env = json_object_get(exec->body, "env"), *item;
-	char **next = c->exec->env = xcalloc(json_array_size(env) + 2, sizeof(*next));
-	json_auto_t *info = NULL;
-	AUTO(free_memory) char *info_text = NULL;
-	bool with_cluster = false;
+	char **list = xcalloc(json_array_size(env) + 2, sizeof(*list));
+	json_auto_t *info = json_pack(
+		"{s:s, s:s, s:{s:b, s:o*}}", "kind", "ExecCredential", "apiVersion",
+		c->exec->api_version, "spec", "interactive", c->exec->interactive, "cluster",
+		read_flag(exec, "provideClusterInfo") ? cluster_info(cluster, c) : NULL);
+	AUTO(free_memory) char *info_text = json_dumps(info, JSON_COMPACT);
 	size_t index;
-	int r = read_flag(exec, "provideClusterInfo", &with_cluster, error);
 
-	if (r < 0)
-		return r;
 	json_array_foreach(env, index, item) {
 		AUTO(free_memory) char *name = text_at(item, "name");
 		AUTO(free_memory) char *value = text_at(item, "value");
 
 		if (!name)
-			return refuse(exec, "env", "has an entry with no name", error);
-		*next++ = xasprintf("%s=%s", name, value ? value : "");
+			refuse(exec, "env", "has an entry with no name");
+		list[index] = xasprintf("%s=%s", name ?: "", value ?: "");
 	}
-	info = json_pack("{s:s, s:s, s:{s:b, s:o*}}", "kind", "ExecCredential", "apiVersion",
-			 c->exec->api_version, "spec", "interactive", c->exec->interactive,
-			 "cluster", with_cluster ? cluster_info(cluster, c) : NULL);
-	info_text = json_dumps(info, JSON_COMPACT);
-	*next = xasprintf("KUBERNETES_EXEC_INFO=%s", info_text ? info_text : "{}");
-	return 0;
+	list[index] = xasprintf("KUBERNETES_EXEC_INFO=%s", info_text ?: "{}");
+	return list;
 }
 
-static int read_exec(const struct entry *exec, const struct entry *cluster, struct credentials *c,
-		     struct error *error)
+static void read_exec(const struct kubeconfig_entry *exec, const struct kubeconfig_entry *cluster,
+		      struct credentials *c)
 {
-	AUTO(free_memory) char *command = text_at(exec->body, "command");
 	const char *mode = member_text(exec->body, "interactiveMode");
+	/* A bare name is looked up in $PATH. */
+	char *command = strchr(member_text(exec->body, "command"), '/')
+				? read_path(exec, "command")
+				: text_at(exec->body, "command");
 	struct exec_plugin *plugin = c->exec = xcalloc(1, sizeof(*plugin));
-	int r;
 
 	plugin->api_version = text_at(exec->body, "apiVersion");
 	plugin->install_hint = text_at(exec->body, "installHint");
 	plugin->interactive = !streq(mode, "Never") && isatty(STDIN_FILENO);
 	if (!command)
-		return refuse(exec, "command", "is missing from exec", error);
+		refuse(exec, "command", "is missing from exec");
 	if (!plugin->api_version)
-		return refuse(exec, "apiVersion", "is missing from exec", error);
+		refuse(exec, "apiVersion", "is missing from exec");
 	if (streq(mode, "Always") && !plugin->interactive)
-		return refuse(exec, "interactiveMode",
-			      "is Always, but standard input is not a terminal", error);
-	/* A bare name is looked up in $PATH. */
-	r = read_list(exec, "args",
-		      strchr(command, '/') ? resolve_path(exec, command) : xstrdup(command),
-		      &plugin->argv, error);
-	return r < 0 ? r : read_exec_env(exec, cluster, c, error);
+		refuse(exec, "interactiveMode", "is Always, but standard input is not a terminal");
+	plugin->argv = read_list(exec, "args", command);
+	if (exec->config->r == 0)
+		plugin->env = read_exec_env(exec, cluster, c);
 }
 
-static int read_extra(const struct entry *user, struct credentials *c, struct error *error)
+static json_t *read_extra(const struct kubeconfig_entry *user)
 {
 	json_t *extra = json_object_get(user->body, "as-user-extra"), *values, *value;
 	bool is_valid = !extra || json_is_null(extra) || json_is_object(extra);
@@ -287,114 +260,142 @@ static int read_extra(const struct entry *user, struct credentials *c, struct er
 			is_valid &= json_is_string(value);
 	}
 	if (!is_valid)
-		return refuse(user, "as-user-extra", "must map each key to a list of texts", error);
-	c->as_extra = json_deep_copy(extra);
-	return 0;
+		refuse(user, "as-user-extra", "must map each key to a list of texts");
+	return json_deep_copy(extra);
 }
 
-static int read_user(const struct entry *user, const struct entry *cluster, struct credentials *c,
-		     struct error *error)
+static void read_user(const struct kubeconfig_entry *user, const struct kubeconfig_entry *cluster,
+		      struct credentials *c)
 {
-	const struct field fields[] = {
-		{ "token", FIELD_TEXT, &c->token },
-		{ "tokenFile", FIELD_PATH, &c->token_file },
-		{ "username", FIELD_TEXT, &c->username },
-		{ "password", FIELD_TEXT, &c->password },
-		{ "as", FIELD_TEXT, &c->as_user },
-		{ "as-uid", FIELD_TEXT, &c->as_uid },
-		{ "client-certificate", FIELD_PATH, &c->cert_file },
-		{ "client-certificate-data", FIELD_BASE64, &c->cert_data },
-	};
-	const struct field key_fields[] = {
-		{ "client-key", FIELD_PATH, &c->key_file },
-		{ "client-key-data", FIELD_BASE64, &c->key_data },
-	};
-	const struct entry exec = { user->file, json_object_get(user->body, "exec") };
+	const struct kubeconfig_entry exec = { user->config, user->file,
+					       json_object_get(user->body, "exec") };
 	const json_t *provider = json_object_get(user->body, "auth-provider");
-	int r = read_fields(user, fields, ARRAY_SIZE(fields), error);
 
-	if (r == 0 && (c->cert_file || c->cert_data))
-		r = read_fields(user, key_fields, ARRAY_SIZE(key_fields), error);
-	if (r == 0)
-		r = read_list(user, "as-groups", NULL, &c->as_groups, error);
-	if (r == 0)
-		r = read_extra(user, c, error);
-	if (r < 0)
-		return r;
-	if ((c->cert_file || c->cert_data) && !c->key_file && !c->key_data)
-		return refuse(user, "client-key", "is missing beside the client certificate",
-			      error);
+	c->token = read_text(user, "token");
+	c->token_file = read_path(user, "tokenFile");
+	c->username = read_text(user, "username");
+	c->password = read_text(user, "password");
+	c->as_user = read_text(user, "as");
+	c->as_uid = read_text(user, "as-uid");
+	c->as_groups = read_list(user, "as-groups", NULL);
+	c->as_extra = read_extra(user);
+	c->cert_file = read_path(user, "client-certificate");
+	c->cert_data = read_pem(user, "client-certificate-data");
+	if (c->cert_file || c->cert_data) {
+		c->key_file = read_path(user, "client-key");
+		c->key_data = read_pem(user, "client-key-data");
+		if (!c->key_file && !c->key_data)
+			refuse(user, "client-key", "is missing beside the client certificate");
+	}
 	/* Fixed credentials come before a plugin. */
 	if (c->token || c->token_file || c->username || c->cert_file || c->cert_data)
-		return 0;
+		return;
 	if (json_is_object(provider)) {
 		c->token = text_at(json_object_get(provider, "config"), "id-token");
 		if (!c->token)
-			return refuse(user, "auth-provider",
-				      "has no id-token and cannot be run; use an exec plugin",
-				      error);
+			refuse(user, "auth-provider",
+			       "has no id-token and cannot be run; use an exec plugin");
 	}
-	return json_is_object(exec.body) ? read_exec(&exec, cluster, c, error) : 0;
+	if (json_is_object(exec.body))
+		read_exec(&exec, cluster, c);
 }
 
-static int read_context(const struct files *files, const char *name, struct credentials *c,
-			struct error *error)
+static void read_context(struct kubeconfig *config, const char *name, struct credentials *c)
 {
-	AUTO(free_memory) char *cluster_name = NULL;
-	AUTO(free_memory) char *user_name = NULL;
-	struct entry context, cluster, user;
-	int r = find_entry(files, "context", name, &context, error);
+	struct kubeconfig_entry context = find_entry(config, "context", name), cluster, user;
+	AUTO(free_memory) char *cluster_name = text_at(context.body, "cluster");
+	AUTO(free_memory) char *user_name = text_at(context.body, "user");
 
-	if (r < 0)
-		return r;
 	c->source = xasprintf("context %s of %s", name, yaml_file_name(context.file));
 	c->namespace = text_at(context.body, "namespace");
-	cluster_name = text_at(context.body, "cluster");
-	user_name = text_at(context.body, "user");
-	if (!cluster_name)
-		return refuse(&context, "cluster", "is missing from the context", error);
-	r = find_entry(files, "cluster", cluster_name, &cluster, error);
-	if (r == 0)
-		r = read_cluster(&cluster, c, error);
+	if (!cluster_name) {
+		refuse(&context, "cluster", "is missing from the context");
+		return;
+	}
+	cluster = find_entry(config, "cluster", cluster_name);
+	read_cluster(&cluster, c);
 	/* Over plain HTTP nothing of the user is sent, so kubectl does not miss one. */
-	if (r < 0 || !user_name || skip_prefix(c->server, "http://"))
-		return r;
-	r = find_entry(files, "user", user_name, &user, error);
-	return r < 0 ? r : read_user(&user, &cluster, c, error);
+	if (!c->server || !user_name || skip_prefix(c->server, "http://"))
+		return;
+	user = find_entry(config, "user", user_name);
+	read_user(&user, &cluster, c);
 }
 
 int kubeconfig_load(const char *const *paths, size_t count, const char *context,
 		    struct credentials **out, struct error *error)
 {
-	AUTO(files_free) struct files files = { 0 };
+	AUTO(kubeconfig_free) struct kubeconfig config = { .error = error };
 	AUTO(free_memory) char *name = context && *context ? xstrdup(context) : NULL;
 	struct credentials *credentials;
-	int r;
 
 	for (size_t i = 0; i < count; i++) {
 		struct yaml_file *file;
+		int r = yaml_file_read(paths[i], YAML_KUBECTL, &file, error);
 
-		r = yaml_file_read(paths[i], YAML_KUBECTL, &file, error);
 		if (r < 0)
 			return r;
-		*APPEND(files.items, files.count) = file;
+		*APPEND(config.files, config.file_count) = file;
 		if (root_of(file) && !json_is_object(root_of(file)))
 			return yaml_error(file, 1, error, "this is not a kubeconfig");
 		if (!name)
 			name = text_at(root_of(file), "current-context");
 	}
-	if (!name || files.count == 0)
+	if (!name)
 		return error_set(
 			error, -ENODEV,
 			"%s has no current-context; set one with `kubectl config use-context`",
-			count ? paths[0] : "the kubeconfig");
+			paths[0]);
 
 	credentials = xcalloc(1, sizeof(*credentials));
-	r = read_context(&files, name, credentials, error);
-	if (r < 0) {
+	read_context(&config, name, credentials);
+	if (config.r < 0)
 		credentials_free(credentials);
-		return r;
+	else
+		*out = credentials;
+	return config.r;
+}
+
+/* Files that do not exist are passed over, as kubectl does. */
+static int from_search_path(const char *context, struct credentials **out, struct error *error)
+{
+	const char *variable = env_or_null("KUBECONFIG");
+	AUTO(free_memory)
+	char *list =
+		variable ? xstrdup(variable) : xasprintf("%s/.kube/config", getenv("HOME") ?: "");
+	AUTO(free_memory) const char **paths = NULL;
+	size_t count = 0;
+
+	for (char *rest = list, *path; (path = strsep(&rest, variable ? ":" : ""));)
+		if (*path && (access(path, F_OK) == 0 || errno != ENOENT))
+			*APPEND(paths, count) = path;
+	if (count == 0)
+		return error_set(error, -ENODEV,
+				 "no kubeconfig at %s; pass --kubeconfig or set $KUBECONFIG",
+				 variable ? variable : list);
+	return kubeconfig_load(paths, count, context, out, error);
+}
+
+int credentials_for_cli(const char *kubeconfig, const char *context, struct credentials **out,
+			struct error *error)
+{
+	struct error ignored;
+	int r;
+
+	if (kubeconfig) {
+		r = kubeconfig_load(&kubeconfig, 1, context, out, error);
+		/* Whoever names a file expects a cluster, and must not end up standalone. */
+		return r == -ENODEV ? -EINVAL : r;
 	}
-	*out = credentials;
-	return 0;
+	r = from_search_path(context, out, error);
+	if (r == -ENODEV && !context &&
+	    credentials_in_cluster(SERVICE_ACCOUNT_DIR, out, &ignored) == 0)
+		return 0;
+	return r;
+}
+
+int credentials_for_agent(const char *kubeconfig, struct credentials **out, struct error *error)
+{
+	if (kubeconfig)
+		return credentials_for_cli(kubeconfig, NULL, out, error);
+	return credentials_in_cluster(SERVICE_ACCOUNT_DIR, out, error);
 }

@@ -10,6 +10,7 @@
 #include "host/paths.h"
 #include "kube/client.h"
 #include "kube/credential_files.h"
+#include "kube/kubeconfig.h"
 #include "kubelet/settings.h"
 
 #define OWN_CERTIFICATE "pki/kubelet.crt"

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "kube/kubeconfig.h"
 #include "mock.h"
 
 #define CONTEXT	      "current-context: x\ncontexts: [{name: x, context: {cluster: c, user: u}}]\n"
@@ -68,7 +69,7 @@ static void embedded_data_and_connection_settings_are_read(void **state)
 	static const char text[] =
 		CONTEXT "clusters:\n- name: c\n  cluster:\n    server: https://c.test\n"
 			"    tls-server-name: inner\n    proxy-url: socks5://p.test\n"
-			"    certificate-authority-data: " PEM_BASE64 "\n"
+			"    certificate-authority-data: |\n      LS0tLS1CRU\n      dJTiB4Cg==\n"
 			"users:\n- name: u\n  user:\n    client-certificate-data: " PEM_BASE64 "\n"
 			"    client-key: /k\n    as: bob\n    as-groups: [g]\n"
 			"    exec: {command: unused}\n";
@@ -141,6 +142,12 @@ static void a_bad_kubeconfig_gets_its_line_and_cause(void **state)
 		{ CONTEXT CLUSTER("- name: c\n"), "config:7: name is that of an earlier entry" },
 		{ CONTEXT CLUSTER("    certificate-authority-data: s3cret!\n"),
 		  "config:7: certificate-authority-data is not PEM" },
+		{ CONTEXT CLUSTER("    certificate-authority-data: LS0tLS1CRUdJTiB4-Cg==\n"),
+		  "is not PEM" },
+		{ CONTEXT CLUSTER("    certificate-authority-data: LS0tLS1CRUdJTiB4Cg\n"),
+		  "is not PEM" },
+		{ CONTEXT CLUSTER("    certificate-authority-data: " PEM_BASE64 "Cg==\n"),
+		  "is not PEM" },
 		{ CONTEXT CLUSTER(
 			  "    certificate-authority: a\n    insecure-skip-tls-verify: yes\n"),
 		  "config:8: insecure-skip-tls-verify contradicts" },
