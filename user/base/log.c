@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <jansson.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <time.h>
@@ -37,35 +38,25 @@ static struct timespec wall_clock(void)
 	return now;
 }
 
-static void append_time(struct buffer *line, struct timespec when)
-{
-	struct tm utc = { 0 };
-	char text[32] = "";
-
-	gmtime_r(&when.tv_sec, &utc);
-	strftime(text, sizeof(text), "%Y-%m-%dT%H:%M:%S", &utc);
-	buffer_printf(line, "%s.%03ldZ", text, when.tv_nsec / 1000000);
-}
-
 static void append_line(struct buffer *line, struct timespec when, enum log_level level,
 			const char *printable)
 {
 	static const char *const names[] = { "debug", "info", "warn", "error" };
+	AUTO(free_memory) char *stamp = NULL, *text = NULL;
+	json_auto_t *json = NULL;
+	struct tm utc = { 0 };
+	char seconds[32] = "";
 
+	gmtime_r(&when.tv_sec, &utc);
+	strftime(seconds, sizeof(seconds), "%Y-%m-%dT%H:%M:%S", &utc);
+	stamp = xasprintf("%s.%03ldZ", seconds, when.tv_nsec / 1000000);
 	if (settings.format == LOG_FORMAT_TEXT) {
-		append_time(line, when);
-		buffer_printf(line, " %-5s %s\n", names[level], printable);
+		buffer_printf(line, "%s %-5s %s\n", stamp, names[level], printable);
 		return;
 	}
-	buffer_puts(line, "{\"time\":\"");
-	append_time(line, when);
-	buffer_printf(line, "\",\"level\":\"%s\",\"message\":\"", names[level]);
-	for (; *printable; printable++) {
-		if (*printable == '"' || *printable == '\\')
-			buffer_putc(line, '\\');
-		buffer_putc(line, *printable);
-	}
-	buffer_puts(line, "\"}\n");
+	json = json_pack("{ss ss ss}", "time", stamp, "level", names[level], "message", printable);
+	text = json_dumps(json, JSON_COMPACT);
+	buffer_printf(line, "%s\n", text ?: "{}");
 }
 
 static void append_gap(struct buffer *line, uint64_t count, struct timespec when)
@@ -79,12 +70,12 @@ static void append_gap(struct buffer *line, uint64_t count, struct timespec when
 
 int log_background_start(struct error *error)
 {
-	int status = log_queue_start(&queue, STDERR_FILENO, append_gap);
+	int r = log_queue_start(&queue, STDERR_FILENO, append_gap);
 
-	if (status < 0)
-		return error_set(error, status,
+	if (r < 0)
+		return error_set(error, r,
 				 "cannot start a thread: %s; check the limit on processes",
-				 strerror(-status));
+				 strerror(-r));
 	settings.queued = true;
 	return 0;
 }

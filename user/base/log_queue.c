@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/clock.h"
 
 #define STACK_BYTES (256 << 10)
 
@@ -69,8 +70,8 @@ static void *write_lines(void *context)
 			take_next(queue, &line);
 			done = 0;
 		}
-		if (line.length && (!failed || queue->prodded)) {
-			queue->prodded = false;
+		if (line.length && (!failed || queue->should_retry)) {
+			queue->should_retry = false;
 			pthread_mutex_unlock(&queue->lock);
 			done = write_rest(queue->fd, &line, done);
 			pthread_mutex_lock(&queue->lock);
@@ -88,7 +89,7 @@ int log_queue_start(struct log_queue *queue, int fd, log_gap_writer *write_gap)
 {
 	pthread_attr_t attributes;
 	sigset_t all, old;
-	int status;
+	int r;
 
 	*queue = (struct log_queue){ .fd = fd,
 				     .write_gap = write_gap,
@@ -99,12 +100,12 @@ int log_queue_start(struct log_queue *queue, int fd, log_gap_writer *write_gap)
 	/* Signals are for the event loop. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &old);
-	status = pthread_create(&queue->thread, &attributes, write_lines, queue);
+	r = pthread_create(&queue->thread, &attributes, write_lines, queue);
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
 	pthread_attr_destroy(&attributes);
-	if (status == 0)
+	if (r == 0)
 		pthread_setname_np(queue->thread, "nodetally-log");
-	return -status;
+	return -r;
 }
 
 void log_queue_push(struct log_queue *queue, const struct buffer *line, struct timespec when)
@@ -123,22 +124,20 @@ void log_queue_push(struct log_queue *queue, const struct buffer *line, struct t
 		queue->dropped_when = queue->lines->when;
 		remove_first(queue);
 	}
-	queue->prodded = true;
+	queue->should_retry = true;
 	pthread_cond_signal(&queue->wake);
 	pthread_mutex_unlock(&queue->lock);
 }
 
 int log_queue_stop(struct log_queue *queue, unsigned timeout_s)
 {
-	struct timespec deadline;
+	const struct timespec deadline = clock_deadline(timeout_s * UINT64_C(1000));
 
 	pthread_mutex_lock(&queue->lock);
-	queue->stopping = queue->prodded = true;
+	queue->stopping = queue->should_retry = true;
 	pthread_cond_signal(&queue->wake);
 	pthread_mutex_unlock(&queue->lock);
 
-	clock_gettime(CLOCK_MONOTONIC, &deadline);
-	deadline.tv_sec += timeout_s;
 	if (pthread_clockjoin_np(queue->thread, NULL, CLOCK_MONOTONIC, &deadline) != 0)
 		return -ETIMEDOUT;
 	while (queue->lines)

@@ -27,7 +27,7 @@ struct log_queue {
 	size_t bytes;
 	uint64_t dropped;
 	struct timespec dropped_when;
-	bool prodded; /* there has been a push or a stop since the last write began */
+	bool should_retry; /* a push or a stop has come since the last write began */
 	bool stopping;
 };
 
