@@ -20,7 +20,7 @@ static inline struct timespec clock_deadline(uint64_t wait_ms)
 	return (struct timespec){ (time_t)(ms / 1000), (long)(ms % 1000) * 1000000 };
 }
 
-/* All that is done once a second is done on the beat, so that an idle agent wakes only once. */
+/* Periodic work falls on whole seconds, so that an idle agent wakes once for all of it. */
 #define BEAT_MS 1000
 
 static inline uint64_t beat_after(uint64_t ms)

@@ -8,7 +8,7 @@
 #define NS_PER_MS UINT64_C(1000000)
 
 /* Longer names come before their prefixes. Go takes both the micro sign and the Greek mu. */
-static const struct unit {
+static const struct duration_unit {
 	const char *name;
 	uint64_t ns;
 } units[] = {
@@ -73,15 +73,15 @@ int duration_parse(const char *text, size_t length, uint64_t *ms, struct error *
 
 	do {
 		unsigned __int128 ns = 0;
-		int err = term_parse(&at, &ns);
+		int r = term_parse(&at, &ns);
 
-		if (err == -EINVAL)
+		if (r == -EINVAL)
 			return error_set(
-				error, err,
+				error, r,
 				"\"%s\" is not a duration; write it like 500ms, 90s or 1m30s",
 				copy);
 		total += ns;
-		if (err || total > INT64_MAX)
+		if (r || total > INT64_MAX)
 			return error_set(error, -ERANGE, "\"%s\" is longer than 292 years", copy);
 	} while (at < copy + length);
 

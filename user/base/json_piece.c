@@ -2,11 +2,9 @@
 
 #include <errno.h>
 
-#include "base/json_split.h"
-
 /* Room for an object's name and identity, which come before its labels and its spec. */
 #define HEAD_BYTES 16384
-/* One large piece does not leave its memory with a watch that lasts for months. */
+/* A larger buffer is freed after its piece, since a watch lasts for months. */
 #define KEPT_CAPACITY 65536
 
 /* What the parts of a piece must leave for its other members. */

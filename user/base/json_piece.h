@@ -7,17 +7,26 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+/* Limits on one piece, after whitespace and unwanted members have been left out. */
+#define JSON_SPLIT_MAX_BYTES  (4 << 20)
+#define JSON_SPLIT_MAX_VALUES 50000
+#define JSON_SPLIT_MAX_DEPTH  64
+
+/* The string that stands for a part that was shed. */
+#define JSON_SPLIT_SHED "(too large)"
+
 struct json_position {
 	size_t length;
 	unsigned depth;
 	uint64_t arrays; /* bit N: the container at depth N + 1 is an array */
 };
 
-/* Start from { 0 }. Every function takes NULL for a piece that nobody wants. */
+/* Start from { 0 }. The first two functions take NULL for a piece that nobody wants. */
 struct json_piece {
 	struct buffer text;
 	struct json_position at;
-	struct json_position head; /* an early place between two values */
+	struct json_position
+		head; /* where to cut a refused piece, to keep the members that name it */
 	size_t values;
 	bool refused;
 	struct error why;

@@ -1,7 +1,7 @@
 /*
- * Two scanners take turns. The guide follows the grammar, but only through the containers whose
- * members it must tell apart. Any other value is a run: it is copied or dropped whole, looking
- * only at quotes and brackets. jansson then checks what was copied.
+ * The splitter follows JSON's grammar only through the containers whose members it must tell
+ * apart, and keeps a frame for each. Any other value is opaque: it is copied or dropped whole,
+ * looking only at quotes and brackets. jansson then checks what was copied.
  */
 #include "base/json_split.h"
 
@@ -9,12 +9,11 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "base/json_piece.h"
 
 #define MAX_FRAMES    32
 #define MAX_KEY_BYTES 1024
 
-enum state {
+enum json_split_state {
 	WANT_DOCUMENT,
 	WANT_FIRST, /* member or element, or the end of an empty container */
 	WANT_KEY,
@@ -23,11 +22,11 @@ enum state {
 	WANT_VALUE,
 	IN_STRING,
 	IN_SCALAR,
-	IN_RUN,
+	IN_OPAQUE,
 	WANT_COMMA,
 };
 
-struct frame {
+struct json_frame {
 	enum {
 		FRAME_OBJECT,
 		FRAME_ARRAY,
@@ -39,14 +38,14 @@ struct frame {
 
 struct json_split {
 	struct json_split_handler handler;
-	enum state state;
+	enum json_split_state state;
 	size_t line;
-	struct frame frames[MAX_FRAMES];
+	struct json_frame frames[MAX_FRAMES];
 	size_t frame_count;
 	struct json_piece document, item;
-	struct json_piece *piece; /* of these two, the one that the guide is in */
-	struct json_piece *copy;  /* where the run goes: `piece`, or NULL */
-	size_t run_depth;
+	struct json_piece *piece; /* of these two, the one that is being gathered */
+	struct json_piece *copy;  /* where an opaque value goes: `piece`, or NULL */
+	size_t opaque_depth;
 	bool escaped;
 	char key[MAX_KEY_BYTES + 1]; /* as written, without its quotes */
 	size_t key_length;
@@ -73,7 +72,7 @@ static int class_at(const char *at)
 	return classes[(unsigned char)*at];
 }
 
-static struct frame *top(struct json_split *split)
+static struct json_frame *top(struct json_split *split)
 {
 	return &split->frames[split->frame_count - 1];
 }
@@ -97,8 +96,8 @@ static int emit(struct json_split *split, struct json_piece *piece, int (*take)(
 
 static int end_value(struct json_split *split)
 {
-	if (split->run_depth) {
-		split->state = IN_RUN;
+	if (split->opaque_depth) {
+		split->state = IN_OPAQUE;
 		return 0;
 	}
 	if (!split->frame_count) {
@@ -109,18 +108,13 @@ static int end_value(struct json_split *split)
 	return top(split)->kind == FRAME_ITEMS ? emit(split, &split->item, split->handler.item) : 0;
 }
 
-static void open_frame(struct json_split *split, struct frame frame)
+static void open_frame(struct json_split *split, struct json_frame frame)
 {
 	json_piece_punctuate(split->piece, *split->at++);
 	if (frame.kind == FRAME_ITEMS)
 		split->piece = &split->item;
 	split->frames[split->frame_count++] = frame;
 	split->state = WANT_FIRST;
-}
-
-static bool at_frame_end(struct json_split *split)
-{
-	return *split->at == (top(split)->kind == FRAME_OBJECT ? '}' : ']');
 }
 
 static int close_frame(struct json_split *split)
@@ -138,7 +132,7 @@ static bool member_wanted(struct json_split *split, const struct json_field **fi
 	const struct json_field *field = top(split)->fields;
 
 	*fields = NULL;
-	/* A key with escapes may be a wanted one in disguise. */
+	/* A key with escapes may be another spelling of a wanted one. */
 	if (!field || strchr(split->key, '\\'))
 		return true;
 	while (field->name && !streq(field->name, split->key))
@@ -149,7 +143,7 @@ static bool member_wanted(struct json_split *split, const struct json_field **fi
 
 static void put_label(struct json_split *split)
 {
-	struct frame *frame = top(split);
+	struct json_frame *frame = top(split);
 
 	if (frame->filled && frame->kind != FRAME_ITEMS)
 		json_piece_punctuate(split->piece, ',');
@@ -166,7 +160,7 @@ static int begin_value(struct json_split *split)
 	const struct json_field *fields = top(split)->fields;
 	bool member = top(split)->kind == FRAME_OBJECT;
 	bool wanted = !member || member_wanted(split, &fields);
-	bool guided = fields && split->frame_count < MAX_FRAMES;
+	bool framed = fields && split->frame_count < MAX_FRAMES;
 	char first = *split->at;
 
 	if (first == '}' || first == ']' || first == ',' || first == ':')
@@ -177,12 +171,12 @@ static int begin_value(struct json_split *split)
 
 	if (first == '[' && split->frame_count == 1 && split->handler.item &&
 	    streq(split->key, "items"))
-		open_frame(split, (struct frame){ FRAME_ITEMS, split->handler.fields, false });
-	else if (guided && (first == '{' || (first == '[' && member)))
-		open_frame(split, (struct frame){ first == '{' ? FRAME_OBJECT : FRAME_ARRAY, fields,
-						  false });
+		open_frame(split, (struct json_frame){ FRAME_ITEMS, split->handler.fields, false });
+	else if (framed && (first == '{' || (first == '[' && member)))
+		open_frame(split, (struct json_frame){ first == '{' ? FRAME_OBJECT : FRAME_ARRAY,
+						       fields, false });
 	else
-		split->state = class_at(split->at) == PLAIN ? IN_SCALAR : IN_RUN;
+		split->state = class_at(split->at) == PLAIN ? IN_SCALAR : IN_OPAQUE;
 	return 0;
 }
 
@@ -199,7 +193,7 @@ static void skip_blanks(struct json_split *split)
 	split->at = at;
 }
 
-static int step_guide(struct json_split *split)
+static int step_grammar(struct json_split *split)
 {
 	skip_blanks(split);
 	if (split->at == split->end)
@@ -210,7 +204,7 @@ static int step_guide(struct json_split *split)
 
 		if (*split->at != '{')
 			return malformed(split, "expected an object");
-		open_frame(split, (struct frame){ FRAME_OBJECT, fields, false });
+		open_frame(split, (struct json_frame){ FRAME_OBJECT, fields, false });
 		return 0;
 	}
 	if (split->state == WANT_VALUE)
@@ -224,7 +218,7 @@ static int step_guide(struct json_split *split)
 		split->state = WANT_VALUE;
 		return *split->at++ == ':' ? 0 : malformed(split, "expected a colon");
 	}
-	if (at_frame_end(split))
+	if (*split->at == (top(split)->kind == FRAME_OBJECT ? '}' : ']'))
 		return close_frame(split);
 	if (split->state == WANT_COMMA && *split->at++ != ',')
 		return malformed(split, "expected a comma or a closing bracket");
@@ -239,9 +233,7 @@ static int scan_string(struct json_split *split)
 	bool escaped = split->escaped;
 
 	for (; at < split->end && (escaped || *at != '"'); at++) {
-		/*
-		 * Besides being the rule, this stops a lost quote from turning the rest inside out.
-		 */
+		/* JSON forbids these, and so a lost quote is noticed at the end of its line. */
 		if ((unsigned char)*at < ' ')
 			return malformed(split,
 					 "a string has no closing quote, or a control character");
@@ -255,11 +247,11 @@ static int scan_string(struct json_split *split)
 static int step_key(struct json_split *split)
 {
 	const char *start = split->at;
-	int status = scan_string(split);
+	int r = scan_string(split);
 	size_t length = (size_t)(split->at - start);
 
-	if (status < 0)
-		return status;
+	if (r < 0)
+		return r;
 	if (length > MAX_KEY_BYTES - split->key_length)
 		return error_set(split->error, -EBADMSG, "a field name is longer than %d bytes",
 				 MAX_KEY_BYTES);
@@ -276,11 +268,11 @@ static int step_key(struct json_split *split)
 static int step_string(struct json_split *split)
 {
 	const char *start = split->at;
-	int status = scan_string(split);
+	int r = scan_string(split);
 	bool closed = split->at < split->end;
 
-	if (status < 0)
-		return status;
+	if (r < 0)
+		return r;
 	split->at += closed;
 	json_piece_put(split->copy, start, (size_t)(split->at - start));
 	return closed ? end_value(split) : 0;
@@ -301,7 +293,7 @@ static int step_scalar(struct json_split *split)
 	return end_value(split);
 }
 
-static int step_run(struct json_split *split)
+static int step_opaque(struct json_split *split)
 {
 	for (skip_blanks(split); split->at < split->end; skip_blanks(split)) {
 		char mark = *split->at;
@@ -318,8 +310,8 @@ static int step_run(struct json_split *split)
 		}
 		json_piece_punctuate(split->copy, mark);
 		if (mark == '{' || mark == '[')
-			split->run_depth++;
-		else if ((mark == '}' || mark == ']') && --split->run_depth == 0)
+			split->opaque_depth++;
+		else if ((mark == '}' || mark == ']') && --split->opaque_depth == 0)
 			return end_value(split);
 	}
 	return 0;
@@ -327,26 +319,26 @@ static int step_run(struct json_split *split)
 
 int json_split_feed(struct json_split *split, const void *bytes, size_t size, struct error *error)
 {
-	int status = 0;
+	int r = 0;
 
 	if (!size)
 		return 0;
 	split->at = bytes;
 	split->end = split->at + size;
 	split->error = error;
-	while (status >= 0 && split->at < split->end) {
+	while (r >= 0 && split->at < split->end) {
 		if (split->state == IN_STRING)
-			status = step_string(split);
-		else if (split->state == IN_RUN)
-			status = step_run(split);
+			r = step_string(split);
+		else if (split->state == IN_OPAQUE)
+			r = step_opaque(split);
 		else if (split->state == IN_SCALAR)
-			status = step_scalar(split);
+			r = step_scalar(split);
 		else if (split->state == IN_KEY)
-			status = step_key(split);
+			r = step_key(split);
 		else
-			status = step_guide(split);
+			r = step_grammar(split);
 	}
-	return MIN(status, 0);
+	return MIN(r, 0);
 }
 
 int json_split_finish(const struct json_split *split, struct error *error)

@@ -8,14 +8,7 @@
 #include <stddef.h>
 
 #include "base/error.h"
-
-/* Limits on one piece, after whitespace and unwanted members have been left out. */
-#define JSON_SPLIT_MAX_BYTES  (4 << 20)
-#define JSON_SPLIT_MAX_VALUES 50000
-#define JSON_SPLIT_MAX_DEPTH  64
-
-/* The string that stands for a part that was shed. */
-#define JSON_SPLIT_SHED "(too large)"
+#include "base/json_piece.h"
 
 /* The wanted members of an object, or of each object in an array. A NULL name ends the table. */
 struct json_field {

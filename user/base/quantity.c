@@ -9,13 +9,13 @@
 #define MAX_NANOS ((__int128)INT64_MAX * NANO)
 #define DIGITS	  "0123456789"
 
-struct scale {
+struct quantity_scale {
 	int64_t decimal; /* powers of ten */
 	unsigned binary; /* powers of two */
 };
 
 /* The digits on both sides of the point, as one run. */
-struct mantissa {
+struct quantity_mantissa {
 	const char *text;
 	int64_t before, after;
 };
@@ -34,11 +34,11 @@ static int parse_exponent(const char *text, int64_t *out)
 	return 0;
 }
 
-static int parse_suffix(const char *text, struct scale *out)
+static int parse_suffix(const char *text, struct quantity_scale *out)
 {
 	static const struct {
 		const char *text;
-		struct scale scale;
+		struct quantity_scale scale;
 	} suffixes[] = {
 		{ "", { 0, 0 } },    { "n", { -9, 0 } },  { "u", { -6, 0 } },  { "m", { -3, 0 } },
 		{ "k", { 3, 0 } },   { "M", { 6, 0 } },	  { "G", { 9, 0 } },   { "T", { 12, 0 } },
@@ -59,14 +59,14 @@ static int parse_suffix(const char *text, struct scale *out)
 }
 
 /* Zero outside the written digits. */
-static unsigned digit_at(const struct mantissa *mantissa, int64_t index)
+static unsigned digit_at(const struct quantity_mantissa *mantissa, int64_t index)
 {
 	if (index < 0 || index >= mantissa->before + mantissa->after)
 		return 0;
 	return (unsigned)(mantissa->text[index + (index >= mantissa->before)] - '0');
 }
 
-static __int128 to_nanos(const struct mantissa *mantissa, struct scale scale)
+static __int128 to_nanos(const struct quantity_mantissa *mantissa, struct quantity_scale scale)
 {
 	int64_t count = mantissa->before + mantissa->after;
 	int64_t point = mantissa->before + scale.decimal + 9; /* digits before it are whole nanos */
@@ -91,9 +91,9 @@ static __int128 to_nanos(const struct mantissa *mantissa, struct scale scale)
 int quantity_parse(const char *text, struct quantity *out)
 {
 	bool negative = *text == '-';
-	struct mantissa mantissa = { .text = text + (negative || *text == '+') };
+	struct quantity_mantissa mantissa = { .text = text + (negative || *text == '+') };
 	const char *rest;
-	struct scale scale;
+	struct quantity_scale scale;
 
 	mantissa.before = (int64_t)strspn(mantissa.text, DIGITS);
 	rest = mantissa.text + mantissa.before;

@@ -38,21 +38,21 @@ static int value_to_text(const struct option_spec *spec, json_t *value, struct b
 	const char *key;
 	json_t *item;
 	size_t index;
-	int status = 0;
+	int r = 0;
 
 	if (json_is_array(value) && spec->is_list) {
 		json_array_foreach(value, index, item) {
 			buffer_puts(out, index ? "," : "");
-			status = status ?: append_scalar(out, item, error);
+			r = r ?: append_scalar(out, item, error);
 		}
-		return status;
+		return r;
 	}
 	if (json_is_object(value) && spec->pair) {
 		json_object_foreach(value, key, item) {
 			buffer_printf(out, "%s%s%c", out->length ? "," : "", key, spec->pair);
-			status = status ?: append_scalar(out, item, error);
+			r = r ?: append_scalar(out, item, error);
 		}
-		return status;
+		return r;
 	}
 	if (json_is_array(value) || json_is_object(value))
 		return error_set(error, -EINVAL, "a %s will not do; write %s",
@@ -89,16 +89,16 @@ static int apply_key(const struct yaml_file *file, json_t *root, const char *key
 int config_read(const char *path, struct yaml_file **out, struct error *error)
 {
 	AUTO(buffer_free) struct buffer bytes = { 0 };
-	int status = buffer_read_file(&bytes, path, FILE_MAX_BYTES);
+	int r = buffer_read_file(&bytes, path, FILE_MAX_BYTES);
 
-	if (status == -EFBIG)
+	if (r == -EFBIG)
 		return error_set(
-			error, status,
+			error, r,
 			"%s is larger than the limit of %d KiB; check that --config names the right file",
 			path, FILE_MAX_BYTES >> 10);
-	if (status < 0)
-		return error_set(error, status, "cannot read %s: %s; check --config", path,
-				 strerror(-status));
+	if (r < 0)
+		return error_set(error, r, "cannot read %s: %s; check --config", path,
+				 strerror(-r));
 	return yaml_file_parse(path, buffer_text(&bytes), bytes.length, YAML_STRICT, out, error);
 }
 
@@ -115,10 +115,10 @@ int config_apply(const struct yaml_file *file, struct options *options, struct e
 		return yaml_error(file, yaml_item_line(file, documents, 0), error,
 				  "this is not a mapping; write one 'key: value' a line");
 	json_object_foreach(root, key, value) {
-		int status = apply_key(file, root, key, options, error);
+		int r = apply_key(file, root, key, options, error);
 
-		if (status < 0)
-			return status;
+		if (r < 0)
+			return r;
 	}
 	return 0;
 }

@@ -9,39 +9,32 @@
 
 #define BLANKS " \t\r\n"
 
-struct ip {
+struct proxy_ip {
 	int family;
 	uint8_t bytes[16];
 };
 
-struct server {
+struct proxy_server {
 	const char *host, *port;
-	struct ip ip; /* its family is 0 if the host is a name */
+	struct proxy_ip ip; /* its family is 0 if the host is a name */
 };
 
-/* An empty variable counts as unset. */
-static const char *variable(const char *upper, const char *lower)
-{
-	const char *value = getenv(upper);
-
-	return value && *value ? value : getenv(lower) ?: "";
-}
-
-static struct ip parse_ip(const char *text)
+static struct proxy_ip parse_ip(const char *text)
 {
 	bool bracketed = *text == '[' && text[strlen(text) - 1] == ']';
 	AUTO(free_memory) char *bare = bracketed ? xstrndup(text + 1, strlen(text) - 2) : NULL;
-	struct ip ip = { .family = strchr(text, ':') ? AF_INET6 : AF_INET };
+	struct proxy_ip ip = { .family = strchr(text, ':') ? AF_INET6 : AF_INET };
 
-	return inet_pton(ip.family, bare ?: text, ip.bytes) == 1 ? ip : (struct ip){ 0 };
+	return inet_pton(ip.family, bare ?: text, ip.bytes) == 1 ? ip : (struct proxy_ip){ 0 };
 }
 
-static unsigned ip_bits(const struct ip *ip)
+static unsigned ip_bits(const struct proxy_ip *ip)
 {
 	return ip->family == AF_INET ? 32 : 128;
 }
 
-static bool in_network(const struct ip *ip, const struct ip *network, unsigned long bits)
+static bool in_network(const struct proxy_ip *ip, const struct proxy_ip *network,
+		       unsigned long bits)
 {
 	if (!ip->family || ip->family != network->family || bits > ip_bits(ip))
 		return false;
@@ -51,8 +44,7 @@ static bool in_network(const struct ip *ip, const struct ip *network, unsigned l
 	return true;
 }
 
-/* "corp.test" stands for that name and all below it; ".corp.test" and "*.corp.test" for the latter.
- */
+/* "corp.test" is that name and all below it. ".corp.test" and "*.corp.test" are only below. */
 static bool in_domain(const char *host, const char *domain)
 {
 	size_t extra;
@@ -66,10 +58,10 @@ static bool in_domain(const char *host, const char *domain)
 }
 
 /* One entry of $NO_PROXY, which is cut up on the way. */
-static bool entry_matches(char *entry, const struct server *server)
+static bool entry_matches(char *entry, const struct proxy_server *server)
 {
 	char *slash = strchr(entry, '/'), *colon = strrchr(entry, ':');
-	struct ip ip;
+	struct proxy_ip ip;
 
 	if (streq(entry, "*"))
 		return true;
@@ -91,10 +83,10 @@ static bool entry_matches(char *entry, const struct server *server)
 	return !server->ip.family && in_domain(server->host, entry);
 }
 
-static bool is_exempt(const struct server *server)
+static bool is_exempt(const struct proxy_server *server)
 {
 	AUTO(free_memory)
-	char *list = xasprintf("127.0.0.0/8,::1,%s", variable("NO_PROXY", "no_proxy"));
+	char *list = xasprintf("127.0.0.0/8,::1,%s", env_or_null("NO_PROXY") ?: getenv("no_proxy") ?: "");
 
 	for (char *rest = list, *entry; (entry = strsep(&rest, ","));) {
 		entry += strspn(entry, BLANKS);
@@ -106,9 +98,8 @@ static bool is_exempt(const struct server *server)
 	return streq(server->host, "localhost");
 }
 
-/* Go lets a SOCKS proxy look the name up, and gives an HTTP proxy port 80 where libcurl has 1080.
- */
-static char *respell(const char *proxy)
+/* Go has a SOCKS proxy look the name up, and an HTTP proxy on port 80 where libcurl has 1080. */
+static char *url_for_curl(const char *proxy)
 {
 	const char *socks = skip_prefix(proxy, "socks5://");
 	char *text, *full = NULL;
@@ -130,11 +121,11 @@ static char *respell(const char *proxy)
 
 char *proxy_choose(const char *configured, bool tls, const char *host, const char *port)
 {
-	const struct server server = { host, port, parse_ip(host) };
-	const char *proxy =
-		tls ? variable("HTTPS_PROXY", "https_proxy") : variable("HTTP_PROXY", "http_proxy");
+	const struct proxy_server server = { host, port, parse_ip(host) };
+	const char *proxy = env_or_null(tls ? "HTTPS_PROXY" : "HTTP_PROXY")
+				    ?: env_or_null(tls ? "https_proxy" : "http_proxy");
 
 	if (configured)
-		return *configured ? respell(configured) : xstrdup("");
-	return *proxy && !is_exempt(&server) ? respell(proxy) : xstrdup("");
+		return *configured ? url_for_curl(configured) : xstrdup("");
+	return proxy && !is_exempt(&server) ? url_for_curl(proxy) : xstrdup("");
 }

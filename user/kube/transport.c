@@ -56,15 +56,15 @@ static int file_error(const struct transport *transport, enum credential_kind ki
 			 strerror(-file->result), transport->credentials->source);
 }
 
-/* What is in a file may yet change, so only a request fails for that. */
+/* An empty or oversized file may yet be replaced, so only a request fails for that. */
 static int check_files(const struct transport *transport, struct error *error)
 {
 	for (enum credential_kind kind = 0; kind < CREDENTIAL_KINDS; kind++) {
-		int result = transport->files.of[kind].result;
+		int r = transport->files.of[kind].result;
 
-		if (result != -ENODATA && result != -EFBIG && result < 0 &&
+		if (r != -ENODATA && r != -EFBIG && r < 0 &&
 		    !(kind == CREDENTIAL_TOKEN && transport->credentials->token))
-			return file_error(transport, kind, result, error);
+			return file_error(transport, kind, r, error);
 	}
 	return 0;
 }

@@ -60,7 +60,7 @@ static void replace(char **field, char *value)
 	*field = value;
 }
 
-/* Who we are stays. Nothing that says whom to trust, or which way to go, does. */
+/* Keeps the agent's identity, but not the API server's address, proxy or TLS settings. */
 static int client_open(const struct kubelet_query *query, const char *name,
 		       struct kube_client **out, struct error *error)
 {
@@ -86,9 +86,9 @@ static int client_open(const struct kubelet_query *query, const char *name,
 	return kube_open(credentials, out, error);
 }
 
-struct answer {
+struct configz_answer {
 	bool done;
-	int code;
+	int r;
 	struct kubelet_thresholds *out;
 	struct error *error;
 };
@@ -111,22 +111,22 @@ static int failure_explain(const struct kube_reply *reply, struct error *error)
 
 static void on_done(void *context, const struct kube_reply *reply)
 {
-	struct answer *answer = context;
+	struct configz_answer *answer = context;
 	const json_t *settings = json_object_get(reply->body, "kubeletconfig");
 
 	answer->done = true;
 	if (reply->error)
-		answer->code = failure_explain(reply, answer->error);
+		answer->r = failure_explain(reply, answer->error);
 	else if (!json_is_object(settings))
-		answer->code = error_set(answer->error, -EBADMSG, "its reply has no kubeletconfig");
+		answer->r = error_set(answer->error, -EBADMSG, "its reply has no kubeletconfig");
 	else
-		answer->code = kubelet_settings_thresholds(settings, answer->out, answer->error);
+		answer->r = kubelet_settings_thresholds(settings, answer->out, answer->error);
 }
 
 static int ask_by_name(const struct kubelet_query *query, const char *name,
 		       struct kubelet_thresholds *out, struct error *error)
 {
-	struct answer answer = { .out = out, .error = error };
+	struct configz_answer answer = { .out = out, .error = error };
 	const struct kube_request request = { .path = "/configz",
 					      .timeout_ms = query->timeout_ms,
 					      .on_done = on_done,
@@ -140,7 +140,7 @@ static int ask_by_name(const struct kubelet_query *query, const char *name,
 	while (!answer.done && !(query->cancelled && *query->cancelled))
 		kube_wait(client, CANCEL_CHECK_MS);
 	kube_close(client);
-	return answer.done ? answer.code : error_set(error, -ECANCELED, "the agent is stopping");
+	return answer.done ? answer.r : error_set(error, -ECANCELED, "the agent is stopping");
 }
 
 int kubelet_configz_read(const struct kubelet_query *query, struct kubelet_thresholds *out,

@@ -24,19 +24,19 @@ static int file_read(int root_fd, const char *path, struct buffer *out)
 }
 
 /* The kubelet's files as it sees them, which may be from a mount namespace of its own. */
-struct files {
+struct kubelet_files {
 	int root_fd;
 	char cwd[PATH_MAX];
 	json_t *settings;
 	struct error *error;
 };
 
-static char *path_resolve(const struct files *files, const char *path)
+static char *path_resolve(const struct kubelet_files *files, const char *path)
 {
 	return *path == '/' ? xstrdup(path) : path_on_host(files->cwd, path);
 }
 
-static int file_apply(const struct files *files, const char *path,
+static int file_apply(const struct kubelet_files *files, const char *path,
 		      void (*apply)(json_t *settings, const json_t *document))
 {
 	AUTO(buffer_free) struct buffer text = { 0 };
@@ -64,7 +64,7 @@ static int name_order(const struct dirent **a, const struct dirent **b)
 
 /* Every *.conf in the order of the names, with each subdirectory in its turn. */
 // NOLINTNEXTLINE(misc-no-recursion): DROP_IN_LEVELS bounds it
-static int drop_ins_apply(const struct files *files, const char *dir, unsigned level)
+static int drop_ins_apply(const struct kubelet_files *files, const char *dir, unsigned level)
 {
 	AUTO(close_fd) int fd = path_open_on_host(files->root_fd, dir, O_RDONLY | O_DIRECTORY);
 	AUTO(free_memory) struct dirent **entries = NULL;
@@ -96,7 +96,7 @@ static int settings_gather(int process_fd, const struct kubelet_flags *flags, js
 			   struct error *error)
 {
 	AUTO(close_fd) int root_fd = openat(process_fd, "root", O_PATH | O_CLOEXEC);
-	struct files files = { .root_fd = root_fd, .settings = settings, .error = error };
+	struct kubelet_files files = { .root_fd = root_fd, .settings = settings, .error = error };
 	int r = 0;
 
 	if (root_fd < 0 || readlinkat(process_fd, "cwd", files.cwd, sizeof(files.cwd) - 1) < 0)

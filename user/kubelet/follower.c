@@ -17,14 +17,14 @@
 #include "policy/levels.h"
 
 /* How long decisions wait for the first reading. Each of the next two leaves time for the files. */
-#define PATIENCE_MS	 3000
-#define NODE_WAIT_MS	 2000
-#define FIRST_TIMEOUT_MS 2000
+#define FIRST_READING_WAIT_MS 3000
+#define NODE_WAIT_MS	      2000
+#define FIRST_TIMEOUT_MS      2000
 
 #define RETRY_TIMEOUT_MS 10000
 #define RESTART_CHECK_MS 5000
 #define RETRY_MAX_MS	 600000
-#define STOP_PATIENCE_MS 250
+#define STOP_WAIT_MS	 250
 
 struct kubelet_follower {
 	pthread_t thread;
@@ -32,8 +32,8 @@ struct kubelet_follower {
 	bool clustered;
 	atomic_bool stopping;
 
-	/* The loop's own. */
-	uint64_t patience_ends_ms;
+	/* Only the event loop uses these. */
+	uint64_t wait_ends_ms;
 	bool synced;
 
 	pthread_mutex_t lock; /* for what follows; never held during I/O */
@@ -62,18 +62,11 @@ struct kubelet_reading kubelet_read(const struct kubelet_query *query)
 	return reading;
 }
 
-static struct timespec instant_after(unsigned ms)
-{
-	uint64_t at_ms = clock_now_ms() + ms;
-
-	return (struct timespec){ (time_t)(at_ms / 1000), (long)(at_ms % 1000) * 1000000 };
-}
-
 /* Returns early, and true, if there is a new endpoint. */
 static bool endpoint_await(struct kubelet_follower *follower, unsigned ms,
 			   struct kubelet_endpoint *out)
 {
-	const struct timespec until = instant_after(ms);
+	const struct timespec until = clock_deadline(ms);
 	bool is_new;
 	int r = 0;
 
@@ -195,7 +188,7 @@ int follower_start(const struct kubelet_query *query, bool clustered, struct kub
 		.kubelet_dir = xstrdup(query->kubelet_dir),
 		.kubeconfig = query->kubeconfig ? xstrdup(query->kubeconfig) : NULL,
 		.clustered = clustered,
-		.patience_ends_ms = clock_now_ms() + PATIENCE_MS,
+		.wait_ends_ms = clock_now_ms() + FIRST_READING_WAIT_MS,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.wake = PTHREAD_COND_INITIALIZER,
 	};
@@ -216,7 +209,7 @@ int follower_start(const struct kubelet_query *query, bool clustered, struct kub
 
 void follower_stop(struct kubelet_follower *follower)
 {
-	const struct timespec until = instant_after(STOP_PATIENCE_MS);
+	const struct timespec until = clock_deadline(STOP_WAIT_MS);
 
 	if (!follower)
 		return;
@@ -237,9 +230,9 @@ bool follower_tick(struct kubelet_follower *follower, const struct node *node, b
 		node ? kubelet_endpoint_of(node) : follower->endpoint;
 	bool answered;
 
-	/* A slow API server has kept the address back, and no pod could be evicted meanwhile. */
+	/* The wait starts again at the sync: until then there was no address, and no eviction. */
 	if (synced && !follower->synced)
-		follower->patience_ends_ms = now_ms + PATIENCE_MS;
+		follower->wait_ends_ms = now_ms + FIRST_READING_WAIT_MS;
 	follower->synced |= synced;
 
 	pthread_mutex_lock(&follower->lock);
@@ -253,5 +246,5 @@ bool follower_tick(struct kubelet_follower *follower, const struct node *node, b
 	*thresholds = follower->thresholds;
 	answered = follower->answered;
 	pthread_mutex_unlock(&follower->lock);
-	return !answered && now_ms < follower->patience_ends_ms;
+	return !answered && now_ms < follower->wait_ends_ms;
 }

@@ -9,9 +9,9 @@
 #include "kubelet/configz.h"
 
 struct kubelet_reading {
-	struct kubelet_thresholds thresholds; /* KUBELET_UNREAD if neither way served */
-	bool refused;			      /* /configz was, for want of the right */
-	struct error problem;		      /* why each way that was tried did not serve */
+	struct kubelet_thresholds thresholds; /* KUBELET_UNREAD if both ways failed */
+	bool refused;			      /* /configz was refused for lack of permission */
+	struct error problem;		      /* why each way that was tried failed */
 };
 
 /* Once: from /configz, else from its command line and files. This one blocks. */

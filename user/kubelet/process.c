@@ -36,8 +36,7 @@ uint64_t kubelet_process_stamp(const char *host_root, const char *kubelet_dir)
 	return (uint64_t)st.st_mtim.tv_sec * 1000000000 + (uint64_t)st.st_mtim.tv_nsec;
 }
 
-/* The kernel says who listens, and nothing is sent. The PID is 0 if it is in no namespace of ours.
- */
+/* Connects, and sends nothing. The PID is 0 if the listener is outside our PID namespace. */
 static int listener_find(const char *host_root, const char *kubelet_dir, struct ucred *out)
 {
 	AUTO(close_fd) int path_fd = socket_open(host_root, kubelet_dir);

@@ -76,7 +76,7 @@ static const struct yaml_case unreadable[] = {
 	{ "a NUL byte", BYTES("a: 1\nb: \0"), "f:2: control characters are not allowed; save" },
 	{ "an escaped NUL", BYTES("a: \"x\\0\""), "f:1: a string holds a NUL" },
 	{ "half a surrogate pair", BYTES("\xff\xfex\0\n\0\x3d\xd8x\0"),
-	  "f:2: invalid low surrogate area; save" },
+	  "f:2: expected low surrogate area; save" },
 	{ "UTF-16 with no mark", BYTES("x\0:\0 \0y\0"), "or in UTF-16 with a byte order mark" },
 	{ "a mark from a joined file", BYTES("\xef\xbb\xbfx:\n\xef\xbb\xbfy: 2"),
 	  "f:2: a byte order mark inside the file" },
