@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
-# The tools that the other tests stand on: set-up, the count of results, and the cluster's clean-up.
+# The tools that the other tests stand on: set-up, the stages of `make test`, and the cluster's clean-up.
 
+bats_require_minimum_version 1.5.0
 load helpers
 
 teardown() {
@@ -65,48 +66,87 @@ serve_release() {
 	[[ ! -e $BATS_TEST_TMPDIR/build ]]
 }
 
-# count STATUS CI LINE...
-count() {
-	printf '%s\n' "${@:3}" | awk -v status="$1" -v strict="$2" -v names="$BATS_TEST_TMPDIR/names" \
-		-f "$TOOLS/count-tests.awk"
+# counts STATUS LINE...: "PASSED FAILED SKIPPED" for a stage that prints the lines and exits so.
+counts() {
+	# shellcheck disable=SC2016 # for the inner shell
+	"$TOOLS/test-stage" "$BATS_TEST_TMPDIR/stage" 60 0 \
+		sh -c 'printf "%s\n" "$@"; exit "$0"' "$@" >/dev/null
+	tail -n 1 "$BATS_TEST_TMPDIR/results" | cut -d ' ' -f 3-
 }
 
-@test "make test counts each failure once, a crash as a failure, and in CI a skip too" {
-	local run='[ RUN      ] t' ok='[       OK ] t' bad='[  FAILED  ] t' skip='[  SKIPPED ] t'
-	prints '1 1 0' count 1 '' "$run" "$ok" "$run" "$bad" "$bad"
-	prints '1 1 0' count 0 '' "$run" "$ok" "$run"
-	prints '1 1 0' count 2 '' "$run" "$ok" 'LeakSanitizer: detected memory leaks'
-	prints '1 0 1' count 0 '' 'ok 1 a' 'ok 2 b # skip why'
-	prints '1 2 2' count 0 true 'ok 1 a' 'ok 2 b # skip why' "$run" "$skip" "$skip"
-	prints '0 1 0' count 1 '' 'not ok 1 a'
+@test "a stage fails by a test, by its exit status, by its plan, by silence, and in CI by a skip" {
+	local skips=(1..2 'ok 1 a' 'ok 2 b # skip why' 1..1 'not ok 1 # SKIP c')
+	export CI=
+	prints '3 0 0' counts 0 1..2 'ok 1 a' noise 'ok 2 b' '# ok - group' 1..1 'ok 1 - c'
+	prints '1 1 0' counts 1 1..2 'ok 1 a' 'not ok 2 b' '# not ok - group'
+	prints '0 1 0' counts 0 1..1 'not ok 1 a'
+	prints '1 1 0' counts 2 1..1 'ok 1 a' 'LeakSanitizer: detected memory leaks'
+	prints '1 1 0' counts 0 1..2 'ok 1 a'
+	prints '1 1 0' counts 0 'ok 1 a'
+	prints '0 1 0' counts 0
+	prints '0 1 0' counts 0 1..0
+	prints '1 0 2' counts 0 "${skips[@]}"
+	CI=true prints '1 2 2' counts 0 "${skips[@]}"
+	prints '2 0 0' counts 0 1..2 'ok 1 a' \
+		"vm: $(grep -o 'QEMU corrupted[^"]*' "$TOOLS/vm")" 1..2 'ok 1 a' 'ok 2 b'
 }
 
-# A checkout with the real runner, and a Makefile whose stages end in every way that one can.
+# A checkout with the real schedule, and a Makefile whose stages end in every way that one can.
 fake_checkout() {
 	cd "$BATS_TEST_TMPDIR" || return
+	unset BUILD MAKEFLAGS MAKELEVEL STAGES STAGE_SECONDS
 	mkdir -p tools tests/cluster
-	cp "$TOOLS"/{run-tests,lib.sh,count-tests.awk} tools/
+	cp "$TOOLS"/{test-stage,test-summary,lib.sh,make/test.mk} tools/
 	ln -s "$(type -P true)" tools/setup
 	echo '# Runs alone' >tests/cluster/alone.bats
 	touch tests/cluster/shared.bats
 	cat >Makefile <<'END'
-test-programs check-programs test-timelines test-fuzz: ; @true
-lint: ; @echo 'a.c:1:1: error: untidy'; false
-test-unit: ; @printf '[ RUN      ] %s\n[  FAILED  ] %s\n' wrong_sum wrong_sum; false
-test-kernel: ; @printf '[ RUN      ] %s\n[       OK ] %s\n' fine fine
-test-vm-x: ; @echo '[ RUN      ] endless'; sleep 1000
-test-cluster: ; @echo 'not ok 1 $(CLUSTER_TESTS)'; false
+BUILD := build
+LINT_CHECKS := lint-good lint-bad
+include tools/test.mk
+cluster-programs build/timeline: ; @$(BUILD_COMMAND)
+lint-good test-timelines: ; @true
+lint-bad: ; @echo 'a.c:1:1: untidy'; false
+test-unit: ; @printf '1..2\nok 1 - fine\nnot ok 2 - wrong_sum\n'; false
+test-fuzz: ; @echo 1..1; kill -SEGV $$$$
+test-vm-6.1: ; @echo 1..1; echo $$$$ >guest.pid; exec sleep 1000
+test-kernel: ; @printf '1..1\nnot ok 1 # SKIP absent\n'
+test-cluster: ; @$(call tap,$(CLUSTER_TESTS),true)
 END
 }
 
-@test "make test goes on past a stage that fails or hangs, and ends with the names of the failures" {
+@test "make test goes on past a stage that fails or hangs, and ends with the failures and one count" {
 	fake_checkout
-	run env -u BUILD STAGE_SECONDS=10 VM_KERNELS=x tools/run-tests 3>&-
-	local summary=${output##*in all}
-	[[ $status == 1 && $summary == *$'\n6 passed, 5 failed' ]]
-	for name in untidy wrong_sum 'endless (did not end)' alone.bats shared.bats; do
-		[[ $summary == *"$name"* ]]
+	run --separate-stderr make test CI=true STAGE_SECONDS=10 \
+		STAGES='lint unit timelines fuzz vm-6.1 kernel cluster-alone cluster-shared misspelt' 3>&-
+	[[ $status == 2 && $output == *untidy*'in all'*$'\n5 passed, 7 failed' ]]
+	for name in lint-bad wrong_sum timelines: fuzz: 'timed out' 'SKIP absent' misspelt:; do
+		[[ ${output##*in all} == *"$name"* ]]
 	done
+	[[ $output == *'vm-6.1: timed out'*'cluster-alone: ok'* ]]
+	process_ended "$(<guest.pid)"
+}
+
+@test "make test passes if every stage does, runs none after a failed build, and gives its files back" {
+	fake_checkout
+	chown 12345 .
+	run make test STAGES='kernel cluster-shared' CI= SUDO_UID=12345 3>&-
+	[[ $status == 0 && $output == *$'\n2 passed, 0 failed' ]]
+	prints '' find build ! -uid 12345
+
+	run --separate-stderr make test STAGES=cluster-shared BUILD_COMMAND=false 3>&-
+	[[ $status == 2 && $output == *$'did not run\n0 passed, 2 failed' ]]
+}
+
+@test "Ctrl-C ends make test and its stages, and starts no other" {
+	fake_checkout
+	setsid env --default-signal=INT make test STAGES='vm-6.1 cluster-alone' 3>&- &
+	local make=$!
+	wait_for test -s guest.pid
+	kill -INT -- "-$make"
+	wait_for process_ended "$make"
+	process_ended "$(<guest.pid)"
+	[[ ! -e build/test-logs/cluster-alone ]]
 }
 
 # The kubelet would set these if it could.

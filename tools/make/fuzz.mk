@@ -6,8 +6,9 @@ FUZZ_SECONDS ?= 600
 
 FUZZ_CFLAGS := -O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all
 
-SHORT_RUNS := $(FUZZERS:%=test-fuzz-%)
-LONG_RUNS  := $(FUZZERS:%=fuzz-%)
+SHORT_FLAGS := -seed=1 -runs=15000 -max_len=4096 -reload=0
+SHORT_RUNS  := $(FUZZERS:%=test-fuzz-%)
+LONG_RUNS   := $(FUZZERS:%=fuzz-%)
 
 .PHONY: test-fuzz fuzz $(SHORT_RUNS) $(LONG_RUNS)
 
@@ -15,9 +16,11 @@ test-fuzz: $(SHORT_RUNS) ## run each fuzzer briefly, from a fixed seed
 
 fuzz: $(LONG_RUNS) ## run each fuzzer for FUZZ_SECONDS; fuzz-NAME runs one
 
+check-programs: $(FUZZERS:%=$(BUILD)/fuzz/bin/%)
+
 $(SHORT_RUNS): test-fuzz-%: $(BUILD)/fuzz/bin/%
 	$(Q)rm -rf $(BUILD)/fuzz/scratch/$*
-	$(Q)$(call fuzz_run,$(BUILD)/fuzz/scratch/$*,-seed=1 -runs=15000 -max_len=4096 -reload=0)
+	$(Q)$(call tap,$@,$(call fuzz_run,$(BUILD)/fuzz/scratch/$*,$(SHORT_FLAGS)))
 
 $(LONG_RUNS): fuzz-%: $(BUILD)/fuzz/bin/%
 	$(Q)$(call fuzz_run,$(BUILD)/fuzz/corpus/$*,-max_total_time=$(FUZZ_SECONDS) -max_len=16384)

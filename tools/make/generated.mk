@@ -11,8 +11,6 @@ docs-check: $(REFERENCE_PAGES:%=$(BUILD)/%)
 	$(Q)for page in $(REFERENCE_PAGES); do diff -u $$page $(BUILD)/$$page || \
 		{ echo "$$page is out of date; run 'make docs'" >&2; exit 1; }; done
 
-lint: docs-check
-
 $(BUILD)/docs/%.md: docs/%.md $(BUILD)/reference
 	@mkdir -p $(@D)
 	$(Q)$(BUILD)/reference update <$< >$@
@@ -41,8 +39,6 @@ manifest-check: $(BUILD)/$(CHART_SCHEMA) $(BUILD)/$(MANIFEST)
 	$(Q)[ "$$(grep -cxE '(v|appV)ersion: $(VERSION)' $(CHART)/Chart.yaml)" = 2 ] || \
 		{ echo "$(CHART)/Chart.yaml is not at version $(VERSION)" >&2; exit 1; }
 	$(Q)helm lint --quiet --strict $(CHART)
-
-lint: manifest-check
 
 $(BUILD)/$(CHART_SCHEMA): $(CHART_SCHEMA) $(BUILD)/reference tools/make/generated.mk
 	@mkdir -p $(@D)

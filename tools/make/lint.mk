@@ -9,9 +9,14 @@ TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 # Steps of the static analyzer per function. Its own limit, 225000, makes lint several times slower.
 TIDY_NODES ?= 50000
 
-.PHONY: lint lint-format lint-shell lint-python format
+# Each is one test of `make test`.
+LINT_CHECKS := lint-format lint-shell lint-python docs-check manifest-check lint-tidy
 
-lint: lint-format lint-shell lint-python $(TIDY_STAMPS) ## check the C, the shell and the Python
+.PHONY: lint $(LINT_CHECKS) format
+
+lint: $(LINT_CHECKS) ## check the C, the shell, the Python and the generated files
+
+lint-tidy: $(TIDY_STAMPS)
 
 lint-format:
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
@@ -19,10 +24,8 @@ lint-format:
 lint-shell:
 	$(Q)shellcheck -x $(SHELL_FILES)
 
-# flake8 is made to write "error:", by which the summary of `make test` knows a finding.
 lint-python:
-	$(Q)flake8 --max-line-length=100 \
-		--format='%(path)s:%(row)d:%(col)d: error: %(text)s [%(code)s]' $(PY_FILES)
+	$(Q)flake8 --max-line-length=100 $(PY_FILES)
 	$(Q)mypy --strict --no-error-summary --cache-dir=$(BUILD)/mypy $(filter-out tests/%,$(PY_FILES))
 
 format: ## rewrite the C files in the project's format

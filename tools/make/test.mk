@@ -1,12 +1,106 @@
-# `make test`.
+# `make test`: every stage, whether or not another has failed. A stage is a make command that prints
+# TAP. tools/test-stage gives it a log and a time limit, and tools/test-summary adds up the results.
 
-.PHONY: test test-programs check-programs
+TEST_LOGS     := $(BUILD)/test-logs
+CPUS          := $(shell nproc)
+STAGE_SECONDS ?= 900
 
-test: ## set up, then run lint and every test (as root)
-	$(Q)BUILD=$(BUILD) VM_KERNELS='$(VM_KERNELS)' tools/run-tests
+# The schedule. Each list starts in its order, so the longest stages come first.
+cluster_stages = $(patsubst tests/cluster/%.bats,cluster-%,$(1))
+CLUSTER_FILES := $(sort $(wildcard tests/cluster/*.bats))
 
-test-programs: cluster-programs $(BUILD)/$(VM_PROGRAM)
+# Each keeps a core busy. They queue for CORE_JOBS places, of which the shared stages take one.
+CORE_STAGES := cluster-pure_v2 vm-7.x vm-6.1 vm-6.12 unit timelines fuzz
+CORE_JOBS   ?= $(shell echo $$(($(CPUS) < 6 ? 2 : 4)))
 
-# What only the later stages need. `make test` builds it beside the cluster tests.
-check-programs: $(BUILD)/timeline
-check-programs: $(patsubst tests/fuzz/%_fuzz.c,$(BUILD)/fuzz/bin/%,$(wildcard tests/fuzz/*_fuzz.c))
+# These run on CPU time that nothing else wants.
+IDLE_STAGES := build-checks lint
+
+# These run last, one at a time. The flood's 100,000 cgroups would overflow every other agent's maps.
+ALONE_STAGES := kernel-flood $(call cluster_stages,$(shell grep -l '^# Runs alone' $(CLUSTER_FILES)))
+
+# A cluster is idle much of the time, so SHARED_JOBS of them share a core.
+LONG_STAGES   := kernel $(addprefix cluster-,eviction eviction_sudden owners chart eviction_slow api \
+	agent fit taint-cap commands eviction_imagefs upgrade packages)
+SHARED_STAGES := $(LONG_STAGES) \
+	$(filter-out $(LONG_STAGES) $(CORE_STAGES) $(ALONE_STAGES),$(call cluster_stages,$(CLUSTER_FILES)))
+SHARED_JOBS   ?= $(shell echo $$(($(CPUS) < 6 ? 3 : 4)))
+
+ALL_STAGES := $(CORE_STAGES) $(IDLE_STAGES) $(SHARED_STAGES) $(ALONE_STAGES)
+STAGES     ?= $(ALL_STAGES)
+stages      = $(addprefix stage-,$(filter $(STAGES),$(1)))
+
+# A make with a pool of jobs of its own.
+NEW_MAKE = env MAKEFLAGS= BUILD=$(BUILD) $(MAKE) --no-print-directory
+
+.PHONY: test test-programs check-programs stages-all stages-core stages-shared stages-idle \
+	stages-alone pool-idle pool-core pool-shared stage-build $(ALL_STAGES:%=stage-%)
+
+test: SHELL := bash
+test: ## set up, then run lint and every test, or those in STAGES (as root)
+	$(Q)set -e; . tools/lib.sh; need_root 'make test'; tools/setup test; \
+		BUILD=$(BUILD); trap return_build_to_user EXIT; \
+		rm -rf $(TEST_LOGS); mkdir -p $(TEST_LOGS); \
+		$(NEW_MAKE) -s stages-all || true; \
+		tools/test-summary $(TEST_LOGS) $$SECONDS build $(STAGES)
+
+stages-all: stage-build
+	@[ ! -e $(TEST_LOGS)/build.failed ]
+	@$(NEW_MAKE) -s -j2 pool-core pool-idle
+	@$(NEW_MAKE) -s stages-alone
+
+pool-core: ; @$(NEW_MAKE) -s -j$(CORE_JOBS) stages-core
+pool-shared: ; @$(NEW_MAKE) -s -j$(SHARED_JOBS) stages-shared
+pool-idle: ; @$(NEW_MAKE) -s stages-idle
+
+stages-core: pool-shared $(call stages,$(CORE_STAGES))
+stages-shared: $(call stages,$(SHARED_STAGES))
+stages-idle: $(call stages,$(IDLE_STAGES))
+stages-alone: $(call stages,$(ALONE_STAGES))
+
+# What each stage runs: `make test-NAME`, unless GOALS says otherwise.
+stage-build $(ALL_STAGES:%=stage-%): stage-%:
+	@tools/test-stage $(TEST_LOGS)/$* $(STAGE_LIMIT) $(STAGE_NICE) $(STAGE_PREFIX) $(NEW_MAKE) -k $(GOALS)
+
+GOALS        = test-$*
+STAGE_LIMIT  = $(STAGE_SECONDS)
+STAGE_NICE   = 0
+STAGE_PREFIX =
+
+stage-build:        GOALS = -j$(CPUS) -Otarget tap-test-programs
+stage-build-checks: GOALS = -j$(CPUS) -Otarget tap-check-programs
+stage-lint:         GOALS = -j$(CPUS) -Otarget $(LINT_CHECKS:%=tap-%)
+stage-unit:         GOALS = -j$(CPUS) -Otarget test-unit
+stage-fuzz:         GOALS = -j$(CPUS) -Otarget test-fuzz
+stage-kernel:       GOALS = test-kernel ONLY='!(flood*)'
+stage-kernel-flood: GOALS = test-kernel ONLY='flood*'
+stage-cluster-%:    GOALS = test-cluster CLUSTER_TESTS=tests/cluster/$(*:cluster-%=%).bats
+stage-vm-%:         GOALS = test-$* ONLY='@($(GUEST_GROUPS)|$(GUEST_GROUPS_$*))'
+
+# All groups on all guests take too long under emulation; test-vm runs those. So each guest tests
+# every program and its pins, and then what is most likely to differ on it: 6.1 has the oldest structs
+# and the first BPF allocator, and 7.x skips a program that it has preempted.
+GUEST_GROUPS         := operations-*|cpu-*|mix-*|pins-*|restarts-ext4
+GUEST_GROUPS_vm-6.1  := containers-*|volumes-*|capacity-xfs
+GUEST_GROUPS_vm-6.12 := layouts-*|intake-ext4|long-life-xfs
+GUEST_GROUPS_vm-7.x  := losses-*
+
+# A guest that waits for a CPU sees its clock run on, and its tests time out.
+stage-vm-%: STAGE_NICE = -5
+
+$(IDLE_STAGES:%=stage-%): STAGE_NICE   = 19
+$(IDLE_STAGES:%=stage-%): STAGE_LIMIT  = $$((2 * $(STAGE_SECONDS)))
+$(IDLE_STAGES:%=stage-%): STAGE_PREFIX = chrt --idle 0
+
+# These wait for build-checks, in another pool, so that no two makes build one file.
+stage-build-checks: STAGE_PREFIX += flock --close $(TEST_LOGS)
+stage-unit stage-fuzz: STAGE_PREFIX = flock --close --shared $(TEST_LOGS)
+
+# test-programs is built before any other stage starts, and check-programs on idle CPU time.
+test-programs: cluster-programs $(KERNEL_TEST) $(BUILD)/timeline
+
+# $(call tap,NAME,COMMAND): the command as one test.
+tap = echo 1..1; if ($(2)); then echo 'ok 1 - $(1)'; else echo 'not ok 1 - $(1)'; exit 1; fi
+
+tap-%:
+	+@$(call tap,$*,$(MAKE) --no-print-directory $*)

@@ -6,11 +6,15 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-o
 UNIT_SOURCES := $(wildcard tests/unit/*/*_test.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*/*.c)) tools/timeline/sim.c
 UNIT_TESTS   := $(UNIT_SOURCES:%.c=$(BUILD)/%)
+UNIT_RUNS    := $(UNIT_SOURCES:tests/unit/%_test.c=test-unit-%)
 
-.PHONY: test-unit
+.PHONY: test-unit $(UNIT_RUNS)
 
-test-unit: $(UNIT_TESTS) ## run the unit tests
-	$(Q)status=0; for test in $^; do echo "== $$test"; $$test || status=1; done; exit $$status
+test-unit: $(UNIT_RUNS) ## run the unit tests; test-unit-FOLDER/NAME runs one program
+
+$(UNIT_RUNS): test-unit-%: $(BUILD)/tests/unit/%_test
+	@echo '# $<'
+	$(Q)$<
 
 check-programs: $(UNIT_TESTS)
 
