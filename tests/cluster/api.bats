@@ -35,6 +35,9 @@ teardown() {
 	dump_on_failure
 	cluster signal apiserver CONT || cluster start apiserver
 	agent_stop
+	api '/api/v1/namespaces/default/pods?fieldSelector=spec.nodeName=n1&gracePeriodSeconds=0' \
+		-X DELETE -o /dev/null
+	kubectl delete node n1 --ignore-not-found
 	pods_delete
 	not grep -F -f "$CLUSTER_DIR/tokens-issued" "$CLUSTER_DIR/log/agent"
 }
@@ -64,12 +67,16 @@ logged() {
 	agent_log | grep -F -- "$1"
 }
 
-# agent_cap_memory MIB: more than it has now.
-agent_cap_memory() {
+# start_capped MIB: for the node n1, with that much more memory than it has before it sees any pod.
+start_capped() {
 	local pid kib
+	cluster signal apiserver STOP
+	agent_spawn "${FLAGS[@]}" --node-name n1
+	wait_for agent_get /healthz
 	pid=$(daemon_pid agent)
 	kib=$(awk '$1 == "VmData:" { print $2 }' "$NODE_ROOT/proc/$pid/status")
 	on_node prlimit --pid "$pid" --data=$(((kib << 10) + ($1 << 20)))
+	cluster signal apiserver CONT
 }
 
 cpu_requested() {
@@ -80,6 +87,20 @@ cpu_requested() {
 pod_bind() {
 	pod "$@" --edit '.spec.containers[0].image = "absent"' |
 		api_send POST /api/v1/namespaces/default/pods
+}
+
+# bulky_bind NAME...: each would take 1 MB of the agent's memory if it were kept whole.
+#
+# The bulk is one long string. Labels are too slow: each is an entry of managedFields, and with 25,000
+# every write of the pod takes the API server seconds. A kubelet's status updates are such writes, so
+# large pods go to n1, which has no kubelet.
+bulky_bind() {
+	local name
+	pod NAME --node n1 --request cpu=1m --edit '.spec.volumes +=
+		[{name: "bulk", persistentVolumeClaim: {claimName: ("x" * 1000000)}}]' >"$BATS_TEST_TMPDIR/bulky"
+	for name; do
+		sed "s/NAME/$name/g" "$BATS_TEST_TMPDIR/bulky" | api_send POST /api/v1/namespaces/default/pods
+	done
 }
 
 pod_remove() {
@@ -187,24 +208,34 @@ obstacle_of() {
 
 @test "a pod that is too large hides neither itself nor another, in a list or in a watch, under a memory cap" {
 	huge='.metadata.labels = ([range(51000) | {key: "k\(.)", value: ""}] | from_entries)'
-	pod_bind a-before --request cpu=1m
-	pod_bind huge --request cpu=2m --edit "$huge"
-	pod_bind z-after --request cpu=4m
-	cluster signal apiserver STOP
-	agent_spawn "${FLAGS[@]}"
-	wait_for agent_get /healthz
-	agent_cap_memory 24
-	cluster signal apiserver CONT
+	nodes_create 1 1
+	pod_bind a-before --node n1 --request cpu=1m
+	pod_bind huge --node n1 --request cpu=2m --edit "$huge"
+	pod_bind z-after --node n1 --request cpu=4m
+	start_capped 24
 	wait_for 60 prints 0.007 cpu_requested
 	wait_for logged 'default/huge is too large to keep whole'
 	skipped=$(metric api_skipped_objects_total)
 
 	pod_remove huge
 	# 6 MB as JSON, but in a part that the agent does not keep.
-	pod_bind wordy --request cpu=16m \
+	pod_bind wordy --node n1 --request cpu=16m \
 		--edit '.spec.containers[0].env = [{name: "TEXT", value: ("<" * 1000000)}]'
 	wait_for prints 0.021 cpu_requested
 	holds "$(metric api_skipped_objects_total) > $skipped"
+	prints 1 metric api_healthy
+}
+
+@test "bulky pods that together exceed the memory cap are all counted, from a list and from a watch" {
+	nodes_create 1 1
+	bulky_bind listed-{1..20}
+	start_capped 24
+	wait_for 60 prints 0.02 cpu_requested
+	bulky_bind watched-{1..20}
+	pod_bind small --node n1 --request cpu=100m
+	wait_for 60 prints 0.14 cpu_requested
+	wait_for logged 'is too large to keep whole'
+	not logged default/small
 	prints 1 metric api_healthy
 }
 
