@@ -97,6 +97,7 @@ struct holder {
 	enum holder_kind kind;
 	bool running; /* has a cgroup */
 	bool is_self; /* the agent runs in it */
+	bool asked;   /* a request to evict it is waiting for its reply */
 	bool walking; /* a first walk is under way, so its counts are still too low */
 	uint64_t cpu_ns;
 	struct holding fs[FS_ROLES];
@@ -136,6 +137,7 @@ struct snapshot {
 
 	bool clustered;	  /* false when standalone */
 	bool pods_synced; /* the pod list has been read whole at least once */
+	bool asking;	  /* some request for an eviction is waiting for its reply */
 };
 
 static inline uint64_t holding_reclaimable(const struct holding *holding)

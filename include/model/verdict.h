@@ -205,6 +205,9 @@ struct fs_verdict {
 
 struct verdict {
 	struct fs_verdict fs[FS_ROLES];
+	const struct fs_verdict *urgent; /* the one whose victim goes first; NULL if none has one */
+	bool wants_taint;      /* a threshold is met, or was within the transition period */
+	unsigned next_look_ms; /* how long it is safe not to look; a second at most */
 };
 
 static inline bool obstacle_is_refusal(enum obstacle obstacle)

@@ -227,6 +227,7 @@ static void holder_measure(struct sim *sim, struct actor *actor, struct holder *
 		.pod = listed ? &actor->pod : NULL,
 		.running = !actor->pod.finished && !has_stopped(sim, actor),
 		.is_self = actor->self,
+		.asked = actor->asked,
 		.walking = actor->walking,
 	};
 	holding->inodes[actor->host_path ? LOCATION_ELSEWHERE : LOCATION_EMPTYDIR] =
@@ -258,7 +259,7 @@ static void past_gain_record(struct sim *sim, struct actor *actor, const struct 
 {
 	const struct growth *growth =
 		&holder->fs[actor->fs].growth[actor->host_path ? PART_ELSEWHERE : PART_OWN];
-	struct nt_track *track = table_edit(&sim->record.tables[RECORD_TRACKS], growth->track);
+	struct nt_track *track = table_edit(growth->track);
 	struct nt_series past = { 0 };
 
 	series_add(&past, actor->past_gain, sim->snapshot.now_ms - (actor->past_s ?: 300) * 1000,
@@ -274,12 +275,14 @@ static void snapshot_take(struct sim *sim)
 
 	snapshot->now_ms = EPOCH_MS + sim->elapsed_ms;
 	snapshot->holder_count = 0;
+	snapshot->asking = false;
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
 		snapshot->fs[role].inodes_free = free_of(sim, role);
 		snapshot->fs[role].used_growth.gained =
 			snapshot->fs[role].unattributed_growth.gained;
 	}
 	for (struct actor *actor = sim->actors; actor->name; actor++) {
+		snapshot->asking |= actor->asked;
 		if (counters)
 			actor->created_read = (uint64_t)actor->created;
 		if (is_present(sim, actor))
@@ -332,12 +335,12 @@ static void request(struct sim *sim, const struct fs_verdict *verdict)
 {
 	struct actor *actor = sim_actor(sim, verdict->victim->holder->id);
 	bool refused = actor->budget && !actor->pod.terminating && !actor->pod.finished;
-	struct request sent;
+	struct eviction_answer answer = departures_request(verdict);
 
 	actor->requests++;
-	eviction_note_request(&sim->policy, verdict, &sent);
-	eviction_note_answer(&sim->policy, &sent, refused ? ANSWER_BUDGET : ANSWER_ACCEPTED,
-			     SIM_RETRY_MS, sim->snapshot.now_ms);
+	answer.answer = refused ? ANSWER_BUDGET : ANSWER_ACCEPTED;
+	answer.retry_ms = SIM_RETRY_MS;
+	departures_note_answer(&sim->record, &answer, sim->snapshot.now_ms);
 	if (refused)
 		return;
 	if (!actor->evicted) {
@@ -372,9 +375,8 @@ void sim_look(struct sim *sim)
 	sim->looks++;
 	sim_measure(sim);
 	eviction_step(&sim->policy, &sim->snapshot, &verdict);
-	wait_ms = MIN(pressure_next_look_ms(&verdict.fs[FS_NODE]),
-		      pressure_next_look_ms(&verdict.fs[FS_IMAGE]));
-	urgent = verdict_most_urgent(&verdict);
+	wait_ms = verdict.next_look_ms;
+	urgent = verdict.urgent;
 	if (sim->on_verdict)
 		sim->on_verdict(sim, urgent ?: &verdict.fs[FS_NODE]);
 	if (urgent) {
@@ -395,7 +397,7 @@ void sim_restart(struct sim *sim)
 		struct table *pinned = &sim->pinned.tables[table];
 
 		TABLE_EACH(void, row, pinned)
-			table_edit(pinned, row);
+			table_edit(row);
 		table_save(pinned, row_copy, &sim->record.tables[table]);
 	}
 	sim->policy = (struct eviction_policy){ .config = &sim->config, .record = &sim->record };

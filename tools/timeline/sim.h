@@ -37,6 +37,7 @@ struct actor {
 	struct pod pod; /* names are filled in; a grace of 0 means 30 */
 	bool unlisted;
 	bool self;
+	bool asked; /* a request to evict it is waiting for its reply */
 	bool walking;
 	uint64_t seen_up_to; /* past this a full map hides what it makes; 0: never */
 	bool budget;

@@ -12,6 +12,15 @@
 
 #define ANNOTATION_CHECK_MS 10000
 
+const char *eviction_result_name(enum eviction_result result)
+{
+	static const char *const names[EVICTION_RESULTS] = {
+		"evicted", "observed", "blocked", "gone", "failed",
+	};
+
+	return names[result];
+}
+
 static char *copy_or_null(const char *text)
 {
 	return text ? xstrdup(text) : NULL;
@@ -52,19 +61,14 @@ void eviction_case_close(struct eviction_case *eviction)
 	*eviction = (struct eviction_case){ 0 };
 }
 
-static struct kube_events *events_of(const struct eviction_reporter *reporter)
-{
-	return reporter->setup->enforce ? reporter->setup->events : NULL;
-}
-
 static void emit_on_node(const struct eviction_reporter *reporter, enum event_type type,
 			 const char *reason, const char *message)
 {
-	const char *name = reporter->setup->node_name;
+	const char *name = reporter->node_name;
 	/* As the kubelet does it: `kubectl describe node` finds Events whose UID is the name. */
 	const struct event_object node = { "v1", "Node", NULL, name, name };
 
-	events_emit(events_of(reporter), &node, type, reason, message);
+	events_emit(reporter->events, &node, type, reason, message);
 }
 
 static void emit_on_pod(const struct eviction_reporter *reporter, const struct pod *pod,
@@ -72,7 +76,7 @@ static void emit_on_pod(const struct eviction_reporter *reporter, const struct p
 {
 	const struct event_object object = { "v1", "Pod", pod->namespace, pod->name, pod->uid };
 
-	events_emit(events_of(reporter), &object, EVENT_WARNING, reason, message);
+	events_emit(reporter->events, &object, EVENT_WARNING, reason, message);
 }
 
 /* In the log, on the node, and, given a pod, on it and on the controller that outlives it. */
@@ -87,7 +91,7 @@ static void warn_everywhere(const struct eviction_reporter *reporter, const stru
 		const struct event_object object = { owner->api_version, owner->kind,
 						     pod->namespace, owner->name, owner->uid };
 
-		events_emit(events_of(reporter), &object, EVENT_WARNING, reason, message);
+		events_emit(reporter->events, &object, EVENT_WARNING, reason, message);
 	}
 	emit_on_node(reporter, EVENT_WARNING, reason, message);
 }

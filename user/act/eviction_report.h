@@ -1,12 +1,24 @@
 /* Tells people what the evictor finds and does, in the log and in Events, each thing once. */
 #pragma once
 
-#include "act/evictor.h"
 #include "act/notices.h"
+#include "model/verdict.h"
 
-/* Start with `setup` set and the rest zero. */
+enum eviction_result {
+	EVICTION_EVICTED,  /* the API server accepted it */
+	EVICTION_OBSERVED, /* it would have been asked for under --enforce=evict */
+	EVICTION_BLOCKED,  /* by a disruption budget */
+	EVICTION_GONE,	   /* the pod had been deleted or replaced */
+	EVICTION_FAILED,
+	EVICTION_RESULTS,
+};
+
+const char *eviction_result_name(enum eviction_result result);
+
+/* Start with the first two set and the rest zero. */
 struct eviction_reporter {
-	const struct evictor_setup *setup;
+	struct kube_events *events; /* NULL: the log alone */
+	const char *node_name;
 	struct notices notices;
 	struct notices annotation_notices; /* apart, so that tenants cannot crowd out the rest */
 	uint64_t annotations_due_ms;

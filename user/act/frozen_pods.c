@@ -36,10 +36,10 @@ static struct frozen_pod *pod_freeze(struct frozen_pods *frozen, const char *id,
 	pod->cgroups = ledger_containers(frozen->ledger, id, &pod->cgroup_count);
 	LL_PREPEND(frozen->pods, pod);
 	for (size_t i = 0; i < pod->cgroup_count; i++) {
-		int status = cgroup_freeze(ledger_cgroups_fd(frozen->ledger), pod->cgroups[i]);
+		int r = cgroup_freeze(ledger_cgroups_fd(frozen->ledger), pod->cgroups[i]);
 
-		if (status != -ENOENT && status != -ENODEV)
-			failure = failure ?: status;
+		if (r != -ENOENT && r != -ENODEV)
+			failure = failure ?: r;
 	}
 	if (failure || !pod->cgroup_count)
 		log_warn("cannot freeze pod %s, so it runs on until it is killed: %s", name,
@@ -67,10 +67,10 @@ static void pod_thaw(struct frozen_pods *frozen, struct frozen_pod *pod, const c
 	int thawed = 0, failure = 0;
 
 	for (size_t i = 0; i < pod->cgroup_count; i++) {
-		int status = cgroup_thaw(ledger_cgroups_fd(frozen->ledger), pod->cgroups[i]);
+		int r = cgroup_thaw(ledger_cgroups_fd(frozen->ledger), pod->cgroups[i]);
 
-		thawed += status > 0;
-		failure = MIN(failure, status);
+		thawed += r > 0;
+		failure = MIN(failure, r);
 	}
 	if (failure) {
 		if (pod->until_ms)

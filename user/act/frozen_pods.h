@@ -1,5 +1,4 @@
-/* The victims that are stopped until they are killed. Each is thawed by a deadline at the latest.
- */
+/* Victims that are frozen until they are killed. Each is thawed by a deadline at the latest. */
 #pragma once
 
 #include "ledger/ledger.h"
@@ -10,8 +9,7 @@ struct frozen_pods {
 	struct frozen_pod *pods;
 };
 
-/* Freezes its containers, or moves the deadline of a pod that is frozen. `late` says what ran out.
- */
+/* Freezes its containers, or moves its deadline. `late` is logged if the deadline is reached. */
 void frozen_pods_add(struct frozen_pods *frozen, const char *id, const char *name,
 		     uint64_t until_ms, const char *late);
 

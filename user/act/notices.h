@@ -1,4 +1,4 @@
-/* Keeps what goes on being true from being said at every step. */
+/* Limits how often the same thing is logged or sent as an Event. */
 #pragma once
 
 #include <stdbool.h>

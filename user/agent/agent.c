@@ -28,14 +28,14 @@ int agent_find_credentials(const struct options *options, struct credentials **o
 			   struct error *error)
 {
 	struct credentials *credentials = NULL;
-	int status = credentials_for_agent(options->kubeconfig, &credentials, error);
+	int r = credentials_for_agent(options->kubeconfig, &credentials, error);
 
-	if (status == -ENODEV && options->enforce)
+	if (r == -ENODEV && options->enforce)
 		return error_set(
-			error, status,
+			error, r,
 			"--enforce needs a cluster, and there are no credentials; give --kubeconfig, or drop --enforce");
-	if (status < 0 && status != -ENODEV)
-		return status;
+	if (r < 0 && r != -ENODEV)
+		return r;
 	if (credentials && !options->node_name) {
 		credentials_free(credentials);
 		return error_set(
@@ -63,14 +63,12 @@ static void create_actors(struct agent *agent)
 {
 	const struct options *options = agent->options;
 	const struct evictor_setup eviction = {
-		.config = &agent->eviction,
-		.record = &agent->record,
 		.ledger = agent->ledger,
 		.enforce = options->enforce & ENFORCE_EVICT,
 		.node_name = options->node_name,
 		.client = agent->client,
 		.view = agent->view,
-		.events = options->enforce & ENFORCE_EVICT ? agent->events : NULL,
+		.events = agent->events,
 	};
 	const struct tainter_config tainting = {
 		.policy = options->taint,
@@ -118,23 +116,24 @@ static void drop_volumes(const char *pod_uid, void *context)
 int agent_open(struct agent *agent, const struct options *options, struct credentials *credentials,
 	       struct error *error)
 {
-	int status;
+	int r;
 
 	*agent = (struct agent){ .options = options, .eviction = options->eviction };
 	record_init(&agent->record);
+	agent->policy = (struct eviction_policy){ &agent->eviction, .record = &agent->record };
 
 	/* BPF comes before TLS, so that libbpf's peak of memory does not add to OpenSSL's. */
-	status = ledger_open(&options->ledger, &agent->ledger, error);
-	if (status < 0) {
+	r = ledger_open(&options->ledger, &agent->ledger, error);
+	if (r < 0) {
 		if (credentials)
 			credentials_free(credentials);
-		return status;
+		return r;
 	}
 	record_load(&agent->record, ledger_maps(agent->ledger));
 	if (credentials) {
-		status = kube_open(credentials, &agent->client, error);
-		if (status < 0)
-			return status;
+		r = kube_open(credentials, &agent->client, error);
+		if (r < 0)
+			return r;
 		agent->view = view_create(agent->client, options->node_name);
 		agent->volumes =
 			volumes_create(agent->client, agent->view, add_volume, drop_volumes, agent);
@@ -151,8 +150,7 @@ void agent_close(struct agent *agent)
 	server_close(agent->server);
 	follower_stop(agent->kubelet);
 	tainter_free(agent->tainter);
-	if (agent->evictor)
-		evictor_free(agent->evictor);
+	evictor_free(agent->evictor);
 	events_free(agent->events);
 	volumes_free(agent->volumes);
 	if (agent->view)
@@ -176,6 +174,7 @@ const struct snapshot *agent_snapshot(struct agent *agent, enum ledger_detail de
 
 		holder->pod = listable ? view_pod(agent->view, holder->id) : NULL;
 	}
+	evictor_mark_asked(agent->evictor, snapshot);
 	record_observe(&agent->record, snapshot);
 	if (!agent->view || (snapshot->pods_synced && !volumes_pending(agent->volumes)) ||
 	    snapshot->now_ms >= agent->opened_ms + VOLUMES_PATIENCE_MS)
@@ -222,29 +221,35 @@ static void wake_by(struct agent *agent, uint64_t due_ms)
 	agent->wake_ms = MIN(agent->wake_ms, due_ms);
 }
 
-static void record_keep(struct agent *agent, uint64_t now_ms)
-{
-	int status = record_save(&agent->record, ledger_maps(agent->ledger));
-
-	if (status < 0 && notice_is_due(&agent->notices, now_ms, "record"))
-		log_warn(
-			"cannot pin all of the record: %s. A restart would forget the growth of some holders",
-			status == -E2BIG ? "there are too many holders" : strerror(-status));
-}
-
+/* Measures, decides, acts and pins the record. Returns the milliseconds until the next step. */
 static unsigned step(struct agent *agent, uint64_t now_ms)
 {
 	bool counters = record_needs_created(&agent->record, now_ms);
-	const struct snapshot *snapshot =
-		agent_snapshot(agent, counters ? LEDGER_ALL : LEDGER_INODES);
-	bool was_asking = evictor_is_asking(agent->evictor);
-	/* A step on assumed thresholds would also reset the timers that an earlier agent pinned. */
-	unsigned wait_ms =
-		agent->awaits_kubelet ? STEP_MIN_MS : evictor_step(agent->evictor, snapshot);
+	AUTO(verdict_free) struct verdict verdict = { 0 };
+	const struct snapshot *snapshot;
+	struct eviction_answer answer;
+	unsigned wait_ms = STEP_MIN_MS;
+	int r;
 
-	if (agent->server && !was_asking && evictor_is_asking(agent->evictor))
+	while (evictor_take_answer(agent->evictor, now_ms, &answer))
+		departures_note_answer(&agent->record, &answer, now_ms);
+	snapshot = agent_snapshot(agent, counters ? LEDGER_ALL : LEDGER_INODES);
+
+	/* A step on assumed thresholds would also reset the timers that an earlier agent pinned. */
+	if (!agent->awaits_kubelet) {
+		eviction_step(&agent->policy, snapshot, &verdict);
+		wait_ms = evictor_act(agent->evictor, snapshot, &verdict);
+		agent->inode_pressure = verdict.wants_taint;
+	}
+	if (agent->server && verdict.urgent && !snapshot->asking &&
+	    agent->options->enforce & ENFORCE_EVICT)
 		server_hold(agent->server, now_ms + SENDING_MS);
-	record_keep(agent, now_ms);
+
+	r = record_save(&agent->record, ledger_maps(agent->ledger));
+	if (r < 0 && notice_is_due(&agent->notices, now_ms, "record"))
+		log_warn(
+			"cannot pin all of the record: %s. A restart would forget the growth of some holders",
+			r == -E2BIG ? "there are too many holders" : strerror(-r));
 	check_kubelet_dir(agent, snapshot);
 	agent->stepped_ms = now_ms;
 	return agent->seeded ? wait_ms : MIN(wait_ms, STEP_MIN_MS);
@@ -280,7 +285,6 @@ static void decide(struct agent *agent, uint64_t now_ms)
 static void do_what_is_due(struct agent *agent, bool cgroups_changed, bool clients_waiting)
 {
 	uint64_t now_ms = clock_now_ms();
-	bool inode_pressure;
 
 	if (cgroups_changed || now_ms >= agent->ledger_due_ms)
 		agent->ledger_due_ms = now_ms + ledger_tick(agent->ledger, now_ms);
@@ -291,10 +295,10 @@ static void do_what_is_due(struct agent *agent, bool cgroups_changed, bool clien
 	}
 	decide(agent, now_ms);
 
-	inode_pressure = evictor_wants_taint(agent->evictor);
 	now_ms = clock_now_ms();
 	if (!agent->awaits_kubelet)
-		wake_by(agent, now_ms + tainter_tick(agent->tainter, inode_pressure, now_ms));
+		wake_by(agent,
+			now_ms + tainter_tick(agent->tainter, agent->inode_pressure, now_ms));
 	if (agent->events)
 		wake_by(agent, now_ms + events_tick(agent->events, now_ms));
 

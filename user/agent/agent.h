@@ -10,12 +10,14 @@
 #include "config/options.h"
 #include "kube/volumes.h"
 #include "kubelet/follower.h"
+#include "policy/eviction.h"
 #include "serve/server.h"
 
 struct agent {
 	const struct options *options;
 	struct ledger *ledger;
 	struct record record;
+	struct eviction_policy policy;
 	struct evictor *evictor;
 	struct tainter *tainter;
 	struct server *server; /* NULL inside `rank` and `top` */
@@ -39,6 +41,7 @@ struct agent {
 
 	uint64_t stepped_generation; /* of the view */
 	bool seeded;
+	bool inode_pressure; /* by the last verdict */
 
 	uint64_t dirs_missed_ms; /* since when pods have run with no directory found, or 0 */
 	struct notices notices;

@@ -32,11 +32,11 @@ static void render_report(struct agent *agent,
 	};
 
 	report.snapshot = agent_snapshot(agent, LEDGER_ALL);
-	evictor_verdict(agent->evictor, report.snapshot, &verdict);
+	eviction_judge(&agent->policy, report.snapshot, &verdict);
 	if (agent->view)
 		add_cluster(&report, agent->view, agent->options->node_name);
 	render(&report, out);
-	evictor_verdict_free(&verdict);
+	verdict_free(&verdict);
 }
 
 void agent_render_rank(struct agent *agent, struct buffer *out)

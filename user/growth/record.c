@@ -115,7 +115,7 @@ static void track_sample(const struct sample *sample, const struct holder *holde
 				 holder->id +
 					 excess(strlen(holder->id), sizeof(track->holder) - 1));
 	}
-	table_mark(sample->tracks, growth->track);
+	table_mark(growth->track);
 }
 
 static void holder_sample(const struct sample *sample, struct holder *holder)
@@ -163,7 +163,7 @@ static void births_take(struct table *tracks, const struct snapshot *snapshot)
 
 		if (!found || !(found->flags & NT_TRACK_UNDATED))
 			continue;
-		track = table_edit(tracks, found);
+		track = table_edit(found);
 		series_merge(&track->series, &births->series);
 		track->guess.gain += llround(
 			series_gain(&births->series, births->series.at_ms, SERIES_REACH_MS));
@@ -171,7 +171,7 @@ static void births_take(struct table *tracks, const struct snapshot *snapshot)
 	}
 	TABLE_EACH(struct nt_track, track, tracks)
 		if (track->flags & NT_TRACK_UNDATED)
-			((struct nt_track *)table_edit(tracks, track))->flags ^= NT_TRACK_UNDATED;
+			((struct nt_track *)table_edit(track))->flags ^= NT_TRACK_UNDATED;
 }
 
 /* Without its ended pods, a workload whose pods replace each other would seem to climb. */
@@ -194,7 +194,7 @@ static void tracks_sweep(const struct sample *sample)
 
 	TABLE_EACH(struct nt_track, track, tracks) {
 		if (track->gauge != sample->gauge || track->part == NT_PART_ENDED ||
-		    table_take_mark(tracks, track))
+		    table_take_mark(track))
 			continue;
 		any_ended |= track->part == NT_PART_OWN;
 		track_end(sample, track);
@@ -206,11 +206,11 @@ static void tracks_sweep(const struct sample *sample)
 			tracks, track_key(track->workload, sample->gauge, NT_PART_ENDED));
 
 		if (ended && track->gauge == sample->gauge && track->part == NT_PART_OWN)
-			table_mark(tracks, ended);
+			table_mark(ended);
 	}
 	TABLE_EACH(struct nt_track, track, tracks)
 		if (track->gauge == sample->gauge && track->part == NT_PART_ENDED &&
-		    !table_take_mark(tracks, track))
+		    !table_take_mark(track))
 			table_drop(tracks, track);
 }
 
@@ -283,8 +283,7 @@ void record_note_eviction(struct record *record, uint64_t holder_key)
 			const void *found = table_find(tracks, track_key(holder_key, gauge, part));
 
 			if (found)
-				((struct nt_track *)table_edit(tracks, found))->flags |=
-					NT_TRACK_EVICTED;
+				((struct nt_track *)table_edit(found))->flags |= NT_TRACK_EVICTED;
 		}
 	}
 }

@@ -55,12 +55,11 @@ void *table_get(struct table *table, uint64_t key)
 		HASH_ADD(hh, table->rows, key, sizeof(key), row);
 		value = row->value;
 	}
-	return table_edit(table, value);
+	return table_edit(value);
 }
 
-void *table_edit(struct table *table, const void *value)
+void *table_edit(const void *value)
 {
-	(void)table;
 	row_of(value)->changed = true;
 	return row_of(value)->value;
 }
@@ -78,17 +77,15 @@ const void *table_next(const struct table *table, const void *value)
 	return row ? row->value : NULL;
 }
 
-void table_mark(struct table *table, const void *value)
+void table_mark(const void *value)
 {
-	(void)table;
 	row_of(value)->marked = true;
 }
 
-bool table_take_mark(struct table *table, const void *value)
+bool table_take_mark(const void *value)
 {
 	bool marked = row_of(value)->marked;
 
-	(void)table;
 	row_of(value)->marked = false;
 	return marked;
 }

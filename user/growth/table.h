@@ -20,7 +20,7 @@ const void *table_find(const struct table *table, uint64_t key);
 
 /* These two are for writing. The first adds a zeroed row if there is none. */
 void *table_get(struct table *table, uint64_t key) __attribute__((returns_nonnull));
-void *table_edit(struct table *table, const void *value);
+void *table_edit(const void *value);
 
 void table_drop(struct table *table, const void *value);
 
@@ -33,8 +33,8 @@ const void *table_next(const struct table *table, const void *value);
 	     (value) && (next_ = table_next(table, value), true); (value) = next_)
 
 /* For finding the rows that are no longer needed. Taking a row's mark clears it. */
-void table_mark(struct table *table, const void *value);
-bool table_take_mark(struct table *table, const void *value);
+void table_mark(const void *value);
+bool table_take_mark(const void *value);
 
 /* Adds a row as it was saved. */
 void table_load(struct table *table, uint64_t key, const void *value);

@@ -79,17 +79,17 @@ void departures_observe(struct record *record, const struct snapshot *snapshot)
 			continue;
 		kept = table_get(departures, holder->key);
 		*kept = next;
-		table_mark(departures, kept);
+		table_mark(kept);
 	}
 	TABLE_EACH(struct nt_departure, departure, departures)
-		if (!table_take_mark(departures, departure))
+		if (!table_take_mark(departure))
 			table_drop(departures, departure);
 	TABLE_EACH(struct nt_backoff, backoff, backoffs)
 		if (snapshot->now_ms >= backoff->until_ms + LIMIT_BACKOFF_MAX_MS)
 			table_drop(backoffs, backoff);
 }
 
-static enum departure departure_state(const struct nt_departure *departure, uint64_t now_ms)
+static enum departure departure_stage(const struct nt_departure *departure, uint64_t now_ms)
 {
 	if (departure->sign == NT_SIGN_NONE)
 		return DEPARTURE_NONE;
@@ -106,16 +106,16 @@ static bool is_backing_off(const struct record *record, uint64_t key, uint64_t n
 	return backoff && now_ms < backoff->until_ms;
 }
 
-struct recollection departures_recall(const struct record *record, const struct snapshot *snapshot,
-				      const struct holder *holder)
+struct pod_state departures_state(const struct record *record, const struct snapshot *snapshot,
+				  const struct holder *holder)
 {
 	const struct nt_departure now = departure_advance(record, snapshot, holder);
 	uint64_t controller = holder->pod ? controller_key(holder->pod) : 0;
 	bool deleted = now.sign == NT_SIGN_TERMINATING || now.sign == NT_SIGN_REQUESTED;
 	uint64_t now_ms = snapshot->now_ms;
 
-	return (struct recollection){
-		.departure = departure_state(&now, now_ms),
+	return (struct pod_state){
+		.departure = departure_stage(&now, now_ms),
 		.requested = now.requested,
 		.grace_s = deleted ? grace_of(&now, holder) : 0,
 		.grace_left_ms = excess(now.grace_end_ms, now_ms),
@@ -126,27 +126,28 @@ struct recollection departures_recall(const struct record *record, const struct 
 	};
 }
 
-struct request request_for(const struct fs_verdict *verdict)
+struct eviction_answer departures_request(const struct fs_verdict *verdict)
 {
 	const struct holder *holder = verdict->victim->holder;
 
-	return (struct request){
+	return (struct eviction_answer){
 		.holder = holder->key,
 		.controller = verdict->trigger == TRIGGER_LIMIT ? controller_key(holder->pod) : 0,
 		.grace_s = verdict->victim_grace_s,
 	};
 }
 
-void departures_note_answer(struct record *record, const struct request *request,
-			    enum answer answer, uint64_t retry_ms, uint64_t now_ms)
+void departures_note_answer(struct record *record, const struct eviction_answer *request,
+			    uint64_t now_ms)
 {
+	enum answer answer = request->answer;
 	struct nt_departure *pod = table_get(&record->tables[RECORD_DEPARTURES], request->holder);
 	struct table *backoffs = &record->tables[RECORD_BACKOFFS];
 
 	pod->refused = answer != ANSWER_ACCEPTED && answer != ANSWER_GONE;
 	if (pod->refused) {
 		pod->refused_by_budget = answer == ANSWER_BUDGET;
-		pod->retry_at_ms = now_ms + retry_ms;
+		pod->retry_at_ms = now_ms + request->retry_ms;
 	} else {
 		pod->requested = true;
 		pod->requested_grace_s = answer == ANSWER_ACCEPTED ? request->grace_s : 0;

@@ -31,7 +31,8 @@ enum departure {
 	DEPARTURE_STUCK,
 };
 
-struct recollection {
+/* What is remembered of one pod. */
+struct pod_state {
 	enum departure departure;
 	bool requested;		/* by us */
 	int64_t grace_s;	/* that a deletion has given it; 0 if there is no deletion */
@@ -42,26 +43,27 @@ struct recollection {
 	bool backing_off; /* its controller's */
 };
 
-/* An eviction that has been asked for. */
-struct request {
-	struct request *next;
+/* An eviction that was asked for, and what the API server said. */
+struct eviction_answer {
 	uint64_t holder;     /* its key */
-	uint64_t controller; /* only under the limit trigger; else 0 */
+	uint64_t controller; /* its key, under the limit trigger; else 0 */
 	int64_t grace_s;
+	enum answer answer;
+	uint64_t retry_ms; /* after a refusal or a fault */
 };
 
 /* Follows departures, and forgets the pods that hold nothing any more. */
 void departures_observe(struct record *record, const struct snapshot *snapshot);
 
 /* Also right for a snapshot that has not been observed. */
-struct recollection departures_recall(const struct record *record, const struct snapshot *snapshot,
-				      const struct holder *holder);
+struct pod_state departures_state(const struct record *record, const struct snapshot *snapshot,
+				  const struct holder *holder);
 
-/* For the victim of `verdict`. */
-struct request request_for(const struct fs_verdict *verdict);
+/* For the victim of `verdict`, with `answer` and `retry_ms` left to fill in. */
+struct eviction_answer departures_request(const struct fs_verdict *verdict);
 
-void departures_note_answer(struct record *record, const struct request *request,
-			    enum answer answer, uint64_t retry_ms, uint64_t now_ms);
+void departures_note_answer(struct record *record, const struct eviction_answer *answer,
+			    uint64_t now_ms);
 
-/* Whether the API server is let rest after a fault. */
+/* Whether requests wait, after a fault of the API server. */
 bool departures_are_paused(const struct record *record, uint64_t now_ms);

@@ -1,12 +1,12 @@
 #include "policy/eviction.h"
 
+#include <limits.h>
 #include <stdlib.h>
-#include <utlist.h>
 
 #include "growth/series.h"
 #include "policy/blame.h"
 #include "policy/groups.h"
-#include "policy/limit.h"
+#include "policy/protection.h"
 
 /* What rules out any eviction here, whoever holds the inodes. */
 static enum held_reason general_hold(const struct snapshot *snapshot, const struct filesystem *fs)
@@ -21,6 +21,7 @@ static enum held_reason general_hold(const struct snapshot *snapshot, const stru
 static void verdict_hold(struct fs_verdict *verdict, enum held_reason held)
 {
 	verdict->victim = NULL;
+	verdict->freeze = false;
 	verdict->held = held;
 }
 
@@ -37,59 +38,113 @@ static bool must_freeze(const struct eviction_config *config, const struct fs_ve
 				series_peak_rate(&series, verdict->now_ms)) < config->horizon_ms;
 }
 
-static bool is_awaiting_answer(const struct fs_verdict *verdict)
+/* Whether the limit trigger can fire. This needs no ranking. */
+static bool any_over_limit(const struct eviction_config *config, const struct snapshot *snapshot)
 {
-	FOR_EACH_POD(pod, verdict)
-		if (pod->asked &&
-		    (verdict->held == HELD_RECLAIMING || pod == verdict->cause.standing))
+	for (size_t i = 0; i < snapshot->holder_count; i++) {
+		const struct holder *holder = &snapshot->holders[i];
+
+		if (holder->pod &&
+		    rank_exceeds(snapshot, holder, pod_inode_limit(config, holder->pod)))
 			return true;
+	}
 	return false;
 }
 
+/*
+ * A pod over its limit goes whatever the node has free, so it goes first: then no other may have
+ * to. The limit is on the sum, and is dealt with on the filesystem where the pod holds the most.
+ */
+static void limit_judge(struct fs_verdict *verdict)
+{
+	const struct standing *first = NULL, *evictable = NULL;
+
+	FOR_EACH_POD(pod, verdict) {
+		const struct holding *fs = pod->holder->fs;
+		bool image = holding_reclaimable(&fs[FS_IMAGE]) > holding_reclaimable(&fs[FS_NODE]);
+
+		if (!pod->over_limit || obstacle_is_departure(pod->obstacle) ||
+		    obstacle_is_protection(pod->obstacle) ||
+		    verdict->role != (image ? FS_IMAGE : FS_NODE))
+			continue;
+		if (pod == verdict->victim)
+			return;
+		first = first ?: pod;
+		if (!evictable && pod->askable && !pod->backing_off)
+			evictable = pod;
+	}
+	if (!evictable && (!first || verdict->trigger != TRIGGER_NONE))
+		return;
+
+	verdict->trigger = TRIGGER_LIMIT;
+	verdict->cause = rank_cause(verdict, evictable ?: first, PART_OWN);
+	verdict->victim = evictable;
+	verdict->held = evictable ? HELD_NONE : rank_held_by(verdict);
+}
+
 /* One pod is asked for at a time, unless it is too fast to wait for another's answer. */
-static void action_complete(const struct eviction_policy *policy, struct fs_verdict *verdict)
+static void action_complete(const struct policy_context *context, struct fs_verdict *verdict)
 {
 	const struct standing *victim = verdict->victim;
-	bool paused = departures_are_paused(policy->record, verdict->now_ms);
+	bool paused = departures_are_paused(context->record, verdict->now_ms);
 
-	if (victim && !paused && (!policy->requests || verdict->freeze)) {
+	if (!victim) {
+		FOR_EACH_POD(pod, verdict)
+			if (pod->asked &&
+			    (verdict->held == HELD_RECLAIMING || pod == verdict->cause.standing))
+				verdict->held = HELD_EVICTING;
+	} else if (!paused && (!context->snapshot->asking || verdict->freeze)) {
 		verdict->victim_grace_s =
-			pressure_grace_s(policy->config, verdict->trigger, victim->holder->pod);
-		return;
-	}
-	verdict->freeze = false;
-	if (victim && obstacle_is_refusal(victim->obstacle))
+			pressure_grace_s(context->config, verdict->trigger, victim->holder->pod);
+	} else if (obstacle_is_refusal(victim->obstacle)) {
 		verdict_hold(verdict, rank_held_by(verdict));
-	else if (victim)
+	} else {
 		verdict_hold(verdict, paused ? HELD_REFUSED : HELD_EVICTING);
-	else if (is_awaiting_answer(verdict))
-		verdict->held = HELD_EVICTING;
+	}
 }
 
 static void fs_judge(const struct eviction_policy *policy, const struct snapshot *snapshot,
 		     enum fs_role role, bool always_rank, struct nt_pressure *timers,
 		     struct fs_verdict *verdict)
 {
-	const struct inquiry inquiry = { policy->config, snapshot, policy->record, policy->requests,
-					 .waits_for_walks =
-						 !timers->walk_deadline_ms ||
-						 snapshot->now_ms < timers->walk_deadline_ms };
+	const struct policy_context context = {
+		policy->config,
+		snapshot,
+		policy->record,
+		.waits_for_walks =
+			!timers->walk_deadline_ms || snapshot->now_ms < timers->walk_deadline_ms,
+	};
 	const struct filesystem *fs = &snapshot->fs[role];
 	enum held_reason held = general_hold(snapshot, fs);
 
 	pressure_assess(policy->config, snapshot, role, policy->watching[role], timers, verdict);
-	if (!fs->present || !(always_rank || verdict->trigger || limit_is_exceeded(&inquiry)))
+	if (!fs->present ||
+	    !(always_rank || verdict->trigger || any_over_limit(policy->config, snapshot)))
 		return;
 
-	rank_holders(&inquiry, verdict);
-	blame_judge(&inquiry, verdict);
+	rank_holders(&context, verdict);
+	blame_judge(&context, verdict);
 	if (verdict->trigger && (held || fs->blocks_full))
 		verdict_hold(verdict, held ?: HELD_BLOCKS_FULL);
 	verdict->freeze = must_freeze(policy->config, verdict);
 	if (!held && !verdict->freeze)
 		limit_judge(verdict);
 	if (verdict->trigger)
-		action_complete(policy, verdict);
+		action_complete(&context, verdict);
+}
+
+static void verdict_sum_up(struct verdict *verdict)
+{
+	verdict->urgent = NULL;
+	verdict->wants_taint = false;
+	verdict->next_look_ms = UINT_MAX;
+	for (const struct fs_verdict *fs = verdict->fs; fs < verdict->fs + FS_ROLES; fs++) {
+		if (fs->victim &&
+		    (!verdict->urgent || fs->exhaustion_ms < verdict->urgent->exhaustion_ms))
+			verdict->urgent = fs;
+		verdict->wants_taint |= fs->pressure != PRESSURE_NONE && fs->fs->counted;
+		verdict->next_look_ms = MIN(verdict->next_look_ms, pressure_next_look_ms(fs));
+	}
 }
 
 void eviction_step(struct eviction_policy *policy, const struct snapshot *snapshot,
@@ -111,6 +166,7 @@ void eviction_step(struct eviction_policy *policy, const struct snapshot *snapsh
 		else if (!verdict->victim)
 			timers->walk_deadline_ms = 0;
 	}
+	verdict_sum_up(out);
 }
 
 void eviction_judge(const struct eviction_policy *policy, const struct snapshot *snapshot,
@@ -123,20 +179,7 @@ void eviction_judge(const struct eviction_policy *policy, const struct snapshot 
 
 		fs_judge(policy, snapshot, role, true, &timers, &out->fs[role]);
 	}
-}
-
-void eviction_note_request(struct eviction_policy *policy, const struct fs_verdict *verdict,
-			   struct request *request)
-{
-	*request = request_for(verdict);
-	LL_PREPEND(policy->requests, request);
-}
-
-void eviction_note_answer(struct eviction_policy *policy, struct request *request,
-			  enum answer answer, uint64_t retry_ms, uint64_t now_ms)
-{
-	LL_DELETE(policy->requests, request);
-	departures_note_answer(policy->record, request, answer, retry_ms, now_ms);
+	verdict_sum_up(out);
 }
 
 void verdict_free(struct verdict *verdict)
@@ -147,13 +190,4 @@ void verdict_free(struct verdict *verdict)
 		free(verdict->fs[role].groups);
 	}
 	*verdict = (struct verdict){ 0 };
-}
-
-const struct fs_verdict *verdict_most_urgent(const struct verdict *verdict)
-{
-	const struct fs_verdict *node = &verdict->fs[FS_NODE], *image = &verdict->fs[FS_IMAGE];
-
-	if (!node->victim)
-		return image->victim ? image : NULL;
-	return image->victim && image->exhaustion_ms < node->exhaustion_ms ? image : node;
 }

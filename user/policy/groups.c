@@ -46,7 +46,7 @@ static size_t members_list(struct fs_verdict *verdict)
 	return count;
 }
 
-void groups_list(const struct inquiry *inquiry, struct fs_verdict *verdict)
+void groups_list(const struct policy_context *context, struct fs_verdict *verdict)
 {
 	size_t count = members_list(verdict);
 	struct group *group = NULL;
@@ -61,7 +61,7 @@ void groups_list(const struct inquiry *inquiry, struct fs_verdict *verdict)
 			group->members = member;
 			if (workload && member->part == PART_OWN)
 				group->ended =
-					record_ended(inquiry->record, workload, verdict->role);
+					record_ended(context->record, workload, verdict->role);
 		}
 		group->count++;
 		group->held += member->held;
@@ -146,10 +146,9 @@ struct climb member_kept_blame(const struct fs_verdict *verdict, const struct me
 			       .span_ms = member->track->blame.span_ms };
 }
 
-static void member_keep(struct table *tracks, const struct member *member, uint64_t gain,
-			uint64_t span_ms)
+static void member_keep(const struct member *member, uint64_t gain, uint64_t span_ms)
 {
-	struct nt_track *track = table_edit(tracks, member->track);
+	struct nt_track *track = table_edit(member->track);
 
 	track->blame = (struct nt_blame){ .gain = gain,
 					  .floor = track->series.gained - (int64_t)gain,
@@ -159,15 +158,14 @@ static void member_keep(struct table *tracks, const struct member *member, uint6
 }
 
 /* The climb is shared out by the members' own, so that each takes its part with it when it goes. */
-static void group_keep(struct table *tracks, const struct fs_verdict *verdict,
-		       const struct group *group)
+static void group_keep(const struct fs_verdict *verdict, const struct group *group)
 {
 	bool is_cause = group == verdict->groups || group == verdict->cause.group;
 	uint64_t kept = 0, climbs = 0;
 
 	FOR_EACH_MEMBER(member, group) {
 		if (member->evicted) {
-			member_keep(tracks, member, member->blame.gain, member->blame.span_ms);
+			member_keep(member, member->blame.gain, member->blame.span_ms);
 			continue;
 		}
 		kept += member_kept_blame(verdict, member).gain;
@@ -179,21 +177,17 @@ static void group_keep(struct table *tracks, const struct fs_verdict *verdict,
 		double share = (double)member->climb.gain / (double)climbs;
 
 		if (!member->evicted)
-			member_keep(tracks, member,
-				    (uint64_t)(share * (double)group->climb.gain + 0.999),
+			member_keep(member, (uint64_t)(share * (double)group->climb.gain + 0.999),
 				    group->climb.span_ms);
 	}
 }
 
 void groups_keep_blame(struct record *record, const struct fs_verdict *verdict)
 {
-	struct table *tracks = &record->tables[RECORD_TRACKS];
-
 	FOR_EACH_GROUP(group, verdict)
-		group_keep(tracks, verdict, group);
-	TABLE_EACH(struct nt_track, track, tracks)
+		group_keep(verdict, group);
+	TABLE_EACH(struct nt_track, track, &record->tables[RECORD_TRACKS])
 		if (track->gauge == verdict->role && track->blame.gain &&
 		    !blame_counts(verdict, &track->blame))
-			((struct nt_track *)table_edit(tracks, track))->blame =
-				(struct nt_blame){ 0 };
+			((struct nt_track *)table_edit(track))->blame = (struct nt_blame){ 0 };
 }

@@ -4,7 +4,7 @@
 #include "policy/ranking.h"
 
 /* Fills in `members` and `groups` from the standings, with nothing measured yet. */
-void groups_list(const struct inquiry *inquiry, struct fs_verdict *verdict);
+void groups_list(const struct policy_context *context, struct fs_verdict *verdict);
 
 /* A member's series, without a guess that is unconfirmed. */
 void member_series(const struct member *member, struct nt_series *out);

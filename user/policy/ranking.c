@@ -89,62 +89,50 @@ static void standings_list(const struct snapshot *snapshot, struct fs_verdict *v
 }
 
 static enum obstacle obstacle_find(const struct holder *holder, enum obstacle protection,
-				   const struct recollection *past)
+				   const struct pod_state *state)
 {
-	if (!holder->pod && (holder->running || past->departure == DEPARTURE_NONE))
+	if (!holder->pod && (holder->running || state->departure == DEPARTURE_NONE))
 		return protection ?: OBSTACLE_UNLISTED;
-	if (past->departure != DEPARTURE_NONE)
-		return past->departure == DEPARTURE_STUCK ? OBSTACLE_STUCK : OBSTACLE_LEAVING;
-	if (protection || !past->refused)
+	if (state->departure != DEPARTURE_NONE)
+		return state->departure == DEPARTURE_STUCK ? OBSTACLE_STUCK : OBSTACLE_LEAVING;
+	if (protection || !state->refused)
 		return protection;
-	return past->refused_by_budget ? OBSTACLE_BUDGET : OBSTACLE_REFUSED;
+	return state->refused_by_budget ? OBSTACLE_BUDGET : OBSTACLE_REFUSED;
 }
 
 /*
  * Room is waited for if it is due within the time that is left, or as soon as that of any new
  * eviction. A long grace period that we did not give is no reason to put ours off.
  */
-static bool is_worth_waiting_for(const struct fs_verdict *verdict, const struct recollection *past,
+static bool is_worth_waiting_for(const struct fs_verdict *verdict, const struct pod_state *state,
 				 uint64_t time_left_ms)
 {
 	uint64_t patience_ms = MIN(time_left_ms, RETURN_PATIENCE_MS);
 
-	if (past->requested)
+	if (state->requested)
 		patience_ms = verdict->hard ? time_left_ms : NEVER_MS;
-	return past->departure == DEPARTURE_UNDER_WAY &&
-	       past->grace_left_ms <= MAX(patience_ms, URGENT_GRACE_S * UINT64_C(1000));
+	return state->departure == DEPARTURE_UNDER_WAY &&
+	       state->grace_left_ms <= MAX(patience_ms, URGENT_GRACE_S * UINT64_C(1000));
 }
 
-static const struct request *request_find(const struct inquiry *inquiry,
-					  const struct holder *holder)
-{
-	const struct request *request = inquiry->requests;
-
-	while (request && request->holder != holder->key)
-		request = request->next;
-	return request;
-}
-
-static void pod_survey(const struct inquiry *inquiry, struct fs_verdict *verdict,
+static void pod_assess(const struct policy_context *context, struct fs_verdict *verdict,
 		       struct standing *standing, uint64_t time_left_ms)
 {
 	const struct holder *holder = standing->holder;
-	const struct recollection past =
-		departures_recall(inquiry->record, inquiry->snapshot, holder);
-	enum obstacle protection = pod_protection(inquiry->config, holder);
-	const struct request *request = request_find(inquiry, holder);
+	const struct pod_state state = departures_state(context->record, context->snapshot, holder);
+	enum obstacle protection = pod_protection(context->config, holder);
 	bool returning;
 
-	standing->asked = request && !past.refused;
-	returning = standing->asked || is_worth_waiting_for(verdict, &past, time_left_ms);
-	standing->obstacle = obstacle_find(holder, protection, &past);
-	standing->refused = past.refused;
-	standing->askable = holder->pod && !protection && past.may_ask && !request;
+	standing->asked = holder->asked && !state.refused;
+	returning = standing->asked || is_worth_waiting_for(verdict, &state, time_left_ms);
+	standing->obstacle = obstacle_find(holder, protection, &state);
+	standing->refused = state.refused;
+	standing->askable = holder->pod && !protection && state.may_ask && !holder->asked;
 	/* All that a second request can do is shorten its grace period. */
-	if (standing->askable && past.departure != DEPARTURE_NONE)
+	if (standing->askable && state.departure != DEPARTURE_NONE)
 		standing->askable = !returning &&
-				    past.grace_s > pressure_grace_s(inquiry->config,
-								    verdict->trigger, holder->pod);
+				    state.grace_s > pressure_grace_s(context->config,
+								     verdict->trigger, holder->pod);
 
 	/* A running pod that is not listed may be new or just deleted, so it counts both ways. */
 	if (returning)
@@ -153,18 +141,18 @@ static void pod_survey(const struct inquiry *inquiry, struct fs_verdict *verdict
 		verdict->immovable += holding_reclaimable(standing->holding);
 
 	if (holder->pod)
-		standing->limit = pod_inode_limit(inquiry->config, holder->pod);
-	standing->over_limit = rank_exceeds(inquiry->snapshot, holder, standing->limit);
-	standing->backing_off = past.backing_off;
-	if (standing->over_limit && past.backing_off && !standing->obstacle)
+		standing->limit = pod_inode_limit(context->config, holder->pod);
+	standing->over_limit = rank_exceeds(context->snapshot, holder, standing->limit);
+	standing->backing_off = state.backing_off;
+	if (standing->over_limit && state.backing_off && !standing->obstacle)
 		standing->obstacle = OBSTACLE_BACKOFF;
 }
 
-void rank_holders(const struct inquiry *inquiry, struct fs_verdict *verdict)
+void rank_holders(const struct policy_context *context, struct fs_verdict *verdict)
 {
 	uint64_t time_left_ms = pressure_time_left_ms(verdict);
 
-	standings_list(inquiry->snapshot, verdict);
+	standings_list(context->snapshot, verdict);
 	verdict->immovable = verdict->fs->unattributed + verdict->fs->doubt;
 	for (size_t i = 0; i < verdict->standing_count; i++) {
 		struct standing *standing = &verdict->standings[i];
@@ -175,6 +163,6 @@ void rank_holders(const struct inquiry *inquiry, struct fs_verdict *verdict)
 			continue;
 		}
 		standing->rank = (unsigned)i + 1;
-		pod_survey(inquiry, verdict, standing, time_left_ms);
+		pod_assess(context, verdict, standing, time_left_ms);
 	}
 }

@@ -5,17 +5,15 @@
 #include "policy/eviction_config.h"
 
 /* What every part of one judgement reads. */
-struct inquiry {
+struct policy_context {
 	const struct eviction_config *config;
 	const struct snapshot *snapshot;
 	const struct record *record;
-	const struct request *requests; /* those that wait for their reply */
-	bool waits_for_walks;		/* of pods that came after the start */
+	bool waits_for_walks; /* of pods that came after the start */
 };
 
-/* Fills in `standings`, `returning` and `immovable`, in a verdict that pressure_assess has begun.
- */
-void rank_holders(const struct inquiry *inquiry, struct fs_verdict *verdict);
+/* Adds `standings`, `returning` and `immovable` to the verdict that pressure_assess began. */
+void rank_holders(const struct policy_context *context, struct fs_verdict *verdict);
 
 /* Whether a pod's reclaimable inodes, on all filesystems, are certainly more than `limit`. */
 bool rank_exceeds(const struct snapshot *snapshot, const struct holder *holder, uint64_t limit);

@@ -103,36 +103,37 @@ const char *resource_unit_name(enum resource_unit unit)
 	return names[unit];
 }
 
-struct scale {
+struct resource_scale {
 	int64_t size;
 	const char *suffix;
 };
 
 /* The largest unit of which `amount` is a whole number. */
-static struct scale scale_of(const char *name, int64_t amount)
+static struct resource_scale scale_of(const char *name, int64_t amount)
 {
 	static const char *const binary[] = { "Ki", "Mi", "Gi", "Ti", "Pi", "Ei" };
 	static const char *const decimal[] = { "k", "M", "G", "T", "P", "E" };
 	enum resource_unit unit = resource_unit(name);
-	struct scale best = { 1, "" };
+	struct resource_scale best = { 1, "" };
 	int64_t by_1000 = 1, by_1024 = 1;
 
 	if (unit == RESOURCE_CORE)
-		return amount % 1000 ? (struct scale){ 1, "m" } : (struct scale){ 1000, "" };
+		return amount % 1000 ? (struct resource_scale){ 1, "m" }
+				     : (struct resource_scale){ 1000, "" };
 	for (size_t i = 0; unit == RESOURCE_BYTE && amount && i < ARRAY_SIZE(binary); i++) {
 		by_1000 *= 1000;
 		by_1024 *= 1024;
 		if (amount % by_1024 == 0)
-			best = (struct scale){ by_1024, binary[i] };
+			best = (struct resource_scale){ by_1024, binary[i] };
 		else if (amount % by_1000 == 0)
-			best = (struct scale){ by_1000, decimal[i] };
+			best = (struct resource_scale){ by_1000, decimal[i] };
 	}
 	return best;
 }
 
 struct resource_text resource_format_like(const char *name, int64_t amount, int64_t model)
 {
-	struct scale scale = scale_of(name, model);
+	struct resource_scale scale = scale_of(name, model);
 	unsigned thousandths = (unsigned)((__int128)(amount % scale.size) * 1000 / scale.size);
 	struct resource_text out;
 	char fraction[8] = "";

@@ -54,7 +54,7 @@ static enum blame member_blame(const struct fs_verdict *verdict, const struct gr
 									: BLAME_GROWING;
 }
 
-/* A pod has two members, and is shown by the graver. */
+/* A pod has two members, and is shown by the one with more blame. */
 static void member_show(const struct fs_verdict *verdict, const struct group *group,
 			const struct member *member, const struct group *cause)
 {
@@ -69,7 +69,7 @@ static void member_show(const struct fs_verdict *verdict, const struct group *gr
 	standing->climb = member->blame;
 }
 
-static void pod_show(const struct inquiry *inquiry, struct standing *pod)
+static void pod_show(const struct policy_context *context, struct standing *pod)
 {
 	bool writes = pod->blame != BLAME_QUIET && pod->group->members->part == PART_ELSEWHERE;
 
@@ -78,11 +78,11 @@ static void pod_show(const struct inquiry *inquiry, struct standing *pod)
 	else if (pod->blame < BLAME_GROWING && pod->holder->pod && pod->holder->pod->finished &&
 		 pod->reclaimable)
 		pod->blame = BLAME_FINISHED;
-	else if (writes && !pod->obstacle && !inquiry->config->evict_writers)
+	else if (writes && !pod->obstacle && !context->config->evict_writers)
 		pod->obstacle = OBSTACLE_ELSEWHERE;
 }
 
-static bool is_telling(const struct fs_verdict *verdict, const struct climb *climb)
+static bool is_significant(const struct fs_verdict *verdict, const struct climb *climb)
 {
 	return climb->gain >= verdict->need || climb->span_ms >= LASTING_MS;
 }
@@ -94,16 +94,16 @@ static double pace_of(const struct fs_verdict *verdict)
 	double pace = 0;
 
 	FOR_EACH_GROUP(group, verdict)
-		if (is_telling(verdict, &group->climb))
+		if (is_significant(verdict, &group->climb))
 			greatest = MAX(greatest, group->climb.gain);
 	FOR_EACH_GROUP(group, verdict)
-		if (is_telling(verdict, &group->climb) &&
+		if (is_significant(verdict, &group->climb) &&
 		    group->climb.gain >= MIN(greatest / 4, verdict->need))
 			pace += group->climb.rate;
 	return pace;
 }
 
-void summary_complete(const struct inquiry *inquiry, struct fs_verdict *verdict,
+void summary_complete(const struct policy_context *context, struct fs_verdict *verdict,
 		      const struct group *cause, struct standing *dominant)
 {
 	FOR_EACH_GROUP(group, verdict)
@@ -111,7 +111,7 @@ void summary_complete(const struct inquiry *inquiry, struct fs_verdict *verdict,
 			if (member->standing)
 				member_show(verdict, group, member, cause);
 	FOR_EACH_POD(pod, verdict)
-		pod_show(inquiry, pod);
+		pod_show(context, pod);
 	if (dominant)
 		dominant->blame = BLAME_DOMINANT;
 	verdict->pace = pace_of(verdict);

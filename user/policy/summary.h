@@ -4,13 +4,13 @@
 #include "policy/ranking.h"
 
 /*
- * The group as the cause. For NULL there is none, and the main holder stands in: the last that was
+ * The group as the cause. For NULL there is none, and the main holder is named: the last that was
  * seen to gain 2% or as much as a cause needs, else the largest.
  */
 struct cause summary_cause(const struct fs_verdict *verdict, const struct group *group);
 
 /* Gives each holder its blame, and the verdict its pace. Either holder may be NULL. */
-void summary_complete(const struct inquiry *inquiry, struct fs_verdict *verdict,
+void summary_complete(const struct policy_context *context, struct fs_verdict *verdict,
 		      const struct group *cause, struct standing *dominant);
 
 /* Until only `threshold` is free, at the verdict's pace: 0 once it is crossed, or NEVER_MS. */

@@ -81,6 +81,7 @@ struct fixture {
 	struct kube_client client;
 	struct kube_events events;
 	struct evictor *evictor;
+	bool wants_taint;
 };
 
 static void fixture_open(struct fixture *f, bool enforce)
@@ -90,9 +91,8 @@ static void fixture_open(struct fixture *f, bool enforce)
 		&(struct actor){ "culprit", 300000, .past_gain = 300000,
 				 .pod.controller = { "apps/v1", "ReplicaSet", "web", "u" } });
 	sim_add(f->sim, &(struct actor){ "other", 70000, .past_gain = 70000 });
-	f->evictor = evictor_new(&(struct evictor_setup){ &f->sim->config, &f->sim->record, NULL,
-							  enforce, "node1", &f->client, &f->events,
-							  NULL });
+	f->evictor = evictor_new(
+		&(struct evictor_setup){ NULL, enforce, "node1", &f->client, &f->events, NULL });
 }
 
 static void fixture_close(struct fixture *f)
@@ -107,9 +107,19 @@ static void fixture_close(struct fixture *f)
 
 static void step(struct fixture *f)
 {
+	struct snapshot *snapshot = &f->sim->snapshot;
+	struct eviction_answer taken;
+	struct verdict verdict;
+
 	sim_advance(f->sim, SIM_TICK_MS);
 	sim_measure(f->sim);
-	assert_in_range(evictor_step(f->evictor, &f->sim->snapshot), 20, 1000);
+	while (evictor_take_answer(f->evictor, snapshot->now_ms, &taken))
+		departures_note_answer(&f->sim->record, &taken, snapshot->now_ms);
+	evictor_mark_asked(f->evictor, snapshot);
+	eviction_step(&f->sim->policy, snapshot, &verdict);
+	assert_in_range(evictor_act(f->evictor, snapshot, &verdict), 20, 1000);
+	f->wants_taint = verdict.wants_taint;
+	verdict_free(&verdict);
 }
 
 static void answer(struct fixture *f, int status, const char *body, unsigned retry_after_s)
@@ -234,7 +244,7 @@ static void an_eviction_is_one_request_and_three_events(void **state)
 							 "InodeEviction ReplicaSet/web\n"
 							 "InodeEviction Node/node1\n"
 							 "InodeEvictionHeld Node/node1\n");
-	assert_true(evictor_wants_taint(f.evictor));
+	assert_true(f.wants_taint);
 	fixture_close(&f);
 }
 

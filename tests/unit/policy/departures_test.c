@@ -2,10 +2,27 @@
 #include "check.h"
 #include "million_node.h"
 
+static struct eviction_answer ask_for_victim(struct sim *sim)
+{
+	const struct fs_verdict *verdict = sim_verdict(sim);
+
+	sim_actor(sim, verdict->victim->holder->id)->asked = true;
+	return departures_request(verdict);
+}
+
+static void reply(struct sim *sim, struct eviction_answer request, enum answer answer,
+		  uint64_t retry_ms)
+{
+	for (struct actor *actor = sim->actors; actor->name; actor++)
+		actor->asked &= actor->key != request.holder;
+	request.answer = answer;
+	request.retry_ms = retry_ms;
+	departures_note_answer(&sim->record, &request, sim->snapshot.now_ms);
+}
+
 static void an_unanswered_request_holds_up_no_fast_replica(void **state)
 {
 	struct sim *sim = *state;
-	struct request request;
 
 	sim_add(sim, &(struct actor){ "a", .rate = 20000,
 				      .pod.controller = { .kind = "Job", .name = "j" } });
@@ -14,7 +31,7 @@ static void an_unanswered_request_holds_up_no_fast_replica(void **state)
 	set_free(sim, 500000);
 	while (!sim_verdict(sim)->victim)
 		sim_advance(sim, SIM_TICK_MS);
-	eviction_note_request(&sim->policy, sim_verdict(sim), &request);
+	ask_for_victim(sim);
 	assert_string_equal(sim_verdict(sim)->victim->holder->id, "b");
 	assert_true(sim_verdict(sim)->freeze);
 	sim->config.horizon_ms = 0;
@@ -45,14 +62,14 @@ static void a_restart_at_any_moment_of_an_eviction_causes_no_second_one(void **s
 static void an_accepted_eviction_counts_before_the_watch_shows_it(void **state)
 {
 	struct sim *sim = *state;
-	struct request request;
+	struct eviction_answer request;
 
 	add_suspect(sim, "first", 300000);
 	add_suspect(sim, "second", 200000);
 	set_free(sim, 70000);
-	eviction_note_request(&sim->policy, sim_verdict(sim), &request);
+	request = ask_for_victim(sim);
 	assert_int_equal(sim_verdict(sim)->held, HELD_EVICTING);
-	eviction_note_answer(&sim->policy, &request, ANSWER_ACCEPTED, 0, sim->snapshot.now_ms);
+	reply(sim, request, ANSWER_ACCEPTED, 0);
 	sim_run(sim, RETURN_PATIENCE_MS);
 	assert_int_equal(sim_verdict(sim)->held, HELD_RECLAIMING);
 	assert_int_equal(sim->evictions, 0);
@@ -61,13 +78,13 @@ static void an_accepted_eviction_counts_before_the_watch_shows_it(void **state)
 static void a_fault_of_the_server_is_no_reason_to_try_another_pod(void **state)
 {
 	struct sim *sim = *state;
-	struct request request;
+	struct eviction_answer request;
 
 	sim_add(sim, &(struct actor){ "job", 100000, .pod.finished = true });
 	add_suspect(sim, "running", 200000);
 	set_free(sim, 70000);
-	eviction_note_request(&sim->policy, sim_verdict(sim), &request);
-	eviction_note_answer(&sim->policy, &request, ANSWER_UNSURE, 3000, sim->snapshot.now_ms);
+	request = ask_for_victim(sim);
+	reply(sim, request, ANSWER_UNSURE, 3000);
 	sim_run(sim, 2900);
 	assert_int_equal(sim_verdict(sim)->held, HELD_REFUSED);
 	sim_run(sim, 1000);

@@ -1,0 +1,182 @@
+#include "policy/climb.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "growth/series.h"
+#include "policy/groups.h"
+
+/* A workload piles up only if none of its pods has more than this part of the gain. */
+#define PILE_PODS 8
+
+/* Fewer new inodes than this may be chance. */
+#define LEAST_EVIDENCE 16
+
+static int gain_order(const void *left, const void *right)
+{
+	return ORDER(*(const double *)left, *(const double *)right);
+}
+
+/*
+ * The climb over one span: a gain that was steady, with a sixteenth of it in each quarter, and has
+ * not stopped, with 1/128 of it in the last sixteenth.
+ */
+static struct climb climb_over(const struct nt_series *series, uint64_t now_ms, double span_ms)
+{
+	double quarters[4], gain = 0, counted = 0, rate;
+
+	for (int i = 0; i < 4; i++) {
+		quarters[i] = series_gain(series, now_ms, span_ms * (i + 1) / 4) - gain;
+		gain += quarters[i];
+	}
+	if (series_gain(series, now_ms, span_ms / 16) < gain / 128)
+		return (struct climb){ 0 };
+	rate = (quarters[0] + quarters[1]) * 2000 / span_ms;
+	/* It may have begun within the first quarter. */
+	if (quarters[3] < quarters[2])
+		span_ms *= (3 + quarters[3] / quarters[2]) / 4;
+
+	qsort(quarters, 4, sizeof(*quarters), gain_order);
+	if (quarters[0] < gain / 16)
+		return (struct climb){ 0 };
+	/* Else data that was loaded once would count, in a pod that has since gained a trickle. */
+	for (int i = 0; i < 4; i++)
+		counted += MIN(quarters[i], 2 * quarters[1]);
+	return (struct climb){ (uint64_t)llround(counted), (uint64_t)llround(span_ms), rate };
+}
+
+static struct climb greater(struct climb a, struct climb b)
+{
+	return b.gain > a.gain ? b : a;
+}
+
+/* The largest of any span that ends now. Spans are a twelfth apart, so one fits every even leak. */
+static struct climb climb_of(const struct nt_series *series, uint64_t now_ms)
+{
+	/* A span with no change in its last sixteenth, or in its first half, cannot be one. */
+	int64_t least_ms = MAX(16 * (int64_t)excess(now_ms, series->at_ms), 4 * NT_TICK_MS);
+	double all = series_gain(series, now_ms, SERIES_REACH_MS);
+	int64_t span_ms = SERIES_REACH_MS;
+	struct climb best = { 0 };
+
+	while (span_ms >= least_ms && series_gain(series, now_ms, (double)span_ms / 2) == all)
+		span_ms /= 2;
+	for (span_ms = MIN(span_ms * 4 / 3, SERIES_REACH_MS); span_ms >= least_ms;
+	     span_ms -= span_ms / 12)
+		if (series_gain(series, now_ms, (double)span_ms) > (double)best.gain)
+			best = greater(best, climb_over(series, now_ms, (double)span_ms));
+	return best;
+}
+
+static struct climb at_most(struct climb climb, uint64_t most)
+{
+	if (climb.gain <= most)
+		return climb;
+	return (struct climb){ most, climb.span_ms,
+			       climb.rate * (double)most / (double)climb.gain };
+}
+
+static struct climb together(struct climb a, struct climb b)
+{
+	return (struct climb){ a.gain + b.gain, greater(a, b).span_ms, a.rate + b.rate };
+}
+
+/*
+ * Sets a member's climb, which is no more than it holds: the rest has passed to another owner.
+ *
+ * A past that no agent watched is a guess. Data loaded meanwhile looks like a steady gain, and a
+ * cache that turns over has the birth times of a leak. So a guessed climb counts only while the
+ * holder is seen to gain at half its pace or more and to free less than that, or once it has gained
+ * a sixteenth of the climb. While it is too early to tell, this returns how much the guess would
+ * add; else 0.
+ */
+static uint64_t member_measure(struct member *member, uint64_t now_ms)
+{
+	const struct nt_guess *guess = &member->track->guess;
+	struct climb guessed = at_most(climb_of(&member->track->series, now_ms), member->held);
+	double seen = (double)(member->track->series.gained - guess->gained);
+	double made = member->standing
+			      ? (double)excess(member->standing->holding->created, guess->created)
+			      : 0;
+	double evidence = MAX((double)guessed.gain / 1024, LEAST_EVIDENCE);
+	double half_pace = (double)guessed.gain * (double)excess(now_ms, guess->until_ms) /
+			   (double)MAX(guessed.span_ms, 1) / 2;
+	bool confirmed = seen >= MAX((double)guessed.gain / 16, evidence) ||
+			 (seen >= MAX(half_pace, evidence) && made - seen <= half_pace);
+	bool too_early = half_pace < evidence && made - seen <= MAX(half_pace, LEAST_EVIDENCE);
+	struct nt_series watched;
+
+	member->climb = guessed;
+	member->unconfirmed = guess_is_open(guess, now_ms) && !(guessed.gain && confirmed);
+	if (!member->unconfirmed)
+		return 0;
+	member_series(member, &watched);
+	member->climb = at_most(climb_of(&watched, now_ms), member->held);
+	return too_early ? excess(guessed.gain, member->climb.gain) : 0;
+}
+
+static uint64_t member_gain(const struct member *member, uint64_t now_ms, uint64_t span_ms)
+{
+	struct nt_series series;
+
+	member_series(member, &series);
+	return MIN((uint64_t)fmax(series_gain(&series, now_ms, (double)span_ms), 0), member->held);
+}
+
+/*
+ * A workload also leaks if its pods pile up, as jobs that hang do. Then what each has gained is its
+ * climb. A few replicas that loaded their data one after the other are no such pile.
+ */
+static void pile_measure(const struct group *group, const struct nt_series *sum, uint64_t now_ms)
+{
+	struct climb pile = climb_of(sum, now_ms);
+	uint64_t climbs = 0;
+
+	FOR_EACH_MEMBER(member, group) {
+		if (member_gain(member, now_ms, pile.span_ms) > pile.gain / PILE_PODS)
+			return;
+		climbs += member->climb.gain;
+	}
+	FOR_EACH_MEMBER(member, group)
+		if (climbs < pile.gain / 2)
+			member->climb =
+				greater(member->climb,
+					at_most(pile, member_gain(member, now_ms, pile.span_ms)));
+}
+
+/*
+ * Replicas' climbs are summed, up to what the workload has gained meanwhile with its ended pods:
+ * runners that replace each other gain nothing. A pod that we evicted leaves the sum, but its
+ * blame stays with the group until its room is back.
+ */
+void climb_measure(const struct fs_verdict *verdict, struct group *group)
+{
+	struct climb top = { 0 }, kept = { 0 }, evicted = { 0 };
+	struct nt_series sum;
+
+	FOR_EACH_MEMBER(member, group)
+		group->pending += member_measure(member, verdict->now_ms);
+	if (group->count > 1)
+		group_series(group, false, &sum);
+	if (group->count >= PILE_PODS)
+		pile_measure(group, &sum, verdict->now_ms);
+
+	FOR_EACH_MEMBER(member, group) {
+		member->blame = greater(member->climb, member_kept_blame(verdict, member));
+		if (member->evicted) {
+			evicted = together(evicted, member->blame);
+			continue;
+		}
+		top = greater(top, member->climb);
+		kept = together(kept, member_kept_blame(verdict, member));
+		group->climb = together(group->climb, member->climb);
+	}
+	group->climb.span_ms = top.span_ms;
+	if (group->count > 1) {
+		double net = series_gain(&sum, verdict->now_ms, 1.1 * (double)top.span_ms);
+
+		group->climb = at_most(group->climb, MAX((uint64_t)fmax(net, 0), top.gain));
+	}
+	group->evicted = evicted.gain;
+	group->blame = together(greater(group->climb, kept), evicted);
+}
