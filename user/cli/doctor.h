@@ -15,7 +15,7 @@ struct doctor {
 	const struct options *options;
 	unsigned failures;
 
-	/* What the first two groups have found, for the third. Zero where they failed. */
+	/* From the host and API checks, for the threshold check. Zero where they failed. */
 	struct snapshot filesystems; /* only `present` and `inodes` of each */
 	struct kubelet_endpoint kubelet;
 };

@@ -136,7 +136,7 @@ static void node_cpu(struct metric_family *family, const struct metric_subject *
 		family_real(family, NULL, report_cpu_ratio(node->report));
 }
 
-/* What is allocatable and not asked for is 0, so that a ratio of the two never has a gap. */
+/* Writes 0 for a resource that no pod requests, so that requested / allocatable has no gap. */
 static void node_requested(struct metric_family *family, const struct metric_subject *node)
 {
 	const struct resources *allocatable = node->report->allocatable;

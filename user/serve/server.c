@@ -74,6 +74,7 @@ static void client_release_page(struct server *server, struct http_client *clien
 	free(page);
 }
 
+/* Drops the oldest client. libmicrohttpd's own limit refuses the newest, which may be a probe. */
 static void limit_clients(struct server *server)
 {
 	struct http_client *client, *oldest = NULL;
@@ -89,6 +90,7 @@ static void limit_clients(struct server *server)
 		client_drop(oldest);
 }
 
+/* Drops the readers of the oldest pages, until the unsent bytes are within their limit. */
 static void limit_pages(struct server *server)
 {
 	struct http_client *client;
@@ -318,7 +320,7 @@ int server_open(int listen_fd, const struct route *routes, enum remote_pages rem
 {
 	struct server *server = xcalloc(1, sizeof(*server));
 	struct MHD_OptionItem limits[] = {
-		/* With room for the dropped, which count until they have been closed. */
+		/* Twice ours, because dropped clients count until they have been closed. */
 		{ MHD_OPTION_CONNECTION_LIMIT, 2 * SERVER_CLIENTS_MAX, NULL },
 		{ MHD_OPTION_CONNECTION_MEMORY_LIMIT, SERVER_REQUEST_MAX_BYTES, NULL },
 		{ MHD_OPTION_CONNECTION_TIMEOUT, SERVER_IDLE_TIMEOUT_S, NULL },
