@@ -8,11 +8,6 @@
 
 #define REPLACEMENT_CHARACTER 0xfffd
 
-size_t text_decode(const char *text, uint32_t *character)
-{
-	return (size_t)MAX(u8_strmbtouc(character, (const uint8_t *)text), 0);
-}
-
 /* Copies `text`, writing `mark` and two hex digits for each byte that is stray or unwanted. */
 static char *escape(const char *text, bool (*unwanted)(ucs4_t), const char *mark)
 {

@@ -6,9 +6,6 @@
 
 #include "base/buffer.h"
 
-/* Reads one character of a string. Returns its length in bytes, or 0 if it is not valid UTF-8. */
-size_t text_decode(const char *text, uint32_t *character);
-
 /*
  * Valid UTF-8, for JSON and metrics. A stray byte becomes U+FFFD and its value in two hex digits.
  * So do the bytes of a U+FFFD that was there already, which keeps distinct names distinct. All

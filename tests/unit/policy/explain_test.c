@@ -1,8 +1,9 @@
 #include "policy/explain.h"
 
-#include "base/text.h"
 #include "check.h"
+
 #include "inode_sim.h"
+#include <unistr.h>
 
 static const struct account_case {
 	const char *name;
@@ -82,7 +83,6 @@ static void long_names_leave_the_sentence_whole_and_valid(void **state)
 	const struct fs_verdict *verdict;
 	struct sentence words;
 	char name[3002] = "x";
-	uint32_t character;
 
 	(void)state;
 	for (size_t i = 1; i < sizeof(name) - 1; i++)
@@ -92,8 +92,7 @@ static void long_names_leave_the_sentence_whole_and_valid(void **state)
 	sim->snapshot.holders[0].fs[FS_NODE].largest_dir = name;
 	assert_non_null(strstr(explain_verdict(verdict, &words), "It holds 930000 inodes"));
 	assert_int_equal(words.text[strlen(words.text) - 1], '.');
-	for (const char *at = words.text; *at; at += text_decode(at, &character))
-		assert_int_not_equal(text_decode(at, &character), 0);
+	assert_null(u8_check((const uint8_t *)words.text, strlen(words.text)));
 	sim_free(sim);
 }
 
