@@ -27,12 +27,12 @@ void node_prepare(const char *type)
 void agent_open(void)
 {
 	struct error error;
-	int rc = ledger_open(&node.config, &node.ledger, &error);
+	int r = ledger_open(&node.config, &node.ledger, &error);
 
-	if (rc < 0)
+	if (r < 0)
 		print_error("%s\n", error.text);
-	errno = -rc;
-	MUST(rc);
+	errno = -r;
+	MUST(r);
 	record_init(&node.record);
 	record_load(&node.record, ledger_maps(node.ledger));
 }

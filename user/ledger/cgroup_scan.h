@@ -47,6 +47,8 @@ struct cgroup_orphans cgroup_scan_check_orphans(struct cgroup_scan *scan, uint64
 
 /* For a sweep: sets each orphan's slot in `heirs` to its heir's, or to 0 if none can be had. */
 void cgroup_scan_name_heirs(const struct cgroup_scan *scan, uint16_t *heirs, uint64_t now_ms);
+
+/* A sweep has ended, so a scan is due to fold the cgroups that it emptied. */
 void cgroup_scan_note_swept(struct cgroup_scan *scan, uint64_t now_ms);
 
 size_t cgroup_scan_count(const struct cgroup_scan *scan);

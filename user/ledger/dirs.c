@@ -224,7 +224,7 @@ static void start_adoption(struct dirs *dirs)
 	bool recent = false, needed = false;
 	struct owned_dir *dir;
 
-	/* New pods first and by themselves: theirs is cheap, and what it finds is growth. */
+	/* New pods go first, apart: only their processes are read, and the finds are growth. */
 	for (dir = dirs->table; dir; dir = dir->hh.next)
 		recent |= dir->phase == DIR_WALKED && dir->recent;
 	for (dir = dirs->table; dir; dir = dir->hh.next) {
@@ -296,7 +296,10 @@ void dirs_tick(struct dirs *dirs, bool searching, bool sweeping, uint64_t now_ms
 	dirs->seeded |= !dirs->old_unsettled || now_ms >= dirs->first_pass_ms + SETTLE_WAIT_MS;
 }
 
-/* A pod that has left keeps what is being deleted, but not a bare root or one that fills again. */
+/*
+ * Once its pod has left, a volume counts for it only while it is being emptied. If just its root
+ * is left, or it grows again, it may be in use by the next pod.
+ */
 static bool volume_is_vacated(const struct dirs *dirs, struct owned_dir *dir)
 {
 	uint64_t live = slot_live(&dir->slot, dir->fs), fewest = dir->fewest;

@@ -39,7 +39,7 @@ void known_pods_close(struct known_pods *pods)
 		pod_free(pods, pods->table);
 }
 
-static struct known_pod *pod_find(const struct known_pods *pods, const char *uid)
+struct known_pod *known_pod_find(const struct known_pods *pods, const char *uid)
 {
 	struct known_pod *pod;
 
@@ -47,16 +47,11 @@ static struct known_pod *pod_find(const struct known_pods *pods, const char *uid
 	return pod;
 }
 
-const struct known_pod *known_pod_find(const struct known_pods *pods, const char *uid)
-{
-	return pod_find(pods, uid);
-}
-
 /* Finds or adds the pod, and makes its search due. */
 static struct known_pod *pod_changed(struct known_pods *pods, struct account *account,
 				     uint64_t now_ms)
 {
-	struct known_pod *pod = pod_find(pods, account->id);
+	struct known_pod *pod = known_pod_find(pods, account->id);
 
 	if (!pod) {
 		pod = xcalloc(1, sizeof(*pod));
@@ -90,7 +85,7 @@ void known_pod_add_volume(struct known_pods *pods, struct account *account, cons
 
 char **known_pod_containers(const struct known_pods *pods, const char *uid, size_t *count)
 {
-	const struct known_pod *pod = pod_find(pods, uid);
+	const struct known_pod *pod = known_pod_find(pods, uid);
 	char **paths = NULL;
 
 	*count = 0;
@@ -219,7 +214,7 @@ static bool is_mounted_by_another(const struct known_pods *pods, const struct po
 void known_pods_take_found(struct known_pods *pods, const struct search_job *job, uint64_t now_ms)
 {
 	for (size_t i = 0; i < job->sought_count; i++) {
-		struct known_pod *pod = pod_find(pods, job->sought[i].uid);
+		struct known_pod *pod = known_pod_find(pods, job->sought[i].uid);
 
 		if (pod)
 			pod_take_found(pods, pod, &job->sought[i], now_ms);

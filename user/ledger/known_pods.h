@@ -36,7 +36,7 @@ struct known_pods {
 
 void known_pods_close(struct known_pods *pods);
 
-const struct known_pod *known_pod_find(const struct known_pods *pods, const char *uid);
+struct known_pod *known_pod_find(const struct known_pods *pods, const char *uid);
 
 /* The pod's own cgroup, or a container's. It `is_new` unless it was there before the agent. */
 void known_pod_add_cgroup(struct known_pods *pods, struct account *account, const char *path,

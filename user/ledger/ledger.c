@@ -374,7 +374,7 @@ struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detai
 	return snapshot;
 }
 
-/* It is done once, so not while more directories may be on their way. */
+/* Birth times are read only once, so not while more directories may be on their way. */
 void ledger_date(struct ledger *ledger)
 {
 	if (ledger->housekeeping_ms && !discovery_is_busy(&ledger->discovery))

@@ -53,7 +53,7 @@ struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detai
 
 /*
  * Call it once the record has observed a snapshot. If that wants birth times, they are read on the
- * worker, and a later snapshot brings them.
+ * walker, and a later snapshot brings them.
  */
 void ledger_date(struct ledger *ledger);
 

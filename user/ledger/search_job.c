@@ -52,7 +52,7 @@ static int find_layer(struct search_job *search, const struct sought_pod *pod,
 	return r;
 }
 
-/* A volume that was given a directory of the node's own must not swallow other pods'. */
+/* A volume at, say, /var/lib holds other pods' directories, and must not be claimed. */
 static bool holds_other_owners(struct search_job *search, const struct host_mount *volume)
 {
 	const char *folders[] = { search->pods_folder, search->logs_folder, search->layers_dir };

@@ -38,10 +38,10 @@ struct walk_job {
 	time_t started;	     /* this pass, by the wall clock */
 	uint64_t started_ms; /* and by the one that never jumps */
 	unsigned passes;
-	unsigned clean_passes,
-		sure_passes; /* in a row that found nothing; those of them with no doubt */
-	bool found;	     /* this pass gave an inode to the slot */
-	bool unsure;	     /* it missed a directory, which may only have been deleted */
+	unsigned clean_passes; /* in a row that found nothing */
+	unsigned sure_passes;  /* those of them that missed no directory */
+	bool found;	       /* this pass gave an inode to the slot */
+	bool unsure;	       /* it missed a directory, which may only have been deleted */
 	unsigned chases;
 	unsigned path_match; /* how many levels of the current path lead to the emptyDirs */
 };
@@ -74,7 +74,7 @@ static int open_to_read(int dir_fd, const char *name)
 	return path_open_here(dir_fd, name, O_RDONLY | O_DIRECTORY | O_NOATIME);
 }
 
-/* A directory whose name has gone may have another, and a whole tree below it. */
+/* A directory that has lost its name may have been renamed, so it is sought by its number. */
 static int chase_directory(struct walk_job *walk, int dir_fd, ino_t ino)
 {
 	bool listed = true;
@@ -91,7 +91,7 @@ static int chase_directory(struct walk_job *walk, int dir_fd, ino_t ino)
 		fd = listed ? open_to_read(dir_fd, entry->d_name) : -ENOENT;
 		if (fd >= 0)
 			return fd;
-		/* One that keeps slipping away is known to be missing. */
+		/* If it is renamed every time and has no owner yet, another pass is needed. */
 		walk->found |= listed && walk->chases == CHASES_PER_PASS &&
 			       call_owner_of(walk->calls, walk->dir.fs, ino) != walk->slot;
 	}

@@ -4,7 +4,10 @@
 #include "kernel/map_calls.h"
 #include "ledger/worker.h"
 
-/* The root must be `slot`'s already. For `recent` see call_take(); `batched_bytes`, tree_walk. */
+/*
+ * The root must belong to `slot` already. For `recent`, see call_take(), and for `batched_bytes`,
+ * struct tree_walk.
+ */
 struct worker_job *walk_job_new(const struct calls *calls, int host_fd, uint32_t slot,
 				const struct nt_dir *dir, bool recent, size_t *batched_bytes);
 
