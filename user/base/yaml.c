@@ -259,27 +259,17 @@ static int load_value(struct yaml_loader *loader, unsigned depth, json_t **out, 
 	return r;
 }
 
-/* From a document's start event to its end event. */
 static int load_document(struct yaml_loader *loader)
 {
 	const yaml_event_t *event = &loader->events.current;
-	bool in_braces;
 	int r = next_event(loader);
 
 	if (r < 0)
 		return r;
 	json_object_clear(loader->anchors);
-	in_braces = event->type == YAML_MAPPING_START_EVENT &&
-		    event->data.mapping_start.style == YAML_FLOW_MAPPING_STYLE;
 	if (event->type == YAML_SCALAR_EVENT && !event->data.scalar.length)
-		r = count_value(loader, 0, 0);
-	else
-		r = load_item(loader, 0, loader->file->documents);
-	r = r ?: next_event(loader);
-	/* kubectl and jq print several objects of JSON one after the other. */
-	if (r == 0 && in_braces && event->data.document_end.implicit)
-		yaml_events_allow_bare_document(&loader->events);
-	return r;
+		return count_value(loader, 0, 0);
+	return load_item(loader, 0, loader->file->documents);
 }
 
 int yaml_file_parse(const char *name, const void *bytes, size_t size, enum yaml_dialect dialect,

@@ -51,12 +51,26 @@ static void add_hint(struct yaml_events *events, bool after_empty)
 	error_set(&events->fault, 0, "%s%s", events->fault.text, hint.text);
 }
 
+/*
+ * kubectl and jq print JSON values in a row, with no "---" between them. libyaml has no option for
+ * that, so it is put back into the state in which it awaits a file's first document.
+ */
+static void allow_next_json(yaml_parser_t *parser)
+{
+	if (parser->token_available &&
+	    (parser->tokens.head->type == YAML_FLOW_MAPPING_START_TOKEN ||
+	     parser->tokens.head->type == YAML_FLOW_SEQUENCE_START_TOKEN))
+		parser->state = YAML_PARSE_IMPLICIT_DOCUMENT_START_STATE;
+}
+
 int yaml_events_next(struct yaml_events *events)
 {
 	const yaml_parser_t *parser = &events->parser;
 	bool after_empty =
 		events->current.type == YAML_SCALAR_EVENT && !events->current.data.scalar.length;
 
+	if (events->current.type == YAML_DOCUMENT_END_EVENT)
+		allow_next_json(&events->parser);
 	yaml_event_delete(&events->current);
 	if (yaml_parser_parse(&events->parser, &events->current))
 		return 0;
@@ -120,12 +134,6 @@ int yaml_events_open(struct yaml_events *events, const void *bytes, size_t size)
 		return error_set(&events->fault, -ENOMEM, "out of memory");
 	yaml_parser_set_input_string(&events->parser, bytes, size);
 	return 0;
-}
-
-/* libyaml has no call for this. It is the state in which it awaits a file's first document. */
-void yaml_events_allow_bare_document(struct yaml_events *events)
-{
-	events->parser.state = YAML_PARSE_IMPLICIT_DOCUMENT_START_STATE;
 }
 
 void yaml_events_close(struct yaml_events *events)

@@ -19,8 +19,4 @@ struct yaml_events {
 /* Both return 0 or -errno. `bytes` must outlive `events`. Close only what was opened. */
 int yaml_events_open(struct yaml_events *events, const void *bytes, size_t size);
 int yaml_events_next(struct yaml_events *events);
-
-/* At the end of a document: lets the next one start with no "---" before it. */
-void yaml_events_allow_bare_document(struct yaml_events *events);
-
 void yaml_events_close(struct yaml_events *events);

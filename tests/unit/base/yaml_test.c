@@ -86,6 +86,8 @@ static const struct yaml_case unreadable[] = {
 	  "f:2: found invalid Unicode character escape code; write the character itself" },
 	{ "a colon on the next line", BYTES("{\"a\"\n: 1}"),
 	  "a key needs its colon on the same line" },
+	{ "a key after the last brace", BYTES("{a: 1}\nb: 2"),
+	  "f:2: did not find expected <document start>" },
 	{ "text after the last key", BYTES("  a: 1\nb: 2"),
 	  "f:2: did not find expected <document start>" },
 };
