@@ -194,7 +194,10 @@ static int load_member(struct yaml_loader *loader, unsigned depth, json_t *objec
 	name = json_is_null(key) ? xstrdup("null") : yaml_to_text(key);
 	if (!name) /* YAML reads {{ x }} as a mapping whose key is a mapping */
 		return FAIL(loader, place.line, "a key must be text%s",
-			    json_is_object(key) ? "; if this is a template, render it first" : "");
+			    json_object_size(key) &&
+					    yaml_key_line(loader->file, object, NULL) == place.line
+				    ? "; if this is a template, render it first"
+				    : "");
 	if (loader->dialect == YAML_STRICT && json_object_get(own, name))
 		return FAIL(loader, place.line, "\"%.64s\" is already set on line %u", name,
 			    yaml_key_line(loader->file, object, name));

@@ -18,7 +18,7 @@ static unsigned line_at(const struct yaml_events *events, const char *place)
 }
 
 /* The usual reasons for a syntax error, which libyaml's own words do not give away. */
-static void add_hint(struct yaml_events *events, bool after_empty)
+static void add_hint(struct yaml_events *events, bool after_lone_key)
 {
 	AUTO(free_memory) char *text = xstrndup(events->bytes, events->size);
 	struct error hint = { "" };
@@ -45,7 +45,7 @@ static void add_hint(struct yaml_events *events, bool after_empty)
 		error_set(&hint, 0, "; if this is a template, render it first");
 	else if (skip_prefix(line, "```"))
 		error_set(&hint, 0, "; remove the Markdown fence");
-	else if (after_empty && strstr(events->fault.text, "expected ',' or '}'"))
+	else if (after_lone_key && strstr(events->fault.text, "expected ',' or '}'"))
 		error_set(&hint, 0,
 			  "; a key needs its colon on the same line, within 1024 characters");
 	error_set(&events->fault, 0, "%s%s", events->fault.text, hint.text);
@@ -66,10 +66,12 @@ static void allow_next_json(yaml_parser_t *parser)
 int yaml_events_next(struct yaml_events *events)
 {
 	const yaml_parser_t *parser = &events->parser;
-	bool after_empty =
-		events->current.type == YAML_SCALAR_EVENT && !events->current.data.scalar.length;
+	const yaml_event_t *last = &events->current;
+	/* libyaml makes up an empty value for a key whose colon it has not found. */
+	bool after_lone_key =
+		last->type == YAML_SCALAR_EVENT && last->start_mark.index == last->end_mark.index;
 
-	if (events->current.type == YAML_DOCUMENT_END_EVENT)
+	if (last->type == YAML_DOCUMENT_END_EVENT)
 		allow_next_json(&events->parser);
 	yaml_event_delete(&events->current);
 	if (yaml_parser_parse(&events->parser, &events->current))
@@ -88,7 +90,7 @@ int yaml_events_next(struct yaml_events *events)
 			  parser->context, parser->context_mark.line + 1);
 	else
 		error_set(&events->fault, 0, "%s", parser->problem ?: "out of memory");
-	add_hint(events, after_empty);
+	add_hint(events, after_lone_key);
 	return -EINVAL;
 }
 
