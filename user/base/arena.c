@@ -1,0 +1,63 @@
+#include "base/arena.h"
+
+#include "base/alloc.h"
+#include "base/buffer.h"
+#include "base/cleanup.h"
+
+#define MALLOC_OVERHEAD 16
+
+/* One allocation each, so that the sanitizers see its bounds. */
+struct arena_block {
+	struct arena_block *next;
+	_Alignas(max_align_t) char data[];
+};
+
+void *arena_alloc(struct arena *arena, size_t size)
+{
+	struct arena_block *block = xcalloc(1, sizeof(*block) + size);
+
+	block->next = arena->blocks;
+	arena->blocks = block;
+	arena->bytes += MALLOC_OVERHEAD + sizeof(*block) + size;
+	return block->data;
+}
+
+char *arena_strdup(struct arena *arena, const char *text)
+{
+	return text ? memcpy(arena_alloc(arena, strlen(text) + 1), text, strlen(text) + 1) : NULL;
+}
+
+char *arena_take(struct arena *arena, char *text)
+{
+	AUTO(free_memory) char *taken = text;
+
+	return arena_strdup(arena, taken);
+}
+
+char *arena_printf(struct arena *arena, const char *format, ...)
+{
+	struct buffer text = { 0 };
+	va_list args;
+
+	va_start(args, format);
+	buffer_vprintf(&text, format, args);
+	va_end(args);
+	return arena_take(arena, buffer_take(&text));
+}
+
+void *arena_grow(struct arena *arena, void *array, size_t count, size_t size)
+{
+	if (count & (count - 1)) /* the capacity is the next power of two */
+		return array;
+	return memcpy(arena_alloc(arena, MAX(2 * count, 1) * size), count ? array : "",
+		      count * size);
+}
+
+void arena_free(struct arena *arena)
+{
+	for (struct arena_block *block = arena->blocks, *next; block; block = next) {
+		next = block->next;
+		free(block);
+	}
+	*arena = (struct arena){ 0 };
+}
