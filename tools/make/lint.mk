@@ -10,7 +10,7 @@ TIDY_STAMPS := $(patsubst %.c,$(BUILD)/tidy/%.ok,$(filter %.c,$(C_FILES)))
 TIDY_NODES ?= 50000
 
 # Each is one test of `make test`.
-LINT_CHECKS := lint-format lint-shell lint-python docs-check manifest-check lint-tidy
+LINT_CHECKS := lint-format lint-shell lint-python lint-layers docs-check manifest-check lint-tidy
 
 .PHONY: lint $(LINT_CHECKS) format
 
@@ -20,6 +20,9 @@ lint-tidy: $(TIDY_STAMPS)
 
 lint-format:
 	$(Q)clang-format --dry-run --Werror $(C_FILES)
+
+lint-layers:
+	$(Q)python3 -B tools/check_layers.py
 
 lint-shell:
 	$(Q)shellcheck -x $(SHELL_FILES)
