@@ -1,4 +1,4 @@
-/* What is kept of a Node object. Strings are owned and never NULL: a missing one is empty. */
+/* What is kept of a Node object. Strings are never NULL: a missing one is empty. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,6 +16,7 @@ struct taint {
 };
 
 struct node {
+	struct arena arena; /* owns all that the rest points to */
 	char *name;
 	char *uid;
 	char *resource_version;

@@ -1,10 +1,11 @@
-/* What the agent keeps of a Pod object. Strings are owned, and NULL only where that is said. */
+/* What the agent keeps of a Pod object. Strings are NULL only where that is said. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/arena.h"
 #include "model/resources.h"
 
 enum qos_class {
@@ -18,6 +19,15 @@ struct label {
 	char *value;
 };
 
+/* NULL if there is no such label. */
+static inline const char *label_value(const struct label *labels, size_t count, const char *key)
+{
+	for (size_t i = 0; i < count; i++)
+		if (streq(labels[i].key, key))
+			return labels[i].value;
+	return NULL;
+}
+
 /*
  * The owner reference with `controller: true`. All NULL if there is none. Whoever makes a pod can
  * write any. The control plane corrects a false one only if it serves that `api_version`.
@@ -30,6 +40,7 @@ struct controller {
 };
 
 struct pod {
+	struct arena arena; /* owns all that the rest points to */
 	char *namespace;
 	char *name;
 	char *uid;
@@ -38,12 +49,10 @@ struct pod {
 	struct controller controller;
 	struct label *labels;
 	size_t label_count;
-	bool labels_unknown;	  /* they were too large to keep */
-	char *inode_limit;	  /* the annotation nodetally/inode-limit as written, or NULL */
-	char **ephemeral_volumes; /* the names of its generic ephemeral volumes */
-	size_t ephemeral_volume_count;
-	char **claims; /* the PersistentVolumeClaims that it names, and may write to */
-	size_t claim_count;
+	bool labels_unknown; /* they were too large to keep */
+	char *inode_limit;   /* the annotation nodetally/inode-limit as written, or NULL */
+	struct strings ephemeral_volumes; /* the names of its generic ephemeral volumes */
+	struct strings claims; /* the PersistentVolumeClaims that it names, and may write to */
 
 	int32_t priority;
 	enum qos_class qos;

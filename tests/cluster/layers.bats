@@ -21,7 +21,7 @@ refused() {
 
 @test "a folder may use only those that its row names" {
 	refused user/kube/client.c '#include "agent/agent.h"' 'kube/ may not use agent/'
-	refused include/model/pod.h '#include "base/log.h"' 'model/ may not use base/'
+	refused include/model/pod.h '#include "kube/view.h"' 'model/ may not use kube/'
 	refused user/base/log.c '#include "../cli/flags.h"' 'write FOLDER/NAME.h'
 	refused user/extra/new.c '' 'its folder has no row'
 }

@@ -17,7 +17,7 @@ static void check_pod(const struct incoming_pod *pod)
 	for (size_t i = 0; i < pod->requests.count; i++)
 		assert(pod->requests.items[i].amount >= 0);
 	resources_set(&room, "pods", 1);
-	resources_max(&room, &pod->requests);
+	resources_add(&room, &pod->requests);
 	node.allocatable = room;
 	reasons = fit_check(pod, &(struct node_info){ .node = node });
 	assert(!reasons.count ||

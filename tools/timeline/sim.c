@@ -338,7 +338,7 @@ static void request(struct sim *sim, const struct fs_verdict *verdict)
 	struct eviction_answer answer = departures_request(verdict);
 
 	actor->requests++;
-	answer.answer = refused ? ANSWER_BUDGET : ANSWER_ACCEPTED;
+	answer.kind = refused ? ANSWER_BUDGET : ANSWER_ACCEPTED;
 	answer.retry_ms = SIM_RETRY_MS;
 	departures_note_answer(&sim->record, &answer, sim->snapshot.now_ms);
 	if (refused)

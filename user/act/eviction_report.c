@@ -6,7 +6,6 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "kube/events.h"
-#include "policy/explain.h"
 #include "policy/levels.h"
 #include "policy/protection.h"
 
@@ -21,44 +20,24 @@ const char *eviction_result_name(enum eviction_result result)
 	return names[result];
 }
 
-static char *copy_or_null(const char *text)
-{
-	return text ? xstrdup(text) : NULL;
-}
-
 void eviction_case_open(struct eviction_case *eviction, const struct fs_verdict *verdict)
 {
 	const struct pod *pod = verdict->victim->holder->pod;
-	struct sentence account;
+	const struct controller *owner = &pod->controller;
+	struct arena *arena = &eviction->pod.arena;
 
-	*eviction = (struct eviction_case){
-		.trigger = verdict->trigger,
-		.grace_s = verdict->victim_grace_s,
-		.freeze = verdict->freeze,
-		.pod.host_uid = xstrdup(verdict->victim->holder->id),
-		.pod.namespace = xstrdup(pod->namespace),
-		.pod.name = xstrdup(pod->name),
-		.pod.uid = xstrdup(pod->uid),
-		.pod.controller.api_version = copy_or_null(pod->controller.api_version),
-		.pod.controller.kind = copy_or_null(pod->controller.kind),
-		.pod.controller.name = copy_or_null(pod->controller.name),
-		.pod.controller.uid = copy_or_null(pod->controller.uid),
-		.account = xstrdup(explain_verdict(verdict, &account)),
-	};
-}
-
-void eviction_case_close(struct eviction_case *eviction)
-{
-	free(eviction->pod.namespace);
-	free(eviction->pod.name);
-	free(eviction->pod.uid);
-	free(eviction->pod.host_uid);
-	free(eviction->pod.controller.api_version);
-	free(eviction->pod.controller.kind);
-	free(eviction->pod.controller.name);
-	free(eviction->pod.controller.uid);
-	free(eviction->account);
-	*eviction = (struct eviction_case){ 0 };
+	eviction->trigger = verdict->trigger;
+	eviction->freeze = verdict->freeze;
+	eviction->grace_s = verdict->victim_grace_s;
+	eviction->pod.host_uid = arena_strdup(arena, verdict->victim->holder->id);
+	eviction->pod.namespace = arena_strdup(arena, pod->namespace);
+	eviction->pod.name = arena_strdup(arena, pod->name);
+	eviction->pod.uid = arena_strdup(arena, pod->uid);
+	eviction->pod.controller = (struct controller){ arena_strdup(arena, owner->api_version),
+							arena_strdup(arena, owner->kind),
+							arena_strdup(arena, owner->name),
+							arena_strdup(arena, owner->uid) };
+	explain_verdict(verdict, &eviction->account);
 }
 
 static void emit_on_node(const struct eviction_reporter *reporter, enum event_type type,
@@ -219,7 +198,7 @@ void report_result(struct eviction_reporter *reporter, const struct eviction_cas
 	if (result == EVICTION_EVICTED) {
 		message = xasprintf("Evicted pod %s/%s (trigger %s, grace %" PRId64 "s): %s",
 				    pod->namespace, pod->name, trigger_name(eviction->trigger),
-				    eviction->grace_s, eviction->account);
+				    eviction->grace_s, eviction->account.text);
 		warn_everywhere(reporter, pod, "InodeEviction", message);
 	} else if (result == EVICTION_GONE) {
 		log_info("pod %s/%s was gone before it could be evicted", pod->namespace,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "act/notices.h"
-#include "model/verdict.h"
+#include "policy/explain.h"
 
 enum eviction_result {
 	EVICTION_EVICTED,  /* the API server accepted it */
@@ -33,11 +33,11 @@ struct eviction_case {
 	int64_t grace_s;
 	bool freeze;
 	struct pod pod; /* only the names, the UIDs and the controller */
-	char *account;
+	struct sentence account;
 };
 
+/* `eviction` starts zeroed. Free its pod's arena. */
 void eviction_case_open(struct eviction_case *eviction, const struct fs_verdict *verdict);
-void eviction_case_close(struct eviction_case *eviction);
 
 /* Pressure that begins or ends, evictions that are held, and settings that cannot work. */
 void report_verdict(struct eviction_reporter *reporter, const struct snapshot *snapshot,

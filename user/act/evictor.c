@@ -27,9 +27,7 @@ struct attempt {
 	struct eviction_case eviction;
 	struct kube_client *client;
 	struct kube_call *call; /* the eviction, then any lookup; NULL once the outcome is final */
-	enum eviction_outcome outcome;
-	uint64_t retry_after_ms;
-	char *detail; /* NULL until the eviction is answered */
+	char *detail;		/* NULL until the eviction is answered */
 };
 
 struct evictor {
@@ -42,15 +40,14 @@ struct evictor {
 };
 
 static const struct consequence {
-	enum answer answer;
 	enum eviction_result result;
 	uint64_t retry_ms;
 } consequences[] = {
-	[OUTCOME_ACCEPTED] = { ANSWER_ACCEPTED, EVICTION_EVICTED, 0 },
-	[OUTCOME_GONE] = { ANSWER_GONE, EVICTION_GONE, 0 },
-	[OUTCOME_BUDGET] = { ANSWER_BUDGET, EVICTION_BLOCKED, RETRY_BUDGET_MS },
-	[OUTCOME_DENIED] = { ANSWER_DENIED, EVICTION_FAILED, RETRY_DENIED_MS },
-	[OUTCOME_UNSURE] = { ANSWER_UNSURE, EVICTION_FAILED, RETRY_FAULT_FIRST_MS },
+	[ANSWER_ACCEPTED] = { EVICTION_EVICTED, 0 },
+	[ANSWER_GONE] = { EVICTION_GONE, 0 },
+	[ANSWER_BUDGET] = { EVICTION_BLOCKED, RETRY_BUDGET_MS },
+	[ANSWER_DENIED] = { EVICTION_FAILED, RETRY_DENIED_MS },
+	[ANSWER_UNSURE] = { EVICTION_FAILED, RETRY_FAULT_FIRST_MS },
 };
 
 struct evictor *evictor_new(const struct evictor_setup *setup)
@@ -68,7 +65,7 @@ static void attempt_free(struct evictor *evictor, struct attempt *attempt)
 {
 	LL_DELETE(evictor->attempts, attempt);
 	kube_cancel(attempt->call);
-	eviction_case_close(&attempt->eviction);
+	arena_free(&attempt->eviction.pod.arena);
 	free(attempt->detail);
 	free(attempt);
 }
@@ -89,7 +86,7 @@ static void on_lookup(void *context, const struct kube_reply *reply)
 
 	attempt->call = NULL;
 	if (kube_pod_is_gone(reply, &attempt->eviction.pod))
-		attempt->outcome = OUTCOME_GONE;
+		attempt->answer.kind = ANSWER_GONE;
 }
 
 static void on_reply(void *context, const struct kube_reply *reply)
@@ -97,8 +94,8 @@ static void on_reply(void *context, const struct kube_reply *reply)
 	struct attempt *attempt = context;
 
 	attempt->call = NULL;
-	attempt->outcome = kube_eviction_outcome(reply);
-	attempt->retry_after_ms = MIN((uint64_t)reply->retry_after_s * 1000, RETRY_AFTER_MAX_MS);
+	attempt->answer.kind = kube_eviction_answer(reply);
+	attempt->answer.retry_ms = MIN((uint64_t)reply->retry_after_s * 1000, RETRY_AFTER_MAX_MS);
 	attempt->detail = xstrdup(reply->message);
 	if (kube_eviction_needs_lookup(reply))
 		attempt->call = kube_lookup_pod(attempt->client, &attempt->eviction.pod, on_lookup,
@@ -124,7 +121,7 @@ bool evictor_take_answer(struct evictor *evictor, uint64_t now_ms, struct evicti
 
 	LL_FOREACH(evictor->attempts, attempt) {
 		/* At once, without waiting for the lookup that tells why. */
-		if (attempt->detail && attempt->outcome != OUTCOME_ACCEPTED)
+		if (attempt->detail && attempt->answer.kind != ANSWER_ACCEPTED)
 			frozen_pods_thaw(&evictor->frozen, attempt->eviction.pod.host_uid,
 					 "it was not evicted");
 		if (!attempt->call)
@@ -132,17 +129,16 @@ bool evictor_take_answer(struct evictor *evictor, uint64_t now_ms, struct evicti
 	}
 	if (!attempt)
 		return false;
-	consequence = &consequences[attempt->outcome];
+	consequence = &consequences[attempt->answer.kind];
 	eviction = &attempt->eviction;
 	retry_ms = consequence->retry_ms;
-	if (consequence->answer == ANSWER_UNSURE)
+	if (attempt->answer.kind == ANSWER_UNSURE)
 		retry_ms = MIN(MAX(retry_ms, 2 * evictor->fault_wait_ms), RETRY_FAULT_MAX_MS);
-	evictor->fault_wait_ms = consequence->answer == ANSWER_UNSURE ? retry_ms : 0;
+	evictor->fault_wait_ms = attempt->answer.kind == ANSWER_UNSURE ? retry_ms : 0;
 
 	*out = attempt->answer;
-	out->answer = consequence->answer;
-	out->retry_ms = MAX(retry_ms, attempt->retry_after_ms);
-	if (consequence->answer == ANSWER_ACCEPTED)
+	out->retry_ms = MAX(retry_ms, attempt->answer.retry_ms);
+	if (attempt->answer.kind == ANSWER_ACCEPTED)
 		victim_freeze(evictor, eviction, now_ms + RETURN_PATIENCE_MS,
 			      "the kubelet has not killed it");
 	evictor->counts.of[eviction->trigger][consequence->result]++;

@@ -46,14 +46,6 @@ char *xasprintf(const char *format, ...)
 	return checked(text);
 }
 
-void strings_add_once(char ***strings, size_t *count, const char *text)
-{
-	for (size_t i = 0; i < *count; i++)
-		if (streq((*strings)[i], text))
-			return;
-	*APPEND(*strings, *count) = xstrdup(text);
-}
-
 void strings_free(char **strings, size_t count)
 {
 	for (size_t i = 0; i < count; i++)

@@ -14,9 +14,6 @@ char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xstrndup(const char *text, size_t length) __attribute__((returns_nonnull));
 char *xasprintf(const char *format, ...) PRINTF(1, 2) __attribute__((returns_nonnull));
 
-/* Appends a copy of `text`, unless the array has it already. */
-void strings_add_once(char ***strings, size_t *count, const char *text);
-
 /* Frees each string, then the array. */
 void strings_free(char **strings, size_t count);
 

@@ -53,6 +53,25 @@ void *arena_grow(struct arena *arena, void *array, size_t count, size_t size)
 		      count * size);
 }
 
+void strings_add(struct arena *arena, struct strings *list, const char *text)
+{
+	*ARENA_APPEND(arena, list->items, list->count) = arena_strdup(arena, text);
+}
+
+void strings_add_once(struct arena *arena, struct strings *list, const char *text)
+{
+	if (!strings_have(list, text))
+		strings_add(arena, list, text);
+}
+
+bool strings_have(const struct strings *list, const char *text)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (streq(list->items[i], text))
+			return true;
+	return false;
+}
+
 void arena_free(struct arena *arena)
 {
 	for (struct arena_block *block = arena->blocks, *next; block; block = next) {

@@ -27,4 +27,14 @@ char *arena_take(struct arena *arena, char *text);
 void *arena_grow(struct arena *arena, void *array, size_t count, size_t size)
 	__attribute__((returns_nonnull));
 
+/* A list of strings in an arena. Start from { 0 }. */
+struct strings {
+	char **items;
+	size_t count;
+};
+
+void strings_add(struct arena *arena, struct strings *list, const char *text);
+void strings_add_once(struct arena *arena, struct strings *list, const char *text);
+bool strings_have(const struct strings *list, const char *text);
+
 void arena_free(struct arena *arena); /* leaves it empty; for AUTO too */

@@ -18,9 +18,9 @@ void admission_add_namespace(struct admission *admission, struct reader *reader,
 {
 	json_t *metadata = read_object(reader, json, "metadata");
 	struct namespace_info *namespace =
-		APPEND(admission->namespaces, admission->namespace_count);
+		ARENA_APPEND(reader->arena, admission->namespaces, admission->namespace_count);
 
-	namespace->name = xstrdup(read_string(reader, metadata, "name"));
+	namespace->name = read_copy(reader, metadata, "name");
 	namespace->labels = read_labels(reader, metadata, "labels", &namespace->label_count);
 	namespace->sets_placement = namespace_sets_placement(reader, metadata);
 }
@@ -34,8 +34,8 @@ void admission_add_limit_range(struct admission *admission, struct reader *reade
 
 	json_array_foreach(limits, i, limit)
 		if (read_member(limit, "defaultRequest"))
-			*APPEND(admission->limited, admission->limited_count) =
-				xstrdup(metadata_text(json, "namespace"));
+			strings_add(reader->arena, &admission->limited,
+				    metadata_text(json, "namespace"));
 }
 
 static bool rule_covers(struct reader *reader, const json_t *rule, const char *key,
@@ -80,10 +80,10 @@ static void read_webhook(struct reader *reader, const json_t *json, struct admis
 				webhook.sees_kinds |= 1U << (kind - workload_kinds);
 	if (!webhook.sees_pods && !webhook.sees_kinds)
 		return;
-	webhook.name = xstrdup(read_string(reader, json, "name"));
+	webhook.name = read_copy(reader, json, "name");
 	webhook.namespaces = selector_read(reader, json, "namespaceSelector");
 	webhook.pods = selector_read(reader, json, "objectSelector");
-	*APPEND(admission->webhooks, admission->webhook_count) = webhook;
+	*ARENA_APPEND(reader->arena, admission->webhooks, admission->webhook_count) = webhook;
 }
 
 void admission_add_webhooks(struct admission *admission, struct reader *reader, const json_t *json)
@@ -109,8 +109,7 @@ void admission_add_device_class(struct admission *admission, struct reader *read
 		read_string(reader, read_object(reader, json, "spec"), "extendedResourceName");
 
 	if (*name)
-		*APPEND(admission->device_resources, admission->device_resource_count) =
-			xstrdup(name);
+		strings_add(reader->arena, &admission->device_resources, name);
 }
 
 /* A workload's own labels are not read, so any may match the webhook's selector. */
@@ -118,21 +117,4 @@ bool webhook_may_see(const struct webhook *webhook, const struct incoming_pod *p
 {
 	return (webhook->sees_kinds & (1U << (pod->kind - workload_kinds))) ||
 	       (webhook->sees_pods && incoming_pod_matches(pod, &webhook->pods) != MATCH_NO);
-}
-
-void admission_free(struct admission *admission)
-{
-	for (size_t i = 0; i < admission->namespace_count; i++) {
-		free(admission->namespaces[i].name);
-		labels_free(admission->namespaces[i].labels, admission->namespaces[i].label_count);
-	}
-	free(admission->namespaces);
-	for (size_t i = 0; i < admission->webhook_count; i++) {
-		free(admission->webhooks[i].name);
-		selector_free(&admission->webhooks[i].namespaces);
-		selector_free(&admission->webhooks[i].pods);
-	}
-	free(admission->webhooks);
-	strings_free(admission->limited, admission->limited_count);
-	strings_free(admission->device_resources, admission->device_resource_count);
 }

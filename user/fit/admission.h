@@ -25,17 +25,15 @@ struct webhook {
 	unsigned sees_kinds; /* a bit for each of workload_kinds */
 };
 
-/* Start from { 0 }. */
+/* Start from { 0 }. What it holds is in the readers' arena. */
 struct admission {
 	struct namespace_info *namespaces;
 	size_t namespace_count;
-	char **limited; /* namespaces with a LimitRange for containers */
-	size_t limited_count;
+	struct strings limited; /* namespaces with a LimitRange for containers */
 	struct webhook *webhooks;
 	size_t webhook_count;
 	int64_t default_priority;
-	char **device_resources; /* extended resources that a DeviceClass supplies */
-	size_t device_resource_count;
+	struct strings device_resources; /* extended resources that a DeviceClass supplies */
 };
 
 /* Each takes in one object of its kind. */
@@ -48,7 +46,6 @@ void admission_add_priority_class(struct admission *admission, struct reader *re
 				  const json_t *json);
 void admission_add_device_class(struct admission *admission, struct reader *reader,
 				const json_t *json);
-void admission_free(struct admission *admission);
 
 /* Whether the metadata of a Namespace has one of the annotations above. */
 bool namespace_sets_placement(struct reader *reader, const json_t *metadata);

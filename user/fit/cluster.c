@@ -12,6 +12,7 @@
 
 /* On what is kept. 5,000 nodes with 30 labels each take about 20 MiB. */
 #define CLUSTER_MAX_BYTES (256 << 20)
+#define RESOURCE_BYTES	  40 /* beside its name */
 
 /* clang-format off */
 const struct cluster_source cluster_sources[CLUSTER_LISTS] = {
@@ -48,33 +49,9 @@ struct shared_term {
 	UT_hash_handle hh;
 };
 
-/* A string's share of the heap: its text, the allocator's header, and the pointer to it. */
-static size_t cost(const char *text)
+static bool is_too_large(const struct cluster *cluster)
 {
-	return strlen(text) + 40;
-}
-
-/* About what the strings of a JSON text come to, when each is kept by itself. */
-static size_t json_cost(const char *text)
-{
-	size_t bytes = cost(text);
-
-	for (const char *at = text; (at = strchr(at, ',')); at++)
-		bytes += 3 * cost("");
-	return bytes;
-}
-
-static size_t node_cost(const struct node *node)
-{
-	size_t bytes = cost(node->name) + cost(node->uid) + cost(node->resource_version);
-
-	for (size_t i = 0; i < node->label_count; i++)
-		bytes += cost(node->labels[i].key) + cost(node->labels[i].value);
-	for (size_t i = 0; i < node->taint_count; i++)
-		bytes += 4 * cost(node->taints[i].json);
-	for (size_t i = 0; i < node->allocatable.count; i++)
-		bytes += cost(node->allocatable.items[i].name);
-	return bytes;
+	return cluster->arena.bytes + cluster->bytes > CLUSTER_MAX_BYTES;
 }
 
 static struct node_info *node_info_for(struct cluster *cluster, const char *name)
@@ -83,10 +60,9 @@ static struct node_info *node_info_for(struct cluster *cluster, const char *name
 
 	HASH_FIND(hh, cluster->nodes, name, strlen(name), info);
 	if (!info) {
-		info = xcalloc(1, sizeof(*info));
-		info->name = xstrdup(name);
+		info = arena_alloc(&cluster->arena, sizeof(*info));
+		info->name = arena_strdup(&cluster->arena, name);
 		HASH_ADD_KEYPTR(hh, cluster->nodes, info->name, strlen(name), info);
-		cluster->bytes += sizeof(*info) + cost(name);
 	}
 	return info;
 }
@@ -116,7 +92,7 @@ static void add_node(struct cluster *cluster, struct reader *reader, json_t *jso
 	}
 	info->node = node;
 	cluster->node_count++;
-	cluster->bytes += node_cost(&node);
+	cluster->bytes += node.arena.bytes;
 }
 
 static const struct pod_term *term_for(struct cluster *cluster, struct reader *reader,
@@ -130,11 +106,10 @@ static const struct pod_term *term_for(struct cluster *cluster, struct reader *r
 		reader_fail(reader, json, NULL, "no memory to keep its anti-affinity");
 	HASH_FIND(hh, cluster->terms, id, strlen(id), entry);
 	if (!entry) {
-		entry = xcalloc(1, sizeof(*entry));
-		entry->id = TAKE(id);
+		entry = arena_alloc(&cluster->arena, sizeof(*entry));
+		entry->id = arena_strdup(&cluster->arena, id);
 		entry->term = pod_term_read(reader, json, namespace);
 		HASH_ADD_KEYPTR(hh, cluster->terms, entry->id, strlen(entry->id), entry);
-		cluster->bytes += sizeof(*entry) + cost(entry->id) + json_cost(entry->id);
 	}
 	return &entry->term;
 }
@@ -152,12 +127,13 @@ static void add_anti_affinity(struct cluster *cluster, struct reader *reader, co
 		struct anti_affinity *rule;
 
 		/* A missing selector matches no pod, and an empty one matches all. */
-		if (!read_member(term, "labelSelector") || cluster->bytes > CLUSTER_MAX_BYTES)
+		if (!read_member(term, "labelSelector") || is_too_large(cluster))
 			continue;
-		rule = APPEND(occupancy->anti_affinities, occupancy->anti_affinity_count);
+		rule = ARENA_APPEND(&cluster->arena, occupancy->anti_affinities,
+				    occupancy->anti_affinity_count);
 		rule->term = term_for(cluster, reader, term, namespace);
-		rule->pod = xasprintf("%.63s/%.253s", namespace, metadata_text(pod, "name"));
-		cluster->bytes += sizeof(*rule) + cost(rule->pod);
+		rule->pod = arena_printf(&cluster->arena, "%.63s/%.253s", namespace,
+					 metadata_text(pod, "name"));
 	}
 }
 
@@ -165,21 +141,18 @@ static void occupy(struct cluster *cluster, struct reader *reader, const json_t 
 		   const json_t *status, struct occupancy *occupancy)
 {
 	AUTO(demand_free) struct demand demand = demand_of_bound_pod(reader, spec, status);
-	AUTO(resources_free) struct resources requests = requests_of_pod(&demand);
-	struct host_ports *ports = &occupancy->ports;
-	size_t first_new_port = ports->count;
+	AUTO(arena_free) struct arena scratch = { 0 };
+	struct resources requests = requests_of_pod(&scratch, &demand);
 	int64_t priority = read_integer(reader, spec, "priority", 0);
 
 	for (size_t i = 0; i < requests.count; i++)
 		if (!resources_find(&occupancy->requests, requests.items[i].name))
-			cluster->bytes += cost(requests.items[i].name);
+			cluster->bytes += strlen(requests.items[i].name) + RESOURCE_BYTES;
 	resources_add(&occupancy->requests, &requests);
 	if (occupancy->requests.count > RESOURCES_MAX_NAMES)
 		reader_fail(reader, spec, NULL, "the pods of its node name more than %d resources",
 			    RESOURCES_MAX_NAMES);
-	host_ports_read(reader, spec, ports);
-	for (size_t i = first_new_port; i < ports->count; i++)
-		cluster->bytes += cost(ports->items[i].ip) + cost(ports->items[i].protocol);
+	host_ports_read(reader, spec, &occupancy->ports);
 	if (!occupancy->pods || priority < occupancy->lowest_priority)
 		occupancy->lowest_priority = priority;
 	occupancy->resizing |= demand.container_count > 1 &&
@@ -210,22 +183,18 @@ static void add_pod(struct cluster *cluster, struct reader *reader, const json_t
 
 int cluster_add(struct cluster *cluster, enum cluster_list list, json_t *json, struct error *error)
 {
-	struct reader reader = { .error = error };
+	struct reader reader = { .arena = &cluster->arena, .error = error };
 
-	if (list == LIST_NODES) {
+	if (list == LIST_NODES)
 		add_node(cluster, &reader, json);
-	} else if (list == LIST_PODS) {
+	else if (list == LIST_PODS)
 		add_pod(cluster, &reader, json);
-	} else {
-		AUTO(free_memory) char *text = json_dumps(json, JSON_COMPACT);
-
-		cluster->bytes += json_cost(text ?: "");
+	else
 		cluster_sources[list].add(&cluster->admission, &reader, json);
-	}
 	cluster->read[list] = true;
 	if (reader.status < 0)
 		return cluster_refuse(json, error->text, error);
-	if (cluster->bytes > CLUSTER_MAX_BYTES)
+	if (is_too_large(cluster))
 		return error_set(error, -E2BIG,
 				 "the cluster's nodes take more than the limit of %d MiB",
 				 CLUSTER_MAX_BYTES >> 20);
@@ -236,10 +205,6 @@ static void vacate(struct cluster *cluster, struct occupancy *occupancy)
 {
 	cluster->pod_count -= (size_t)occupancy->pods;
 	resources_free(&occupancy->requests);
-	host_ports_free(&occupancy->ports);
-	for (size_t i = 0; i < occupancy->anti_affinity_count; i++)
-		free(occupancy->anti_affinities[i].pod);
-	free(occupancy->anti_affinities);
 	*occupancy = (struct occupancy){ 0 };
 }
 
@@ -254,8 +219,6 @@ static void remove_node(struct cluster *cluster, struct node_info *info)
 	HASH_DEL(cluster->nodes, info);
 	vacate(cluster, &info->occupancy);
 	node_free(&info->node);
-	free(info->name);
-	free(info);
 }
 
 static int compare_nodes(const struct node_info *a, const struct node_info *b)
@@ -273,27 +236,13 @@ void cluster_finish(struct cluster *cluster)
 	HASH_SORT(cluster->nodes, compare_nodes);
 }
 
-static void terms_free(struct shared_term **terms)
-{
-	struct shared_term *entry = *terms, *next;
-
-	HASH_CLEAR(hh, *terms);
-	for (; entry; entry = next) {
-		next = entry->hh.next;
-		pod_term_free(&entry->term);
-		free(entry->id);
-		free(entry);
-	}
-}
-
 void cluster_free(struct cluster *cluster)
 {
 	struct node_info *info, *next;
 
 	HASH_ITER(hh, cluster->nodes, info, next)
 		remove_node(cluster, info);
-	terms_free(&cluster->terms);
-	admission_free(&cluster->admission);
-	free(cluster->context_namespace);
+	HASH_CLEAR(hh, cluster->terms);
+	arena_free(&cluster->arena);
 	*cluster = (struct cluster){ 0 };
 }

@@ -61,8 +61,9 @@ struct node_info {
 struct cluster {
 	struct node_info *nodes; /* after cluster_finish(): by name along hh.next */
 	size_t node_count;
-	size_t pod_count; /* bound and unfinished */
-	size_t bytes;
+	size_t pod_count;	   /* bound and unfinished */
+	struct arena arena;	   /* owns all but the Node objects and the sums of requests */
+	size_t bytes;		   /* about what those two take */
 	struct shared_term *terms; /* each distinct term of anti-affinity, once */
 	struct admission admission;
 	bool read[CLUSTER_LISTS];

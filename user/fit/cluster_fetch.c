@@ -62,15 +62,14 @@ int cluster_fetch(const char *kubeconfig, const char *context, struct cluster *c
 		  struct error *error)
 {
 	struct kube_client *client;
-	const char *context_namespace;
 	int r = kube_open_for_cli(kubeconfig, context, &client, error);
 
 	if (r < 0)
 		return r;
 	for (enum cluster_list list = 0; list < CLUSTER_LISTS && r == 0; list++)
 		r = fetch_list(client, list, cluster, error);
-	context_namespace = kube_credentials(client)->namespace;
-	cluster->context_namespace = context_namespace ? xstrdup(context_namespace) : NULL;
+	cluster->context_namespace =
+		arena_strdup(&cluster->arena, kube_credentials(client)->namespace);
 	kube_close(client);
 	cluster_finish(cluster);
 	return r;

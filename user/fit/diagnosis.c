@@ -17,15 +17,7 @@ struct topology_domain {
 
 static void note_unchecked(struct diagnosis *diagnosis, const char *what)
 {
-	strings_add_once(&diagnosis->unchecked, &diagnosis->unchecked_count, what);
-}
-
-static bool is_listed(char *const *names, size_t count, const char *name)
-{
-	for (size_t i = 0; i < count; i++)
-		if (streq(names[i], name))
-			return true;
-	return false;
+	strings_add_once(&diagnosis->arena, &diagnosis->unchecked, what);
 }
 
 static bool is_extended(const struct resource *request)
@@ -41,13 +33,12 @@ static void note_unread(struct diagnosis *diagnosis)
 	for (size_t i = 0; i < requests->count; i++)
 		wants_device |= is_extended(&requests->items[i]);
 	if (diagnosis->cluster->one_namespace)
-		*APPEND(diagnosis->unread, diagnosis->unread_count) =
-			xstrdup("pods of other namespaces");
+		strings_add(&diagnosis->arena, &diagnosis->unread, "pods of other namespaces");
 	for (enum cluster_list list = LIST_PODS + 1; list < CLUSTER_LISTS; list++)
 		if (!diagnosis->cluster->read[list] &&
 		    (list != LIST_DEVICE_CLASSES || wants_device))
-			*APPEND(diagnosis->unread, diagnosis->unread_count) =
-				xstrdup(cluster_sources[list].resource);
+			strings_add(&diagnosis->arena, &diagnosis->unread,
+				    cluster_sources[list].resource);
 }
 
 /* Only the label with its name is known, if the namespace was not read or is being relabeled. */
@@ -79,19 +70,18 @@ static void note_admission(struct diagnosis *diagnosis)
 	const struct admission *admission = &diagnosis->cluster->admission;
 	size_t named = 0;
 
-	if (is_listed(admission->limited, admission->limited_count, diagnosis->namespace))
+	if (strings_have(&admission->limited, diagnosis->namespace))
 		note_unchecked(diagnosis, "LimitRange");
 	if (diagnosis->namespace_info && diagnosis->namespace_info->sets_placement)
 		note_unchecked(diagnosis, UNCHECKED_ANNOTATIONS);
 	for (size_t i = 0; i < admission->webhook_count && named < MAX_NAMED_WEBHOOKS; i++) {
 		const struct webhook *webhook = &admission->webhooks[i];
-		AUTO(free_memory) char *text = NULL;
 
 		if (!webhook_may_see(webhook, diagnosis->pod) ||
 		    match_namespace(diagnosis, &webhook->namespaces) == MATCH_NO)
 			continue;
-		text = xasprintf("webhook %s", webhook->name);
-		note_unchecked(diagnosis, text);
+		note_unchecked(diagnosis,
+			       arena_printf(&diagnosis->arena, "webhook %s", webhook->name));
 		named++;
 	}
 }
@@ -106,7 +96,7 @@ static enum match match_term(struct diagnosis *diagnosis, const struct pod_term 
 		return MATCH_NO;
 	if (diagnosis->namespace_assumed && !everywhere)
 		note_unchecked(diagnosis, "metadata.namespace");
-	if (is_listed(term->namespaces, term->namespace_count, diagnosis->namespace))
+	if (strings_have(&term->namespaces, diagnosis->namespace))
 		by_namespace = MATCH_YES;
 	else if (term->has_namespace_selector)
 		by_namespace = match_namespace(diagnosis, &term->namespace_selector);
@@ -135,8 +125,8 @@ static void add_anti_affinity(struct diagnosis *diagnosis, const struct node *no
 		return;
 	domain = find_domain(diagnosis, key, value);
 	if (!domain) {
-		domain = xcalloc(1, sizeof(*domain));
-		domain->label = xasprintf("%s=%s", key, value);
+		domain = arena_alloc(&diagnosis->arena, sizeof(*domain));
+		domain->label = arena_printf(&diagnosis->arena, "%s=%s", key, value);
 		HASH_ADD_KEYPTR(hh, diagnosis->domains, domain->label, strlen(domain->label),
 				domain);
 	}
@@ -153,7 +143,8 @@ static void prefilter_node(struct diagnosis *diagnosis, const struct node_info *
 
 	for (size_t i = 0; i < pod->requests.count; i++)
 		if (resources_get(&info->node.allocatable, pod->requests.items[i].name))
-			resources_set(&diagnosis->advertised, pod->requests.items[i].name, 1);
+			strings_add_once(&diagnosis->arena, &diagnosis->advertised,
+					 pod->requests.items[i].name);
 	/* A pod that names its node skips the scheduler, and the kubelet knows no anti-affinity. */
 	for (size_t i = 0; i < info->occupancy.anti_affinity_count && !*pod->node_name; i++)
 		add_anti_affinity(diagnosis, &info->node, &info->occupancy.anti_affinities[i]);
@@ -174,8 +165,8 @@ struct diagnosis diagnosis_begin(const struct incoming_pod *pod, const struct cl
 	for (size_t i = 0; i < admission->namespace_count; i++)
 		if (streq(admission->namespaces[i].name, diagnosis.namespace))
 			diagnosis.namespace_info = &admission->namespaces[i];
-	for (size_t i = 0; i < pod->unchecked_count; i++)
-		note_unchecked(&diagnosis, pod->unchecked[i]);
+	for (size_t i = 0; i < pod->unchecked.count; i++)
+		note_unchecked(&diagnosis, pod->unchecked.items[i]);
 	note_admission(&diagnosis);
 	note_unread(&diagnosis);
 	for (const struct node_info *info = cluster->nodes; info; info = info->hh.next)
@@ -186,9 +177,8 @@ struct diagnosis diagnosis_begin(const struct incoming_pod *pod, const struct cl
 /* For what could change the answer on this node in particular. */
 static void note_here(struct diagnosis *diagnosis, struct fit_reasons *reasons, const char *what)
 {
-	AUTO(free_memory) char *note = xasprintf("not checked: %s", what);
-
-	strings_add_once(&reasons->notes, &reasons->note_count, note);
+	strings_add_once(&reasons->arena, &reasons->notes,
+			 arena_printf(&reasons->arena, "not checked: %s", what));
 	note_unchecked(diagnosis, what);
 }
 
@@ -202,9 +192,8 @@ static void check_anti_affinity(struct diagnosis *diagnosis, const struct node *
 			find_domain(diagnosis, node->labels[i].key, node->labels[i].value);
 
 		if (domain && domain->match == MATCH_YES)
-			*APPEND(reasons->items, reasons->count) =
-				xasprintf("anti-affinity of a bound pod: %s keeps it out of %s",
-					  domain->pod, domain->label);
+			FIT_REFUSE(reasons, "anti-affinity of a bound pod: %s keeps it out of %s",
+				   domain->pod, domain->label);
 		maybe |= domain && domain->match == MATCH_MAYBE;
 	}
 	if (maybe && !reasons->count)
@@ -222,9 +211,8 @@ static void note_devices(struct diagnosis *diagnosis, const struct node *node)
 
 		if (!is_extended(request) || resources_get(&node->allocatable, request->name))
 			continue;
-		if (resources_find(&diagnosis->advertised, request->name) &&
-		    !is_listed(admission->device_resources, admission->device_resource_count,
-			       request->name))
+		if (strings_have(&diagnosis->advertised, request->name) &&
+		    !strings_have(&admission->device_resources, request->name))
 			continue;
 		text = xasprintf("%s from DRA", request->name);
 		note_unchecked(diagnosis, text);
@@ -290,9 +278,10 @@ static void qualify_yes(struct diagnosis *diagnosis, const struct node *node,
 		const struct taint *taint = &node->taints[i];
 
 		if (streq(taint->effect, "PreferNoSchedule") && !fit_tolerates(pod, taint))
-			*APPEND(reasons->notes, reasons->note_count) =
-				xasprintf("the scheduler avoids it: soft taint %s%s%s", taint->key,
-					  *taint->value ? "=" : "", taint->value);
+			*ARENA_APPEND(&reasons->arena, reasons->notes.items, reasons->notes.count) =
+				arena_printf(&reasons->arena,
+					     "the scheduler avoids it: soft taint %s%s%s",
+					     taint->key, *taint->value ? "=" : "", taint->value);
 	}
 	if (scheduled && occupancy->nominated)
 		note_here(diagnosis, reasons, "room held for a preempting pod");
@@ -315,15 +304,6 @@ struct fit_reasons diagnosis_judge(struct diagnosis *diagnosis, const struct nod
 
 void diagnosis_free(struct diagnosis *diagnosis)
 {
-	struct topology_domain *domain = diagnosis->domains, *next;
-
 	HASH_CLEAR(hh, diagnosis->domains);
-	for (; domain; domain = next) {
-		next = domain->hh.next;
-		free(domain->label);
-		free(domain);
-	}
-	resources_free(&diagnosis->advertised);
-	strings_free(diagnosis->unchecked, diagnosis->unchecked_count);
-	strings_free(diagnosis->unread, diagnosis->unread_count);
+	arena_free(&diagnosis->arena);
 }

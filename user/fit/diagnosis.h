@@ -7,20 +7,19 @@
 #include "fit/filters.h"
 
 struct diagnosis {
+	struct arena arena;
 	const struct incoming_pod *pod;
 	const struct cluster *cluster;
 	const char *namespace;
 	bool namespace_assumed;			     /* neither the manifest nor a flag gives it */
 	const struct namespace_info *namespace_info; /* NULL if it was not read */
 	struct topology_domain *domains;	     /* where bound pods keep this one out */
-	struct resources advertised; /* of the pod's requests, those that some node has */
+	struct strings advertised; /* of the pod's requests, those that some node has */
 
 	/* Complete once every node has been judged. */
-	size_t feasible;  /* the nodes on which it fits */
-	char **unchecked; /* what is there, and was not evaluated */
-	size_t unchecked_count;
-	char **unread; /* the lists that might have held more of that */
-	size_t unread_count;
+	size_t feasible;	  /* the nodes on which it fits */
+	struct strings unchecked; /* what is there, and was not evaluated */
+	struct strings unread;	  /* the lists that might have held more of that */
 };
 
 /* `namespace` is for a pod whose manifest gives none, and may be NULL. */

@@ -7,11 +7,6 @@
 #include "base/cleanup.h"
 #include "policy/resource_math.h"
 
-static void refuse(struct fit_reasons *reasons, char *text)
-{
-	*APPEND(reasons->items, reasons->count) = text;
-}
-
 const char *node_label(const struct node *node, const char *key)
 {
 	return label_value(node->labels, node->label_count, key);
@@ -34,9 +29,9 @@ static void check_state_and_taints(const struct incoming_pod *pod, const struct 
 			!incoming_pod_tolerates(pod, TAINT_UNSCHEDULABLE, "", "NoSchedule");
 
 	if (cordoned)
-		refuse(reasons, xstrdup("cordoned"));
+		FIT_REFUSE(reasons, "cordoned");
 	if (unready)
-		refuse(reasons, xstrdup("not ready"));
+		FIT_REFUSE(reasons, "not ready");
 	for (size_t i = 0; i < node->taint_count; i++) {
 		const struct taint *taint = &node->taints[i];
 		bool hard = streq(taint->effect, "NoExecute") ||
@@ -45,9 +40,8 @@ static void check_state_and_taints(const struct incoming_pod *pod, const struct 
 				(unready && streq(taint->key, unready_key));
 
 		if (hard && !reported && !fit_tolerates(pod, taint))
-			refuse(reasons,
-			       xasprintf("untolerated taint: %s%s%s:%s", taint->key,
-					 *taint->value ? "=" : "", taint->value, taint->effect));
+			FIT_REFUSE(reasons, "untolerated taint: %s%s%s:%s", taint->key,
+				   *taint->value ? "=" : "", taint->value, taint->effect);
 	}
 }
 
@@ -59,8 +53,8 @@ static void check_selector(const struct incoming_pod *pod, const struct node *no
 		const char *value = node_label(node, wanted->key);
 
 		if (!value || !streq(value, wanted->value))
-			refuse(reasons, xasprintf("node selector: needs %s=%s, has %s", wanted->key,
-						  wanted->value, value ? value : "no such label"));
+			FIT_REFUSE(reasons, "node selector: needs %s=%s, has %s", wanted->key,
+				   wanted->value, value ? value : "no such label");
 	}
 }
 
@@ -75,8 +69,8 @@ static bool term_matches(const struct selector *term, const struct node *node, s
 		if (requirement_matches(requirement, value))
 			continue;
 		buffer_printf(why, "%s %s", requirement->key, requirement->op);
-		for (size_t j = 0; j < requirement->value_count; j++)
-			buffer_printf(why, "%c%s", j ? ',' : ' ', requirement->values[j]);
+		for (size_t j = 0; j < requirement->values.count; j++)
+			buffer_printf(why, "%c%s", j ? ',' : ' ', requirement->values.items[j]);
 		return false;
 	}
 	if (!term->count)
@@ -95,7 +89,7 @@ static void check_affinity(const struct incoming_pod *pod, const struct node *no
 			return;
 	}
 	if (pod->term_count)
-		refuse(reasons, buffer_take(&why));
+		FIT_REFUSE(reasons, "%s", why.data);
 }
 
 /* What the other pods may have left no room for: ports, the number of pods, and resources. */
@@ -108,13 +102,12 @@ static void check_room(const struct incoming_pod *pod, const struct node *node,
 		const struct host_port *port = &pod->ports.items[i];
 
 		if (host_ports_conflict(&occupancy->ports, port))
-			refuse(reasons,
-			       xasprintf("host port in use: %" PRId64 "/%s%s%s", port->number,
-					 port->protocol, *port->ip ? " on " : "", port->ip));
+			FIT_REFUSE(reasons, "host port in use: %" PRId64 "/%s%s%s", port->number,
+				   port->protocol, *port->ip ? " on " : "", port->ip);
 	}
 	if (occupancy->pods >= max_pods)
-		refuse(reasons, xasprintf("too many pods: has %" PRId64 " of %" PRId64,
-					  occupancy->pods, max_pods));
+		FIT_REFUSE(reasons, "too many pods: has %" PRId64 " of %" PRId64, occupancy->pods,
+			   max_pods);
 	for (size_t i = 0; i < pod->requests.count; i++) {
 		const char *name = pod->requests.items[i].name;
 		int64_t needed = pod->requests.items[i].amount;
@@ -124,11 +117,10 @@ static void check_room(const struct incoming_pod *pod, const struct node *node,
 		reasons->unresolvable |= needed > total;
 		/* A request of zero fits even where more than all has been promised. */
 		if (needed > MAX(left, 0))
-			refuse(reasons,
-			       xasprintf("insufficient %s: needs %s, has %s free of %s", name,
-					 resource_format(name, needed).text,
-					 resource_format_like(name, MAX(left, 0), needed).text,
-					 resource_format_like(name, total, needed).text));
+			FIT_REFUSE(reasons, "insufficient %s: needs %s, has %s free of %s", name,
+				   resource_format(name, needed).text,
+				   resource_format_like(name, MAX(left, 0), needed).text,
+				   resource_format_like(name, total, needed).text);
 	}
 }
 
@@ -138,7 +130,7 @@ struct fit_reasons fit_check(const struct incoming_pod *pod, const struct node_i
 	struct fit_reasons reasons = { 0 };
 
 	if (*pod->node_name && !streq(pod->node_name, node->name))
-		refuse(&reasons, xasprintf("node name: needs %s", pod->node_name));
+		FIT_REFUSE(&reasons, "node name: needs %s", pod->node_name);
 	check_state_and_taints(pod, node, &reasons);
 	check_selector(pod, node, &reasons);
 	check_affinity(pod, node, &reasons);
@@ -149,8 +141,7 @@ struct fit_reasons fit_check(const struct incoming_pod *pod, const struct node_i
 
 void fit_reasons_free(struct fit_reasons *reasons)
 {
-	strings_free(reasons->items, reasons->count);
-	strings_free(reasons->notes, reasons->note_count);
+	arena_free(&reasons->arena);
 }
 
 bool fit_keeps_running(const struct incoming_pod *pod, const struct node *node)

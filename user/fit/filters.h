@@ -5,12 +5,16 @@
 
 /* Each reason is a rule, such as "insufficient cpu", and may go on with ": " and the figures. */
 struct fit_reasons {
+	struct arena arena;
 	char **items;
 	size_t count;
-	bool unresolvable; /* one of them would hold on the empty node too */
-	char **notes;	   /* what qualifies the answer, from diagnosis_judge() */
-	size_t note_count;
+	bool unresolvable;    /* one of them would hold on the empty node too */
+	struct strings notes; /* what qualifies the answer, from diagnosis_judge() */
 };
+
+#define FIT_REFUSE(reasons, ...)                                                                   \
+	(*ARENA_APPEND(&(reasons)->arena, (reasons)->items, (reasons)->count) =                    \
+		 arena_printf(&(reasons)->arena, __VA_ARGS__))
 
 /* Every reason against the node. None means that the pod fits. */
 struct fit_reasons fit_check(const struct incoming_pod *pod, const struct node_info *info);

@@ -55,8 +55,8 @@ static void print_node(FILE *out, const char *name, int width, const struct fit_
 	fputs(reasons->count ? "  no" : "  yes", out);
 	for (size_t i = 0; i < reasons->count; i++)
 		print_inert(out, i ? "; " : "    ", reasons->items[i], 0);
-	for (size_t i = 0; i < reasons->note_count; i++)
-		print_inert(out, i || reasons->count ? "; " : "   ", reasons->notes[i], 0);
+	for (size_t i = 0; i < reasons->notes.count; i++)
+		print_inert(out, i || reasons->count ? "; " : "   ", reasons->notes.items[i], 0);
 	fputc('\n', out);
 }
 
@@ -73,8 +73,8 @@ static void print_summary(FILE *out, const struct diagnosis *diagnosis, json_t *
 		print_inert(out, "  ", rule, 0);
 		fputc('\n', out);
 	}
-	print_list(out, "Not checked: ", diagnosis->unchecked, diagnosis->unchecked_count);
-	print_list(out, "Not read: ", diagnosis->unread, diagnosis->unread_count);
+	print_list(out, "Not checked: ", diagnosis->unchecked.items, diagnosis->unchecked.count);
+	print_list(out, "Not read: ", diagnosis->unread.items, diagnosis->unread.count);
 }
 
 void fit_report_table(FILE *out, struct diagnosis *diagnosis)
@@ -148,11 +148,11 @@ void fit_report_json(FILE *out, struct diagnosis *diagnosis)
 			   json_pack("{s:o, s:b, s:o, s:o}", "name", string_of(info->name), "fits",
 				     !reasons.count, "reasons",
 				     strings_of(reasons.items, reasons.count), "notes",
-				     strings_of(reasons.notes, reasons.note_count)));
+				     strings_of(reasons.notes.items, reasons.notes.count)));
 	}
 	print_json(out, "\n  ],\n  \"unchecked\": ",
-		   strings_of(diagnosis->unchecked, diagnosis->unchecked_count));
-	print_json(out,
-		   ",\n  \"unread\": ", strings_of(diagnosis->unread, diagnosis->unread_count));
+		   strings_of(diagnosis->unchecked.items, diagnosis->unchecked.count));
+	print_json(out, ",\n  \"unread\": ",
+		   strings_of(diagnosis->unread.items, diagnosis->unread.count));
 	fputs("\n}\n", out);
 }

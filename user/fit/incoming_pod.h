@@ -19,7 +19,7 @@ struct toleration {
 	char *key, *op, *value, *effect;
 };
 
-/* Strings are owned and never NULL: a missing one is empty. */
+/* It lies in the reader's arena. Strings are never NULL: a missing one is empty. */
 struct incoming_pod {
 	/* From the manifest around its spec. */
 	char *title; /* "Deployment/web" */
@@ -41,21 +41,18 @@ struct incoming_pod {
 	size_t selector_count;
 	struct selector *terms; /* required node affinity: if there are any, one must match */
 	size_t term_count;
-	char **unchecked; /* its other constraints, by field name */
-	size_t unchecked_count;
+	struct strings unchecked; /* its other constraints, by field name */
 };
 
-/* `kind` is that of the workload. Free `pod` even if reading fails. */
+/* `kind` is that of the workload. */
 void incoming_pod_read(struct reader *reader, const char *kind, const json_t *spec,
 		       struct incoming_pod *pod);
 
 /* Notes a constraint that the filters do not look at, once. */
-void incoming_pod_note_unchecked(struct incoming_pod *pod, const char *field);
+void pod_note_unchecked(struct reader *reader, struct incoming_pod *pod, const char *field);
 
 bool incoming_pod_tolerates(const struct incoming_pod *pod, const char *key, const char *value,
 			    const char *effect);
 
 /* Maybe, if it depends on a label that the pod's controller will set. */
 enum match incoming_pod_matches(const struct incoming_pod *pod, const struct selector *selector);
-
-void incoming_pod_free(struct incoming_pod *pod);

@@ -53,7 +53,7 @@ static char *read_title(struct reader *reader, const json_t *object, const char 
 
 	if (!name)
 		name = yaml_to_text(read_member(metadata, "generateName"));
-	return name ? xasprintf("%.64s/%.253s", kind, name) : xasprintf("%.64s", kind);
+	return arena_printf(reader->arena, "%.64s%s%.253s", kind, name ? "/" : "", name ?: "");
 }
 
 /* The namespace is the workload's, and the labels are those beside the pod's spec. */
@@ -63,8 +63,10 @@ static void read_metadata(struct reader *reader, const json_t *object, struct in
 
 	for (const char *const *key = pod->kind->path; key[1]; key++)
 		template = read_member(template, *key);
-	pod->namespace = yaml_to_text(read_member(read_member(object, "metadata"), "namespace"))
-				 ?: xstrdup("");
+	pod->namespace =
+		arena_take(reader->arena,
+			   yaml_to_text(read_member(read_member(object, "metadata"), "namespace")))
+			?: "";
 	pod->labels = read_labels(reader, read_object(reader, template, "metadata"), "labels",
 				  &pod->label_count);
 }
@@ -102,12 +104,13 @@ static void read_other(struct reader *reader, json_t *object, const char *kind,
 			    kind);
 }
 
-static void note_others(const struct manifest *manifest, struct incoming_pod *pod)
+static void note_others(struct reader *reader, const struct manifest *manifest,
+			struct incoming_pod *pod)
 {
 	if (manifest->has_limit_range)
-		incoming_pod_note_unchecked(pod, "LimitRange");
+		pod_note_unchecked(reader, pod, "LimitRange");
 	if (manifest->annotates_namespace)
-		incoming_pod_note_unchecked(pod, UNCHECKED_ANNOTATIONS);
+		pod_note_unchecked(reader, pod, UNCHECKED_ANNOTATIONS);
 	pod->namespace_relabeled = manifest->labels_namespace;
 }
 
@@ -132,7 +135,7 @@ static void read_workload(struct reader *reader, json_t *object, const char *kin
 		reader_fail(reader, object, NULL, "more than %d workloads", MANIFEST_MAX_PODS);
 		return;
 	}
-	pod = APPEND(manifest->pods, manifest->count);
+	pod = ARENA_APPEND(reader->arena, manifest->pods, manifest->count);
 	pod->kind = workload;
 	pod->title = read_title(reader, object, kind);
 	spec = find_pod_spec(reader, object, pod);
@@ -144,9 +147,9 @@ static void read_workload(struct reader *reader, json_t *object, const char *kin
 	read_metadata(reader, object, pod);
 	incoming_pod_read(reader, kind, spec, pod);
 	if (json_array_size(read_member(read_member(object, "spec"), "volumeClaimTemplates")))
-		incoming_pod_note_unchecked(pod, "volumeClaimTemplates");
+		pod_note_unchecked(reader, pod, "volumeClaimTemplates");
 	if (!workload->name)
-		incoming_pod_note_unchecked(pod, "what its controller adds");
+		pod_note_unchecked(reader, pod, "what its controller adds");
 }
 
 /* Text before the first "---", such as the Pulled: and Digest: lines of `helm template`. */
@@ -204,7 +207,9 @@ int manifest_from_files(const struct yaml_file *const *files, size_t count, stru
 			struct error *error)
 {
 	struct manifest manifest = { 0 };
-	struct reader reader = { .warnings = &manifest.warnings, .error = error };
+	struct reader reader = { .warnings = &manifest.warnings,
+				 .arena = &manifest.arena,
+				 .error = error };
 	json_t *first = NULL;
 
 	for (size_t i = 0; i < count; i++) {
@@ -219,7 +224,7 @@ int manifest_from_files(const struct yaml_file *const *files, size_t count, stru
 			    "no Pod or workload with a pod template; the first kind is \"%.64s\"",
 			    read_string(&reader, first, "kind"));
 	for (size_t i = 0; i < manifest.count; i++)
-		note_others(&manifest, &manifest.pods[i]);
+		note_others(&reader, &manifest, &manifest.pods[i]);
 	if (reader.status < 0)
 		manifest_free(&manifest);
 	else
@@ -251,9 +256,5 @@ int manifest_load(const char *paths, bool stdin_taken, struct manifest *out, str
 
 void manifest_free(struct manifest *manifest)
 {
-	for (size_t i = 0; i < manifest->count; i++)
-		incoming_pod_free(&manifest->pods[i]);
-	free(manifest->pods);
-	strings_free(manifest->warnings.items, manifest->warnings.count);
-	*manifest = (struct manifest){ 0 };
+	arena_free(&manifest->arena);
 }

@@ -4,10 +4,11 @@
 #include "fit/incoming_pod.h"
 
 struct manifest {
+	struct arena arena; /* owns all that the rest points to */
 	struct incoming_pod *pods;
 	size_t count;						     /* at least 1 */
 	bool has_limit_range, labels_namespace, annotates_namespace; /* beside the workloads */
-	struct warnings warnings;
+	struct strings warnings;
 };
 
 /*

@@ -17,9 +17,9 @@ static void read_port(struct reader *reader, const json_t *json, bool host_netwo
 	if (number < 0 || number > UINT16_MAX)
 		reader_fail(reader, json, "hostPort", "a port must be from 1 to 65535");
 	else if (number)
-		*APPEND(ports->items, ports->count) = (struct host_port){
-			.ip = xstrdup(streq(ip, "0.0.0.0") ? "" : ip),
-			.protocol = xstrdup(*protocol ? protocol : "TCP"),
+		*ARENA_APPEND(reader->arena, ports->items, ports->count) = (struct host_port){
+			.ip = arena_strdup(reader->arena, streq(ip, "0.0.0.0") ? "" : ip),
+			.protocol = arena_strdup(reader->arena, *protocol ? protocol : "TCP"),
 			.number = number,
 		};
 }
@@ -58,14 +58,4 @@ bool host_ports_conflict(const struct host_ports *taken, const struct host_port 
 			return true;
 	}
 	return false;
-}
-
-void host_ports_free(struct host_ports *ports)
-{
-	for (size_t i = 0; i < ports->count; i++) {
-		free(ports->items[i].ip);
-		free(ports->items[i].protocol);
-	}
-	free(ports->items);
-	*ports = (struct host_ports){ 0 };
 }

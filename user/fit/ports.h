@@ -19,4 +19,3 @@ void host_ports_read(struct reader *reader, const json_t *spec, struct host_port
 
 /* Whether one of `taken` keeps a pod from having `wanted`. */
 bool host_ports_conflict(const struct host_ports *taken, const struct host_port *wanted);
-void host_ports_free(struct host_ports *ports);

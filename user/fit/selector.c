@@ -11,12 +11,11 @@ static void read_requirement(struct reader *reader, const json_t *json, struct r
 	const char *how = read_string(reader, json, "operator");
 	size_t count = json_array_size(values), i;
 
-	out->key = xstrdup(read_string(reader, json, "key"));
-	out->op = xstrdup(how);
+	out->key = read_copy(reader, json, "key");
+	out->op = arena_strdup(reader->arena, how);
 	json_array_foreach(values, i, value) {
 		if (json_is_string(value) || json_is_null(value))
-			*APPEND(out->values, out->value_count) =
-				xstrdup(json_string_value(value) ?: "");
+			strings_add(reader->arena, &out->values, json_string_value(value) ?: "");
 		else
 			reader_fail(reader, json, "values",
 				    "values must be strings; put each in quotes");
@@ -41,7 +40,8 @@ void selector_read_requirements(struct reader *reader, const json_t *json, bool 
 	size_t i;
 
 	json_array_foreach(list, i, item) {
-		struct requirement *requirement = APPEND(selector->requirements, selector->count);
+		struct requirement *requirement =
+			ARENA_APPEND(reader->arena, selector->requirements, selector->count);
 
 		requirement->on_name = on_name;
 		read_requirement(reader, item, requirement);
@@ -56,26 +56,15 @@ struct selector selector_read(struct reader *reader, const json_t *parent, const
 	const char *name;
 
 	json_object_foreach(labels, name, value) {
-		struct requirement *requirement = APPEND(selector.requirements, selector.count);
+		struct requirement *requirement =
+			ARENA_APPEND(reader->arena, selector.requirements, selector.count);
 
-		requirement->key = xstrdup(name);
-		requirement->op = xstrdup("In");
-		*APPEND(requirement->values, requirement->value_count) =
-			xstrdup(read_string(reader, labels, name));
+		requirement->key = arena_strdup(reader->arena, name);
+		requirement->op = "In";
+		strings_add(reader->arena, &requirement->values, read_string(reader, labels, name));
 	}
 	selector_read_requirements(reader, json, false, &selector);
 	return selector;
-}
-
-void selector_free(struct selector *selector)
-{
-	for (size_t i = 0; i < selector->count; i++) {
-		free(selector->requirements[i].key);
-		free(selector->requirements[i].op);
-		strings_free(selector->requirements[i].values,
-			     selector->requirements[i].value_count);
-	}
-	free(selector->requirements);
 }
 
 /* matchLabelKeys needs no reading: the API server has merged it into the labelSelector. */
@@ -86,32 +75,15 @@ struct pod_term pod_term_read(struct reader *reader, const json_t *json, const c
 		.pods = selector_read(reader, json, "labelSelector"),
 		.has_namespace_selector = read_member(json, "namespaceSelector"),
 		.namespace_selector = selector_read(reader, json, "namespaceSelector"),
-		.topology_key = xstrdup(read_string(reader, json, "topologyKey")),
+		.topology_key = read_copy(reader, json, "topologyKey"),
 	};
 	size_t i;
 
 	json_array_foreach(names, i, name)
-		*APPEND(term.namespaces, term.namespace_count) =
-			xstrdup(json_string_value(name) ?: "");
-	if (!term.namespace_count && !term.has_namespace_selector)
-		*APPEND(term.namespaces, term.namespace_count) = xstrdup(namespace);
+		strings_add(reader->arena, &term.namespaces, json_string_value(name) ?: "");
+	if (!term.namespaces.count && !term.has_namespace_selector)
+		strings_add(reader->arena, &term.namespaces, namespace);
 	return term;
-}
-
-void pod_term_free(struct pod_term *term)
-{
-	selector_free(&term->pods);
-	selector_free(&term->namespace_selector);
-	strings_free(term->namespaces, term->namespace_count);
-	free(term->topology_key);
-}
-
-const char *label_value(const struct label *labels, size_t count, const char *key)
-{
-	for (size_t i = 0; i < count; i++)
-		if (streq(labels[i].key, key))
-			return labels[i].value;
-	return NULL;
 }
 
 static bool parse_integer(const char *text, long long *out)
@@ -127,10 +99,8 @@ bool requirement_matches(const struct requirement *requirement, const char *valu
 {
 	const char *how = requirement->op;
 	long long have, bound;
-	bool listed = false;
+	bool listed = value && strings_have(&requirement->values, value);
 
-	for (size_t i = 0; value && i < requirement->value_count; i++)
-		listed |= streq(requirement->values[i], value);
 	if (streq(how, "In"))
 		return listed;
 	if (streq(how, "NotIn"))
@@ -139,8 +109,8 @@ bool requirement_matches(const struct requirement *requirement, const char *valu
 		return value != NULL;
 	if (streq(how, "DoesNotExist"))
 		return value == NULL;
-	if (!value || requirement->value_count != 1 || !parse_integer(value, &have) ||
-	    !parse_integer(requirement->values[0], &bound))
+	if (!value || requirement->values.count != 1 || !parse_integer(value, &have) ||
+	    !parse_integer(requirement->values.items[0], &bound))
 		return false;
 	return streq(how, "Gt") ? have > bound : have < bound;
 }

@@ -1,4 +1,4 @@
-/* Node selector terms and label selectors. Free what they fill even if reading fails. */
+/* Node selector terms and label selectors. They are read into the reader's arena. */
 #pragma once
 
 #include "kube/reader.h"
@@ -9,8 +9,7 @@ struct requirement {
 	bool on_name; /* matchFields: tests the node's name, not a label */
 	char *key;
 	char *op;
-	char **values;
-	size_t value_count;
+	struct strings values;
 };
 
 /* Matches what meets all its requirements. With none, it matches any labels but no node. */
@@ -22,8 +21,8 @@ struct selector {
 /* A term of a pod's required anti-affinity. */
 struct pod_term {
 	struct selector pods;
-	char **namespaces; /* the pod's own, if the term names none and has no selector for them */
-	size_t namespace_count;
+	struct strings
+		namespaces; /* the pod's own, if the term names none and has no selector for them */
 	bool has_namespace_selector;
 	struct selector namespace_selector;
 	char *topology_key;
@@ -42,14 +41,9 @@ void selector_read_requirements(struct reader *reader, const json_t *json, bool 
 
 /* The label selector at `key`: matchLabels and matchExpressions. A missing one is empty. */
 struct selector selector_read(struct reader *reader, const json_t *parent, const char *key);
-void selector_free(struct selector *selector);
 
 /* `namespace` is that of the pod which has the term. */
 struct pod_term pod_term_read(struct reader *reader, const json_t *json, const char *namespace);
-void pod_term_free(struct pod_term *term);
-
-/* NULL if there is no such label. */
-const char *label_value(const struct label *labels, size_t count, const char *key);
 
 /* `value` is NULL for a missing label. */
 bool requirement_matches(const struct requirement *requirement, const char *value);

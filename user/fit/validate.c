@@ -226,10 +226,10 @@ static void check_key(struct reader *reader, const json_t *json, const char *key
 	else if (meant)
 		reader_fail(reader, json, key, "%s has no field \"%s\"; did you mean \"%s\"?",
 			    shape->name, key, meant);
-	else if (pod->unchecked_count >= MAX_UNKNOWN_KEYS || strpbrk(key, " :=") || !*key)
+	else if (pod->unchecked.count >= MAX_UNKNOWN_KEYS || strpbrk(key, " :=") || !*key)
 		reader_fail(reader, json, key, "%s has no field \"%.64s\"", shape->name, key);
 	else
-		incoming_pod_note_unchecked(pod, key);
+		pod_note_unchecked(reader, pod, key);
 }
 
 static void check_choice(struct reader *reader, const json_t *json, const char *key,
@@ -258,7 +258,7 @@ static void check_entries(struct reader *reader, json_t *json, const char *key,
 				    name);
 		reader_warn(reader, read_member(json, key), name,
 			    "%.100s has no value, and is left out as by kubectl apply", name);
-		incoming_pod_note_unchecked(pod, "keys with no value");
+		pod_note_unchecked(reader, pod, "keys with no value");
 	}
 }
 

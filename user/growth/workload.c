@@ -3,14 +3,6 @@
 #include "base/hash.h"
 #include "base/util.h"
 
-static const char *label_value(const struct pod *pod, const char *key)
-{
-	for (size_t i = 0; i < pod->label_count; i++)
-		if (streq(pod->labels[i].key, key))
-			return pod->labels[i].value;
-	return NULL;
-}
-
 /* A CronJob ends a Job's name with the minutes since 1970. A date, such as 20270131, is lower. */
 static bool is_schedule_time(const char *text)
 {
@@ -26,7 +18,7 @@ struct workload workload_of(const struct pod *pod)
 	if (!kind || pod->mirror)
 		return (struct workload){ 0 };
 	if (dash && streq(kind, "ReplicaSet") &&
-	    streq(dash + 1, label_value(pod, "pod-template-hash") ?: "-"))
+	    streq(dash + 1, label_value(pod->labels, pod->label_count, "pod-template-hash") ?: "-"))
 		return (struct workload){ "Deployment", name, (size_t)(dash - name) };
 	if (dash && streq(kind, "Job") && is_schedule_time(dash + 1))
 		return (struct workload){ "CronJob", name, (size_t)(dash - name) };

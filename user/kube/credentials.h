@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/arena.h"
 #include "base/error.h"
 
 #define SERVICE_ACCOUNT_DIR "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -18,8 +19,9 @@ struct exec_plugin {
 	bool interactive; /* may use our terminal to ask the user */
 };
 
-/* Every string is owned, and NULL if unset. Paths are absolute; `_data` is PEM text. */
+/* A string is NULL if unset. Paths are absolute; `_data` is PEM text. */
 struct credentials {
+	struct arena arena; /* owns all but `as_extra` */
 	char *source; /* for messages: "in-cluster service account", or "context NAME of FILE" */
 	char *server;
 	char *tls_server_name;

@@ -44,14 +44,9 @@ const struct json_field node_fields[] = {
 };
 /* clang-format on */
 
-static char *copy_string(struct reader *reader, const json_t *parent, const char *key)
-{
-	return xstrdup(read_string(reader, parent, key));
-}
-
 static char *copy_required(struct reader *reader, const json_t *metadata, const char *key)
 {
-	char *text = copy_string(reader, metadata, key);
+	char *text = read_copy(reader, metadata, key);
 
 	if (!*text)
 		reader_fail(reader, metadata, key, "metadata.%s is missing", key);
@@ -79,10 +74,10 @@ static struct controller read_controller(struct reader *reader, const json_t *me
 	json_array_foreach(owners, i, owner) {
 		if (read_bool(reader, owner, "controller") && !has_nul(owner))
 			return (struct controller){
-				.api_version = copy_string(reader, owner, "apiVersion"),
-				.kind = copy_string(reader, owner, "kind"),
-				.name = copy_string(reader, owner, "name"),
-				.uid = copy_string(reader, owner, "uid"),
+				.api_version = read_copy(reader, owner, "apiVersion"),
+				.kind = read_copy(reader, owner, "kind"),
+				.name = read_copy(reader, owner, "name"),
+				.uid = read_copy(reader, owner, "uid"),
 			};
 	}
 	return (struct controller){ 0 };
@@ -95,12 +90,12 @@ static void read_pod_metadata(struct reader *reader, const json_t *metadata, str
 	pod->name = copy_required(reader, metadata, "name");
 	pod->namespace = copy_required(reader, metadata, "namespace");
 	pod->uid = copy_required(reader, metadata, "uid");
-	pod->resource_version = copy_string(reader, metadata, "resourceVersion");
+	pod->resource_version = read_copy(reader, metadata, "resourceVersion");
 	pod->controller = read_controller(reader, metadata);
 	pod->labels = read_labels(reader, metadata, "labels", &pod->label_count);
 	pod->terminating = read_member(metadata, "deletionTimestamp") != NULL;
 	if (read_member(annotations, INODE_LIMIT_ANNOTATION))
-		pod->inode_limit = copy_string(reader, annotations, INODE_LIMIT_ANNOTATION);
+		pod->inode_limit = read_copy(reader, annotations, INODE_LIMIT_ANNOTATION);
 }
 
 /*
@@ -115,7 +110,7 @@ static void read_mirror(struct reader *reader, const json_t *metadata, const jso
 	const char *hash = read_string(reader, annotations, MIRROR_ANNOTATION);
 
 	pod->mirror = *hash && read_member(status, "startTime");
-	pod->host_uid = xstrdup(pod->mirror ? hash : pod->uid);
+	pod->host_uid = arena_strdup(reader->arena, pod->mirror ? hash : pod->uid);
 }
 
 static void read_volumes(struct reader *reader, const json_t *spec, struct pod *pod)
@@ -127,11 +122,11 @@ static void read_volumes(struct reader *reader, const json_t *spec, struct pod *
 		json_t *source = read_object(reader, volume, "persistentVolumeClaim");
 
 		if (source && !json_is_true(read_member(source, "readOnly")))
-			*APPEND(pod->claims, pod->claim_count) =
-				copy_string(reader, source, "claimName");
+			strings_add(reader->arena, &pod->claims,
+				    read_string(reader, source, "claimName"));
 		if (read_member(volume, "ephemeral"))
-			*APPEND(pod->ephemeral_volumes, pod->ephemeral_volume_count) =
-				copy_string(reader, volume, "name");
+			strings_add(reader->arena, &pod->ephemeral_volumes,
+				    read_string(reader, volume, "name"));
 	}
 }
 
@@ -146,14 +141,14 @@ static enum qos_class read_qos(struct reader *reader, const json_t *status)
 
 int pod_from_json(json_t *json, struct pod *out, struct error *error)
 {
-	struct reader reader = { .error = error };
+	struct pod pod = { 0 };
+	struct reader reader = { .arena = &pod.arena, .error = error };
 	json_t *metadata = read_object(&reader, json, "metadata");
 	json_t *spec = read_object(&reader, json, "spec");
 	json_t *status = read_object(&reader, json, "status");
 	json_t *disruption = read_condition(&reader, status, "DisruptionTarget");
 	AUTO(demand_free) struct demand demand = demand_of_bound_pod(&reader, spec, status);
 	int64_t priority = read_integer(&reader, spec, "priority", 0);
-	struct pod pod = { 0 };
 
 	read_pod_metadata(&reader, metadata, &pod);
 	read_mirror(&reader, metadata, status, &pod);
@@ -164,7 +159,7 @@ int pod_from_json(json_t *json, struct pod *out, struct error *error)
 	pod.disrupted = streq(read_string(&reader, disruption, "status"), "True");
 	pod.grace_s = read_integer(&reader, spec, "terminationGracePeriodSeconds", DEFAULT_GRACE_S);
 	pod.grace_s = read_integer(&reader, metadata, "deletionGracePeriodSeconds", pod.grace_s);
-	pod.requests = requests_of_pod(&demand);
+	pod.requests = requests_of_pod(&pod.arena, &demand);
 
 	if (reader.status < 0)
 		pod_free(&pod);
@@ -198,53 +193,9 @@ int pod_from_trimmed_json(json_t *json, struct pod *out, struct error *error)
 	return r;
 }
 
-static size_t text_bytes(const char *text)
-{
-	const size_t malloc_overhead = 32;
-
-	return text ? strlen(text) + malloc_overhead : 0;
-}
-
-size_t pod_bytes(const struct pod *pod)
-{
-	const struct controller *owner = &pod->controller;
-	const char *const texts[] = { pod->namespace,	  pod->name,
-				      pod->uid,		  pod->resource_version,
-				      pod->host_uid,	  pod->inode_limit,
-				      owner->api_version, owner->kind,
-				      owner->name,	  owner->uid };
-	size_t bytes = sizeof(*pod);
-
-	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
-		bytes += text_bytes(texts[i]);
-	for (size_t i = 0; i < pod->label_count; i++)
-		bytes += sizeof(*pod->labels) + text_bytes(pod->labels[i].key) +
-			 text_bytes(pod->labels[i].value);
-	for (size_t i = 0; i < pod->ephemeral_volume_count; i++)
-		bytes += sizeof(char *) + text_bytes(pod->ephemeral_volumes[i]);
-	for (size_t i = 0; i < pod->claim_count; i++)
-		bytes += sizeof(char *) + text_bytes(pod->claims[i]);
-	for (size_t i = 0; i < pod->requests.count; i++)
-		bytes += sizeof(*pod->requests.items) + text_bytes(pod->requests.items[i].name);
-	return bytes;
-}
-
 void pod_free(struct pod *pod)
 {
-	free(pod->namespace);
-	free(pod->name);
-	free(pod->uid);
-	free(pod->resource_version);
-	free(pod->host_uid);
-	free(pod->controller.api_version);
-	free(pod->controller.kind);
-	free(pod->controller.name);
-	free(pod->controller.uid);
-	free(pod->inode_limit);
-	strings_free(pod->ephemeral_volumes, pod->ephemeral_volume_count);
-	strings_free(pod->claims, pod->claim_count);
-	labels_free(pod->labels, pod->label_count);
-	resources_free(&pod->requests);
+	arena_free(&pod->arena);
 	*pod = (struct pod){ 0 };
 }
 
@@ -254,12 +205,12 @@ static void read_taints(struct reader *reader, const json_t *spec, struct node *
 	size_t i;
 
 	json_array_foreach(taints, i, json) {
-		struct taint *taint = APPEND(node->taints, node->taint_count);
+		struct taint *taint = ARENA_APPEND(reader->arena, node->taints, node->taint_count);
 
-		taint->key = copy_string(reader, json, "key");
-		taint->value = copy_string(reader, json, "value");
-		taint->effect = copy_string(reader, json, "effect");
-		taint->json = json_dumps(json, JSON_COMPACT);
+		taint->key = read_copy(reader, json, "key");
+		taint->value = read_copy(reader, json, "value");
+		taint->effect = read_copy(reader, json, "effect");
+		taint->json = arena_take(reader->arena, json_dumps(json, JSON_COMPACT));
 		if (!taint->json)
 			reader_fail(reader, json, NULL, "no memory to keep a taint");
 	}
@@ -283,30 +234,30 @@ static void read_kubelet(struct reader *reader, const json_t *status, struct nod
 	int64_t port =
 		read_integer(reader, read_object(reader, daemons, "kubeletEndpoint"), "Port", 0);
 
-	node->address = xstrdup(address_of(reader, status, "InternalIP")
+	node->address = arena_strdup(reader->arena, address_of(reader, status, "InternalIP")
 					?: address_of(reader, status, "ExternalIP") ?: "");
-	node->hostname = xstrdup(address_of(reader, status, "Hostname") ?: "");
+	node->hostname = arena_strdup(reader->arena, address_of(reader, status, "Hostname") ?: "");
 	node->kubelet_port = port > 0 && port <= UINT16_MAX ? (uint16_t)port : 0;
 }
 
 int node_from_json(json_t *json, struct node *out, struct error *error)
 {
-	struct reader reader = { .error = error };
+	struct node node = { 0 };
+	struct reader reader = { .arena = &node.arena, .error = error };
 	json_t *metadata = read_object(&reader, json, "metadata");
 	json_t *spec = read_object(&reader, json, "spec");
 	json_t *status = read_object(&reader, json, "status");
 	json_t *ready = read_condition(&reader, status, "Ready");
 	AUTO(quantities_free) struct quantities allocatable = { 0 };
-	struct node node = { 0 };
 
 	node.name = copy_required(&reader, metadata, "name");
-	node.uid = copy_string(&reader, metadata, "uid");
-	node.resource_version = copy_string(&reader, metadata, "resourceVersion");
+	node.uid = read_copy(&reader, metadata, "uid");
+	node.resource_version = read_copy(&reader, metadata, "resourceVersion");
 	node.labels = read_labels(&reader, metadata, "labels", &node.label_count);
 	read_taints(&reader, spec, &node);
 	read_kubelet(&reader, status, &node);
 	allocatable = read_quantities(&reader, status, "allocatable");
-	node.allocatable = requests_round(&allocatable);
+	node.allocatable = requests_round(&node.arena, &allocatable);
 	node.unschedulable = read_bool(&reader, spec, "unschedulable");
 	node.not_ready = ready && !streq(read_string(&reader, ready, "status"), "True");
 	node.unreachable = streq(read_string(&reader, ready, "status"), "Unknown");
@@ -320,19 +271,6 @@ int node_from_json(json_t *json, struct node *out, struct error *error)
 
 void node_free(struct node *node)
 {
-	for (size_t i = 0; i < node->taint_count; i++) {
-		free(node->taints[i].key);
-		free(node->taints[i].value);
-		free(node->taints[i].effect);
-		free(node->taints[i].json);
-	}
-	free(node->taints);
-	free(node->name);
-	free(node->uid);
-	free(node->address);
-	free(node->hostname);
-	free(node->resource_version);
-	labels_free(node->labels, node->label_count);
-	resources_free(&node->allocatable);
+	arena_free(&node->arena);
 	*node = (struct node){ 0 };
 }

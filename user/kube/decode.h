@@ -25,6 +25,3 @@ int pod_from_trimmed_json(json_t *json, struct pod *out, struct error *error);
 /* Both free what the struct holds, not the struct, and zero it. They suit AUTO. */
 void pod_free(struct pod *pod);
 void node_free(struct node *node);
-
-/* About how much memory it holds. */
-size_t pod_bytes(const struct pod *pod);

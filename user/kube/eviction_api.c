@@ -49,37 +49,36 @@ static bool is_about(const struct kube_reply *reply, const char *resource)
 	return streq(member_text(json_object_get(reply->body, "details"), "kind"), resource);
 }
 
-enum eviction_outcome kube_eviction_outcome(const struct kube_reply *reply)
+enum answer kube_eviction_answer(const struct kube_reply *reply)
 {
 	if (reply->error == 0)
-		return OUTCOME_ACCEPTED;
+		return ANSWER_ACCEPTED;
 	if (caused_by_budget(reply))
-		return OUTCOME_BUDGET;
+		return ANSWER_BUDGET;
 
 	switch (reply->status) {
 	case 403: /* also a budget that is overdrawn */
-		return is_about(reply, "poddisruptionbudget") ? OUTCOME_BUDGET : OUTCOME_DENIED;
+		return is_about(reply, "poddisruptionbudget") ? ANSWER_BUDGET : ANSWER_DENIED;
 	case 404: /* from a proxy or a webhook, it says nothing about the pod */
-		return is_about(reply, "pods") ? OUTCOME_GONE : OUTCOME_UNSURE;
+		return is_about(reply, "pods") ? ANSWER_GONE : ANSWER_UNSURE;
 	case 500: /* also a pod that two budgets select */
-		return OUTCOME_DENIED;
+		return ANSWER_DENIED;
 	case 401:
 	case 408:
 	case 409:
 	case 429:
-		return OUTCOME_UNSURE;
+		return ANSWER_UNSURE;
 	default:
-		return reply->status >= 400 && reply->status < 500 ? OUTCOME_DENIED
-								   : OUTCOME_UNSURE;
+		return reply->status >= 400 && reply->status < 500 ? ANSWER_DENIED : ANSWER_UNSURE;
 	}
 }
 
 /* A namesake fails the precondition with 409, or the chart's admission policy with 403. */
 bool kube_eviction_needs_lookup(const struct kube_reply *reply)
 {
-	enum eviction_outcome outcome = kube_eviction_outcome(reply);
+	enum answer answer = kube_eviction_answer(reply);
 
-	return (outcome == OUTCOME_DENIED || outcome == OUTCOME_UNSURE) &&
+	return (answer == ANSWER_DENIED || answer == ANSWER_UNSURE) &&
 	       (reply->status == 403 || reply->status == 404 || reply->status == 409);
 }
 

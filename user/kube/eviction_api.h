@@ -5,14 +5,7 @@
 
 #include "kube/client.h"
 #include "model/pod.h"
-
-enum eviction_outcome {
-	OUTCOME_ACCEPTED, /* the pod is being deleted; nothing is free yet */
-	OUTCOME_GONE,	  /* no pod has that name and UID */
-	OUTCOME_BUDGET,	  /* a disruption budget forbids it for now */
-	OUTCOME_DENIED,	  /* RBAC, admission, or budgets that the server cannot make sense of */
-	OUTCOME_UNSURE,	  /* throttled, in conflict or unanswered: it may have been carried out */
-};
+#include "policy/departures.h"
 
 /*
  * The pod's UID is a precondition, so a successor of the same name is never hit. With
@@ -24,7 +17,7 @@ struct kube_call *kube_evict(struct kube_client *client, const struct pod *pod, 
 			     void *context);
 
 /* By the reply's code and details, never by its wording. */
-enum eviction_outcome kube_eviction_outcome(const struct kube_reply *reply);
+enum answer kube_eviction_answer(const struct kube_reply *reply);
 
 /* Whether the pod may have been refused only because it is gone. A lookup then tells. */
 bool kube_eviction_needs_lookup(const struct kube_reply *reply);

@@ -13,6 +13,7 @@
 struct kubeconfig {
 	struct yaml_file **files;
 	size_t file_count;
+	struct arena *arena; /* of the credentials */
 	struct error *error;
 	int r;
 };
@@ -37,12 +38,12 @@ static json_t *root_of(const struct yaml_file *file)
 }
 
 /* NULL for a missing or empty value, which kubectl takes as unset. */
-static char *text_at(const json_t *object, const char *key)
+static char *text_at(const struct kubeconfig *config, const json_t *object, const char *key)
 {
 	const json_t *value = json_object_get(object, key);
-	AUTO(free_memory) char *text = value ? yaml_to_text(value) : NULL;
+	char *text = arena_take(config->arena, value ? yaml_to_text(value) : NULL);
 
-	return text && *text ? TAKE(text) : NULL;
+	return text && *text ? text : NULL;
 }
 
 static void refuse(const struct kubeconfig_entry *entry, const char *key, const char *why)
@@ -66,7 +67,7 @@ static struct kubeconfig_entry find_entry(struct kubeconfig *config, const char 
 
 		entry.file = config->files[i];
 		json_array_foreach(list, index, item) {
-			AUTO(free_memory) char *found = text_at(item, "name");
+			AUTO(free_memory) char *found = yaml_to_text(json_object_get(item, "name"));
 			json_t *body = json_object_get(item, kind);
 
 			if (!found || !streq(found, name))
@@ -93,33 +94,33 @@ static char *read_text(const struct kubeconfig_entry *entry, const char *key)
 
 	if (json_is_object(value) || json_is_array(value))
 		refuse(entry, key, "must be a string");
-	return text_at(entry->body, key);
+	return text_at(entry->config, entry->body, key);
 }
 
 /* A relative path starts from the directory of its kubeconfig. */
 static char *read_path(const struct kubeconfig_entry *entry, const char *key)
 {
-	AUTO(free_memory) char *path = read_text(entry, key);
+	char *path = read_text(entry, key);
 	AUTO(free_memory) char *file = xstrdup(yaml_file_name(entry->file));
 	AUTO(free_memory) char *cwd = get_current_dir_name();
 
 	if (!path || path[0] == '/')
-		return TAKE(path);
+		return path;
 	if (file[0] == '/' || !cwd)
-		return xasprintf("%s/%s", dirname(file), path);
-	return xasprintf("%s/%s/%s", cwd, dirname(file), path);
+		return arena_printf(entry->config->arena, "%s/%s", dirname(file), path);
+	return arena_printf(entry->config->arena, "%s/%s/%s", cwd, dirname(file), path);
 }
 
 static char *read_pem(const struct kubeconfig_entry *entry, const char *key)
 {
-	AUTO(free_memory) char *text = read_text(entry, key);
+	char *text = read_text(entry, key);
 	EVP_ENCODE_CTX *decoder;
 	unsigned char *pem;
 	int size = 0;
 
 	if (!text)
 		return NULL;
-	pem = xcalloc(strlen(text) + 1, 1);
+	pem = arena_alloc(entry->config->arena, strlen(text) + 1);
 	decoder = EVP_ENCODE_CTX_new(); /* unlike EVP_DecodeBlock(), it takes line breaks */
 	/* OpenSSL takes a dash for the end, and would drop the rest without a word. */
 	if (!decoder || strchr(text, '-') ||
@@ -144,7 +145,9 @@ static bool read_flag(const struct kubeconfig_entry *entry, const char *key)
 static char **read_list(const struct kubeconfig_entry *entry, const char *key, char *first)
 {
 	json_t *array = json_object_get(entry->body, key), *item;
-	char **list = xcalloc(json_array_size(array) + 2, sizeof(*list)), **next = list;
+	struct arena *arena = entry->config->arena;
+	char **list = arena_alloc(arena, (json_array_size(array) + 2) * sizeof(*list)),
+	     **next = list;
 	size_t index;
 
 	if (first)
@@ -152,7 +155,7 @@ static char **read_list(const struct kubeconfig_entry *entry, const char *key, c
 	if (array && !json_is_null(array) && !json_is_array(array))
 		refuse(entry, key, "must be a list");
 	json_array_foreach(array, index, item) {
-		*next = yaml_to_text(item);
+		*next = arena_take(arena, yaml_to_text(item));
 		if (*next)
 			next++;
 		else
@@ -163,7 +166,7 @@ static char **read_list(const struct kubeconfig_entry *entry, const char *key, c
 
 static void read_cluster(const struct kubeconfig_entry *cluster, struct credentials *c)
 {
-	AUTO(free_memory) char *server = read_text(cluster, "server");
+	char *server = read_text(cluster, "server");
 
 	c->tls_server_name = read_text(cluster, "tls-server-name");
 	c->proxy_url = read_text(cluster, "proxy-url");
@@ -177,15 +180,14 @@ static void read_cluster(const struct kubeconfig_entry *cluster, struct credenti
 		       "contradicts the certificate authority; remove one of them");
 	/* kubectl takes a bare HOST:PORT for plain HTTP, which is how `kubectl proxy` serves. */
 	if (server && !strstr(server, "://") && !c->insecure && !c->ca_file && !c->ca_data)
-		c->server = xasprintf("http://%s", server);
-	else
-		c->server = TAKE(server);
+		server = arena_printf(&c->arena, "http://%s", server);
+	c->server = server;
 }
 
 /* What a plugin with provideClusterInfo is told. */
 static json_t *cluster_info(const struct kubeconfig_entry *cluster, const struct credentials *c)
 {
-	AUTO(free_memory) char *ca = text_at(cluster->body, "certificate-authority-data");
+	char *ca = text_at(cluster->config, cluster->body, "certificate-authority-data");
 	json_t *extensions = json_object_get(cluster->body, "extensions"), *item, *config = NULL;
 	size_t index;
 
@@ -203,7 +205,7 @@ static char **read_exec_env(const struct kubeconfig_entry *exec,
 			    const struct kubeconfig_entry *cluster, const struct credentials *c)
 {
 	json_t *env = json_object_get(exec->body, "env"), *item;
-	char **list = xcalloc(json_array_size(env) + 2, sizeof(*list));
+	char **list = arena_alloc(exec->config->arena, (json_array_size(env) + 2) * sizeof(*list));
 	json_auto_t *info = json_pack(
 		"{s:s, s:s, s:{s:b, s:o*}}", "kind", "ExecCredential", "apiVersion",
 		c->exec->api_version, "spec", "interactive", c->exec->interactive, "cluster",
@@ -212,14 +214,15 @@ static char **read_exec_env(const struct kubeconfig_entry *exec,
 	size_t index;
 
 	json_array_foreach(env, index, item) {
-		AUTO(free_memory) char *name = text_at(item, "name");
-		AUTO(free_memory) char *value = text_at(item, "value");
+		char *name = text_at(exec->config, item, "name");
+		char *value = text_at(exec->config, item, "value");
 
 		if (!name)
 			refuse(exec, "env", "has an entry with no name");
-		list[index] = xasprintf("%s=%s", name ?: "", value ?: "");
+		list[index] = arena_printf(exec->config->arena, "%s=%s", name ?: "", value ?: "");
 	}
-	list[index] = xasprintf("KUBERNETES_EXEC_INFO=%s", info_text ?: "{}");
+	list[index] =
+		arena_printf(exec->config->arena, "KUBERNETES_EXEC_INFO=%s", info_text ?: "{}");
 	return list;
 }
 
@@ -230,11 +233,11 @@ static void read_exec(const struct kubeconfig_entry *exec, const struct kubeconf
 	/* A bare name is looked up in $PATH. */
 	char *command = strchr(member_text(exec->body, "command"), '/')
 				? read_path(exec, "command")
-				: text_at(exec->body, "command");
-	struct exec_plugin *plugin = c->exec = xcalloc(1, sizeof(*plugin));
+				: text_at(exec->config, exec->body, "command");
+	struct exec_plugin *plugin = c->exec = arena_alloc(&c->arena, sizeof(*plugin));
 
-	plugin->api_version = text_at(exec->body, "apiVersion");
-	plugin->install_hint = text_at(exec->body, "installHint");
+	plugin->api_version = text_at(exec->config, exec->body, "apiVersion");
+	plugin->install_hint = text_at(exec->config, exec->body, "installHint");
 	plugin->interactive = !streq(mode, "Never") && isatty(STDIN_FILENO);
 	if (!command)
 		refuse(exec, "command", "is missing from exec");
@@ -291,7 +294,7 @@ static void read_user(const struct kubeconfig_entry *user, const struct kubeconf
 	if (c->token || c->token_file || c->username || c->cert_file || c->cert_data)
 		return;
 	if (json_is_object(provider)) {
-		c->token = text_at(json_object_get(provider, "config"), "id-token");
+		c->token = text_at(user->config, json_object_get(provider, "config"), "id-token");
 		if (!c->token)
 			refuse(user, "auth-provider",
 			       "has no id-token and cannot be run; use an exec plugin");
@@ -303,11 +306,11 @@ static void read_user(const struct kubeconfig_entry *user, const struct kubeconf
 static void read_context(struct kubeconfig *config, const char *name, struct credentials *c)
 {
 	struct kubeconfig_entry context = find_entry(config, "context", name), cluster, user;
-	AUTO(free_memory) char *cluster_name = text_at(context.body, "cluster");
-	AUTO(free_memory) char *user_name = text_at(context.body, "user");
+	char *cluster_name = text_at(config, context.body, "cluster");
+	char *user_name = text_at(config, context.body, "user");
 
-	c->source = xasprintf("context %s of %s", name, yaml_file_name(context.file));
-	c->namespace = text_at(context.body, "namespace");
+	c->source = arena_printf(&c->arena, "context %s of %s", name, yaml_file_name(context.file));
+	c->namespace = text_at(config, context.body, "namespace");
 	if (!cluster_name) {
 		refuse(&context, "cluster", "is missing from the context");
 		return;
@@ -321,12 +324,17 @@ static void read_context(struct kubeconfig *config, const char *name, struct cre
 	read_user(&user, &cluster, c);
 }
 
+static void credentials_drop(struct credentials **credentials)
+{
+	credentials_free(*credentials);
+}
+
 int kubeconfig_load(const char *const *paths, size_t count, const char *context,
 		    struct credentials **out, struct error *error)
 {
-	AUTO(kubeconfig_free) struct kubeconfig config = { .error = error };
-	AUTO(free_memory) char *name = context && *context ? xstrdup(context) : NULL;
-	struct credentials *credentials;
+	AUTO(credentials_drop) struct credentials *c = xcalloc(1, sizeof(*c));
+	AUTO(kubeconfig_free) struct kubeconfig config = { .arena = &c->arena, .error = error };
+	const char *name = context && *context ? context : NULL;
 
 	for (size_t i = 0; i < count; i++) {
 		struct yaml_file *file;
@@ -338,7 +346,7 @@ int kubeconfig_load(const char *const *paths, size_t count, const char *context,
 		if (root_of(file) && !json_is_object(root_of(file)))
 			return yaml_error(file, 1, error, "this is not a kubeconfig");
 		if (!name)
-			name = text_at(root_of(file), "current-context");
+			name = text_at(&config, root_of(file), "current-context");
 	}
 	if (!name)
 		return error_set(
@@ -346,12 +354,9 @@ int kubeconfig_load(const char *const *paths, size_t count, const char *context,
 			"%s has no current-context; set one with `kubectl config use-context`",
 			paths[0]);
 
-	credentials = xcalloc(1, sizeof(*credentials));
-	read_context(&config, name, credentials);
-	if (config.r < 0)
-		credentials_free(credentials);
-	else
-		*out = credentials;
+	read_context(&config, name, c);
+	if (config.r == 0)
+		*out = TAKE(c);
 	return config.r;
 }
 

@@ -29,7 +29,7 @@ void reader_fail(struct reader *reader, const json_t *parent, const char *key, c
 void reader_warn(struct reader *reader, const json_t *parent, const char *key, const char *format,
 		 ...)
 {
-	struct warnings *warnings = reader->warnings;
+	struct strings *warnings = reader->warnings;
 	AUTO(free_memory) char *printable = NULL;
 	struct error line;
 	va_list args;
@@ -41,7 +41,7 @@ void reader_warn(struct reader *reader, const json_t *parent, const char *key, c
 	va_end(args);
 	yaml_error(reader->file, yaml_key_line(reader->file, parent, key), &line, "%s", printable);
 	/* Some members are read twice, and an alias repeats its anchor's. */
-	strings_add_once(&warnings->items, &warnings->count, line.text);
+	strings_add_once(reader->arena, warnings, line.text);
 }
 
 json_t *read_member(const json_t *parent, const char *key)
@@ -93,6 +93,11 @@ const char *read_string(struct reader *reader, const json_t *parent, const char 
 	json_t *value = read_typed(reader, parent, key, JSON_STRING, "a string; put it in quotes");
 
 	return value ? json_string_value(value) : "";
+}
+
+char *read_copy(struct reader *reader, const json_t *parent, const char *key)
+{
+	return arena_strdup(reader->arena, read_string(reader, parent, key));
 }
 
 bool read_bool(struct reader *reader, const json_t *parent, const char *key)
@@ -183,12 +188,6 @@ static struct quantity read_quantity(struct reader *reader, const json_t *list, 
 	return quantity_round_to_milli(value);
 }
 
-static int compare_names(const void *a, const void *b)
-{
-	return strcmp(((const struct named_quantity *)a)->name,
-		      ((const struct named_quantity *)b)->name);
-}
-
 struct quantities read_quantities(struct reader *reader, const json_t *parent, const char *key)
 {
 	json_t *list = read_object(reader, parent, key), *value;
@@ -202,11 +201,7 @@ struct quantities read_quantities(struct reader *reader, const json_t *parent, c
 	}
 	json_object_foreach(list, name, value)
 		if (!json_is_null(value))
-			*APPEND(out.items, out.count) =
-				(struct named_quantity){ xstrdup(name),
-							 read_quantity(reader, list, name) };
-	if (out.count)
-		qsort(out.items, out.count, sizeof(*out.items), compare_names);
+			quantities_set(&out, name, read_quantity(reader, list, name));
 	return out;
 }
 
@@ -214,25 +209,15 @@ struct label *read_labels(struct reader *reader, const json_t *parent, const cha
 			  size_t *count)
 {
 	json_t *map = read_object(reader, parent, key), *value;
-	struct label *labels = xcalloc(json_object_size(map), sizeof(*labels));
+	struct label *labels = arena_alloc(reader->arena, json_object_size(map) * sizeof(*labels));
 	const char *name;
 
 	*count = 0;
 	json_object_foreach(map, name, value)
 		if (!json_is_null(value))
-			labels[(*count)++] =
-				(struct label){ xstrdup(name),
-						xstrdup(read_string(reader, map, name)) };
+			labels[(*count)++] = (struct label){ arena_strdup(reader->arena, name),
+							     read_copy(reader, map, name) };
 	return labels;
-}
-
-void labels_free(struct label *labels, size_t count)
-{
-	for (size_t i = 0; i < count; i++) {
-		free(labels[i].key);
-		free(labels[i].value);
-	}
-	free(labels);
 }
 
 json_t *read_condition(struct reader *reader, const json_t *status, const char *type)

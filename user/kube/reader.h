@@ -14,15 +14,10 @@
 
 #define READER_MAX_WARNINGS 20
 
-/* Lines of the form "NAME:LINE: text". */
-struct warnings {
-	char **items;
-	size_t count;
-};
-
 struct reader {
 	const struct yaml_file *file; /* if a person wrote the object: for lines. Else NULL */
-	struct warnings *warnings;    /* goes with `file` */
+	struct strings *warnings;     /* "NAME:LINE: text"; goes with `file` */
+	struct arena *arena;	      /* for what is kept */
 	struct error *error;
 	int status; /* 0 or -EBADMSG */
 };
@@ -43,11 +38,13 @@ const char *read_string(struct reader *reader, const json_t *parent, const char 
 bool read_bool(struct reader *reader, const json_t *parent, const char *key);
 int64_t read_integer(struct reader *reader, const json_t *parent, const char *key, int64_t missing);
 
-/* The caller frees these two. */
+/* The caller frees the list, whose names are those in `parent`. */
 struct quantities read_quantities(struct reader *reader, const json_t *parent, const char *key);
+
+/* These two copy into the arena. */
+char *read_copy(struct reader *reader, const json_t *parent, const char *key);
 struct label *read_labels(struct reader *reader, const json_t *parent, const char *key,
 			  size_t *count);
-void labels_free(struct label *labels, size_t count);
 
 /* The first of the `conditions` in `status` that has this type, or NULL. */
 json_t *read_condition(struct reader *reader, const json_t *status, const char *type);

@@ -87,7 +87,7 @@ static void on_pod(void *context, json_t *object, bool listed)
 	struct pod_entry *entry;
 	struct error error;
 	int r = pod_from_json(object, &pod, &error);
-	size_t bytes = pod_bytes(&pod), bulk = bytes > VIEW_BULKY_POD_BYTES ? bytes : 0;
+	size_t bulk = pod.arena.bytes > VIEW_BULKY_POD_BYTES ? pod.arena.bytes : 0;
 
 	table_remove(table, metadata_text(object, "uid"));
 	/* A pod that is left out cannot be evicted, so its size alone must never do that. */

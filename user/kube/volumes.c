@@ -197,8 +197,8 @@ static void follow_pods(struct kube_volumes *volumes)
 	struct volume_lookup *lookup, *next;
 
 	for (const struct pod *pod = NULL; (pod = view_next_pod(volumes->view, pod));)
-		for (size_t i = 0; i < pod->ephemeral_volume_count; i++)
-			note_volume(volumes, pod, pod->ephemeral_volumes[i]);
+		for (size_t i = 0; i < pod->ephemeral_volumes.count; i++)
+			note_volume(volumes, pod, pod->ephemeral_volumes.items[i]);
 	DL_FOREACH_SAFE(volumes->lookups, lookup, next) {
 		if (lookup->listed) {
 			lookup->listed = false;
@@ -208,8 +208,8 @@ static void follow_pods(struct kube_volumes *volumes)
 		lookup_free(volumes, lookup);
 	}
 	for (const struct pod *pod = NULL; (pod = view_next_pod(volumes->view, pod));)
-		for (size_t i = 0; i < pod->claim_count; i++)
-			note_borrower(volumes, pod, pod->claims[i]);
+		for (size_t i = 0; i < pod->claims.count; i++)
+			note_borrower(volumes, pod, pod->claims.items[i]);
 	volumes->generation = view_generation(volumes->view);
 }
 

@@ -54,12 +54,6 @@ static char *trust_gather(const struct kubelet_query *query, const struct creden
 	return buffer_take(&pem);
 }
 
-static void replace(char **field, char *value)
-{
-	free(*field);
-	*field = value;
-}
-
 /* Keeps the agent's identity, but not the API server's address, proxy or TLS settings. */
 static int client_open(const struct kubelet_query *query, const char *name,
 		       struct kube_client **out, struct error *error)
@@ -75,13 +69,14 @@ static int client_open(const struct kubelet_query *query, const char *name,
 		credentials_free(credentials);
 		return error_set(error, -EACCES, "the kubelet cannot be asked as another user");
 	}
-	replace(&credentials->server,
-		xasprintf("https://%s%s%s:%u", ipv6 ? "[" : "", endpoint->address, ipv6 ? "]" : "",
-			  endpoint->port));
-	replace(&credentials->tls_server_name, name == endpoint->address ? NULL : xstrdup(name));
-	replace(&credentials->proxy_url, xstrdup(""));
-	replace(&credentials->ca_data, trust_gather(query, credentials));
-	replace(&credentials->username, NULL);
+	credentials->server =
+		arena_printf(&credentials->arena, ipv6 ? "https://[%s]:%u" : "https://%s:%u",
+			     endpoint->address, endpoint->port);
+	credentials->tls_server_name =
+		name == endpoint->address ? NULL : arena_strdup(&credentials->arena, name);
+	credentials->proxy_url = "";
+	credentials->ca_data = arena_take(&credentials->arena, trust_gather(query, credentials));
+	credentials->username = NULL;
 	credentials->insecure = false;
 	return kube_open(credentials, out, error);
 }

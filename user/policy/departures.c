@@ -140,7 +140,7 @@ struct eviction_answer departures_request(const struct fs_verdict *verdict)
 void departures_note_answer(struct record *record, const struct eviction_answer *request,
 			    uint64_t now_ms)
 {
-	enum answer answer = request->answer;
+	enum answer answer = request->kind;
 	struct nt_departure *pod = table_get(&record->tables[RECORD_DEPARTURES], request->holder);
 	struct table *backoffs = &record->tables[RECORD_BACKOFFS];
 

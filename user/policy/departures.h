@@ -17,12 +17,13 @@
 #define LIMIT_BACKOFF_FIRST_MS 60000
 #define LIMIT_BACKOFF_MAX_MS   960000
 
+/* Of the API server, to a request for an eviction. */
 enum answer {
-	ANSWER_ACCEPTED,
-	ANSWER_GONE,   /* there is no such pod any more */
-	ANSWER_BUDGET, /* a disruption budget forbids it */
-	ANSWER_DENIED, /* something else about this pod does */
-	ANSWER_UNSURE, /* the server is in trouble, and may or may not have acted */
+	ANSWER_ACCEPTED, /* the pod is being deleted; nothing is free yet */
+	ANSWER_GONE,	 /* no pod has that name and UID */
+	ANSWER_BUDGET,	 /* a disruption budget forbids it for now */
+	ANSWER_DENIED,	 /* RBAC, admission, or budgets that the server cannot make sense of */
+	ANSWER_UNSURE,	 /* throttled, in conflict or unanswered: it may have been carried out */
 };
 
 enum departure {
@@ -48,7 +49,7 @@ struct eviction_answer {
 	uint64_t holder;     /* its key */
 	uint64_t controller; /* its key, under the limit trigger; else 0 */
 	int64_t grace_s;
-	enum answer answer;
+	enum answer kind;
 	uint64_t retry_ms; /* after a refusal or a fault */
 };
 
@@ -59,7 +60,7 @@ void departures_observe(struct record *record, const struct snapshot *snapshot);
 struct pod_state departures_state(const struct record *record, const struct snapshot *snapshot,
 				  const struct holder *holder);
 
-/* For the victim of `verdict`, with `answer` and `retry_ms` left to fill in. */
+/* For the victim of `verdict`, with `kind` and `retry_ms` left to fill in. */
 struct eviction_answer departures_request(const struct fs_verdict *verdict);
 
 void departures_note_answer(struct record *record, const struct eviction_answer *answer,

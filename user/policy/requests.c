@@ -33,17 +33,14 @@ void quantities_set(struct quantities *list, const char *name, struct quantity v
 		item = APPEND(list->items, list->count);
 		for (; item > list->items && strcmp(item[-1].name, name) > 0; item--)
 			item[0] = item[-1];
-		item->name = xstrdup(name);
+		item->name = name;
 	}
 	item->value = value;
 }
 
 void quantities_free(struct quantities *list)
 {
-	for (size_t i = 0; i < list->count; i++)
-		free(list->items[i].name);
 	free(list->items);
-	*list = (struct quantities){ 0 };
 }
 
 static struct quantity get(const struct quantities *list, const char *name)
@@ -114,49 +111,46 @@ struct quantities requests_of_containers(const struct demand *demand)
 	return total;
 }
 
-bool requests_pod_level_name(const char *name)
+/* Whether a pod may ask for `name` as a whole, in spec.resources. */
+static bool is_pod_level_name(const char *name)
 {
 	return streq(name, "cpu") || streq(name, "memory") || skip_prefix(name, "hugepages-");
 }
 
-struct resources requests_round(const struct quantities *list)
+struct resources requests_round(struct arena *arena, const struct quantities *list)
 {
-	struct resources out = { 0 };
+	struct resources out = { arena_alloc(arena, list->count * sizeof(*out.items)),
+				 list->count };
 
 	for (size_t i = 0; i < list->count; i++) {
 		const struct named_quantity *item = &list->items[i];
 		bool milli = resource_unit(item->name) == RESOURCE_CORE;
 
-		resources_set(&out, item->name,
-			      milli ? quantity_milli(item->value) : quantity_whole(item->value));
+		out.items[i].name = arena_strdup(arena, item->name);
+		out.items[i].amount = (milli ? quantity_milli : quantity_whole)(item->value);
 	}
 	return out;
 }
 
-static bool asks_as_a_whole(const struct quantities *list)
-{
-	for (size_t i = 0; i < list->count; i++)
-		if (requests_pod_level_name(list->items[i].name))
-			return true;
-	return false;
-}
-
-struct resources requests_of_pod(const struct demand *demand)
+struct resources requests_of_pod(struct arena *arena, const struct demand *demand)
 {
 	AUTO(quantities_free) struct quantities total = requests_of_containers(demand);
 	AUTO(quantities_free) struct quantities pod_level = { 0 };
+	bool as_a_whole = false;
 
 	/* Without a request of its own, the pod's status only sums up its containers. */
-	if (asks_as_a_whole(&demand->pod_level.spec))
+	for (size_t i = 0; i < demand->pod_level.spec.count; i++)
+		as_a_whole |= is_pod_level_name(demand->pod_level.spec.items[i].name);
+	if (as_a_whole)
 		pod_level = effective(&demand->pod_level, demand->resize_infeasible);
 	for (size_t i = 0; i < pod_level.count; i++) {
 		const struct named_quantity *item = &pod_level.items[i];
 
-		if (requests_pod_level_name(item->name))
+		if (is_pod_level_name(item->name))
 			quantities_set(&total, item->name, item->value);
 	}
 	add(&total, &demand->overhead);
-	return requests_round(&total);
+	return requests_round(arena, &total);
 }
 
 static void container_free(struct container_demand *container)

@@ -4,13 +4,14 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/arena.h"
 #include "base/quantity.h"
 #include "model/resources.h"
 
 /* A resource list before rounding, sorted by name. Zeroed, it is empty. */
 struct quantities {
 	struct named_quantity {
-		char *name;
+		const char *name; /* borrowed */
 		struct quantity value;
 	} * items;
 	size_t count;
@@ -43,16 +44,11 @@ const struct quantity *quantities_find(const struct quantities *list, const char
 void quantities_set(struct quantities *list, const char *name, struct quantity value);
 void quantities_free(struct quantities *list);
 
-/* Whether a pod may ask for `name` as a whole, in spec.resources. */
-bool requests_pod_level_name(const char *name);
-
 /* What the containers ask together, leaving out pod-level requests and overhead. */
 struct quantities requests_of_containers(const struct demand *demand);
 
-/* The caller frees the result with resources_free(). */
-struct resources requests_of_pod(const struct demand *demand);
-
-/* Rounds up to the scheduler's units. */
-struct resources requests_round(const struct quantities *list);
+/* Both round up to the scheduler's units. The result is in the arena, and must not be changed. */
+struct resources requests_of_pod(struct arena *arena, const struct demand *demand);
+struct resources requests_round(struct arena *arena, const struct quantities *list);
 
 void demand_free(struct demand *demand);

@@ -64,16 +64,6 @@ void resources_add(struct resources *total, const struct resources *more)
 	}
 }
 
-void resources_max(struct resources *peak, const struct resources *other)
-{
-	for (size_t i = 0; i < other->count; i++) {
-		const struct resource *item = &other->items[i];
-		int64_t before = resources_get(peak, item->name);
-
-		resources_set(peak, item->name, MAX(before, item->amount));
-	}
-}
-
 void resources_free(struct resources *resources)
 {
 	for (size_t i = 0; i < resources->count; i++)

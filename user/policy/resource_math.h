@@ -10,9 +10,8 @@ const struct resource *resources_find(const struct resources *resources, const c
 int64_t resources_get(const struct resources *resources, const char *name);
 void resources_set(struct resources *resources, const char *name, int64_t amount);
 
-/* Name by name. Sums saturate. To copy, add to an empty one. */
+/* Name by name, and saturating. To copy, add to an empty one. */
 void resources_add(struct resources *total, const struct resources *more);
-void resources_max(struct resources *peak, const struct resources *other);
 
 void resources_free(struct resources *resources); /* leaves it empty; for AUTO too */
 

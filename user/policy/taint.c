@@ -20,12 +20,15 @@ uint64_t taint_cap_nodes(const struct taint_cap *cap, uint64_t nodes)
 	return cap->is_share ? (nodes * cap->value + 9999) / 10000 : cap->value;
 }
 
-const struct taint_rules *taint_rules_of(const struct taint_config *config, enum taint_kind level)
+/* The rules of TAINT_HIGH or TAINT_SEVERE. */
+static const struct taint_rules *taint_rules_of(const struct taint_config *config,
+						enum taint_kind level)
 {
 	return level == TAINT_SEVERE ? &config->severe : &config->high;
 }
 
-double taint_clear_percent(const struct taint_config *config, const struct taint_rule *rule)
+/* The reading at or under which `rule` lets go of its taint. */
+static double taint_clear_percent(const struct taint_config *config, const struct taint_rule *rule)
 {
 	/* Otherwise cpu.pressure>5% under the default margin could never clear. */
 	if (config->margin >= rule->percent)

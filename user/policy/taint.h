@@ -59,12 +59,6 @@ struct taint_reading {
 	double percent; /* only if available */
 };
 
-/* The rules of TAINT_HIGH or TAINT_SEVERE. */
-const struct taint_rules *taint_rules_of(const struct taint_config *config, enum taint_kind level);
-
-/* The reading at or under which `rule` lets go of its taint. */
-double taint_clear_percent(const struct taint_config *config, const struct taint_rule *rule);
-
 /* A set of taints. */
 #define TAINT_BIT(kind) (1U << (kind))
 #define TAINT_LOAD_BITS (TAINT_BIT(TAINT_HIGH) | TAINT_BIT(TAINT_SEVERE))

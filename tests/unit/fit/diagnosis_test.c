@@ -170,21 +170,22 @@ static void check_case(void **state)
 		fail_msg("%s", error.text);
 	read_cluster(row, &cluster);
 	if (row->assumed)
-		cluster.context_namespace = xstrdup(row->namespace);
+		cluster.context_namespace = arena_strdup(&cluster.arena, row->namespace);
 	diagnosis = diagnosis_begin(manifest.pods, &cluster, row->assumed ? NULL : row->namespace ?: "ns");
 	for (entry = cluster.nodes; entry; entry = entry->hh.next) {
 		AUTO(fit_reasons_free)
 		struct fit_reasons said = diagnosis_judge(&diagnosis, entry);
 
-		buffer_printf(&got, "%c%s", said.count ? 'n' : 'y', said.note_count ? "?" : "");
+		buffer_printf(&got, "%c%s", said.count ? 'n' : 'y', said.notes.count ? "?" : "");
 		if (row->last && entry == cluster.nodes)
-			assert_string_equal(said.note_count ? said.notes[said.note_count - 1]
-					    : said.count    ? said.items[said.count - 1]
-							    : "",
+			assert_string_equal(said.notes.count
+						    ? said.notes.items[said.notes.count - 1]
+					    : said.count ? said.items[said.count - 1]
+							 : "",
 					    row->last);
 	}
-	for (size_t i = 0; i < diagnosis.unchecked_count; i++)
-		buffer_printf(&got, " %s", diagnosis.unchecked[i]);
+	for (size_t i = 0; i < diagnosis.unchecked.count; i++)
+		buffer_printf(&got, " %s", diagnosis.unchecked.items[i]);
 	assert_string_equal(buffer_text(&got), row->want);
 }
 

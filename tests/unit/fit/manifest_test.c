@@ -135,8 +135,8 @@ static void check_good(void **state)
 		fail_msg("%s", error.text);
 	for (size_t i = 0; i < manifest.count; i++) {
 		buffer_printf(&summary, "%s%s", i ? " " : "", manifest.pods[i].title);
-		for (size_t j = 0; j < manifest.pods[i].unchecked_count; j++)
-			buffer_printf(&summary, " %s", manifest.pods[i].unchecked[j]);
+		for (size_t j = 0; j < manifest.pods[i].unchecked.count; j++)
+			buffer_printf(&summary, " %s", manifest.pods[i].unchecked.items[j]);
 	}
 	for (size_t i = 0; i < manifest.warnings.count; i++)
 		buffer_printf(&summary, "; %s", manifest.warnings.items[i]);

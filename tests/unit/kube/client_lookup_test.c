@@ -34,8 +34,7 @@ static void a_hanging_lookup_blocks_nothing(void **state)
 
 	if (!CURL_AT_LEAST_VERSION(7, 87, 0))
 		fail_msg("libcurl before 7.87 waits for a lookup that it gives up");
-	free(credentials->server);
-	credentials->server = xstrdup("https://api.test");
+	credentials->server = arena_strdup(&credentials->arena, "https://api.test");
 	mock_connect(mock, credentials);
 
 	call = kube_send(mock->client, &request);

@@ -170,8 +170,9 @@ static void a_token_past_the_limit_is_not_sent(void **state)
 	struct credentials *credentials = mock_credentials(*state);
 	struct credentials *with_file = mock_credentials(*state);
 
-	credentials->token = xasprintf("%0*d", TOKEN_MAX_BYTES + 1, 0);
-	with_file->token_file = xstrdup(mock_write(*state, "token", credentials->token));
+	credentials->token = arena_printf(&credentials->arena, "%0*d", TOKEN_MAX_BYTES + 1, 0);
+	with_file->token_file =
+		arena_strdup(&with_file->arena, mock_write(*state, "token", credentials->token));
 	assert_contains(get_with(*state, with_file).message, "cannot read a token from");
 	assert_contains(get_with(*state, credentials).message, "is over 64 KiB");
 	assert_int_equal(mock_count(*state, "/x"), 0);
@@ -182,7 +183,7 @@ static void a_certificate_for_another_name_is_refused(void **state)
 	struct credentials *credentials = mock_credentials(*state);
 	struct outcome outcome;
 
-	credentials->tls_server_name = xstrdup("other.test");
+	credentials->tls_server_name = arena_strdup(&credentials->arena, "other.test");
 	outcome = get_with(*state, credentials);
 	assert_int_equal(outcome.error, -EKEYREJECTED);
 	assert_contains(outcome.message, "other.test");
@@ -195,7 +196,7 @@ static void tls_server_name_changes_only_the_check(void **state)
 	struct credentials *credentials = mock_credentials(mock);
 	AUTO(free_memory) char *host = xasprintf("127.0.0.1:%u", mock->port);
 
-	credentials->tls_server_name = xstrdup("api.test");
+	credentials->tls_server_name = arena_strdup(&credentials->arena, "api.test");
 	assert_string_equal(get_with(mock, credentials).name, "hello");
 	assert_string_equal(mock_seen(mock, "/x", 0)->host, host);
 }
@@ -208,11 +209,11 @@ static void only_the_given_ca_is_trusted(void **state)
 
 	/* The data overrides the file, which is the right CA. */
 	assert_int_equal(buffer_read_file(&other, mock->other_ca_file, 65536), 0);
-	credentials->ca_data = buffer_take(&other);
+	credentials->ca_data = arena_take(&credentials->arena, buffer_take(&other));
 	assert_int_equal(get_with(mock, credentials).error, -EKEYREJECTED);
 
 	credentials = mock_credentials(mock);
-	free(TAKE(credentials->ca_file));
+	credentials->ca_file = NULL;
 	credentials->insecure = true;
 	assert_int_equal(get_with(mock, credentials).error, 0);
 }
@@ -223,10 +224,11 @@ static void plain_http_through_a_proxy_carries_no_token(void **state)
 	struct credentials *credentials = mock_credentials(mock);
 	AUTO(free_memory) char *line = xasprintf("GET http://127.0.0.1:%u/under/x", mock->port);
 
-	free(credentials->server);
-	credentials->server = xasprintf("http://127.0.0.1:%u/under/", mock->port);
-	credentials->proxy_url = xasprintf("http://127.0.0.1:%u", mock->plain_port);
-	credentials->token = xstrdup("s3cret");
+	credentials->server =
+		arena_printf(&credentials->arena, "http://127.0.0.1:%u/under/", mock->port);
+	credentials->proxy_url =
+		arena_printf(&credentials->arena, "http://127.0.0.1:%u", mock->plain_port);
+	credentials->token = arena_strdup(&credentials->arena, "s3cret");
 	assert_string_equal(get_with(mock, credentials).name, "hello");
 	assert_string_equal(mock_seen(mock, line, 0)->authorization, "");
 }
@@ -307,13 +309,14 @@ static void use_plugin(struct mock *mock, const char *script)
 		"{\"token\":\"%%s\",\"expirationTimestamp\":\"%%s\"}}' \"$1\" \"$2\"; }\n%s\n",
 		mock->directory, script);
 	struct credentials *credentials = mock_credentials(mock);
-	struct exec_plugin *plugin = credentials->exec = xcalloc(1, sizeof(*plugin));
+	struct exec_plugin *plugin = credentials->exec =
+		arena_alloc(&credentials->arena, sizeof(*plugin));
 
-	plugin->argv = xcalloc(2, sizeof(char *));
-	plugin->argv[0] = xstrdup(mock_write(mock, "plugin", text));
-	plugin->env = xcalloc(2, sizeof(char *));
-	plugin->env[0] = xstrdup("HOME=home");
-	plugin->api_version = xstrdup("v1");
+	plugin->argv = arena_alloc(&credentials->arena, 2 * sizeof(char *));
+	plugin->argv[0] = arena_strdup(&credentials->arena, mock_write(mock, "plugin", text));
+	plugin->env = arena_alloc(&credentials->arena, 2 * sizeof(char *));
+	plugin->env[0] = arena_strdup(&credentials->arena, "HOME=home");
+	plugin->api_version = arena_strdup(&credentials->arena, "v1");
 	mock_connect(mock, credentials);
 }
 

@@ -178,8 +178,7 @@ static void a_bad_server_or_a_missing_file_is_refused_at_the_start(void **state)
 	struct kube_client *client;
 	struct error error;
 
-	free(credentials->server);
-	credentials->server = xstrdup("ftp://c.test");
+	credentials->server = arena_strdup(&credentials->arena, "ftp://c.test");
 	assert_int_equal(kube_open(credentials, &client, &error), -EINVAL);
 	assert_contains(error.text, "write https://HOST:PORT");
 

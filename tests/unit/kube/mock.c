@@ -219,7 +219,7 @@ int mock_setup(void **state)
 
 	credentials = mock_credentials(mock);
 	mock->token_file = (char *)mock_write(mock, "token", "first\n");
-	credentials->token_file = xstrdup(mock->token_file);
+	credentials->token_file = arena_strdup(&credentials->arena, mock->token_file);
 	mock_connect(mock, credentials);
 	return 0;
 }
@@ -332,9 +332,9 @@ struct credentials *mock_credentials(const struct mock *mock)
 {
 	struct credentials *credentials = xcalloc(1, sizeof(*credentials));
 
-	credentials->source = xstrdup("test");
-	credentials->server = xasprintf("https://127.0.0.1:%u", mock->port);
-	credentials->ca_file = xstrdup(mock->ca_file);
+	credentials->source = arena_strdup(&credentials->arena, "test");
+	credentials->server = arena_printf(&credentials->arena, "https://127.0.0.1:%u", mock->port);
+	credentials->ca_file = arena_strdup(&credentials->arena, mock->ca_file);
 	return credentials;
 }
 

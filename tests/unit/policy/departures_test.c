@@ -15,7 +15,7 @@ static void reply(struct sim *sim, struct eviction_answer request, enum answer a
 {
 	for (struct actor *actor = sim->actors; actor->name; actor++)
 		actor->asked &= actor->key != request.holder;
-	request.answer = answer;
+	request.kind = answer;
 	request.retry_ms = retry_ms;
 	departures_note_answer(&sim->record, &request, sim->snapshot.now_ms);
 }

@@ -103,7 +103,7 @@ static void check_case(void **state)
 	assert_resources(&pod.requests, row->want);
 }
 
-static void totals_add_take_maxima_and_saturate(void **state)
+static void totals_add_and_saturate(void **state)
 {
 	AUTO(resources_free) struct resources a = { 0 };
 	AUTO(resources_free) struct resources b = { 0 };
@@ -116,8 +116,6 @@ static void totals_add_take_maxima_and_saturate(void **state)
 	resources_add(&a, &b);
 	assert_resources(&a, "cpu=2 hugepages-2Mi=4Mi memory=2G");
 	resources_set(&b, "memory", INT64_MAX - 1);
-	resources_max(&b, &a);
-	assert_int_equal(resources_get(&b, "cpu"), 2000);
 	resources_add(&a, &b);
 	assert_int_equal(resources_get(&a, "memory"), INT64_MAX);
 	assert_null(resources_find(&a, "pods"));
@@ -125,7 +123,7 @@ static void totals_add_take_maxima_and_saturate(void **state)
 
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(totals_add_take_maxima_and_saturate) };
+	const struct CMUnitTest tests[] = { cmocka_unit_test(totals_add_and_saturate) };
 
 	return RUN_TABLE(cases, check_case) | cmocka_run_group_tests(tests, NULL, NULL);
 }
