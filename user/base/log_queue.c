@@ -2,12 +2,10 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <utlist.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "base/clock.h"
 
 #define STACK_BYTES (256 << 10)
 
@@ -62,7 +60,7 @@ static void *write_lines(void *context)
 	struct log_queue *queue = context;
 	size_t done = 0;
 
-	pthread_mutex_lock(&queue->lock);
+	pthread_mutex_lock(&queue->thread.lock);
 	for (;;) {
 		bool failed = done < line.length;
 
@@ -72,40 +70,23 @@ static void *write_lines(void *context)
 		}
 		if (line.length && (!failed || queue->should_retry)) {
 			queue->should_retry = false;
-			pthread_mutex_unlock(&queue->lock);
+			pthread_mutex_unlock(&queue->thread.lock);
 			done = write_rest(queue->fd, &line, done);
-			pthread_mutex_lock(&queue->lock);
-		} else if (queue->stopping) {
+			pthread_mutex_lock(&queue->thread.lock);
+		} else if (queue->thread.stopping) {
 			break;
 		} else {
-			pthread_cond_wait(&queue->wake, &queue->lock);
+			pthread_cond_wait(&queue->thread.wake, &queue->thread.lock);
 		}
 	}
-	pthread_mutex_unlock(&queue->lock);
+	pthread_mutex_unlock(&queue->thread.lock);
 	return NULL;
 }
 
 int log_queue_start(struct log_queue *queue, int fd, log_gap_writer *write_gap)
 {
-	pthread_attr_t attributes;
-	sigset_t all, old;
-	int r;
-
-	*queue = (struct log_queue){ .fd = fd,
-				     .write_gap = write_gap,
-				     .lock = PTHREAD_MUTEX_INITIALIZER,
-				     .wake = PTHREAD_COND_INITIALIZER };
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_BYTES);
-	/* Signals are for the event loop. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	r = pthread_create(&queue->thread, &attributes, write_lines, queue);
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	pthread_attr_destroy(&attributes);
-	if (r == 0)
-		pthread_setname_np(queue->thread, "nodetally-log");
-	return -r;
+	*queue = (struct log_queue){ .fd = fd, .write_gap = write_gap };
+	return thread_start(&queue->thread, "nodetally-log", STACK_BYTES, write_lines, queue);
 }
 
 void log_queue_push(struct log_queue *queue, const struct buffer *line, struct timespec when)
@@ -116,7 +97,7 @@ void log_queue_push(struct log_queue *queue, const struct buffer *line, struct t
 	entry->length = line->length;
 	memcpy(entry->text, line->data, line->length);
 
-	pthread_mutex_lock(&queue->lock);
+	pthread_mutex_lock(&queue->thread.lock);
 	DL_APPEND(queue->lines, entry);
 	queue->bytes += sizeof(*entry) + entry->length;
 	while (queue->lines && queue->bytes > LOG_QUEUE_MAX_BYTES) {
@@ -125,20 +106,16 @@ void log_queue_push(struct log_queue *queue, const struct buffer *line, struct t
 		remove_first(queue);
 	}
 	queue->should_retry = true;
-	pthread_cond_signal(&queue->wake);
-	pthread_mutex_unlock(&queue->lock);
+	pthread_cond_signal(&queue->thread.wake);
+	pthread_mutex_unlock(&queue->thread.lock);
 }
 
 int log_queue_stop(struct log_queue *queue, unsigned timeout_s)
 {
-	const struct timespec deadline = clock_deadline(timeout_s * UINT64_C(1000));
-
-	pthread_mutex_lock(&queue->lock);
-	queue->stopping = queue->should_retry = true;
-	pthread_cond_signal(&queue->wake);
-	pthread_mutex_unlock(&queue->lock);
-
-	if (pthread_clockjoin_np(queue->thread, NULL, CLOCK_MONOTONIC, &deadline) != 0)
+	pthread_mutex_lock(&queue->thread.lock);
+	queue->should_retry = true;
+	pthread_mutex_unlock(&queue->thread.lock);
+	if (!thread_stop(&queue->thread, timeout_s * UINT64_C(1000)))
 		return -ETIMEDOUT;
 	while (queue->lines)
 		remove_first(queue);

@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include <pthread.h>
 #include <stdint.h>
 #include <time.h>
 
 #include "base/buffer.h"
+#include "base/thread.h"
 
 /* Past this the oldest lines go, since the last ones say how things stand or why they ended. */
 #define LOG_QUEUE_MAX_BYTES (256 << 10)
@@ -19,16 +19,13 @@ typedef void log_gap_writer(struct buffer *line, uint64_t count, struct timespec
 struct log_queue {
 	int fd;
 	log_gap_writer *write_gap;
-	pthread_t thread;
 
-	pthread_mutex_t lock; /* for all below; never held across a write */
-	pthread_cond_t wake;
+	struct thread thread; /* its lock is for all below */
 	struct log_line *lines;
 	size_t bytes;
 	uint64_t dropped;
 	struct timespec dropped_when;
 	bool should_retry; /* a push or a stop has come since the last write began */
-	bool stopping;
 };
 
 int log_queue_start(struct log_queue *queue, int fd, log_gap_writer *write_gap);

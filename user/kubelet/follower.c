@@ -3,14 +3,14 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <malloc.h>
-#include <pthread.h>
-#include <signal.h>
 
 #include "base/alloc.h"
+#include "base/arena.h"
 #include "base/buffer.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "config/thresholds.h"
 #include "kubelet/files.h"
 #include "kubelet/process.h"
@@ -27,17 +27,15 @@
 #define STOP_WAIT_MS	 250
 
 struct kubelet_follower {
-	pthread_t thread;
-	char *host_root, *kubelet_dir, *kubeconfig;
+	struct arena arena;
+	struct kubelet_query query;
 	bool clustered;
-	atomic_bool stopping;
 
 	/* Only the event loop uses these. */
 	uint64_t wait_ends_ms;
 	bool synced;
 
-	pthread_mutex_t lock; /* for what follows; never held during I/O */
-	pthread_cond_t wake;
+	struct thread thread; /* its lock is for what follows */
 	struct kubelet_endpoint endpoint;
 	bool endpoint_is_new;
 	bool answered; /* a reading with that endpoint has ended, however it went */
@@ -70,14 +68,14 @@ static bool endpoint_await(struct kubelet_follower *follower, unsigned ms,
 	bool is_new;
 	int r = 0;
 
-	pthread_mutex_lock(&follower->lock);
-	while (r == 0 && !follower->endpoint_is_new && !follower->stopping)
-		r = pthread_cond_clockwait(&follower->wake, &follower->lock, CLOCK_MONOTONIC,
-					   &until);
+	pthread_mutex_lock(&follower->thread.lock);
+	while (r == 0 && !follower->endpoint_is_new && !follower->thread.stopping)
+		r = pthread_cond_clockwait(&follower->thread.wake, &follower->thread.lock,
+					   CLOCK_MONOTONIC, &until);
 	is_new = follower->endpoint_is_new;
 	follower->endpoint_is_new = false;
 	*out = follower->endpoint;
-	pthread_mutex_unlock(&follower->lock);
+	pthread_mutex_unlock(&follower->thread.lock);
 	return is_new;
 }
 
@@ -118,11 +116,11 @@ static void reading_log(const struct kubelet_follower *follower,
 static void reading_publish(struct kubelet_follower *follower,
 			    const struct kubelet_reading *reading)
 {
-	pthread_mutex_lock(&follower->lock);
+	pthread_mutex_lock(&follower->thread.lock);
 	if (reading->thresholds.source != KUBELET_UNREAD)
 		follower->thresholds = reading->thresholds;
 	follower->answered = !follower->endpoint_is_new;
-	pthread_mutex_unlock(&follower->lock);
+	pthread_mutex_unlock(&follower->thread.lock);
 }
 
 /* A refusal is tried again only for a while, as each try costs the API server a review. */
@@ -139,13 +137,12 @@ static uint64_t retry_due_ms(const struct kubelet_reading *reading, unsigned fai
 static void *follow(void *context)
 {
 	struct kubelet_follower *follower = context;
-	struct kubelet_query query = { follower->host_root, follower->kubelet_dir,
-				       follower->kubeconfig, .cancelled = &follower->stopping };
+	struct kubelet_query query = follower->query;
 	uint64_t stamp = 0, due_ms = 0;
 	unsigned failures = 0;
 
 	endpoint_await(follower, follower->clustered ? NODE_WAIT_MS : 0, &query.endpoint);
-	for (bool moved = false; !follower->stopping;
+	for (bool moved = false; !follower->thread.stopping;
 	     moved = endpoint_await(follower, RESTART_CHECK_MS, &query.endpoint)) {
 		uint64_t stamp_now = kubelet_process_stamp(query.host_root, query.kubelet_dir);
 		struct kubelet_reading reading;
@@ -157,7 +154,7 @@ static void *follow(void *context)
 		stamp = stamp_now;
 		query.timeout_ms = failures ? RETRY_TIMEOUT_MS : FIRST_TIMEOUT_MS;
 		reading = kubelet_read(&query);
-		if (follower->stopping)
+		if (follower->thread.stopping)
 			break;
 		if (!failures || reading.thresholds.source != KUBELET_UNREAD)
 			reading_log(follower, &reading);
@@ -170,9 +167,7 @@ static void *follow(void *context)
 
 static void follower_free(struct kubelet_follower *follower)
 {
-	free(follower->host_root);
-	free(follower->kubelet_dir);
-	free(follower->kubeconfig);
+	arena_free(&follower->arena);
 	free(follower);
 }
 
@@ -180,47 +175,33 @@ int follower_start(const struct kubelet_query *query, bool clustered, struct kub
 		   struct error *error)
 {
 	struct kubelet_follower *follower = xcalloc(1, sizeof(*follower));
-	sigset_t all, old;
+	struct arena *arena = &follower->arena;
 	int r;
 
-	*follower = (struct kubelet_follower){
-		.host_root = xstrdup(query->host_root),
-		.kubelet_dir = xstrdup(query->kubelet_dir),
-		.kubeconfig = query->kubeconfig ? xstrdup(query->kubeconfig) : NULL,
-		.clustered = clustered,
-		.wait_ends_ms = clock_now_ms() + FIRST_READING_WAIT_MS,
-		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.wake = PTHREAD_COND_INITIALIZER,
-	};
-	/* Signals are for the event loop. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	r = pthread_create(&follower->thread, NULL, follow, follower);
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	if (r) {
+	follower->query = (struct kubelet_query){ arena_strdup(arena, query->host_root),
+						  arena_strdup(arena, query->kubelet_dir),
+						  arena_strdup(arena, query->kubeconfig),
+						  .cancelled = &follower->thread.stopping };
+	follower->clustered = clustered;
+	follower->wait_ends_ms = clock_now_ms() + FIRST_READING_WAIT_MS;
+	r = thread_start(&follower->thread, "nodetally-klet", 0, follow, follower);
+	if (r < 0) {
 		follower_free(follower);
-		return error_set(error, -r, "cannot start a thread: %s; raise the limit on PIDs",
-				 strerror(r));
+		return error_set(error, r, "cannot start a thread: %s; raise the limit on PIDs",
+				 strerror(-r));
 	}
-	pthread_setname_np(follower->thread, "nodetally-klet");
 	*out = follower;
 	return 0;
 }
 
 void follower_stop(struct kubelet_follower *follower)
 {
-	const struct timespec until = clock_deadline(STOP_WAIT_MS);
-
 	if (!follower)
 		return;
-	pthread_mutex_lock(&follower->lock);
-	follower->stopping = true;
-	pthread_cond_signal(&follower->wake);
-	pthread_mutex_unlock(&follower->lock);
-	if (pthread_clockjoin_np(follower->thread, NULL, CLOCK_MONOTONIC, &until) == 0)
+	if (thread_stop(&follower->thread, STOP_WAIT_MS))
 		follower_free(follower);
 	else
-		pthread_detach(follower->thread);
+		pthread_detach(follower->thread.id);
 }
 
 bool follower_tick(struct kubelet_follower *follower, const struct node *node, bool synced,
@@ -235,16 +216,16 @@ bool follower_tick(struct kubelet_follower *follower, const struct node *node, b
 		follower->wait_ends_ms = now_ms + FIRST_READING_WAIT_MS;
 	follower->synced |= synced;
 
-	pthread_mutex_lock(&follower->lock);
+	pthread_mutex_lock(&follower->thread.lock);
 	if (endpoint.port != follower->endpoint.port ||
 	    !streq(endpoint.address, follower->endpoint.address)) {
 		follower->endpoint = endpoint;
 		follower->endpoint_is_new = true;
 		follower->answered = false;
-		pthread_cond_signal(&follower->wake);
+		pthread_cond_signal(&follower->thread.wake);
 	}
 	*thresholds = follower->thresholds;
 	answered = follower->answered;
-	pthread_mutex_unlock(&follower->lock);
+	pthread_mutex_unlock(&follower->thread.lock);
 	return !answered && now_ms < follower->wait_ends_ms;
 }

@@ -1,6 +1,5 @@
 #include "ledger/worker.h"
 
-#include <signal.h>
 #include <utlist.h>
 
 #include "base/clock.h"
@@ -33,23 +32,23 @@ static void *worker_run(void *context)
 {
 	struct worker *worker = context;
 
-	pthread_mutex_lock(&worker->lock);
-	while (!worker->stopping) {
+	pthread_mutex_lock(&worker->thread.lock);
+	while (!worker->thread.stopping) {
 		struct worker_job *job = worker->queue;
 		bool dropped, done = false;
 
 		if (!job) {
-			pthread_cond_wait(&worker->wake, &worker->lock);
+			pthread_cond_wait(&worker->thread.wake, &worker->thread.lock);
 			continue;
 		}
 		DL_DELETE(worker->queue, job);
 		dropped = job->dropped;
-		pthread_mutex_unlock(&worker->lock);
+		pthread_mutex_unlock(&worker->thread.lock);
 		if (dropped)
 			job->free(job);
 		else
 			done = take_turn(worker, job);
-		pthread_mutex_lock(&worker->lock);
+		pthread_mutex_lock(&worker->thread.lock);
 		if (dropped)
 			continue;
 		if (done && !job->dropped)
@@ -57,43 +56,28 @@ static void *worker_run(void *context)
 		else
 			DL_APPEND(worker->queue, job);
 	}
-	pthread_mutex_unlock(&worker->lock);
+	pthread_mutex_unlock(&worker->thread.lock);
 	return NULL;
 }
 
 int worker_start(struct worker *worker, const char *name, void (*after_turn)(void *context),
 		 void *context)
 {
-	sigset_t all, old;
 	int r;
 
-	*worker = (struct worker){ .lock = PTHREAD_MUTEX_INITIALIZER,
-				   .wake = PTHREAD_COND_INITIALIZER,
-				   .after_turn = after_turn,
-				   .context = context };
-	/* Signals are for the event loop. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	r = pthread_create(&worker->thread, NULL, worker_run, worker);
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	*worker = (struct worker){ .after_turn = after_turn, .context = context };
+	r = thread_start(&worker->thread, name, 0, worker_run, worker);
 	worker->running = r == 0;
-	if (worker->running)
-		pthread_setname_np(worker->thread, name);
-	return -r;
+	return r;
 }
 
 bool worker_stop(struct worker *worker)
 {
-	const struct timespec deadline = clock_deadline(STOP_WAIT_MS);
 	struct worker_job *job, *next;
 
 	if (!worker->running)
 		return true;
-	pthread_mutex_lock(&worker->lock);
-	worker->stopping = true;
-	pthread_cond_signal(&worker->wake);
-	pthread_mutex_unlock(&worker->lock);
-	if (pthread_clockjoin_np(worker->thread, NULL, CLOCK_MONOTONIC, &deadline) != 0)
+	if (!thread_stop(&worker->thread, STOP_WAIT_MS))
 		return false;
 	worker->running = false;
 	DL_FOREACH_SAFE(worker->queue, job, next)
@@ -106,10 +90,10 @@ bool worker_stop(struct worker *worker)
 void worker_submit(struct worker *worker, struct worker_job *job)
 {
 	job->worker = worker;
-	pthread_mutex_lock(&worker->lock);
+	pthread_mutex_lock(&worker->thread.lock);
 	DL_APPEND(worker->queue, job);
-	pthread_cond_signal(&worker->wake);
-	pthread_mutex_unlock(&worker->lock);
+	pthread_cond_signal(&worker->thread.wake);
+	pthread_mutex_unlock(&worker->thread.lock);
 }
 
 bool job_done(const struct worker_job *job)
@@ -130,10 +114,10 @@ static bool drop(struct worker_job *job)
 
 	if (!worker || !worker->running)
 		return false;
-	pthread_mutex_lock(&worker->lock);
+	pthread_mutex_lock(&worker->thread.lock);
 	dropped = !job->done;
 	__atomic_store_n(&job->dropped, dropped, __ATOMIC_RELEASE);
-	pthread_mutex_unlock(&worker->lock);
+	pthread_mutex_unlock(&worker->thread.lock);
 	return dropped;
 }
 

@@ -4,9 +4,10 @@
  */
 #pragma once
 
-#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
+
+#include "base/thread.h"
 
 /* The first member of each kind of job. */
 struct worker_job {
@@ -22,11 +23,9 @@ struct worker_job {
 };
 
 struct worker {
-	pthread_t thread;
-	pthread_mutex_t lock;
-	pthread_cond_t wake;
+	struct thread thread;
 	struct worker_job *queue;
-	bool running, stopping;
+	bool running;
 	void (*after_turn)(void *context); /* on the worker; may be NULL */
 	void *context;
 };

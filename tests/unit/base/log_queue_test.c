@@ -110,7 +110,7 @@ static long thread_cpu_ns(const struct log_queue *queue)
 	struct timespec time;
 	clockid_t clock;
 
-	pthread_getcpuclockid(queue->thread, &clock);
+	pthread_getcpuclockid(queue->thread.id, &clock);
 	clock_gettime(clock, &time);
 	return time.tv_sec * 1000000000 + time.tv_nsec;
 }
