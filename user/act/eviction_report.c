@@ -40,13 +40,14 @@ void eviction_case_open(struct eviction_case *eviction, const struct fs_verdict 
 	explain_verdict(verdict, &eviction->account);
 }
 
-static void emit_on_node(const struct eviction_reporter *reporter, enum event_type type,
-			 const char *reason, const char *message)
+static void log_and_emit_on_node(const struct eviction_reporter *reporter, enum event_type type,
+				 const char *reason, const char *message)
 {
-	const char *name = reporter->node_name;
 	/* As the kubelet does it: `kubectl describe node` finds Events whose UID is the name. */
-	const struct event_object node = { "v1", "Node", NULL, name, name };
+	const struct event_object node = { "v1", "Node", NULL, reporter->node_name,
+					   reporter->node_name };
 
+	log_write(type == EVENT_WARNING ? LOG_LEVEL_WARN : LOG_LEVEL_INFO, "%s", message);
 	events_emit(reporter->events, &node, type, reason, message);
 }
 
@@ -62,7 +63,6 @@ static void emit_on_pod(const struct eviction_reporter *reporter, const struct p
 static void warn_everywhere(const struct eviction_reporter *reporter, const struct pod *pod,
 			    const char *reason, const char *message)
 {
-	log_warn("%s", message);
 	if (pod)
 		emit_on_pod(reporter, pod, reason, message);
 	if (pod && pod->controller.kind && !pod->mirror) {
@@ -72,11 +72,11 @@ static void warn_everywhere(const struct eviction_reporter *reporter, const stru
 
 		events_emit(reporter->events, &object, EVENT_WARNING, reason, message);
 	}
-	emit_on_node(reporter, EVENT_WARNING, reason, message);
+	log_and_emit_on_node(reporter, EVENT_WARNING, reason, message);
 }
 
 /* A count and a percentage can be compared only once the filesystem's size is known. */
-static void lead_check(struct eviction_reporter *reporter, const struct fs_verdict *verdict)
+static void thresholds_report(struct eviction_reporter *reporter, const struct fs_verdict *verdict)
 {
 	bool was_behind = reporter->behind[verdict->role];
 
@@ -107,9 +107,8 @@ static void pressure_report(struct eviction_reporter *reporter, const struct fs_
 
 	message = xasprintf("Inode pressure %s: %s", under_pressure ? "begins" : "has cleared",
 			    explain_pressure(verdict, &state));
-	log_write(under_pressure ? LOG_LEVEL_WARN : LOG_LEVEL_INFO, "%s", message);
-	emit_on_node(reporter, under_pressure ? EVENT_WARNING : EVENT_NORMAL,
-		     under_pressure ? "InodePressure" : "InodePressureCleared", message);
+	log_and_emit_on_node(reporter, under_pressure ? EVENT_WARNING : EVENT_NORMAL,
+			     under_pressure ? "InodePressure" : "InodePressureCleared", message);
 }
 
 static void hold_report(struct eviction_reporter *reporter, const struct fs_verdict *verdict,
@@ -127,8 +126,7 @@ static void hold_report(struct eviction_reporter *reporter, const struct fs_verd
 
 	explain_verdict(verdict, &account);
 	if (passing) {
-		log_info("%s", account.text);
-		emit_on_node(reporter, EVENT_NORMAL, "InodeEvictionHeld", account.text);
+		log_and_emit_on_node(reporter, EVENT_NORMAL, "InodeEvictionHeld", account.text);
 	} else {
 		/* A pod that is merely large gets no warning of its own. */
 		bool blamed = cause && verdict->cause.standing->blame >= BLAME_GROWING;
@@ -162,7 +160,7 @@ void report_verdict(struct eviction_reporter *reporter, const struct snapshot *s
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
 		if (!snapshot->fs[role].present || snapshot->fs[role].inodes == 0)
 			continue;
-		lead_check(reporter, &verdict->fs[role]);
+		thresholds_report(reporter, &verdict->fs[role]);
 		pressure_report(reporter, &verdict->fs[role], snapshot->now_ms);
 		reporter->begun[role] = true;
 		hold_report(reporter, &verdict->fs[role], snapshot->now_ms);

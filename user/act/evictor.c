@@ -25,9 +25,7 @@ struct attempt {
 	struct attempt *next;
 	struct eviction_answer answer;
 	struct eviction_case eviction;
-	struct kube_client *client;
-	struct kube_call *call; /* the eviction, then any lookup; NULL once the outcome is final */
-	char *detail;		/* NULL until the eviction is answered */
+	struct eviction_call request;
 };
 
 struct evictor {
@@ -64,9 +62,9 @@ struct evictor *evictor_new(const struct evictor_setup *setup)
 static void attempt_free(struct evictor *evictor, struct attempt *attempt)
 {
 	LL_DELETE(evictor->attempts, attempt);
-	kube_cancel(attempt->call);
+	kube_cancel(attempt->request.call);
 	arena_free(&attempt->eviction.pod.arena);
-	free(attempt->detail);
+	free(attempt->request.message);
 	free(attempt);
 }
 
@@ -78,28 +76,6 @@ void evictor_free(struct evictor *evictor)
 	while (evictor->attempts)
 		attempt_free(evictor, evictor->attempts);
 	free(evictor);
-}
-
-static void on_lookup(void *context, const struct kube_reply *reply)
-{
-	struct attempt *attempt = context;
-
-	attempt->call = NULL;
-	if (kube_pod_is_gone(reply, &attempt->eviction.pod))
-		attempt->answer.kind = ANSWER_GONE;
-}
-
-static void on_reply(void *context, const struct kube_reply *reply)
-{
-	struct attempt *attempt = context;
-
-	attempt->call = NULL;
-	attempt->answer.kind = kube_eviction_answer(reply);
-	attempt->answer.retry_ms = MIN((uint64_t)reply->retry_after_s * 1000, RETRY_AFTER_MAX_MS);
-	attempt->detail = xstrdup(reply->message);
-	if (kube_eviction_needs_lookup(reply))
-		attempt->call = kube_lookup_pod(attempt->client, &attempt->eviction.pod, on_lookup,
-						attempt);
 }
 
 static void victim_freeze(struct evictor *evictor, const struct eviction_case *eviction,
@@ -117,32 +93,35 @@ bool evictor_take_answer(struct evictor *evictor, uint64_t now_ms, struct evicti
 	const struct consequence *consequence;
 	const struct eviction_case *eviction;
 	struct attempt *attempt;
-	uint64_t retry_ms;
 
 	LL_FOREACH(evictor->attempts, attempt) {
 		/* At once, without waiting for the lookup that tells why. */
-		if (attempt->detail && attempt->answer.kind != ANSWER_ACCEPTED)
+		if (attempt->request.message && attempt->request.answer != ANSWER_ACCEPTED)
 			frozen_pods_thaw(&evictor->frozen, attempt->eviction.pod.host_uid,
 					 "it was not evicted");
-		if (!attempt->call)
+		if (!attempt->request.call)
 			break;
 	}
 	if (!attempt)
 		return false;
-	consequence = &consequences[attempt->answer.kind];
 	eviction = &attempt->eviction;
-	retry_ms = consequence->retry_ms;
-	if (attempt->answer.kind == ANSWER_UNSURE)
-		retry_ms = MIN(MAX(retry_ms, 2 * evictor->fault_wait_ms), RETRY_FAULT_MAX_MS);
-	evictor->fault_wait_ms = attempt->answer.kind == ANSWER_UNSURE ? retry_ms : 0;
-
 	*out = attempt->answer;
-	out->retry_ms = MAX(retry_ms, attempt->answer.retry_ms);
-	if (attempt->answer.kind == ANSWER_ACCEPTED)
+	out->kind = attempt->request.answer;
+	consequence = &consequences[out->kind];
+	out->retry_ms = consequence->retry_ms;
+	if (out->kind == ANSWER_UNSURE)
+		out->retry_ms =
+			MIN(MAX(out->retry_ms, 2 * evictor->fault_wait_ms), RETRY_FAULT_MAX_MS);
+	evictor->fault_wait_ms = out->kind == ANSWER_UNSURE ? out->retry_ms : 0;
+	out->retry_ms = MAX(out->retry_ms, MIN(attempt->request.retry_after_s * UINT64_C(1000),
+					       RETRY_AFTER_MAX_MS));
+
+	if (out->kind == ANSWER_ACCEPTED)
 		victim_freeze(evictor, eviction, now_ms + RETURN_PATIENCE_MS,
 			      "the kubelet has not killed it");
 	evictor->counts.of[eviction->trigger][consequence->result]++;
-	report_result(&evictor->reporter, eviction, consequence->result, attempt->detail, now_ms);
+	report_result(&evictor->reporter, eviction, consequence->result, attempt->request.message,
+		      now_ms);
 	attempt_free(evictor, attempt);
 	return true;
 }
@@ -165,13 +144,14 @@ static void request_send(struct evictor *evictor, const struct fs_verdict *verdi
 	struct attempt *attempt = xcalloc(1, sizeof(*attempt));
 
 	LL_APPEND(evictor->attempts, attempt);
-	attempt->client = evictor->setup.client;
+	attempt->request =
+		(struct eviction_call){ evictor->setup.client, .pod = &attempt->eviction.pod };
 	attempt->answer = departures_request(verdict);
 	eviction_case_open(&attempt->eviction, verdict);
 	victim_freeze(evictor, &attempt->eviction, now_ms + ANSWER_PATIENCE_MS,
 		      "the API server has not answered");
-	attempt->call = kube_evict(attempt->client, verdict->victim->holder->pod,
-				   verdict->victim_grace_s, stale, on_reply, attempt);
+	kube_evict(&attempt->request, verdict->victim_grace_s,
+		   stale ? verdict->victim->holder->pod->resource_version : NULL);
 }
 
 unsigned evictor_act(struct evictor *evictor, const struct snapshot *snapshot,

@@ -67,7 +67,7 @@ static int read_requests(struct kube_view *view, const char *name, uint64_t now_
 	if (!view)
 		return error_set(error, -ENODEV, "there is no cluster; pass --kubeconfig");
 	view_keep_pods_fresh(view, now_ms);
-	if (!view_healthy(view) || !view_pods_fresh(view, now_ms) || !view_node(view))
+	if (view_status(view).problem || !view_pods_fresh(view, now_ms) || !view_node(view))
 		return -EAGAIN;
 	allocatable = resources_get(&view_node(view)->allocatable, name);
 	if (allocatable <= 0)

@@ -138,7 +138,7 @@ static unsigned wanted_now(const struct tainter *tainter, unsigned carried, bool
 /* Returns the taints that the Node carries. */
 static unsigned observe(struct tainter *tainter, bool inode_pressure)
 {
-	const struct node *node = tainter->view ? view_node(tainter->view) : NULL;
+	const struct node *node = view_node(tainter->view);
 	unsigned before = tainter->wanted;
 
 	tainter->wanted = wanted_now(tainter, before, inode_pressure);
@@ -208,7 +208,7 @@ static unsigned enforce(struct tainter *tainter, bool inode_pressure, uint64_t n
 	struct lease_need need;
 	enum lease_state lease;
 
-	if (view_synced(tainter->view))
+	if (view_status(tainter->view).synced)
 		taint_writer_observe(writer, view_node(tainter->view));
 	if (!writer->known)
 		return taint_writer_tick(writer, 0, now_ms);

@@ -117,9 +117,7 @@ static void delete_leases(struct untaint_job *job)
 	const char *namespace = job->scope->lease_namespace;
 	/* At an uninstall every agent comes here at once, and must not read the fleet's Leases. */
 	AUTO(free_memory)
-	char *path = job->scope->node_name && job->node_uid
-			     ? leases_path_of_node(namespace, job->node_uid)
-			     : leases_path_all(namespace);
+	char *path = leases_path_of_node(namespace, job->scope->node_name ? job->node_uid : NULL);
 	struct error cause;
 	json_t *lease;
 	size_t index;

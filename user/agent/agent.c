@@ -125,8 +125,7 @@ int agent_open(struct agent *agent, const struct options *options, struct creden
 	/* BPF comes before TLS, so that libbpf's peak of memory does not add to OpenSSL's. */
 	r = ledger_open(&options->ledger, &agent->ledger, error);
 	if (r < 0) {
-		if (credentials)
-			credentials_free(credentials);
+		credentials_free(credentials);
 		return r;
 	}
 	record_load(&agent->record, ledger_maps(agent->ledger));
@@ -153,8 +152,7 @@ void agent_close(struct agent *agent)
 	evictor_free(agent->evictor);
 	events_free(agent->events);
 	volumes_free(agent->volumes);
-	if (agent->view)
-		view_free(agent->view);
+	view_free(agent->view);
 	kube_close(agent->client);
 	if (agent->ledger)
 		ledger_close(agent->ledger);
@@ -167,7 +165,7 @@ const struct snapshot *agent_snapshot(struct agent *agent, enum ledger_detail de
 	struct snapshot *snapshot = ledger_snapshot(agent->ledger, detail, clock_now_ms());
 
 	snapshot->clustered = agent->view;
-	snapshot->pods_synced = agent->view && view_synced(agent->view);
+	snapshot->pods_synced = view_status(agent->view).synced;
 	for (size_t i = 0; i < snapshot->holder_count; i++) {
 		struct holder *holder = &snapshot->holders[i];
 		bool listable = agent->view && holder->kind == HOLDER_POD;
@@ -187,8 +185,8 @@ const char *agent_waiting_for(const struct agent *agent)
 {
 	if (!agent->seeded)
 		return "the first walk of the pods' directories";
-	if (agent->view && !view_synced(agent->view))
-		return view_problem(agent->view) ?: "the list of pods";
+	if (agent->view && !view_status(agent->view).synced)
+		return view_status(agent->view).problem ?: "the list of pods";
 	return agent->awaits_kubelet ? "the kubelet's thresholds" : NULL;
 }
 
@@ -257,15 +255,15 @@ static unsigned step(struct agent *agent, uint64_t now_ms)
 
 static void decide(struct agent *agent, uint64_t now_ms)
 {
-	uint64_t generation = agent->view ? view_generation(agent->view) : 0;
+	uint64_t generation = view_status(agent->view).changes;
 	bool changed = generation != agent->stepped_generation || !agent->seeded;
 
 	if (agent->kubelet) {
 		bool awaited = agent->awaits_kubelet;
 
-		agent->awaits_kubelet = follower_tick(
-			agent->kubelet, agent->view ? view_node(agent->view) : NULL,
-			agent->view && view_synced(agent->view), now_ms, &agent->eviction.kubelet);
+		agent->awaits_kubelet = follower_tick(agent->kubelet, view_node(agent->view),
+						      view_status(agent->view).synced, now_ms,
+						      &agent->eviction.kubelet);
 		/* At once, so that the tainter never acts on a step that was not taken. */
 		if (awaited != agent->awaits_kubelet)
 			agent->step_due_ms = now_ms;

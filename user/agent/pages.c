@@ -10,10 +10,10 @@ static void add_cluster(struct report *report, struct kube_view *view, const cha
 	const struct node *node = view_node(view);
 
 	report->node_name = node_name;
-	report->requested = view_synced(view) ? view_requested(view) : NULL;
+	report->requested = view_status(view).synced ? view_requested(view) : NULL;
 	report->allocatable = node ? &node->allocatable : NULL;
-	report->api_healthy = view_healthy(view);
-	report->api_skipped = view_skipped(view);
+	report->api_healthy = !view_status(view).problem;
+	report->api_skipped = view_status(view).skipped;
 }
 
 static void render_report(struct agent *agent,

@@ -6,7 +6,7 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/signals.h"
-#include "fit/daemonset.h"
+#include "fit/filters.h"
 #include "host/freezer.h"
 #include "host/memory.h"
 #include "serve/listen.h"

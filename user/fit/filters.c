@@ -144,17 +144,24 @@ void fit_reasons_free(struct fit_reasons *reasons)
 	arena_free(&reasons->arena);
 }
 
-bool fit_keeps_running(const struct incoming_pod *pod, const struct node *node)
+bool daemonset_selects_node(const json_t *daemonset, const struct node *node)
 {
+	const json_t *template = read_member(read_member(daemonset, "spec"), "template");
 	AUTO(fit_reasons_free) struct fit_reasons reasons = { 0 };
+	struct error ignored;
+	struct reader reader = { .arena = &reasons.arena, .error = &ignored };
+	struct incoming_pod pod = { 0 };
 
+	incoming_pod_read(&reader, "DaemonSet", read_member(template, "spec"), &pod);
+	if (reader.status < 0)
+		return true;
 	for (size_t i = 0; i < node->taint_count; i++) {
 		const struct taint *taint = &node->taints[i];
 
-		if (streq(taint->effect, "NoExecute") && !fit_tolerates(pod, taint))
+		if (streq(taint->effect, "NoExecute") && !fit_tolerates(&pod, taint))
 			return false;
 	}
-	check_selector(pod, node, &reasons);
-	check_affinity(pod, node, &reasons);
+	check_selector(&pod, node, &reasons);
+	check_affinity(&pod, node, &reasons);
 	return reasons.count == 0;
 }

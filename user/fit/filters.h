@@ -24,5 +24,5 @@ void fit_reasons_free(struct fit_reasons *reasons);
 const char *node_label(const struct node *node, const char *key);
 bool fit_tolerates(const struct incoming_pod *pod, const struct taint *taint);
 
-/* Whether a DaemonSet's controller leaves such a pod on the node, once it runs there. */
-bool fit_keeps_running(const struct incoming_pod *pod, const struct node *node);
+/* Whether a DaemonSet's controller leaves its pod on the node. True if it cannot be read. */
+bool daemonset_selects_node(const json_t *daemonset, const struct node *node);

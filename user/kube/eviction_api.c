@@ -1,5 +1,6 @@
 #include "kube/eviction_api.h"
 
+#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/json.h"
 
@@ -9,58 +10,24 @@
 /* Short, because other evictions wait meanwhile. */
 #define LOOKUP_TIMEOUT_MS 5000
 
-struct kube_call *kube_evict(struct kube_client *client, const struct pod *pod, int64_t grace_s,
-			     bool if_unchanged,
-			     void (*on_done)(void *context, const struct kube_reply *reply),
-			     void *context)
-{
-	AUTO(free_memory)
-	char *path = kube_path("/api/v1/namespaces/%s/pods/%s/eviction", pod->namespace, pod->name);
-	json_auto_t *body =
-		json_pack("{s:s, s:s, s:{s:s, s:s, s:{s:s}}, s:{s:I, s:{s:s, s:s*}}}", "apiVersion",
-			  "policy/v1", "kind", "Eviction", "metadata", "namespace", pod->namespace,
-			  "name", pod->name, "labels", CONFINED_LABEL, "true", "deleteOptions",
-			  "gracePeriodSeconds", (json_int_t)grace_s, "preconditions", "uid",
-			  pod->uid, "resourceVersion", if_unchanged ? pod->resource_version : NULL);
-	const struct kube_request request = {
-		.method = "POST",
-		.path = path,
-		.body = body,
-		.on_done = on_done,
-		.context = context,
-	};
-
-	return kube_send(client, &request);
-}
-
-static bool caused_by_budget(const struct kube_reply *reply)
+/* By the reply's code and details, never by its wording. */
+static enum answer answer_of(const struct kube_reply *reply)
 {
 	const json_t *details = json_object_get(reply->body, "details");
 	const json_t *causes = json_object_get(details, "causes");
+	const char *about = member_text(details, "kind");
 
-	for (size_t i = 0; i < json_array_size(causes); i++)
-		if (streq(member_text(json_array_get(causes, i), "reason"), "DisruptionBudget"))
-			return true;
-	return false;
-}
-
-static bool is_about(const struct kube_reply *reply, const char *resource)
-{
-	return streq(member_text(json_object_get(reply->body, "details"), "kind"), resource);
-}
-
-enum answer kube_eviction_answer(const struct kube_reply *reply)
-{
 	if (reply->error == 0)
 		return ANSWER_ACCEPTED;
-	if (caused_by_budget(reply))
-		return ANSWER_BUDGET;
+	for (size_t i = 0; i < json_array_size(causes); i++)
+		if (streq(member_text(json_array_get(causes, i), "reason"), "DisruptionBudget"))
+			return ANSWER_BUDGET;
 
 	switch (reply->status) {
 	case 403: /* also a budget that is overdrawn */
-		return is_about(reply, "poddisruptionbudget") ? ANSWER_BUDGET : ANSWER_DENIED;
+		return streq(about, "poddisruptionbudget") ? ANSWER_BUDGET : ANSWER_DENIED;
 	case 404: /* from a proxy or a webhook, it says nothing about the pod */
-		return is_about(reply, "pods") ? ANSWER_GONE : ANSWER_UNSURE;
+		return streq(about, "pods") ? ANSWER_GONE : ANSWER_UNSURE;
 	case 500: /* also a pod that two budgets select */
 		return ANSWER_DENIED;
 	case 401:
@@ -69,43 +36,61 @@ enum answer kube_eviction_answer(const struct kube_reply *reply)
 	case 429:
 		return ANSWER_UNSURE;
 	default:
-		return reply->status >= 400 && reply->status < 500 ? ANSWER_DENIED : ANSWER_UNSURE;
+		return reply->status / 100 == 4 ? ANSWER_DENIED : ANSWER_UNSURE;
 	}
 }
 
-/* A namesake fails the precondition with 409, or the chart's admission policy with 403. */
-bool kube_eviction_needs_lookup(const struct kube_reply *reply)
+static void on_lookup(void *context, const struct kube_reply *reply)
 {
-	enum answer answer = kube_eviction_answer(reply);
+	struct eviction_call *eviction = context;
+	const json_t *items = json_object_get(reply->body, "items"); /* null in an empty list */
 
-	return (answer == ANSWER_DENIED || answer == ANSWER_UNSURE) &&
-	       (reply->status == 403 || reply->status == 404 || reply->status == 409);
+	eviction->call = NULL;
+	if (!reply->error && items &&
+	    !streq(metadata_text(json_array_get(items, 0), "uid"), eviction->pod->uid))
+		eviction->answer = ANSWER_GONE;
 }
 
-/* A list of one name, because the agent has no right to get a pod. */
-struct kube_call *kube_lookup_pod(struct kube_client *client, const struct pod *pod,
-				  void (*on_done)(void *context, const struct kube_reply *reply),
-				  void *context)
+/*
+ * A pod may be refused only because it is gone: a namesake fails the precondition with 409, or the
+ * chart's admission policy with 403. A lookup tells. It lists, as the agent may not get a pod.
+ */
+static void on_reply(void *context, const struct kube_reply *reply)
 {
+	struct eviction_call *eviction = context;
 	AUTO(free_memory)
 	char *path = kube_path("/api/v1/namespaces/%s/pods?fieldSelector=metadata.name%%3D%s",
-			       pod->namespace, pod->name);
-	const struct kube_request request = {
-		.path = path,
-		.accept = KUBE_METADATA_ONLY,
-		.timeout_ms = LOOKUP_TIMEOUT_MS,
-		.on_done = on_done,
-		.context = context,
-	};
+			       eviction->pod->namespace, eviction->pod->name);
+	const struct kube_request lookup = { .path = path,
+					     .accept = KUBE_METADATA_ONLY,
+					     .timeout_ms = LOOKUP_TIMEOUT_MS,
+					     .on_done = on_lookup,
+					     .context = eviction };
 
-	return kube_send(client, &request);
+	eviction->call = NULL;
+	eviction->message = xstrdup(reply->message);
+	eviction->answer = answer_of(reply);
+	eviction->retry_after_s = reply->retry_after_s;
+	if ((eviction->answer == ANSWER_DENIED || eviction->answer == ANSWER_UNSURE) &&
+	    (reply->status == 403 || reply->status == 404 || reply->status == 409))
+		eviction->call = kube_send(eviction->client, &lookup);
 }
 
-bool kube_pod_is_gone(const struct kube_reply *lookup, const struct pod *pod)
+void kube_evict(struct eviction_call *eviction, int64_t grace_s, const char *version)
 {
-	/* An empty list of metadata has null for its items. */
-	const json_t *items = json_object_get(lookup->body, "items");
+	const struct pod *pod = eviction->pod;
+	AUTO(free_memory)
+	char *path = kube_path("/api/v1/namespaces/%s/pods/%s/eviction", pod->namespace, pod->name);
+	json_auto_t *body = json_pack(
+		"{s:s, s:s, s:{s:s, s:s, s:{s:s}}, s:{s:I, s:{s:s, s:s*}}}", "apiVersion",
+		"policy/v1", "kind", "Eviction", "metadata", "namespace", pod->namespace, "name",
+		pod->name, "labels", CONFINED_LABEL, "true", "deleteOptions", "gracePeriodSeconds",
+		(json_int_t)grace_s, "preconditions", "uid", pod->uid, "resourceVersion", version);
+	const struct kube_request request = { .method = "POST",
+					      .path = path,
+					      .body = body,
+					      .on_done = on_reply,
+					      .context = eviction };
 
-	return !lookup->error && items &&
-	       !streq(metadata_text(json_array_get(items, 0), "uid"), pod->uid);
+	eviction->call = kube_send(eviction->client, &request);
 }

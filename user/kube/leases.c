@@ -26,16 +26,11 @@ static char *select_path(const char *namespace, const char *selector)
 	return kube_path(GROUP_PATH "/namespaces/%s/leases?labelSelector=%s", namespace, selector);
 }
 
-char *leases_path_all(const char *namespace)
-{
-	return select_path(namespace, SLOT_LABEL);
-}
-
 char *leases_path_of_node(const char *namespace, const char *node_uid)
 {
-	AUTO(free_memory) char *selector = xasprintf(NODE_LABEL "=%s", node_uid);
+	AUTO(free_memory) char *selector = xasprintf(NODE_LABEL "=%s", node_uid ?: "");
 
-	return select_path(namespace, selector);
+	return select_path(namespace, node_uid ? selector : SLOT_LABEL);
 }
 
 char *leases_path_in_window(const char *namespace, struct slot_window window, bool and_beyond)

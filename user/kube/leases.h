@@ -14,8 +14,7 @@
 /* Where to create one. */
 char *leases_path(const char *namespace);
 
-char *leases_path_all(const char *namespace);
-char *leases_path_of_node(const char *namespace, const char *node_uid);
+char *leases_path_of_node(const char *namespace, const char *node_uid); /* NULL: of all nodes */
 
 /* With `and_beyond`, also every slot after the window. */
 char *leases_path_in_window(const char *namespace, struct slot_window window, bool and_beyond);

@@ -319,19 +319,17 @@ unsigned reflector_tick(struct reflector *reflector, uint64_t now_ms)
 	return time_until(UINT64_MAX, now_ms);
 }
 
-const struct reflector_status *reflector_status(const struct reflector *reflector)
+struct reflector_status reflector_status(const struct reflector *reflector)
 {
-	return &reflector->status;
-}
+	struct reflector_status status = reflector->status;
 
-const char *reflector_problem(const struct reflector *reflector)
-{
-	return reflector->status.synced && !reflector->failing ? NULL : reflector->problem.text;
+	status.problem = status.synced && !reflector->failing ? NULL : reflector->problem.text;
+	return status;
 }
 
 bool reflector_fresh(const struct reflector *reflector, uint64_t now_ms)
 {
-	return !reflector_problem(reflector) && now_ms < reflector->heard_ms + SILENCE_MS;
+	return !reflector_status(reflector).problem && now_ms < reflector->heard_ms + SILENCE_MS;
 }
 
 void reflector_keep_fresh(struct reflector *reflector, uint64_t now_ms)

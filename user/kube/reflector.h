@@ -28,9 +28,10 @@ struct reflector_config {
 };
 
 struct reflector_status {
-	bool synced;	  /* a whole list has been read */
-	uint64_t changes; /* rises with each whole list and each change after it */
-	uint64_t skipped; /* objects left out or trimmed, as too large or not decodable */
+	bool synced;	     /* a whole list has been read */
+	uint64_t changes;    /* rises with each whole list and each change after it */
+	uint64_t skipped;    /* objects left out or trimmed, as too large or not decodable */
+	const char *problem; /* why what is held may be out of date, already logged; or NULL */
 };
 
 struct reflector;
@@ -42,10 +43,7 @@ void reflector_free(struct reflector *reflector);
 /* Returns the milliseconds until it has something to do. */
 unsigned reflector_tick(struct reflector *reflector, uint64_t now_ms);
 
-const struct reflector_status *reflector_status(const struct reflector *reflector);
-
-/* NULL while what the handler holds is current; otherwise why it may not be. */
-const char *reflector_problem(const struct reflector *reflector);
+struct reflector_status reflector_status(const struct reflector *reflector);
 
 /* There is no problem, and the server has been heard from as lately as can be expected. */
 bool reflector_fresh(const struct reflector *reflector, uint64_t now_ms);

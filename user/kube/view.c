@@ -7,7 +7,6 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "kube/decode.h"
-#include "kube/reflector.h"
 #include "policy/resource_math.h"
 
 struct pod_entry {
@@ -201,15 +200,17 @@ unsigned view_tick(struct kube_view *view, uint64_t now_ms)
 	return MIN(pods_ms, node_ms);
 }
 
-bool view_synced(const struct kube_view *view)
+struct reflector_status view_status(const struct kube_view *view)
 {
-	return reflector_status(view->pod_reflector)->synced &&
-	       reflector_status(view->node_reflector)->synced;
-}
+	struct reflector_status pods, node;
 
-bool view_healthy(const struct kube_view *view)
-{
-	return !view_problem(view);
+	if (!view)
+		return (struct reflector_status){ 0 };
+	pods = reflector_status(view->pod_reflector);
+	node = reflector_status(view->node_reflector);
+	return (struct reflector_status){ pods.synced && node.synced, pods.changes + node.changes,
+					  pods.skipped + node.skipped,
+					  pods.problem ?: node.problem };
 }
 
 bool view_pods_fresh(const struct kube_view *view, uint64_t now_ms)
@@ -220,17 +221,6 @@ bool view_pods_fresh(const struct kube_view *view, uint64_t now_ms)
 void view_keep_pods_fresh(struct kube_view *view, uint64_t now_ms)
 {
 	reflector_keep_fresh(view->pod_reflector, now_ms);
-}
-
-const char *view_problem(const struct kube_view *view)
-{
-	return reflector_problem(view->pod_reflector) ?: reflector_problem(view->node_reflector);
-}
-
-uint64_t view_generation(const struct kube_view *view)
-{
-	return reflector_status(view->pod_reflector)->changes +
-	       reflector_status(view->node_reflector)->changes;
 }
 
 const struct pod *view_pod(const struct kube_view *view, const char *host_uid)
@@ -252,26 +242,20 @@ const struct pod *view_next_pod(const struct kube_view *view, const struct pod *
 	return entry ? &entry->pod : NULL;
 }
 
-uint64_t view_skipped(const struct kube_view *view)
-{
-	return reflector_status(view->pod_reflector)->skipped +
-	       reflector_status(view->node_reflector)->skipped;
-}
-
 /* Added up afresh after a change, never adjusted, so that it cannot drift. */
 const struct resources *view_requested(struct kube_view *view)
 {
-	if (view->requested_generation != view_generation(view)) {
+	if (view->requested_generation != view_status(view).changes) {
 		resources_free(&view->requested);
 		for (const struct pod *pod = NULL; (pod = view_next_pod(view, pod));)
 			if (!pod->finished)
 				resources_add(&view->requested, &pod->requests);
-		view->requested_generation = view_generation(view);
+		view->requested_generation = view_status(view).changes;
 	}
 	return &view->requested;
 }
 
 const struct node *view_node(const struct kube_view *view)
 {
-	return view->node.name ? &view->node : NULL;
+	return view && view->node.name ? &view->node : NULL;
 }

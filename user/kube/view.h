@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "kube/client.h"
+#include "kube/reflector.h"
 #include "model/node.h"
 #include "model/pod.h"
 
@@ -24,11 +25,8 @@ void view_free(struct kube_view *view);
 /* Starts what requests are due. Call it after each kube_tick, and within the ms that it returns. */
 unsigned view_tick(struct kube_view *view, uint64_t now_ms);
 
-/* Both lists have been read whole at least once. */
-bool view_synced(const struct kube_view *view);
-
-/* Synced, and both watches are running now. Otherwise the view may be out of date. */
-bool view_healthy(const struct kube_view *view);
+/* Of both watches together. All zero for a NULL view. */
+struct reflector_status view_status(const struct kube_view *view);
 
 /* The pods' watch is running, and has not been silent for longer than a live one would be. */
 bool view_pods_fresh(const struct kube_view *view, uint64_t now_ms);
@@ -36,25 +34,16 @@ bool view_pods_fresh(const struct kube_view *view, uint64_t now_ms);
 /* For a caller that cannot do without fresh pods. It costs a list whenever the watch is silent. */
 void view_keep_pods_fresh(struct kube_view *view, uint64_t now_ms);
 
-/* Why it is not healthy, in one line; else NULL. Already logged. */
-const char *view_problem(const struct kube_view *view);
-
-/* Rises whenever a pod or the Node changes. */
-uint64_t view_generation(const struct kube_view *view);
-
 /* What the functions below return is valid until the next kube_tick. */
 
-/* NULL if there is none. A pod that could not be decoded is left out, and counted below. */
+/* NULL if there is none. A pod that could not be decoded is left out, and counted as skipped. */
 const struct pod *view_pod(const struct kube_view *view, const char *host_uid);
 
 /* for (pod = NULL; (pod = view_next_pod(view, pod));) */
 const struct pod *view_next_pod(const struct kube_view *view, const struct pod *previous);
 
-/* Objects and watch events left out or trimmed so far, as too large or not decodable. */
-uint64_t view_skipped(const struct kube_view *view);
-
 /* The sum over unfinished pods. Never NULL. */
 const struct resources *view_requested(struct kube_view *view);
 
-/* NULL until it is seen, and once it is deleted. */
+/* NULL until it is seen, once it is deleted, and for a NULL view. */
 const struct node *view_node(const struct kube_view *view);

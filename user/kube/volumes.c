@@ -210,7 +210,7 @@ static void follow_pods(struct kube_volumes *volumes)
 	for (const struct pod *pod = NULL; (pod = view_next_pod(volumes->view, pod));)
 		for (size_t i = 0; i < pod->claims.count; i++)
 			note_borrower(volumes, pod, pod->claims.items[i]);
-	volumes->generation = view_generation(volumes->view);
+	volumes->generation = view_status(volumes->view).changes;
 }
 
 void volumes_tick(struct kube_volumes *volumes, uint64_t now_ms)
@@ -218,7 +218,7 @@ void volumes_tick(struct kube_volumes *volumes, uint64_t now_ms)
 	unsigned under_way = 0;
 	struct volume_lookup *lookup;
 
-	if (volumes->generation != view_generation(volumes->view))
+	if (volumes->generation != view_status(volumes->view).changes)
 		follow_pods(volumes);
 	DL_FOREACH(volumes->lookups, lookup)
 		under_way += lookup->call != NULL;

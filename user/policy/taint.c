@@ -98,9 +98,7 @@ static bool rule_holds(const struct taint_rule_state *state, const struct taint_
 	case TAINT_ZONE_UNDER:
 		return state->holding && for_ms < config->clear_after_ms;
 	case TAINT_ZONE_BLIND:
-		/*
-		 * What this host has never given did not set an adopted taint. The others decide.
-		 */
+		/* A signal that was never readable here cannot have set an adopted taint. */
 		if (!state->ever_read && level_is_read)
 			return state->holding && for_ms < config->clear_after_ms;
 		return state->holding && for_ms < MAX(config->clear_after_ms, TAINT_BLIND_MS);
@@ -147,25 +145,21 @@ void taint_adopt(struct taint_state *state, const struct taint_config *config, u
 			state->rules[level][i].holding |= (carried & TAINT_BIT(level)) != 0;
 }
 
-static bool level_wanted(const struct taint_state *state, const struct taint_config *config,
-			 enum taint_kind level, unsigned carried)
-{
-	for (size_t i = 0; i < taint_rules_of(config, level)->count; i++) {
-		const struct taint_rule_state *rule = &state->rules[level][i];
-
-		if (rule->holding &&
-		    (rule->zone == TAINT_ZONE_OVER || (carried & TAINT_BIT(level))))
-			return true;
-	}
-	return false;
-}
-
 unsigned taint_wanted(const struct taint_state *state, const struct taint_config *config,
 		      unsigned carried)
 {
-	if (level_wanted(state, config, TAINT_SEVERE, carried))
-		return TAINT_LOAD_BITS;
-	return level_wanted(state, config, TAINT_HIGH, carried) ? TAINT_BIT(TAINT_HIGH) : 0;
+	unsigned wanted = 0;
+
+	for (enum taint_kind level = TAINT_HIGH; level <= TAINT_SEVERE; level++) {
+		for (size_t i = 0; i < taint_rules_of(config, level)->count; i++) {
+			const struct taint_rule_state *rule = &state->rules[level][i];
+
+			if (rule->holding &&
+			    (rule->zone == TAINT_ZONE_OVER || (carried & TAINT_BIT(level))))
+				wanted |= TAINT_BIT(level) | TAINT_BIT(TAINT_HIGH);
+		}
+	}
+	return wanted;
 }
 
 static void explain_rule(const struct taint_rule_state *state, const struct taint_config *config,
@@ -185,38 +179,30 @@ static void explain_rule(const struct taint_rule_state *state, const struct tain
 			      duration_format(config->clear_after_ms, hold));
 }
 
-/* Names the rules that hold, or those that let go last. Returns how many. */
-static size_t explain_level(const struct taint_state *state, const struct taint_config *config,
-			    enum taint_kind level, bool set, uint64_t released_ms,
-			    struct buffer *out)
-{
-	const struct taint_rules *rules = taint_rules_of(config, level);
-	size_t named = 0;
-
-	for (size_t i = 0; i < rules->count; i++) {
-		const struct taint_rule_state *rule = &state->rules[level][i];
-
-		if (rule->holding != set)
-			continue;
-		if (!set && (!released_ms || rule->released_ms != released_ms))
-			continue;
-		buffer_puts(out, named++ ? "; " : "");
-		explain_rule(rule, config, &rules->items[i], out);
-	}
-	return named;
-}
-
 void taint_explain(const struct taint_state *state, const struct taint_config *config,
 		   enum taint_kind level, bool set, struct buffer *out)
 {
 	uint64_t released_ms = 0;
+	size_t named = 0;
 
 	/* The severe rules answer for the first level too, since they can set it. */
 	for (enum taint_kind at = level; at <= TAINT_SEVERE; at++)
 		for (size_t i = 0; i < taint_rules_of(config, at)->count; i++)
 			released_ms = MAX(released_ms, state->rules[at][i].released_ms);
-	for (enum taint_kind at = level; at <= TAINT_SEVERE; at++)
-		if (explain_level(state, config, at, set, released_ms, out))
-			return;
-	buffer_puts(out, "no signal calls for it");
+	/* Names the rules that hold, or those that let go last, of the first level that has any. */
+	for (enum taint_kind at = level; at <= TAINT_SEVERE && !named; at++) {
+		const struct taint_rules *rules = taint_rules_of(config, at);
+
+		for (size_t i = 0; i < rules->count; i++) {
+			const struct taint_rule_state *rule = &state->rules[at][i];
+
+			if (rule->holding != set ||
+			    (!set && (!released_ms || rule->released_ms != released_ms)))
+				continue;
+			buffer_puts(out, named++ ? "; " : "");
+			explain_rule(rule, config, &rules->items[i], out);
+		}
+	}
+	if (!named)
+		buffer_puts(out, "no signal calls for it");
 }

@@ -45,7 +45,7 @@ static unsigned stop(struct mock *mock, void (*prepare)(struct mock *mock))
 
 	mock_on(mock, LIST_NODE, LIST("1", NODE("1", "")));
 	mock_on(mock, LIST_PODS, LIST("1", ""));
-	RUN_UNTIL(view_synced(view), (view_tick(view, 0), kube_wait(mock->client, 5)));
+	RUN_UNTIL(view_status(view).synced, (view_tick(view, 0), kube_wait(mock->client, 5)));
 	if (prepare)
 		prepare(mock);
 	removed = 0;

@@ -59,7 +59,7 @@ static struct scene scene_synced(struct mock *mock)
 	mock_on(mock, LIST_PODS, LIST("10", POD("a", "2", "1") "," POD("b", "3", "2")));
 	scene.pods = mock_on(mock, WATCH_PODS, .end = MOCK_OPEN);
 	RUN_UNTIL(mock_count(mock, "&watch") == 2, step(&scene));
-	assert_true(view_healthy(scene.view));
+	assert_null(view_status(scene.view).problem);
 	assert_int_equal(cpu(&scene), 3000);
 	return scene;
 }
@@ -87,7 +87,7 @@ static void a_410_after_an_outage_lists_within_a_second(void **state)
 		mock_on(*state, WATCH_PODS, "{}", 503);
 	RUN_UNTIL(mock_count(*state, WATCH_PODS) == 8, step(&scene));
 	mock_on(*state, WATCH_PODS, "{}", 410);
-	RUN_UNTIL(strstr(view_problem(scene.view), "answered 410"), step(&scene));
+	RUN_UNTIL(strstr(view_status(scene.view).problem, "answered 410"), step(&scene));
 	/* A minute: the list is under way, and no wait is left. */
 	assert_int_equal(view_tick(scene.view, clock_now_ms() + 1000), 60000);
 }
@@ -155,12 +155,12 @@ static void a_cut_watch_resumes_from_the_last_whole_event(void **state)
 		MOCK_CUT);
 	RUN_UNTIL(mock_count(*state, WATCH_PODS) == 2, step(&scene));
 	assert_contains(mock_seen(*state, WATCH_PODS, 1)->line, "resourceVersion=77&");
-	assert_false(view_healthy(scene.view));
-	assert_true(view_synced(scene.view));
+	assert_non_null(view_status(scene.view).problem);
+	assert_true(view_status(scene.view).synced);
 	assert_int_equal(cpu(&scene), 3000);
 
 	mock_on(*state, WATCH_PODS, .end = MOCK_OPEN);
-	RUN_UNTIL(view_healthy(scene.view), step(&scene));
+	RUN_UNTIL(!view_status(scene.view).problem, step(&scene));
 	assert_int_equal(mock_count(*state, LIST_PODS), 1);
 }
 
@@ -169,12 +169,12 @@ static void expect_relist(struct scene *scene)
 {
 	RUN_UNTIL(mock_count(scene->mock, LIST_PODS) == 2, step(scene));
 	assert_null(strstr(mock_seen(scene->mock, LIST_PODS, 1)->line, "resourceVersion"));
-	assert_false(view_healthy(scene->view));
+	assert_non_null(view_status(scene->view).problem);
 	assert_non_null(view_pod(scene->view, "a"));
 
 	mock_on(scene->mock, LIST_PODS, LIST("90", POD("b", "3", "2")));
 	mock_on(scene->mock, "resourceVersion=90&", .end = MOCK_OPEN);
-	RUN_UNTIL(view_healthy(scene->view), step(scene));
+	RUN_UNTIL(!view_status(scene->view).problem, step(scene));
 	assert_null(view_pod(scene->view, "a"));
 	assert_int_equal(cpu(scene), 2000);
 }
@@ -226,14 +226,14 @@ static void no_part_of_a_list_counts_before_its_end(void **state)
 										   "1") "]}");
 	mock_on(*state, "continue=x", "{'code':410}", 410);
 	RUN_UNTIL(mock_count(*state, LIST_PODS) == 6, step(&scene));
-	assert_false(view_synced(scene.view));
+	assert_false(view_status(scene.view).synced);
 	assert_int_equal(pod_count(&scene), 0);
 
 	mock_on(*state, LIST_PODS,
 		"{'metadata':{'resourceVersion':'9','continue':'y'},'items':[" POD("b", "3",
 										   "2") "]}");
 	mock_on(*state, "continue=y", LIST("9", POD("c", "4", "4")));
-	RUN_UNTIL(view_synced(scene.view), step(&scene));
+	RUN_UNTIL(view_status(scene.view).synced, step(&scene));
 	assert_int_equal(cpu(&scene), 6000);
 }
 
@@ -244,7 +244,8 @@ static void retry_after_is_honoured(void **state)
 
 	mock_on(*state, WATCH_PODS, "{'message':'slow down'}", 429, .retry_after = "50");
 	mock_push(*state, scene.pods, "", MOCK_CUT);
-	RUN_UNTIL(view_problem(scene.view) && strstr(view_problem(scene.view), "429: slow down"),
+	RUN_UNTIL(view_status(scene.view).problem &&
+			  strstr(view_status(scene.view).problem, "429: slow down"),
 		  step(&scene));
 	assert_in_range(view_tick(scene.view, before_ms), 50000, 60000);
 	RUN_UNTIL(mock_count(*state, WATCH_PODS) == 3, step(&scene));
@@ -262,12 +263,12 @@ static void a_long_outage_backs_off_to_half_a_minute_at_most(void **state)
 	RUN_UNTIL(mock_count(*state, WATCH_PODS) == 22, step(&scene));
 	before_ms = clock_now_ms();
 	mock_on(*state, WATCH_PODS, "{}", 502);
-	RUN_UNTIL(strstr(view_problem(scene.view), "502"), step(&scene));
+	RUN_UNTIL(strstr(view_status(scene.view).problem, "502"), step(&scene));
 	assert_true(view_tick(scene.view, before_ms) >= 15000);
 	assert_true(view_tick(scene.view, clock_now_ms()) <= 30000);
 
 	mock_on(*state, WATCH_PODS, EVENT("DELETED", POD("a", "11", "1")), .end = MOCK_OPEN);
-	RUN_UNTIL(view_healthy(scene.view) && cpu(&scene) == 2000, step(&scene));
+	RUN_UNTIL(!view_status(scene.view).problem && cpu(&scene) == 2000, step(&scene));
 }
 
 static void one_bad_pod_hides_no_other(void **state)
@@ -283,11 +284,11 @@ static void one_bad_pod_hides_no_other(void **state)
 					 "odd", "4", "many") "," POD("b", "5", "2")),
 		      JSON_SPLIT_MAX_BYTES, "");
 	mock_on(*state, LIST_PODS, text.data);
-	RUN_UNTIL(view_healthy(scene.view), step(&scene));
+	RUN_UNTIL(!view_status(scene.view).problem, step(&scene));
 	assert_int_equal(pod_count(&scene), 3);
 	assert_true(view_pod(scene.view, "big")->labels_unknown);
 	assert_null(view_pod(scene.view, "odd"));
-	assert_int_equal(view_skipped(scene.view), 2);
+	assert_int_equal(view_status(scene.view).skipped, 2);
 
 	buffer_truncate(&text, 0);
 	buffer_printf(&text,
@@ -296,7 +297,7 @@ static void one_bad_pod_hides_no_other(void **state)
 	watch = mock_on(*state, WATCH_PODS, text.data, .end = MOCK_OPEN);
 	RUN_UNTIL(view_pod(scene.view, "c"), step(&scene));
 	assert_true(view_pod(scene.view, "a")->labels_unknown);
-	assert_int_equal(view_skipped(scene.view), 3);
+	assert_int_equal(view_status(scene.view).skipped, 3);
 
 	/* No real server sends a text this long outside the parts that can be shed. */
 	buffer_truncate(&text, 0);
@@ -306,8 +307,8 @@ static void one_bad_pod_hides_no_other(void **state)
 		      JSON_SPLIT_MAX_BYTES, "");
 	mock_push(*state, watch, text.data, MOCK_OPEN);
 	RUN_UNTIL(!view_pod(scene.view, "a"), step(&scene));
-	assert_int_equal(view_skipped(scene.view), 4);
-	assert_true(view_healthy(scene.view));
+	assert_int_equal(view_status(scene.view).skipped, 4);
+	assert_null(view_status(scene.view).problem);
 }
 
 static void bulky_pods_share_an_allowance(void **state)
@@ -323,7 +324,7 @@ static void bulky_pods_share_an_allowance(void **state)
 	RUN_UNTIL(view_pod(scene.view, "c"), step(&scene));
 	assert_int_equal(view_pod(scene.view, "big2")->label_count, 1);
 	assert_int_equal(view_pod(scene.view, "big3")->label_count, 0);
-	assert_int_equal(view_skipped(scene.view), 1);
+	assert_int_equal(view_status(scene.view).skipped, 1);
 
 	buffer_truncate(&text, 0);
 	buffer_printf(&text,
@@ -340,8 +341,8 @@ static void an_error_in_the_stream_is_reported_without_the_token(void **state)
 
 	mock_push(*state, scene.pods, EVENT("ERROR", "{'code':500,'message':'Bearer first'}"),
 		  MOCK_OPEN);
-	RUN_UNTIL(view_problem(scene.view), step(&scene));
-	assert_contains(view_problem(scene.view), "500: Bearer [token]");
+	RUN_UNTIL(view_status(scene.view).problem, step(&scene));
+	assert_contains(view_status(scene.view).problem, "500: Bearer [token]");
 }
 
 static void ignore(void *context)
@@ -375,7 +376,7 @@ static void a_silent_watch_meets_our_own_deadline(void **state)
 	RUN_UNTIL(
 		mock_count(mock, "resourceVersion=11&"),
 		(reflector_tick(reflector, clock_now_ms() + HOUR_MS), kube_wait(mock->client, 10)));
-	assert_contains(reflector_problem(reflector), "did not answer in time");
+	assert_contains(reflector_status(reflector).problem, "did not answer in time");
 	assert_int_equal(updates, 1);
 	assert_int_equal(mock_count(mock, "limit"), 1);
 	reflector_free(reflector);
