@@ -15,7 +15,7 @@ export PATH := $(CACHE)/bin:$(PATH):/usr/sbin:/sbin
 Q := $(if $(V),,@)
 say = $(if $(V),,@printf '  %-7s %s\n' '$(1)' '$(2)')
 
-LIBRARIES := libbpf libelf zlib libdeflate libcurl jansson libmicrohttpd yaml-0.1 libcrypto mount ncursesw
+LIBRARIES := libbpf libelf zlib libcurl jansson libmicrohttpd yaml-0.1 libcrypto ncursesw
 WARNINGS  := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Werror
 HARDENING := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
