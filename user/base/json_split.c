@@ -182,15 +182,8 @@ static int begin_value(struct json_split *split)
 
 static void skip_blanks(struct json_split *split)
 {
-	const char *at = split->at;
-
-	while (at < split->end && class_at(at) == BLANK) {
-		split->line += *at++ == '\n';
-		/* Most of what kubectl prints is indentation. */
-		while (split->end - at >= 4 && memcmp(at, "    ", 4) == 0)
-			at += 4;
-	}
-	split->at = at;
+	while (split->at < split->end && class_at(split->at) == BLANK)
+		split->line += *split->at++ == '\n';
 }
 
 static int step_grammar(struct json_split *split)

@@ -30,14 +30,6 @@ void log_configure(enum log_level level, enum log_format format)
 	settings.format = format;
 }
 
-static struct timespec wall_clock(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	return now;
-}
-
 static void append_line(struct buffer *line, struct timespec when, enum log_level level,
 			const char *printable)
 {
@@ -86,21 +78,28 @@ void log_background_stop(void)
 		settings.queued = false;
 }
 
-static void emit(const struct buffer *line, struct timespec when)
+/* A `bare` line has no time and no level. */
+static void emit(enum log_level level, const char *message, bool bare)
 {
-	if (settings.queued)
-		log_queue_push(&queue, line, when);
+	AUTO(free_memory) char *printable = text_to_printable(message);
+	AUTO(buffer_free) struct buffer line = { 0 };
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	if (bare)
+		buffer_printf(&line, "nodetally: %s\n", printable);
 	else
-		fwrite(line->data, 1, line->length, stderr);
+		append_line(&line, now, level, printable);
+	if (settings.queued)
+		log_queue_push(&queue, &line, now);
+	else
+		fwrite(line.data, 1, line.length, stderr);
 }
 
 void log_write(enum log_level level, const char *format, ...)
 {
-	AUTO(buffer_free) struct buffer line = { 0 };
-	AUTO(free_memory) char *printable = NULL;
 	int saved_errno = errno;
 	char message[MESSAGE_MAX];
-	struct timespec now;
 	va_list args;
 
 	if (level < settings.level)
@@ -108,23 +107,11 @@ void log_write(enum log_level level, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(message, sizeof(message), format, args);
 	va_end(args);
-	printable = text_to_printable(message);
-
-	now = wall_clock();
-	append_line(&line, now, level, printable);
-	emit(&line, now);
+	emit(level, message, false);
 	errno = saved_errno;
 }
 
 void log_fatal(const struct error *error)
 {
-	AUTO(free_memory) char *printable = text_to_printable(error->text);
-	AUTO(buffer_free) struct buffer line = { 0 };
-	struct timespec now = wall_clock();
-
-	if (settings.format == LOG_FORMAT_TEXT)
-		buffer_printf(&line, "nodetally: %s\n", printable);
-	else
-		append_line(&line, now, LOG_LEVEL_ERROR, printable);
-	emit(&line, now);
+	emit(LOG_LEVEL_ERROR, error->text, settings.format == LOG_FORMAT_TEXT);
 }

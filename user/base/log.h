@@ -29,7 +29,7 @@ void log_configure(enum log_level level, enum log_format format);
 int log_background_start(struct error *error);
 void log_background_stop(void);
 
-/* Why the command ends. As text it reads like the failure of any other command. */
+/* Why the command ends. As text it is "nodetally: " and the error, with no time or level. */
 void log_fatal(const struct error *error);
 
 void log_write(enum log_level level, const char *format, ...) PRINTF(2, 3);

@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <ctype.h>
 #include <unictype.h>
 #include <unistr.h>
 
@@ -54,6 +55,17 @@ char *text_vformat_printable(const char *format, va_list args)
 
 	buffer_vprintf(&text, format, args);
 	return text_to_printable(buffer_text(&text));
+}
+
+char *text_trim(char *text)
+{
+	size_t length = strlen(text);
+
+	while (length > 0 && isspace((unsigned char)text[length - 1]))
+		text[--length] = '\0';
+	while (isspace((unsigned char)*text))
+		text++;
+	return text;
 }
 
 size_t text_distance(const char *a, const char *b)

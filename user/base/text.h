@@ -2,7 +2,6 @@
 #pragma once
 
 #include <stddef.h>
-#include <stdint.h>
 
 #include "base/buffer.h"
 
@@ -20,6 +19,19 @@ char *text_to_utf8(const char *text) __attribute__((returns_nonnull));
 char *text_to_printable(const char *text) __attribute__((returns_nonnull));
 char *text_vformat_printable(const char *format, va_list args) PRINTF(1, 0)
 	__attribute__((returns_nonnull));
+
+/* The same for `format` and the `...` of the function that this stands in. The caller frees it. */
+#define PRINTABLE_MESSAGE(format)                                                                  \
+	({                                                                                         \
+		va_list args_;                                                                     \
+		va_start(args_, format);                                                           \
+		char *text_ = text_vformat_printable(format, args_);                               \
+		va_end(args_);                                                                     \
+		text_;                                                                             \
+	})
+
+/* Cuts the white space off both ends, in place. */
+char *text_trim(char *text);
 
 /* How many insertions, deletions and substitutions turn `a` into `b`. For "did you mean". */
 size_t text_distance(const char *a, const char *b);

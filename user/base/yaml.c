@@ -355,12 +355,8 @@ bool yaml_is_bare(const struct yaml_file *file, const json_t *object, const char
 int yaml_error(const struct yaml_file *file, unsigned line, struct error *error, const char *format,
 	       ...)
 {
-	AUTO(free_memory) char *printable = NULL;
-	va_list args;
+	AUTO(free_memory) char *printable = PRINTABLE_MESSAGE(format);
 
-	va_start(args, format);
-	printable = text_vformat_printable(format, args);
-	va_end(args);
 	return error_set(error, -EINVAL, "%s:%u: %s", file->name, line, printable);
 }
 

@@ -16,12 +16,8 @@ void doctor_note(struct doctor *doctor, enum doctor_finding finding, const char 
 		 const char *format, ...)
 {
 	static const char *const names[] = { "ok", "skip", "warn", "FAIL" };
-	AUTO(free_memory) char *printable = NULL;
-	va_list args;
+	AUTO(free_memory) char *printable = PRINTABLE_MESSAGE(format);
 
-	va_start(args, format);
-	printable = text_vformat_printable(format, args);
-	va_end(args);
 	printf("%-4s  %-11s  %s\n", names[finding], subject, printable);
 	fflush(stdout); /* the next check may take a while */
 	doctor->failures += finding == FINDING_FAIL;

@@ -14,12 +14,8 @@
 /* Ends a line with text that may hold anything. */
 PRINTF(2, 3) static void append_line(struct buffer *out, const char *format, ...)
 {
-	AUTO(free_memory) char *printable = NULL;
-	va_list args;
+	AUTO(free_memory) char *printable = PRINTABLE_MESSAGE(format);
 
-	va_start(args, format);
-	printable = text_vformat_printable(format, args);
-	va_end(args);
 	buffer_printf(out, "%s\n", printable);
 }
 

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/figure.h"
+#include "base/text.h"
 #include "cli/cells.h"
 #include "cli/top_rows.h"
 
@@ -76,13 +77,9 @@ static void draw_cell(struct top_canvas *canvas, enum top_style style, const cha
 PRINTF(3, 4)
 static void draw(struct top_canvas *canvas, enum top_style style, const char *format, ...)
 {
-	AUTO(buffer_free) struct buffer text = { 0 };
-	va_list args;
+	AUTO(free_memory) char *text = PRINTABLE_MESSAGE(format);
 
-	va_start(args, format);
-	buffer_vprintf(&text, format, args);
-	va_end(args);
-	draw_cell(canvas, style, text.data, cell_width(text.data), CELL_LEFT);
+	draw_cell(canvas, style, text, cell_width(text), CELL_LEFT);
 }
 
 static void end_line(struct top_canvas *canvas)
@@ -104,20 +101,18 @@ static void draw_paragraph(struct top_canvas *canvas, enum top_style style, cons
 	size_t lines = 1;
 
 	while (*(text += strspn(text, " "))) {
-		AUTO(buffer_free) struct buffer word = { 0 };
+		AUTO(free_memory) char *word = xstrndup(text, strcspn(text, " "));
 		bool may_break = lines < SUMMARY_LINES_MAX || !canvas->view->height;
-		size_t width;
+		size_t width = cell_width(word);
 
-		buffer_append(&word, text, strcspn(text, " "));
-		text += word.length;
-		width = cell_width(word.data);
+		text += strlen(word);
 		if (canvas->x && canvas->x + 1 + width > canvas->width && may_break) {
 			end_line(canvas);
 			lines++;
 		}
 		if (canvas->x)
 			draw(canvas, PLAIN, " ");
-		draw_cell(canvas, style, word.data, width, CELL_NAME);
+		draw_cell(canvas, style, word, width, CELL_NAME);
 	}
 	end_line(canvas);
 }

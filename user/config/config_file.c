@@ -4,6 +4,7 @@
 
 #include "base/buffer.h"
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "config/option_table.h"
 
 /* A tenth of this holds every key with its comment. Parsed, it takes up to 150 times its size. */
@@ -15,19 +16,15 @@
 static int append_scalar(struct buffer *out, const json_t *value, struct error *error)
 {
 	AUTO(free_memory) char *text = yaml_to_text(value);
-	const char *blank = " \t\r\n", *start;
-	size_t length;
+	const char *trimmed = text ? text_trim(text) : NULL;
 
-	if (!text)
+	if (!trimmed)
 		return error_set(error, -EINVAL,
 				 "an entry is empty or nested; write a plain value there");
-	start = text + strspn(text, blank);
-	for (length = strlen(start); length && strchr(blank, start[length - 1]);)
-		length--;
-	if (out->length + length > VALUE_MAX_BYTES)
+	if (out->length + strlen(trimmed) > VALUE_MAX_BYTES)
 		return error_set(error, -EINVAL, "the value is too long; keep it under %d bytes",
 				 VALUE_MAX_BYTES);
-	buffer_append(out, start, length);
+	buffer_puts(out, trimmed);
 	return 0;
 }
 

@@ -1,12 +1,12 @@
 #include "config/option_values.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <strings.h>
 
 #include "base/duration.h"
+#include "base/text.h"
 #include "config/options.h"
 #include "policy/protection.h"
 
@@ -16,21 +16,10 @@
 #define NAME_BYTES  "abcdefghijklmnopqrstuvwxyz0123456789-"
 #define LABEL_BYTES NAME_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZ_./="
 
-char *trim(char *text)
-{
-	size_t length = strlen(text);
-
-	while (length > 0 && isspace((unsigned char)text[length - 1]))
-		text[--length] = '\0';
-	while (isspace((unsigned char)*text))
-		text++;
-	return text;
-}
-
 char *list_next_item(char **rest)
 {
 	while (*rest) {
-		char *item = trim(strsep(rest, ","));
+		char *item = text_trim(strsep(rest, ","));
 
 		if (*item)
 			return item;

@@ -29,6 +29,5 @@ option_parser parse_interval;	   /* likewise, at least 100 */
 /* An enum, in the order of `choices`, which are written "a|b". */
 int parse_choice(const char *choices, const char *text, void *field, struct error *error);
 
-/* For parsers of lists. Both cut the text up in place. */
-char *trim(char *text);
-char *list_next_item(char **rest); /* trimmed and not empty; NULL after the last */
+/* Cuts up a list in place. An item is trimmed and not empty; NULL comes after the last. */
+char *list_next_item(char **rest);

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "policy/taint.h"
 
 #define RULES_MAX_LENGTH 8192
@@ -78,8 +79,8 @@ static int add_rule(struct taint_rules *rules, char *item, struct error *error)
 		return error_set(error, -EINVAL,
 				 "\"%.80s\" has no '>'; write it like cpu.usage>80%%", item);
 	*sign = '\0';
-	signal = trim(item);
-	value = trim(sign + 1);
+	signal = text_trim(item);
+	value = text_trim(sign + 1);
 	if (!is_signal(signal))
 		return error_set(
 			error, -EINVAL,

@@ -8,6 +8,7 @@
 #include "base/duration.h"
 #include "base/log.h"
 #include "base/quantity.h"
+#include "base/text.h"
 
 /* Ours come first, at the index of their role. */
 static const char *const signals[] = {
@@ -133,14 +134,14 @@ static int list_parse(const char *text, char separator, const char *example,
 					 "\"%.80s\" has no '%c'; write it like %s%c%s", name,
 					 separator, signals[FS_NODE], separator, example);
 		*value++ = '\0';
-		name = trim(name);
+		name = text_trim(name);
 		while (signal < ARRAY_SIZE(signals) && !streq(name, signals[signal]))
 			signal++;
 		if (signal == ARRAY_SIZE(signals))
 			return error_set(error, -EINVAL,
 					 "\"%.80s\" is not an eviction signal; use %s or %s", name,
 					 signals[FS_NODE], signals[FS_IMAGE]);
-		texts[signal] = trim(value);
+		texts[signal] = text_trim(value);
 		list->given |= 1U << signal;
 	}
 	for (size_t signal = 0; signal < ARRAY_SIZE(signals); signal++) {
