@@ -56,7 +56,7 @@ void agent_find_kubelet(struct options *options)
 	if (!found)
 		return;
 	log_info("the kubelet's directory is %s", found);
-	config->kubelet_dir = *APPEND(options->strings, options->string_count) = found;
+	config->kubelet_dir = arena_take(&options->arena, found);
 }
 
 static void create_actors(struct agent *agent)

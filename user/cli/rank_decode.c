@@ -2,8 +2,6 @@
 
 #include <errno.h>
 
-#include "base/alloc.h"
-#include "base/cleanup.h"
 #include "base/json.h"
 
 /* Bounded, so that sums of a few cannot overflow. */
@@ -30,14 +28,14 @@ static const char *key_of(const json_t *holder)
 	return member_text(holder, streq(member_text(holder, "kind"), "pod") ? "uid" : "cgroup");
 }
 
-static struct rank_identity decode_identity(const json_t *json)
+static struct rank_identity decode_identity(struct arena *arena, const json_t *json)
 {
 	struct rank_identity id = { key_of(json),
 				    .is_pod = streq(member_text(json, "kind"), "pod") };
 	const char *pod = member_text(json, "pod");
 
-	id.name = *pod ? xasprintf("%s/%s", member_text(json, "namespace"), pod)
-		       : xasprintf("%s%s", id.is_pod ? "pod " : "", id.key);
+	id.name = *pod ? arena_printf(arena, "%s/%s", member_text(json, "namespace"), pod)
+		       : arena_printf(arena, "%s%s", id.is_pod ? "pod " : "", id.key);
 	return id;
 }
 
@@ -47,14 +45,14 @@ static struct rank_climb decode_climb(const json_t *json)
 				    integer(json, "pods") };
 }
 
-static struct rank_holder decode_holder(const json_t *json, const json_t *fs)
+static struct rank_holder decode_holder(struct arena *arena, const json_t *json, const json_t *fs)
 {
 	const json_t *workload = json_object_get(json, "workload");
 	const json_t *dir = json_object_get(json, "largest_dir");
 	const json_t *victim = json_object_get(fs, "victim");
 	json_t *inodes = json_object_get(json, "inodes");
 	struct rank_holder holder = {
-		.id = decode_identity(json),
+		.id = decode_identity(arena, json),
 		.rank = integer(json, "rank"),
 		.elsewhere = integer(inodes, "elsewhere"),
 		.reclaimable = integer(json, "reclaimable"),
@@ -74,12 +72,12 @@ static struct rank_holder decode_holder(const json_t *json, const json_t *fs)
 	for (void *at = json_object_iter(inodes); at; at = json_object_iter_next(inodes, at))
 		holder.inodes += integer(inodes, json_object_iter_key(at));
 	if (json_is_object(workload))
-		holder.workload = xasprintf("%s/%s", member_text(workload, "kind"),
-					    member_text(workload, "name"));
+		holder.workload = arena_printf(arena, "%s/%s", member_text(workload, "kind"),
+					       member_text(workload, "name"));
 	return holder;
 }
 
-static struct rank_fs decode_fs(const json_t *json)
+static struct rank_fs decode_fs(struct arena *arena, const json_t *json)
 {
 	const json_t *times = json_object_get(json, "threshold_seconds"), *holder;
 	struct rank_fs fs = {
@@ -101,7 +99,8 @@ static struct rank_fs decode_fs(const json_t *json)
 	size_t i;
 
 	json_array_foreach(json_object_get(json, "holders"), i, holder)
-		*APPEND(fs.holders, fs.holder_count) = decode_holder(holder, json);
+		*ARENA_APPEND(arena, fs.holders, fs.holder_count) =
+			decode_holder(arena, holder, json);
 	return fs;
 }
 
@@ -120,6 +119,7 @@ int rank_reply_decode(const struct buffer *text, struct rank_reply *out)
 {
 	json_auto_t *json = json_loadb(buffer_text(text), text->length, 0, NULL);
 	const json_t *cpu = json_object_get(json, "cpu"), *item;
+	struct arena *arena = &out->arena;
 	size_t i;
 
 	if (!json_is_array(json_object_get(json, "filesystems")))
@@ -145,29 +145,18 @@ int rank_reply_decode(const struct buffer *text, struct rank_reply *out)
 				      member_text(item, "key"),
 				      flag(item, "active") ? "" : " (wanted)");
 	json_array_foreach(json_object_get(json, "filesystems"), i, item)
-		*APPEND(out->filesystems, out->fs_count) = decode_fs(item);
+		*ARENA_APPEND(arena, out->filesystems, out->fs_count) = decode_fs(arena, item);
 	json_array_foreach(json_object_get(cpu, "holders"), i, item)
-		*APPEND(out->cpu_holders, out->cpu_holder_count) =
-			(struct rank_cpu_holder){ decode_identity(item), number(item, "seconds"),
+		*ARENA_APPEND(arena, out->cpu_holders, out->cpu_holder_count) =
+			(struct rank_cpu_holder){ decode_identity(arena, item),
+						  number(item, "seconds"),
 						  number(item, "requested_cores") };
 	return 0;
 }
 
 void rank_reply_free(struct rank_reply *reply)
 {
-	for (size_t f = 0; f < reply->fs_count; f++) {
-		struct rank_fs *fs = &reply->filesystems[f];
-
-		for (size_t i = 0; i < fs->holder_count; i++) {
-			free(fs->holders[i].id.name);
-			free(fs->holders[i].workload);
-		}
-		free(fs->holders);
-	}
-	for (size_t i = 0; i < reply->cpu_holder_count; i++)
-		free(reply->cpu_holders[i].id.name);
-	free(reply->filesystems);
-	free(reply->cpu_holders);
+	arena_free(&reply->arena);
 	buffer_free(&reply->enforce);
 	buffer_free(&reply->taints);
 	json_decref(reply->json);

@@ -1,6 +1,7 @@
 /* /v1/rank as structs. It may come from another version, so a missing member is 0 or "". */
 #pragma once
 
+#include "base/arena.h"
 #include "base/buffer.h"
 
 struct rank_climb {
@@ -10,15 +11,15 @@ struct rank_climb {
 };
 
 struct rank_identity {
-	const char *key; /* a pod's UID, or a cgroup's path, which starts with a slash */
-	char *name;	 /* "namespace/pod", "pod UID" or the path */
+	const char *key;  /* a pod's UID, or a cgroup's path, which starts with a slash */
+	const char *name; /* "namespace/pod", "pod UID" or the path */
 	bool is_pod;
 };
 
 /* What a pod or cgroup holds on one filesystem. */
 struct rank_holder {
 	struct rank_identity id;
-	char *workload; /* "Deployment/web", or NULL */
+	const char *workload; /* "Deployment/web", or NULL */
 	int64_t rank;
 	int64_t inodes; /* in all locations */
 	int64_t elsewhere;
@@ -62,7 +63,8 @@ struct rank_cpu_holder {
 };
 
 struct rank_reply {
-	struct json_t *json; /* owns every const string below */
+	struct json_t *json; /* this and the arena own all that the rest points to */
+	struct arena arena;
 	const char *node;
 	const char *caveat;    /* why the figures may be wrong, or NULL */
 	struct buffer enforce; /* "evict,taint" */

@@ -39,8 +39,8 @@ static const struct option_spec *spec_of(enum command_bit command, int code)
 }
 
 /* Puts the value of each flag in `given`, at its index in the table. */
-static int flags_collect(enum command_bit command, int argc, char **argv, char **given,
-			 struct error *error)
+static int flags_collect(enum command_bit command, int argc, char **argv, const char **given,
+			 struct arena *arena, struct error *error)
 {
 	AUTO(free_memory) struct option *longs = xcalloc(option_count + 1, sizeof(*longs));
 	AUTO(buffer_free) struct buffer letters = { 0 };
@@ -65,7 +65,7 @@ static int flags_collect(enum command_bit command, int argc, char **argv, char *
 		AUTO(free_memory) char *flag = xstrndup(argv[at], strcspn(argv[at], "="));
 		const struct option_spec *spec = spec_of(command, code == ':' ? optopt : code);
 		const char *value = optarg ?: "true";
-		AUTO(free_memory) char *earlier = NULL;
+		const char *earlier;
 
 		/* getopt_long takes abbreviations, which any new flag could make ambiguous. */
 		if (!spec || (flag[1] == '-' && !streq(flag + 2, spec->name)))
@@ -76,8 +76,8 @@ static int flags_collect(enum command_bit command, int argc, char **argv, char *
 		value += value == argv[at] + 2 && *value == '='; /* -o=json, as kubectl takes it */
 		earlier = given[spec - option_table];
 		given[spec - option_table] = earlier && spec->is_list
-						     ? xasprintf("%s,%s", earlier, value)
-						     : xstrdup(value);
+						     ? arena_printf(arena, "%s,%s", earlier, value)
+						     : value;
 	}
 	if (optind < argc)
 		return error_set(
@@ -91,7 +91,7 @@ static int apply(const struct option_spec *spec, const char *text, const char *v
 		 struct options *options, struct error *error)
 {
 	struct error cause;
-	int r = option_apply(spec, xstrdup(text), options, &cause);
+	int r = option_apply(spec, text, options, &cause);
 
 	if (r < 0)
 		return error_set(error, r, "%s%s: %s", variable ? "$" : "--",
@@ -100,10 +100,9 @@ static int apply(const struct option_spec *spec, const char *text, const char *v
 }
 
 /* Each source of settings overwrites the one before it. */
-static int apply_all(enum command_bit command, char **given, struct options *options,
+static int apply_all(enum command_bit command, const char **given, struct options *options,
 		     struct error *error)
 {
-	AUTO(yaml_file_free) struct yaml_file *file = NULL;
 	int r = 0;
 
 	for (size_t i = 0; i < option_count && r == 0; i++) {
@@ -119,8 +118,7 @@ static int apply_all(enum command_bit command, char **given, struct options *opt
 			r = apply(spec, spec->fallback, NULL, options, error);
 	}
 	if (r == 0 && options->config)
-		r = config_read(options->config, &file, error)
-			    ?: config_apply(file, options, error);
+		r = config_file_apply(options->config, options, error);
 	for (size_t i = 0; i < option_count && r == 0; i++)
 		if (given[i] && option_is_key(&option_table[i]))
 			r = apply(&option_table[i], given[i], NULL, options, error);
@@ -130,24 +128,19 @@ static int apply_all(enum command_bit command, char **given, struct options *opt
 int options_parse(enum command_bit command, int argc, char **argv, struct options *out,
 		  struct error *error)
 {
-	char **given;
-	int r;
+	AUTO(free_memory) const char **given = xcalloc(option_count, sizeof(*given));
 
 	*out = (struct options){ 0 };
 	for (int i = 1; i < argc; i++)
 		out->help |= streq(argv[i], "--help") || streq(argv[i], "-h");
 	if (out->help)
 		return 0;
-
-	given = xcalloc(option_count, sizeof(*given));
-	r = flags_collect(command, argc, argv, given, error)
-		    ?: apply_all(command, given, out, error);
-	strings_free(given, option_count);
-	return r;
+	return flags_collect(command, argc, argv, given, &out->arena, error)
+		       ?: apply_all(command, given, out, error);
 }
 
 void options_free(struct options *options)
 {
-	strings_free(options->strings, options->string_count);
+	arena_free(&options->arena);
 	*options = (struct options){ 0 };
 }

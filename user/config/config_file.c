@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "base/yaml.h"
 #include "config/option_table.h"
 
 /* A tenth of this holds every key with its comment. Parsed, it takes up to 150 times its size. */
@@ -78,28 +79,13 @@ static int apply_key(const struct yaml_file *file, json_t *root, const char *key
 	if (json_is_null(value))
 		return 0;
 	if (value_to_text(spec, value, &text, &cause) < 0 ||
-	    option_apply(spec, buffer_take(&text), options, &cause) < 0)
+	    option_apply(spec, buffer_text(&text), options, &cause) < 0)
 		return yaml_error(file, line, error, "%s: %s", key, cause.text);
 	return 0;
 }
 
-int config_read(const char *path, struct yaml_file **out, struct error *error)
-{
-	AUTO(buffer_free) struct buffer bytes = { 0 };
-	int r = buffer_read_file(&bytes, path, FILE_MAX_BYTES);
-
-	if (r == -EFBIG)
-		return error_set(
-			error, r,
-			"%s is larger than the limit of %d KiB; check that --config names the right file",
-			path, FILE_MAX_BYTES >> 10);
-	if (r < 0)
-		return error_set(error, r, "cannot read %s: %s; check --config", path,
-				 strerror(-r));
-	return yaml_file_parse(path, buffer_text(&bytes), bytes.length, YAML_STRICT, out, error);
-}
-
-int config_apply(const struct yaml_file *file, struct options *options, struct error *error)
+static int apply_document(const struct yaml_file *file, struct options *options,
+			  struct error *error)
 {
 	json_t *documents = yaml_file_documents(file);
 	json_t *root = json_array_get(documents, 0), *value;
@@ -118,4 +104,22 @@ int config_apply(const struct yaml_file *file, struct options *options, struct e
 			return r;
 	}
 	return 0;
+}
+
+int config_file_apply(const char *path, struct options *options, struct error *error)
+{
+	AUTO(buffer_free) struct buffer bytes = { 0 };
+	AUTO(yaml_file_free) struct yaml_file *file = NULL;
+	int r = buffer_read_file(&bytes, path, FILE_MAX_BYTES);
+
+	if (r == -EFBIG)
+		return error_set(
+			error, r,
+			"%s is larger than the limit of %d KiB; check that --config names the right file",
+			path, FILE_MAX_BYTES >> 10);
+	if (r < 0)
+		return error_set(error, r, "cannot read %s: %s; check --config", path,
+				 strerror(-r));
+	return yaml_file_parse(path, buffer_text(&bytes), bytes.length, YAML_STRICT, &file, error)
+		       ?: apply_document(file, options, error);
 }

@@ -193,12 +193,12 @@ bool option_is_key(const struct option_spec *spec)
 	return (spec->commands & FOR_RUN) && spec->offset != AT(config);
 }
 
-int option_apply(const struct option_spec *spec, char *text, struct options *options,
+int option_apply(const struct option_spec *spec, const char *text, struct options *options,
 		 struct error *error)
 {
 	void *field = (char *)options + spec->offset;
 
-	*APPEND(options->strings, options->string_count) = text;
+	text = arena_strdup(&options->arena, text);
 	return spec->parse ? spec->parse(text, field, error)
 			   : parse_choice(spec->value, text, field, error);
 }

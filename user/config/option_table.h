@@ -27,8 +27,8 @@ extern const size_t option_count;
 /* Whether it may stand in the --config file. */
 bool option_is_key(const struct option_spec *spec);
 
-/* Takes `text`, which came from malloc. `error` does not name the option. */
-int option_apply(const struct option_spec *spec, char *text, struct options *options,
+/* Keeps a copy of `text`. `error` does not name the option. */
+int option_apply(const struct option_spec *spec, const char *text, struct options *options,
 		 struct error *error);
 
 /* The option of one of `commands` whose name is most like `name`, and how far off that is. */

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/arena.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "config/address.h"
@@ -73,6 +74,5 @@ struct options {
 	const char *namespace;
 	const char *context;
 
-	char **strings; /* what the pointers above point into */
-	size_t string_count;
+	struct arena arena; /* what the pointers above point into */
 };

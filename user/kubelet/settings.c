@@ -10,23 +10,34 @@
 #define HARD "evictionHard"
 #define SOFT "evictionSoft"
 
+/* Repeated flags add up. No signal or amount holds a blank. */
+static void thresholds_add(struct kubelet_flags *flags, const char *key, const char *list)
+{
+	char *rest = arena_strdup(&flags->arena, list);
+
+	if (!json_object_get(flags->thresholds, key))
+		json_object_set_new(flags->thresholds, key, json_object());
+	for (char *item; (item = strsep(&rest, ","));) {
+		char *position;
+		const char *signal = strtok_r(item, "< \t\n", &position);
+		const char *value = signal ? strtok_r(NULL, "< \t\n", &position) : NULL;
+
+		if (value)
+			json_object_set_new(json_object_get(flags->thresholds, key), signal,
+					    json_string(value));
+	}
+}
+
 static void flag_keep(struct kubelet_flags *flags, const char *name, const char *value)
 {
-	char **path = streq(name, "config")	  ? &flags->config
-		      : streq(name, "config-dir") ? &flags->config_dir
-						  : NULL;
-	char **list = streq(name, "eviction-hard")   ? &flags->hard
-		      : streq(name, "eviction-soft") ? &flags->soft
-						     : NULL;
-
-	if (path) {
-		free(*path);
-		*path = *value ? xstrdup(value) : NULL;
-	} else if (list) {
-		AUTO(free_memory) char *earlier = *list;
-
-		*list = xasprintf("%s,%s", earlier ?: "", value);
-	}
+	if (streq(name, "config"))
+		flags->config = *value ? arena_strdup(&flags->arena, value) : NULL;
+	else if (streq(name, "config-dir"))
+		flags->config_dir = *value ? arena_strdup(&flags->arena, value) : NULL;
+	else if (streq(name, "eviction-hard"))
+		thresholds_add(flags, HARD, value);
+	else if (streq(name, "eviction-soft"))
+		thresholds_add(flags, SOFT, value);
 }
 
 bool kubelet_flags_parse(const char *line, size_t length, struct kubelet_flags *out)
@@ -36,7 +47,7 @@ bool kubelet_flags_parse(const char *line, size_t length, struct kubelet_flags *
 
 	if (!streq(slash ? slash + 1 : words, "kubelet"))
 		return false;
-	*out = (struct kubelet_flags){ 0 };
+	*out = (struct kubelet_flags){ .thresholds = json_object() };
 	for (char *word = words, *next; word < words + length && !streq(word, "--"); word = next) {
 		char *equals = strchr(word, '=');
 
@@ -55,11 +66,8 @@ bool kubelet_flags_parse(const char *line, size_t length, struct kubelet_flags *
 
 void kubelet_flags_free(struct kubelet_flags *flags)
 {
-	free(flags->config);
-	free(flags->config_dir);
-	free(flags->hard);
-	free(flags->soft);
-	*flags = (struct kubelet_flags){ 0 };
+	json_decref(flags->thresholds);
+	arena_free(&flags->arena);
 }
 
 /* As a JSON merge patch: null removes, and a mapping is merged by its keys. */
@@ -108,28 +116,10 @@ void kubelet_settings_load(json_t *settings, const json_t *file)
 	}
 }
 
-/* A flag replaces the whole mapping. No signal or amount holds a blank. */
-static void map_override(json_t *settings, const char *key, const char *list)
-{
-	AUTO(free_memory) char *copy = list ? xstrdup(list) : NULL;
-
-	if (copy)
-		json_object_set_new(settings, key, json_object());
-	for (char *rest = copy, *item; (item = strsep(&rest, ","));) {
-		char *position;
-		const char *signal = strtok_r(item, "< \t\n", &position);
-		const char *value = signal ? strtok_r(NULL, "< \t\n", &position) : NULL;
-
-		if (value)
-			json_object_set_new(json_object_get(settings, key), signal,
-					    json_string(value));
-	}
-}
-
+/* A flag replaces the whole mapping. */
 void kubelet_settings_override(json_t *settings, const struct kubelet_flags *flags)
 {
-	map_override(settings, HARD, flags->hard);
-	map_override(settings, SOFT, flags->soft);
+	json_object_update(settings, flags->thresholds);
 }
 
 static int map_read(const json_t *settings, const char *key, struct amount out[FS_ROLES],

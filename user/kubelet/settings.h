@@ -6,15 +6,16 @@
 
 #include <jansson.h>
 
+#include "base/arena.h"
 #include "base/error.h"
 #include "policy/eviction_config.h"
 
-/* What a command line says. Each is owned, and NULL if the flag is not given. */
+/* What a command line says. A path is NULL if its flag is not given. */
 struct kubelet_flags {
-	char *config;
-	char *config_dir;
-	char *hard;
-	char *soft;
+	const char *config;
+	const char *config_dir;
+	json_t *thresholds; /* the mappings that flags give, by their keys in the file */
+	struct arena arena;
 };
 
 /* From the bytes of /proc/PID/cmdline. Returns false if the program is not a kubelet. */
