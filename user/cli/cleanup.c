@@ -2,16 +2,8 @@
 #include <stdio.h>
 
 #include "act/untaint.h"
-#include "base/cleanup.h"
 #include "cli/commands.h"
-#include "cli/flags.h"
 #include "host/freezer.h"
-
-static const char about[] =
-	"Removes what a stopped agent leaves on this host: its pinned maps and programs,\n"
-	"any freeze of a pod and, given a node name and credentials, that node's taints and\n"
-	"Lease. With --cluster it removes the taints and Leases of every node, from anywhere.\n"
-	"It finds credentials as kubectl does. Stop the agents first, or they will taint again.";
 
 static int remove_pins(const struct options *options, struct error *error)
 {
@@ -77,15 +69,9 @@ static int clean_host(const struct options *options, struct error *error)
 	return 0;
 }
 
-int cmd_cleanup(int argc, char **argv)
+int cmd_cleanup(struct options *options, struct error *error)
 {
-	AUTO(options_free) struct options options = { 0 };
-	struct error error;
-	int status = flags_read(FOR_CLEANUP, about, argc, argv, &options);
-	int r;
+	int r = options->cluster ? remove_taints(options, error) : clean_host(options, error);
 
-	if (status >= 0)
-		return status;
-	r = options.cluster ? remove_taints(&options, &error) : clean_host(&options, &error);
-	return r < 0 ? cli_fail("%s", error.text) : EXIT_OK;
+	return r < 0 ? r : EXIT_OK;
 }

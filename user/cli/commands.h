@@ -1,7 +1,7 @@
-/* The commands. Each gets its own name in argv[0], and returns the exit status. */
+/* The commands. main.c reads their flags and reports their errors. */
 #pragma once
 
-#include "base/util.h"
+#include "config/options.h"
 
 enum exit_status {
 	EXIT_OK,
@@ -9,12 +9,7 @@ enum exit_status {
 	EXIT_ERROR,
 };
 
-int cmd_run(int argc, char **argv);
-int cmd_top(int argc, char **argv);
-int cmd_rank(int argc, char **argv);
-int cmd_fit(int argc, char **argv);
-int cmd_doctor(int argc, char **argv);
-int cmd_cleanup(int argc, char **argv);
+/* Returns the exit status, or -errno with `error` set. */
+typedef int command_main(struct options *options, struct error *error);
 
-/* Prints "nodetally: " and the message as one inert line on standard error. Returns EXIT_ERROR. */
-int cli_fail(const char *format, ...) PRINTF(1, 2);
+command_main cmd_run, cmd_top, cmd_rank, cmd_fit, cmd_doctor, cmd_cleanup;

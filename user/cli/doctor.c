@@ -5,12 +5,6 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/doctor.h"
-#include "cli/flags.h"
-
-static const char about[] =
-	"Checks whether 'nodetally run' would work here with the same flags, and gives a\n"
-	"remedy for what would not. It changes nothing, and may run beside an agent. The\n"
-	"exit status is 1 if a check fails.";
 
 void doctor_note(struct doctor *doctor, enum doctor_finding finding, const char *subject,
 		 const char *format, ...)
@@ -23,17 +17,14 @@ void doctor_note(struct doctor *doctor, enum doctor_finding finding, const char 
 	doctor->failures += finding == FINDING_FAIL;
 }
 
-int cmd_doctor(int argc, char **argv)
+int cmd_doctor(struct options *options, struct error *error)
 {
-	AUTO(options_free) struct options options = { 0 };
-	struct doctor doctor = { .options = &options };
-	int status = flags_read(FOR_DOCTOR, about, argc, argv, &options);
+	struct doctor doctor = { .options = options };
 
-	if (status >= 0)
-		return status;
-	log_configure(options.log_level == LOG_LEVEL_DEBUG ? LOG_LEVEL_DEBUG : LOG_LEVEL_ERROR,
-		      options.log_format);
-	agent_find_kubelet(&options);
+	(void)error; /* what fails is a finding */
+	log_configure(options->log_level == LOG_LEVEL_DEBUG ? LOG_LEVEL_DEBUG : LOG_LEVEL_ERROR,
+		      options->log_format);
+	agent_find_kubelet(options);
 	doctor_check_host(&doctor);
 	doctor_check_api(&doctor);
 	doctor_check_thresholds(&doctor);

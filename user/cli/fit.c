@@ -3,16 +3,10 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/flags.h"
 #include "fit/cluster_fetch.h"
 #include "fit/dump.h"
 #include "fit/fit_report.h"
 #include "fit/manifest.h"
-
-static const char about[] =
-	"Says on which nodes a pod can land, and why not on the others. It reads the\n"
-	"cluster that kubectl would use, or a saved copy, and changes nothing. The exit\n"
-	"status is 1 if a workload of the manifest fits nowhere.";
 
 /* The manifest comes first: a mistake in it should not cost a list of the whole cluster. */
 static int load(const struct options *options, struct manifest *manifest, struct cluster *cluster,
@@ -41,26 +35,22 @@ static int load(const struct options *options, struct manifest *manifest, struct
 	return cluster_fetch(options->kubeconfig, options->context, cluster, error);
 }
 
-int cmd_fit(int argc, char **argv)
+int cmd_fit(struct options *options, struct error *error)
 {
-	AUTO(options_free) struct options options = { 0 };
 	AUTO(manifest_free) struct manifest manifest = { 0 };
 	AUTO(cluster_free) struct cluster cluster = { 0 };
 	bool all_fit = true;
-	struct error error;
-	int status = flags_read(FOR_FIT, about, argc, argv, &options);
+	int r = load(options, &manifest, &cluster, error);
 
-	if (status >= 0)
-		return status;
-	if (load(&options, &manifest, &cluster, &error) < 0)
-		return cli_fail("%s", error.text);
+	if (r < 0)
+		return r;
 	/* Each workload is judged alone, against the cluster as it is. */
 	for (size_t i = 0; i < manifest.count; i++) {
 		AUTO(diagnosis_free)
 		struct diagnosis diagnosis =
-			diagnosis_begin(&manifest.pods[i], &cluster, options.namespace);
+			diagnosis_begin(&manifest.pods[i], &cluster, options->namespace);
 
-		if (options.output == OUTPUT_JSON) {
+		if (options->output == OUTPUT_JSON) {
 			fit_report_json(stdout, &diagnosis);
 		} else {
 			fputs(i ? "\n" : "", stdout);

@@ -1,30 +1,92 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "base/cleanup.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "config/command_line.h"
+#include "config/option_table.h"
 
-static int cmd_version(int argc, char **argv)
-{
-	if (argc > 1)
-		return cli_fail("version takes no arguments; drop '%s'", argv[1]);
-	puts("nodetally " NODETALLY_VERSION);
-	return EXIT_OK;
-}
+#define HELP_INDENT 6
+#define HELP_WIDTH  80
 
 static const struct command {
 	const char *name;
-	int (*run)(int argc, char **argv);
+	command_main *run;
+	enum command_bit bit;
 	const char *summary;
+	const char *about; /* the start of its --help */
 } commands[] = {
-	{ "run", cmd_run, "run the agent" },
-	{ "top", cmd_top, "watch the inodes and CPU of pods and cgroups" },
-	{ "rank", cmd_rank, "print who holds the inodes, and who would be evicted" },
-	{ "fit", cmd_fit, "say where a pod can land, and why not elsewhere" },
-	{ "doctor", cmd_doctor, "check this host and the access to the API server" },
-	{ "cleanup", cmd_cleanup, "remove pins, taints and Leases" },
-	{ "version", cmd_version, "print the version" },
+	{ "run", cmd_run, FOR_RUN, "run the agent",
+	  "Runs the agent: counts inodes and CPU time in the kernel, ranks pods, and serves\n"
+	  "/metrics, /healthz, /readyz and /v1/rank. It acts only as far as --enforce says." },
+	{ "top", cmd_top, FOR_TOP, "watch the inodes and CPU of pods and cgroups",
+	  "A live view of pods and cgroups: inodes, those that an eviction would reclaim,\n"
+	  "each one's steady climb, the rate per second, and cores used and requested.\n"
+	  "Keys: i, g, r, c and n sort; p shows pods only; j, k and the arrows scroll; q quits." },
+	{ "rank", cmd_rank, FOR_RANK, "print who holds the inodes, and who would be evicted",
+	  "Prints pods by the inodes that evicting them would give back, with the largest\n"
+	  "directory of each and why it would or would not go. Other holders follow." },
+	{ "fit", cmd_fit, FOR_FIT, "say where a pod can land, and why not elsewhere",
+	  "Says on which nodes a pod can land, and why not on the others. It reads the\n"
+	  "cluster that kubectl would use, or a saved copy, and changes nothing. The exit\n"
+	  "status is 1 if a workload of the manifest fits nowhere." },
+	{ "doctor", cmd_doctor, FOR_DOCTOR, "check this host and the access to the API server",
+	  "Checks whether 'nodetally run' would work here with the same flags, and gives a\n"
+	  "remedy for what would not. It changes nothing, and may run beside an agent. The\n"
+	  "exit status is 1 if a check fails." },
+	{ "cleanup", cmd_cleanup, FOR_CLEANUP, "remove pins, taints and Leases",
+	  "Removes what a stopped agent leaves on this host: its pinned maps and programs,\n"
+	  "any freeze of a pod and, given a node name and credentials, that node's taints and\n"
+	  "Lease. With --cluster it removes the taints and Leases of every node, from anywhere.\n"
+	  "It finds credentials as kubectl does. Stop the agents first, or they will taint again." },
+	{ "version", .summary = "print the version" },
 };
+
+static void print_wrapped(const char *text)
+{
+	while (*text) {
+		size_t length = strlen(text);
+
+		if (length > HELP_WIDTH - HELP_INDENT) {
+			const char *space = memrchr(text, ' ', HELP_WIDTH - HELP_INDENT + 1);
+
+			length = space ? (size_t)(space - text) : length;
+		}
+		printf("%*s%.*s\n", HELP_INDENT, "", (int)length, text);
+		text += length + (text[length] == ' ');
+	}
+}
+
+static void print_flag(const struct option_spec *spec)
+{
+	fputs("  ", stdout);
+	if (spec->letter)
+		printf("-%c, ", spec->letter);
+	printf("--%s%s%s\n", spec->name, spec->value ? "=" : "", spec->value ?: "");
+	print_wrapped(spec->help);
+	if (spec->environment)
+		printf("%*sDefault: $%s\n", HELP_INDENT, "", spec->environment);
+	else if (spec->fallback)
+		printf("%*sDefault: %s\n", HELP_INDENT, "", spec->fallback);
+}
+
+static int print_help(const struct command *command)
+{
+	const char *heading = NULL;
+
+	printf("Usage: nodetally %s [FLAGS]\n\n%s\n", command->name, command->about);
+	for (size_t i = 0; i < option_count; i++) {
+		heading = option_table[i].section ?: heading;
+		if (!(option_table[i].commands & command->bit))
+			continue;
+		if (heading)
+			printf("\n%s:\n", heading);
+		heading = NULL;
+		print_flag(&option_table[i]);
+	}
+	return EXIT_OK;
+}
 
 static int print_usage(void)
 {
@@ -37,30 +99,55 @@ static int print_usage(void)
 	return EXIT_OK;
 }
 
-static int dispatch(int argc, char **argv)
+static int command_run(const struct command *command, int argc, char **argv,
+		       struct options *options, struct error *error)
 {
-	const char *name = streq(argv[0], "--version") ? "version" : argv[0];
+	int r;
 
+	if (streq(command->name, "version")) {
+		if (argc > 1)
+			return error_set(error, -EINVAL,
+					 "version takes no arguments; drop '%.100s'", argv[1]);
+		puts("nodetally " NODETALLY_VERSION);
+		return EXIT_OK;
+	}
+	r = options_parse(command->bit, argc, argv, options, error);
+	if (r < 0)
+		return r;
+	return options->help ? print_help(command) : command->run(options, error);
+}
+
+/* argv[0] is the command's name. */
+static int dispatch(int argc, char **argv, struct options *options, struct error *error)
+{
+	const char *name;
+
+	if (argc < 1)
+		return error_set(error, -EINVAL, "no command given; 'nodetally --help' lists them");
+	name = streq(argv[0], "--version") ? "version" : argv[0];
 	if (streq(name, "help") || streq(name, "--help") || streq(name, "-h"))
 		return print_usage();
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (streq(name, commands[i].name))
-			return commands[i].run(argc, argv);
+			return command_run(&commands[i], argc, argv, options, error);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (text_distance(name, commands[i].name) <= 2)
-			return cli_fail("unknown command '%s'; did you mean '%s'?", name,
-					commands[i].name);
-	return cli_fail("unknown command '%s'; 'nodetally --help' lists them", name);
+			return error_set(error, -EINVAL, "unknown command '%s'; did you mean '%s'?",
+					 name, commands[i].name);
+	return error_set(error, -EINVAL, "unknown command '%.100s'; 'nodetally --help' lists them",
+			 name);
 }
 
 int main(int argc, char **argv)
 {
-	int status;
+	AUTO(options_free) struct options options = { 0 };
+	struct error error;
+	int r = dispatch(argc - 1, argv + 1, &options, &error);
 
-	if (argc < 2)
-		return cli_fail("no command given; 'nodetally --help' lists them");
-	status = dispatch(argc - 1, argv + 1);
-	if (fflush(stdout) != 0 || ferror(stdout))
-		return cli_fail("cannot write the output: %s", strerror(errno));
-	return status;
+	if (r >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
+		r = error_set(&error, -EIO, "cannot write the output: %s", strerror(errno));
+	if (r < 0)
+		log_fatal(&error);
+	log_background_stop(); /* last, so that a stalled standard error cannot hold up the exit */
+	return r < 0 ? EXIT_ERROR : r;
 }

@@ -3,13 +3,8 @@
 
 #include "base/cleanup.h"
 #include "cli/commands.h"
-#include "cli/flags.h"
 #include "cli/rank_table.h"
 #include "cli/source.h"
-
-static const char about[] =
-	"Prints pods by the inodes that evicting them would give back, with the largest\n"
-	"directory of each and why it would or would not go. Other holders follow.";
 
 /* Without an agent nothing has been counted yet, so the walk has to end first. */
 static int await_walk(struct rank_source *source, struct rank_reply *ranking, struct error *error)
@@ -23,28 +18,25 @@ static int await_walk(struct rank_source *source, struct rank_reply *ranking, st
 	return source_fetch(source, ranking, error);
 }
 
-int cmd_rank(int argc, char **argv)
+int cmd_rank(struct options *options, struct error *error)
 {
-	AUTO(options_free) struct options options = { 0 };
 	AUTO(source_close) struct rank_source source = { 0 };
 	AUTO(buffer_free) struct buffer table = { 0 };
 	AUTO(rank_reply_free) struct rank_reply ranking = { 0 };
-	struct error error;
-	int status = flags_read(FOR_RANK, about, argc, argv, &options);
+	int r = source_open(&source, options, &ranking, error);
 
-	if (status >= 0)
-		return status;
-	if (source_open(&source, &options, &ranking, &error) < 0 ||
-	    (source.counts_itself && await_walk(&source, &ranking, &error) < 0))
-		return cli_fail("%s", error.text);
+	if (r == 0 && source.counts_itself)
+		r = await_walk(&source, &ranking, error);
+	if (r < 0)
+		return r;
 
-	if (options.output == OUTPUT_JSON) {
+	if (options->output == OUTPUT_JSON) {
 		json_dumpf(ranking.json, stdout,
 			   JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
 		putchar('\n');
 		return EXIT_OK;
 	}
-	rank_table_render(&ranking, options.rows, &table);
+	rank_table_render(&ranking, options->rows, &table);
 	fputs(buffer_text(&table), stdout);
 	return EXIT_OK;
 }

@@ -4,7 +4,6 @@
 #include "agent/pages.h"
 #include "base/cleanup.h"
 #include "cli/commands.h"
-#include "cli/flags.h"
 #include "cli/signals.h"
 #include "fit/filters.h"
 #include "host/freezer.h"
@@ -12,10 +11,6 @@
 #include "serve/listen.h"
 
 #define FLUSH_TIMEOUT_MS 2000
-
-static const char about[] =
-	"Runs the agent: counts inodes and CPU time in the kernel, ranks pods, and serves\n"
-	"/metrics, /healthz, /readyz and /v1/rank. It acts only as far as --enforce says.";
 
 static void log_start(const struct agent *agent)
 {
@@ -118,25 +113,13 @@ static int run(struct options *options, struct error *error)
 		return r;
 	log_start(&agent);
 	stop(&agent, loop(&agent, signal_fd));
-	return 0;
+	return EXIT_OK;
 }
 
-int cmd_run(int argc, char **argv)
+int cmd_run(struct options *options, struct error *error)
 {
-	AUTO(options_free) struct options options = { 0 };
-	struct error error;
-	int status = flags_read(FOR_RUN, about, argc, argv, &options);
-	int r;
-
-	if (status >= 0)
-		return status;
-	log_configure(options.log_level, options.log_format);
-	thaw_leftovers(&options.ledger);
+	log_configure(options->log_level, options->log_format);
+	thaw_leftovers(&options->ledger);
 	memory_return_large_blocks();
-
-	r = log_background_start(&error) ?: run(&options, &error);
-	if (r < 0)
-		log_fatal(&error);
-	log_background_stop();
-	return r < 0 ? EXIT_ERROR : EXIT_OK;
+	return log_background_start(error) ?: run(options, error); /* main() stops the log */
 }

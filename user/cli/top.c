@@ -7,24 +7,17 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "cli/commands.h"
-#include "cli/flags.h"
 #include "cli/signals.h"
 #include "cli/source.h"
 #include "cli/top_frame.h"
 
 #define PIPED_WIDTH 80
 
-static const char about[] =
-	"A live view of pods and cgroups: inodes, those that an eviction would reclaim,\n"
-	"each one's steady climb, the rate per second, and cores used and requested.\n"
-	"Keys: i, g, r, c and n sort; p shows pods only; j, k and the arrows scroll; q quits.";
-
 struct top {
 	struct rank_source source;
 	struct top_view view;
 	struct rank_reply ranking;
 	struct rank_reply previous;
-	struct error problem;
 	SCREEN *screen; /* NULL when the output is a pipe */
 	bool styled;
 	bool has_keys; /* standard input is a terminal too */
@@ -58,7 +51,7 @@ static void top_free(struct top *top)
 	close_fd(&top->signal_fd);
 }
 
-static int open_screen(struct top *top)
+static int open_screen(struct top *top, struct error *error)
 {
 	/* Frames are UTF-8, whatever the user's locale. */
 	setlocale(LC_CTYPE, "C.UTF-8");
@@ -69,7 +62,7 @@ static int open_screen(struct top *top)
 	top->screen = newterm(NULL, stdout, stdin) ?: newterm("screen", stdout, stdin);
 	if (!top->screen)
 		return error_set(
-			&top->problem, -ENOENT,
+			error, -ENOENT,
 			"terminfo does not describe this terminal; install ncurses-base, or set TERM=dumb");
 	top->has_keys = isatty(STDIN_FILENO);
 	top->styled = !*(getenv("NO_COLOR") ?: "");
@@ -157,7 +150,7 @@ static void wait_until(struct top *top, uint64_t until_ms)
 }
 
 /* In a terminal the last ranking stays up while the agent is away. A pipe gets an error. */
-static int watch(struct top *top, const struct options *options)
+static int watch(struct top *top, const struct options *options, struct error *error)
 {
 	uint64_t frames = options->frames ?: top->screen ? UINT64_MAX : 1;
 
@@ -170,10 +163,10 @@ static int watch(struct top *top, const struct options *options)
 		wait_until(top, clock_now_ms() + options->interval_ms);
 		if (top->done)
 			break;
-		r = source_fetch(&top->source, &fresh, &top->problem);
+		r = source_fetch(&top->source, &fresh, error);
 		if (r < 0 && !top->screen)
-			return cli_fail("%s", top->problem.text);
-		top->view.problem = r < 0 ? top->problem.text : NULL;
+			return r;
+		top->view.problem = r < 0 ? error->text : NULL;
 		if (r == 0) {
 			rank_reply_free(&top->previous);
 			top->previous = top->ranking;
@@ -184,22 +177,21 @@ static int watch(struct top *top, const struct options *options)
 	return EXIT_OK;
 }
 
-int cmd_top(int argc, char **argv)
+int cmd_top(struct options *options, struct error *error)
 {
-	AUTO(options_free) struct options options = { 0 };
-	AUTO(top_free) struct top top = { .signal_fd = -1 };
-	int status = flags_read(FOR_TOP, about, argc, argv, &options);
 	bool live = isatty(STDOUT_FILENO) && !streq(getenv("TERM") ?: "", "dumb");
+	AUTO(top_free)
+	struct top top = {
+		.view = { .width = PIPED_WIDTH, .sort = options->sort },
+		.signal_fd = signals_open(live, error),
+	};
+	int r = MIN(top.signal_fd, 0) ?: source_open(&top.source, options, &top.ranking, error);
 
-	if (status >= 0)
-		return status;
-	top.view = (struct top_view){ .width = PIPED_WIDTH, .sort = options.sort };
-	top.signal_fd = signals_open(live, &top.problem);
-	if (top.signal_fd < 0 ||
-	    source_open(&top.source, &options, &top.ranking, &top.problem) < 0 ||
-	    (live && open_screen(&top) < 0))
-		return cli_fail("%s", top.problem.text);
-	if (!live)
+	if (r < 0)
+		return r;
+	if (live)
+		r = open_screen(&top, error);
+	else
 		signal(SIGPIPE, SIG_DFL); /* end quietly when the reader does */
-	return watch(&top, &options);
+	return r ?: watch(&top, options, error);
 }
