@@ -6,6 +6,21 @@
 #include "policy/summary.h"
 #include "serve/metrics.h"
 
+/* Defines the writer of a metric with no labels of its own, whose value is a member of the subject.
+ */
+#define MEMBER_WRITER(name, member)                                                                \
+	static void name(struct metric_family *family, const struct metric_subject *subject)       \
+	{                                                                                          \
+		family_integer(family, NULL, subject->member);                                     \
+	}
+
+MEMBER_WRITER(fs_inodes, fs->fs->inodes)
+MEMBER_WRITER(fs_free, fs->fs->inodes_free)
+MEMBER_WRITER(taint_capped, report->tainter->capped)
+MEMBER_WRITER(degraded, report->snapshot->degraded)
+MEMBER_WRITER(seeded, report->snapshot->seeded)
+MEMBER_WRITER(kernel_memory, report->kernel_bytes)
+
 static bool is_counted(const struct metric_subject *subject, enum fs_role role)
 {
 	const struct filesystem *fs = &subject->report->snapshot->fs[role];
@@ -64,16 +79,6 @@ static void holder_created(struct metric_family *family, const struct metric_sub
 static void holder_cpu(struct metric_family *family, const struct metric_subject *subject)
 {
 	family_decimal(family, NULL, subject->holder->cpu_ns, 9);
-}
-
-static void fs_inodes(struct metric_family *family, const struct metric_subject *subject)
-{
-	family_integer(family, NULL, subject->fs->fs->inodes);
-}
-
-static void fs_free(struct metric_family *family, const struct metric_subject *subject)
-{
-	family_integer(family, NULL, subject->fs->fs->inodes_free);
 }
 
 static void fs_unattributed(struct metric_family *family, const struct metric_subject *subject)
@@ -180,11 +185,6 @@ static void taints_wanted(struct metric_family *family, const struct metric_subj
 			       node->report->tainter->taints[kind].wanted);
 }
 
-static void taint_capped(struct metric_family *family, const struct metric_subject *node)
-{
-	family_integer(family, NULL, node->report->tainter->capped);
-}
-
 static void signal_ratio(struct metric_family *family, const struct metric_subject *node)
 {
 	for (size_t i = 0; i < node->report->tainter->reading_count; i++) {
@@ -207,21 +207,6 @@ static void lost_events(struct metric_family *family, const struct metric_subjec
 	for (enum loss_reason reason = 0; reason < LOSS_REASONS; reason++)
 		family_integer(family, LABELS(loss_reason_name(reason)),
 			       node->report->snapshot->lost_events[reason]);
-}
-
-static void degraded(struct metric_family *family, const struct metric_subject *node)
-{
-	family_integer(family, NULL, node->report->snapshot->degraded);
-}
-
-static void seeded(struct metric_family *family, const struct metric_subject *node)
-{
-	family_integer(family, NULL, node->report->snapshot->seeded);
-}
-
-static void kernel_memory(struct metric_family *family, const struct metric_subject *node)
-{
-	family_integer(family, NULL, node->report->kernel_bytes);
 }
 
 static void api_healthy(struct metric_family *family, const struct metric_subject *node)
