@@ -5,6 +5,7 @@
 #include <unistr.h>
 
 #include "base/alloc.h"
+#include "base/buffer.h"
 #include "base/cleanup.h"
 
 #define REPLACEMENT_CHARACTER 0xfffd

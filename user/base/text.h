@@ -1,9 +1,10 @@
 /* Names of cgroups and directories are any bytes. These make them fit to be shown. */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 
-#include "base/buffer.h"
+#include "base/util.h"
 
 /*
  * Valid UTF-8, for JSON and metrics. A stray byte becomes U+FFFD and its value in two hex digits.

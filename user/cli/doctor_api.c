@@ -1,5 +1,4 @@
 /* Whether the API server answers, knows the node, and allows all that the agent will ask for. */
-#include <errno.h>
 
 #include "agent/agent.h"
 #include "base/alloc.h"

@@ -5,7 +5,6 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "base/duration.h"
 #include "base/log.h"
 #include "base/quantity.h"
 #include "base/text.h"
