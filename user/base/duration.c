@@ -54,19 +54,15 @@ static int term_parse(const char **text, unsigned __int128 *ns)
 	return -EINVAL;
 }
 
-int duration_parse(const char *text, size_t length, uint64_t *ms, struct error *error)
+int duration_parse(const char *text, uint64_t *ms, struct error *error)
 {
-	char copy[DURATION_MAX_LENGTH + 1] = "";
 	unsigned __int128 total = 0;
-	const char *at = copy;
+	const char *at = text + (*text == '+' || *text == '-');
 
-	if (length > DURATION_MAX_LENGTH)
+	if (strlen(text) > DURATION_MAX_LENGTH)
 		return error_set(error, -E2BIG, "a duration has at most %d characters",
 				 DURATION_MAX_LENGTH);
-	memcpy(copy, text, length);
-	if (*at == '+' || *at == '-')
-		at++;
-	if (streq(at, "0") && strlen(copy) == length) {
+	if (streq(at, "0")) {
 		*ms = 0;
 		return 0;
 	}
@@ -79,14 +75,14 @@ int duration_parse(const char *text, size_t length, uint64_t *ms, struct error *
 			return error_set(
 				error, r,
 				"\"%s\" is not a duration; write it like 500ms, 90s or 1m30s",
-				copy);
+				text);
 		total += ns;
 		if (r || total > INT64_MAX)
-			return error_set(error, -ERANGE, "\"%s\" is longer than 292 years", copy);
-	} while (at < copy + length);
+			return error_set(error, -ERANGE, "\"%s\" is longer than 292 years", text);
+	} while (*at);
 
-	if (copy[0] == '-' && total > 0)
-		return error_set(error, -ERANGE, "\"%s\" is negative", copy);
+	if (text[0] == '-' && total > 0)
+		return error_set(error, -ERANGE, "\"%s\" is negative", text);
 	*ms = (uint64_t)((total + NS_PER_MS - 1) / NS_PER_MS);
 	return 0;
 }

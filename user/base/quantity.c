@@ -2,9 +2,6 @@
 
 #include <errno.h>
 
-#include "base/alloc.h"
-#include "base/cleanup.h"
-
 #define NANO	  1000000000
 #define MAX_NANOS ((__int128)INT64_MAX * NANO)
 #define DIGITS	  "0123456789"
@@ -108,29 +105,28 @@ int quantity_parse(const char *text, struct quantity *out)
 	return 0;
 }
 
-int quantity_check_count(const char *text, size_t length, struct error *error)
+int quantity_check_count(const char *text, struct error *error)
 {
-	AUTO(free_memory) char *copy = xstrndup(text, length);
-	const char *point = strchr(copy, '.');
+	const char *point = strchr(text, '.');
 	struct quantity value;
 
-	if (quantity_parse(copy, &value) < 0)
+	if (quantity_parse(text, &value) < 0)
 		return 0;
-	if (strchr("num", copy[strlen(copy) - 1]))
+	if (strchr("num", text[strlen(text) - 1]))
 		return error_set(error, -EINVAL,
 				 "\"%.40s\" is in thousandths or less; for millions, write M",
-				 copy);
-	if (!point || copy[strspn(copy, "+." DIGITS)])
+				 text);
+	if (!point || text[strspn(text, "+." DIGITS)])
 		return 0;
-	if (strlen(point + 1) == 3 && strtoull(copy, NULL, 10) > 0)
+	if (strlen(point + 1) == 3 && strtoull(text, NULL, 10) > 0)
 		return error_set(
 			error, -EINVAL,
 			"\"%.40s\" is ambiguous; write %.*s%s, or a whole number with no point",
-			copy, (int)MIN(point - copy, 40), copy, point + 1);
+			text, (int)MIN(point - text, 40), text, point + 1);
 	if (!quantity_is_whole(value))
 		return error_set(error, -EINVAL,
 				 "\"%.40s\" is not a whole number; write it like 1500 or 1.5k",
-				 copy);
+				 text);
 	return 0;
 }
 

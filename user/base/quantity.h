@@ -2,7 +2,6 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -19,7 +18,7 @@ int quantity_parse(const char *text, struct quantity *out);
  * For a count that a person typed. Refuses 500.000, whose point may separate thousands; 0.05, which
  * is no whole number; and 100m, which is surely meant as 100M. What is no quantity passes.
  */
-int quantity_check_count(const char *text, size_t length, struct error *error);
+int quantity_check_count(const char *text, struct error *error);
 
 struct quantity quantity_add(struct quantity a, struct quantity b);
 

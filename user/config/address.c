@@ -6,12 +6,6 @@
 
 #define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_"
 
-static int not_an_address(const char *text, struct error *error)
-{
-	return error_set(error, -EINVAL,
-			 "'%s' is not an address; write HOST:PORT, [IPV6]:PORT or :PORT", text);
-}
-
 int address_parse(const char *text, struct address *out, struct error *error)
 {
 	struct address address = { 0 };
@@ -21,7 +15,9 @@ int address_parse(const char *text, struct address *out, struct error *error)
 	const char *port = skip_prefix(host + length, bracketed ? "]:" : ":");
 
 	if (!port || !*port || port[strspn(port, "0123456789")] || length >= sizeof(address.host))
-		return not_an_address(text, error);
+		return error_set(error, -EINVAL,
+				 "'%s' is not an address; write HOST:PORT, [IPV6]:PORT or :PORT",
+				 text);
 	if (strlen(port) > 5 || strtoul(port, NULL, 10) > 65535)
 		return error_set(error, -EINVAL, "there is no port %s; choose one up to 65535",
 				 port);

@@ -197,7 +197,7 @@ int parse_inode_limit(const char *text, void *field, struct error *error)
 
 int parse_duration(const char *text, void *field, struct error *error)
 {
-	return duration_parse(text, strlen(text), field, error);
+	return duration_parse(text, field, error);
 }
 
 int parse_interval(const char *text, void *field, struct error *error)

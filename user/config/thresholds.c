@@ -71,13 +71,12 @@ int threshold_parse(const char *text, struct amount *out, struct error *error)
 /* Only what was typed for us is checked for ambiguity: to the kubelet, 500.000 does mean 500. */
 int parse_amount(const char *text, void *field, struct error *error)
 {
-	return quantity_check_count(text, strlen(text), error) ?: amount_read(text, field, error);
+	return quantity_check_count(text, error) ?: amount_read(text, field, error);
 }
 
 static int parse_threshold(const char *text, void *field, struct error *error)
 {
-	return quantity_check_count(text, strlen(text), error)
-		       ?: threshold_parse(text, field, error);
+	return quantity_check_count(text, error) ?: threshold_parse(text, field, error);
 }
 
 static int parse_reclaim(const char *text, void *field, struct error *error)

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/cleanup.h"
 #include "host/paths.h"

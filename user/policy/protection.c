@@ -87,7 +87,7 @@ int inode_limit_parse(const char *text, uint64_t *out, struct error *error)
 {
 	struct quantity limit;
 
-	if (quantity_check_count(text, strlen(text), error) < 0)
+	if (quantity_check_count(text, error) < 0)
 		return -EINVAL;
 	if (quantity_parse(text, &limit) < 0 || limit.nanos <= 0)
 		return error_set(

@@ -41,7 +41,7 @@ static void check_duration(void **state)
 	struct error error;
 	uint64_t ms = 0;
 
-	assert_int_equal(duration_parse(row->name, strlen(row->name), &ms, &error), row->err);
+	assert_int_equal(duration_parse(row->name, &ms, &error), row->err);
 	assert_int_equal(ms, row->ms);
 	if (!row->err)
 		assert_string_equal(duration_format(ms, text), row->formatted);
