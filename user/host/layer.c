@@ -26,6 +26,7 @@ struct layer_search {
 
 /* A process's root directory, and what the mounts that are seen from there say. */
 struct process_view {
+	struct arena arena;
 	int proc_fd, root_fd, mountinfo_fd;
 	dev_t dev;	    /* of the root */
 	char *upper, *work; /* of the overlay on that device */
@@ -74,28 +75,25 @@ static void view_close(struct process_view *view)
 	close_fd(&view->proc_fd);
 	close_fd(&view->root_fd);
 	close_fd(&view->mountinfo_fd);
-	host_mounts_free(view->volumes, view->volume_count);
-	container_mounts_free(view->writable, view->writable_count);
-	free(view->upper);
-	free(view->work);
+	arena_free(&view->arena);
 }
 
-static char *option_path(const char *options, const char *name, const char *layers_dir)
+static char *option_path(struct arena *arena, const char *options, const char *name,
+			 const char *layers_dir)
 {
-	AUTO(free_memory) char *path = mountinfo_overlay_option(options, name);
+	char *path = arena_take(arena, mountinfo_overlay_option(options, name));
 
 	if (!path || *path == '/')
-		return TAKE(path);
-	return layers_dir ? xasprintf("%s/%s", layers_dir, path) : NULL;
+		return path;
+	return layers_dir ? arena_printf(arena, "%s/%s", layers_dir, path) : NULL;
 }
 
 static void view_note_overlay(struct process_view *view, const struct mount_entry *mount,
 			      const char *layers_dir)
 {
 	if (!view->upper && mount->dev == view->dev && streq(mount->type, "overlay")) {
-		free(view->work);
-		view->upper = option_path(mount->options, "upperdir", layers_dir);
-		view->work = option_path(mount->options, "workdir", layers_dir);
+		view->upper = option_path(&view->arena, mount->options, "upperdir", layers_dir);
+		view->work = option_path(&view->arena, mount->options, "workdir", layers_dir);
 	}
 }
 
@@ -105,6 +103,7 @@ static void view_read(struct process_view *view, const struct layer_search *sear
 	struct mount_table table = { .file = fdopen(view->mountinfo_fd, "r") };
 	const char *id = cgroup_container_id(search->container->cgroup);
 	const char *pod_uid = search->container->pod_uid;
+	struct arena *arena = &view->arena;
 	char uid[POD_UID_SIZE];
 
 	if (table.file)
@@ -122,16 +121,17 @@ static void view_read(struct process_view *view, const struct layer_search *sear
 			view->of_another_pod |= !streq(uid, pod_uid);
 		}
 		if (layer_paths_is_volume(root, id))
-			*APPEND(view->volumes, view->volume_count) =
-				(struct host_mount){ mount->dev, xstrdup(root) };
+			*ARENA_APPEND(arena, view->volumes, view->volume_count) =
+				(struct host_mount){ mount->dev, arena_strdup(arena, root) };
 		if (streq(mount->point, "/"))
 			view->root_id = mount->id;
 		else if (mount->writable && !strstr(root, pod_uid))
-			*APPEND(view->writable, view->writable_count) = (struct container_mount){
-				{ mount->dev, xstrdup(root) },
-				xstrdup(strrchr(mount->point, '/') ?: ""),
-				mount->parent_id,
-			};
+			*ARENA_APPEND(arena, view->writable, view->writable_count) =
+				(struct container_mount){
+					{ mount->dev, arena_strdup(arena, root) },
+					arena_strdup(arena, strrchr(mount->point, '/') ?: ""),
+					mount->parent_id,
+				};
 	}
 }
 
@@ -143,7 +143,7 @@ static void view_read(struct process_view *view, const struct layer_search *sear
 static bool view_is_in_overlay(const struct process_view *view, int host_fd)
 {
 	const unsigned mask = STATX_BTIME | STATX_MODE;
-	AUTO(close_fd) int upper_fd = path_open_on_host(host_fd, view->upper, O_PATH | O_DIRECTORY);
+	AUTO(close_fd) int upper_fd = path_open_dir(host_fd, view->upper);
 	AUTO(close_fd) int fd = dup(view->root_fd);
 	struct statx upper, st;
 
@@ -170,36 +170,35 @@ static bool view_is_in_overlay(const struct process_view *view, int host_fd)
 static void layer_describe(struct layer_search *search, struct process_view *view)
 {
 	const char *id = cgroup_container_id(search->container->cgroup);
-	char *folder = layer_paths_folder(view->upper, view->work);
+	struct layer *layer = &search->found;
+	struct arena *arena = &layer->arena;
 	AUTO(free_memory) char *parent = path_parent(view->upper);
 	AUTO(free_memory) char *layers_dir = path_parent(parent);
-	struct layer *layer = &search->found;
+	char *folder = arena_take(&view->arena, layer_paths_folder(view->upper, view->work));
 	dev_t dev;
 
-	layer_release(layer);
+	arena_free(arena);
+	*layer = (struct layer){ view->arena, .writable = view->writable,
+				 .writable_count = view->writable_count };
+	view->arena = (struct arena){};
 	/* With the erofs snapshotter a layer can have a filesystem of its own, not imagefs. */
 	if (path_device_on_host(search->host_fd, view->upper, &layer->dev) &&
 	    path_device_on_host(search->host_fd, layers_dir, &dev) && dev == layer->dev)
-		layer->layers_dir = TAKE(layers_dir);
+		layer->layers_dir = arena_strdup(arena, layers_dir);
 
-	*APPEND(layer->paths, layer->path_count) = folder ?: TAKE(view->upper);
+	*ARENA_APPEND(arena, layer->paths, layer->path_count) = folder ?: view->upper;
 	if (!folder)
-		*APPEND(layer->paths, layer->path_count) = TAKE(view->work);
+		*ARENA_APPEND(arena, layer->paths, layer->path_count) = view->work;
 	for (size_t i = 0; i < view->volume_count; i++) {
 		const struct host_mount *volume = &view->volumes[i];
-		AUTO(free_memory)
-		char *path = mounts_host_path(search->host_fd, volume->dev, volume->root);
+		char *path = mounts_host_path(search->host_fd, volume->dev, volume->root, arena);
 
 		if (path && id && layer_paths_is_own_volume(path, id, layer->layers_dir))
-			*APPEND(layer->paths, layer->path_count) = TAKE(path);
+			*ARENA_APPEND(arena, layer->paths, layer->path_count) = path;
 	}
-
-	for (size_t i = 0; i < view->writable_count; i++)
-		if (view->writable[i].parent_id == view->root_id)
-			free(TAKE(view->writable[i].name));
-	layer->writable = TAKE(view->writable);
-	layer->writable_count = view->writable_count;
-	view->writable_count = 0;
+	for (size_t i = 0; i < layer->writable_count; i++)
+		if (layer->writable[i].parent_id == view->root_id)
+			layer->writable[i].name = NULL;
 }
 
 /* Returns false if the process has entered another container, as by nsenter. */
@@ -257,12 +256,4 @@ int layer_find(int host_fd, const struct container *container, const char *layer
 		return search.tried ? -ENOENT : -ESRCH;
 	*out = search.found;
 	return 0;
-}
-
-void layer_release(struct layer *layer)
-{
-	strings_free(layer->paths, layer->path_count);
-	container_mounts_free(layer->writable, layer->writable_count);
-	free(layer->layers_dir);
-	*layer = (struct layer){};
 }

@@ -10,6 +10,8 @@ struct container {
 };
 
 struct layer {
+	struct arena arena; /* holds all of it, for the caller to free */
+
 	/* On the host: the runtime's folder, or the upper and work directories; then VOLUMEs. */
 	char **paths;
 	size_t path_count;
@@ -30,4 +32,3 @@ struct layer {
  */
 int layer_find(int host_fd, const struct container *container, const char *layers_dir,
 	       struct layer *out);
-void layer_release(struct layer *layer);

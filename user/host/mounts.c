@@ -39,7 +39,7 @@ static struct mount_table host_table_open(int host_fd)
 	return table;
 }
 
-bool mounts_find_holding(int host_fd, const char *path, struct host_mount *out)
+bool mounts_find_holding(int host_fd, const char *path, struct arena *arena, struct host_mount *out)
 {
 	AUTO(mount_table_close) struct mount_table table = host_table_open(host_fd);
 	size_t longest = 0;
@@ -49,30 +49,29 @@ bool mounts_find_holding(int host_fd, const char *path, struct host_mount *out)
 		/* Of mounts at one place, the last is on top. */
 		if (path_below(mount->point, path) && strlen(mount->point) >= longest) {
 			longest = strlen(mount->point);
-			free(out->root);
-			*out = (struct host_mount){ mount->dev, xstrdup(mount->root) };
+			*out = (struct host_mount){ mount->dev, arena_strdup(arena, mount->root) };
 		}
 	}
 	return out->root;
 }
 
-bool mounts_find_ending(int host_fd, const char *ending, struct host_mount *out)
+bool mounts_find_ending(int host_fd, const char *ending, struct arena *arena,
+			struct host_mount *out)
 {
 	AUTO(mount_table_close) struct mount_table table = host_table_open(host_fd);
 
 	*out = (struct host_mount){};
 	for (const struct mount_entry *mount; (mount = mount_table_next(&table));) {
 		if (streq(mount->point + excess(strlen(mount->point), strlen(ending)), ending)) {
-			free(out->root);
-			*out = (struct host_mount){ mount->dev, xstrdup(mount->root) };
+			*out = (struct host_mount){ mount->dev, arena_strdup(arena, mount->root) };
 		}
 	}
 	return out->root;
 }
 
-bool mounts_locate(int host_fd, const char *path, struct host_mount *out)
+bool mounts_locate(int host_fd, const char *path, struct arena *arena, struct host_mount *out)
 {
-	AUTO(close_fd) int fd = path_open_on_host(host_fd, path, O_PATH | O_DIRECTORY);
+	AUTO(close_fd) int fd = path_open_dir(host_fd, path);
 	AUTO(mount_table_close) struct mount_table table = {};
 	char root[PATH_MAX] = "", resolved[PATH_MAX] = "";
 	const char *on_host;
@@ -88,7 +87,8 @@ bool mounts_locate(int host_fd, const char *path, struct host_mount *out)
 	for (const struct mount_entry *mount; (mount = mount_table_next(&table));) {
 		if (mount->id == st.stx_mnt_id && path_below(mount->point, on_host)) {
 			out->dev = mount->dev;
-			out->root = path_on_host(mount->root, on_host + strlen(mount->point));
+			out->root = arena_take(
+				arena, path_on_host(mount->root, on_host + strlen(mount->point)));
 			return true;
 		}
 	}
@@ -116,33 +116,12 @@ void mounts_drop_inherited(int host_fd, struct container_mount *mounts, size_t c
 		for (struct container_mount *own = mounts; name && own < mounts + count; own++) {
 			if (own->name && own->source.root && own->source.dev == mount->dev &&
 			    streq(own->name, name) && streq(own->source.root, mount->root))
-				host_mount_release(&own->source);
+				own->source.root = NULL;
 		}
 	}
 }
 
-void container_mounts_free(struct container_mount *mounts, size_t count)
-{
-	for (size_t i = 0; i < count; i++) {
-		host_mount_release(&mounts[i].source);
-		free(mounts[i].name);
-	}
-	free(mounts);
-}
-
-void host_mount_release(struct host_mount *mount)
-{
-	free(TAKE(mount->root));
-}
-
-void host_mounts_free(struct host_mount *mounts, size_t count)
-{
-	while (count)
-		host_mount_release(&mounts[--count]);
-	free(mounts);
-}
-
-char *mounts_host_path(int host_fd, dev_t dev, const char *root)
+char *mounts_host_path(int host_fd, dev_t dev, const char *root, struct arena *arena)
 {
 	AUTO(mount_table_close) struct mount_table table = host_table_open(host_fd);
 
@@ -153,7 +132,7 @@ char *mounts_host_path(int host_fd, dev_t dev, const char *root)
 
 		/* Another mount may cover the directory, so the path is tried. */
 		if (path && path_device_on_host(host_fd, path, &found) && found == dev)
-			return TAKE(path);
+			return arena_strdup(arena, path);
 	}
 	return NULL;
 }

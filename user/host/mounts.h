@@ -1,8 +1,10 @@
-/* Where the host has a directory or a filesystem mounted. */
+/* Where the host has a directory or a filesystem mounted. The strings are put in `arena`. */
 #pragma once
 
 #include <stdbool.h>
 #include <sys/types.h>
+
+#include "base/arena.h"
 
 struct host_mount {
 	dev_t dev;
@@ -20,11 +22,13 @@ struct container_mount {
  * The mount that holds `path` as it is written, and the last one whose mount point ends in the
  * given text. They touch no filesystem.
  */
-bool mounts_find_holding(int host_fd, const char *path, struct host_mount *out);
-bool mounts_find_ending(int host_fd, const char *ending, struct host_mount *out);
+bool mounts_find_holding(int host_fd, const char *path, struct arena *arena,
+			 struct host_mount *out);
+bool mounts_find_ending(int host_fd, const char *ending, struct arena *arena,
+			struct host_mount *out);
 
 /* What a bind of a host directory would show. It is the same through any symlink or other bind. */
-bool mounts_locate(int host_fd, const char *path, struct host_mount *out);
+bool mounts_locate(int host_fd, const char *path, struct arena *arena, struct host_mount *out);
 
 /* Whether `inner` shows the directory that `outer` does, or one below it. Either may be empty. */
 bool host_mount_holds(const struct host_mount *outer, const struct host_mount *inner);
@@ -35,9 +39,5 @@ bool host_mount_holds(const struct host_mount *outer, const struct host_mount *i
  */
 void mounts_drop_inherited(int host_fd, struct container_mount *mounts, size_t count);
 
-void container_mounts_free(struct container_mount *mounts, size_t count);
-void host_mount_release(struct host_mount *mount);
-void host_mounts_free(struct host_mount *mounts, size_t count);
-
-/* Where the host has directory `root` of the filesystem on `dev`, or NULL. The caller frees it. */
-char *mounts_host_path(int host_fd, dev_t dev, const char *root);
+/* Where the host has directory `root` of the filesystem on `dev`, or NULL. */
+char *mounts_host_path(int host_fd, dev_t dev, const char *root, struct arena *arena);

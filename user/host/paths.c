@@ -31,6 +31,11 @@ int path_open_on_host(int root_fd, const char *path, int flags)
 	return open_resolving(root_fd, path, flags, RESOLVE_IN_ROOT);
 }
 
+int path_open_dir(int root_fd, const char *path)
+{
+	return path_open_on_host(root_fd, path, O_PATH | O_DIRECTORY);
+}
+
 int path_open_cached(int root_fd, const char *path)
 {
 	return open_resolving(root_fd, path, O_PATH | O_DIRECTORY,
@@ -49,7 +54,7 @@ bool path_device(int fd, dev_t *dev)
 
 bool path_device_on_host(int root_fd, const char *path, dev_t *dev)
 {
-	AUTO(close_fd) int fd = path_open_on_host(root_fd, path, O_PATH | O_DIRECTORY);
+	AUTO(close_fd) int fd = path_open_dir(root_fd, path);
 
 	return fd >= 0 && path_device(fd, dev);
 }

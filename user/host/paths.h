@@ -7,6 +7,9 @@
 /* Opens an absolute host path. Symlinks resolve inside `root_fd`, as they would on the host. */
 int path_open_on_host(int root_fd, const char *path, int flags);
 
+/* The same for an O_PATH descriptor of a directory. */
+int path_open_dir(int root_fd, const char *path);
+
 /* Opens `name` in a directory: -EXDEV at a mount point, even a bind, and no symlink is followed. */
 int path_open_here(int dir_fd, const char *name, int flags);
 

@@ -16,13 +16,16 @@
 typedef bool pod_dir_visit(const char *uid, enum location location, const char *path, int fd,
 			   void *context);
 
-/* Calls `visit` for each pod's entry in `<kubelet dir>/pods` or in the log directory. */
-int pod_dirs_list(int host_fd, const char *folder,
-		  void (*visit)(const char *uid, const char *name, void *context), void *context);
+/* `<kubelet dir>/pods`, whose entries are LOCATION_OTHER, or the log directory. */
+struct pods_folder {
+	int host_fd;
+	const char *path;
+	enum location location;
+};
 
-/* Visits a pod's kubelet directory, and then its emptyDirs that are not mounts of their own. */
-void pod_dirs_visit_kubelet(int host_fd, const char *pods_folder, const char *uid,
-			    pod_dir_visit *visit, void *context);
+/* Visits a pod's entry, and then a kubelet directory's emptyDirs that are not mounts. */
+void pod_dirs_visit(const struct pods_folder *folder, const char *uid, const char *name,
+		    pod_dir_visit *visit, void *context);
 
-void pod_dirs_visit_logs(int host_fd, const char *log_folder, const char *uid, const char *name,
-			 pod_dir_visit *visit, void *context);
+/* The same for every pod that has an entry. */
+void pod_dirs_visit_all(const struct pods_folder *folder, pod_dir_visit *visit, void *context);

@@ -106,14 +106,33 @@ static bool kernel_preempts_programs(void)
 	return !strstr(line, "preempt=none") && !strstr(line, "preempt=voluntary");
 }
 
-void hooks_init(struct hooks *hooks, const struct maps *maps, const struct pins *pins)
+static int discard(void *context, void *record, size_t size)
+{
+	(void)context, (void)record, (void)size;
+	return 0;
+}
+
+int hooks_open(struct hooks *hooks, const struct maps *maps, const struct pins *pins,
+	       struct error *error)
 {
 	int64_t low, high;
+	int r;
 
 	*hooks = (struct hooks){ .maps = maps, .pins = pins };
 	balance_read(hooks, true, &low, &high);
 	balance_settle(hooks, low);
 	hooks->backups = maps->control->backups_needed || kernel_preempts_programs();
+	r = hooks_attach(hooks, OBJECT_CPU, error);
+	if (r < 0)
+		return r;
+	hooks->events_fd =
+		bpf_object__find_map_fd_by_name(hooks->sets[OBJECT_CPU].copies[0], "nt_bell");
+	hooks->events = ring_buffer__new(hooks->events_fd, discard, NULL, NULL);
+	if (!hooks->events)
+		return error_set(
+			error, -errno,
+			"cannot map nt_bell: %m; check the limits on memory and open files");
+	return 0;
 }
 
 static void set_close(struct hook_set *set)
@@ -126,6 +145,7 @@ static void set_close(struct hook_set *set)
 
 void hooks_close(struct hooks *hooks)
 {
+	ring_buffer__free(TAKE(hooks->events));
 	for (enum object_kind kind = 0; kind < HOOKED_OBJECTS; kind++)
 		set_close(&hooks->sets[kind]);
 }

@@ -17,13 +17,16 @@ struct hooks {
 	const struct maps *maps;
 	const struct pins *pins;
 	struct hook_set sets[HOOKED_OBJECTS];
+	struct ring_buffer *events; /* nt_bell, which wakes us when a cgroup is made or removed */
+	int events_fd;		    /* readable from an event until the ring is consumed */
 	bool backups;
 	unsigned suspect_checks; /* how many checks in a row found misses that no backup handled */
 	int64_t suspect_balance; /* the lowest balance that they saw */
 };
 
-/* Also records what the pinned programs missed while no agent ran. */
-void hooks_init(struct hooks *hooks, const struct maps *maps, const struct pins *pins);
+/* Records what the pinned programs missed while no agent ran, and attaches the CPU programs. */
+int hooks_open(struct hooks *hooks, const struct maps *maps, const struct pins *pins,
+	       struct error *error);
 
 /* Pinned programs stay attached. */
 void hooks_close(struct hooks *hooks);

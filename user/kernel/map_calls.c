@@ -122,7 +122,7 @@ struct forgotten_fs {
 	uint32_t fs, part;
 };
 
-static bool forget_chunk(const void *key, const void *value, void *context)
+static void forget_chunk(const void *key, const void *value, void *context)
 {
 	struct forgotten_fs *gone = context;
 	const struct maps *maps = gone->calls->maps;
@@ -131,26 +131,23 @@ static bool forget_chunk(const void *key, const void *value, void *context)
 	if (nt_chunk_fs(*(const uint64_t *)key) == gone->fs &&
 	    bpf_map_delete_elem(maps->parts[gone->part].fd, key) == 0)
 		__sync_fetch_and_sub(&maps->control->chunks, 1);
-	return true;
 }
 
-static bool forget_overflow(const void *key, const void *value, void *context)
+static void forget_overflow(const void *key, const void *value, void *context)
 {
 	const struct forgotten_fs *gone = context;
 
 	(void)value;
 	if (*(const uint32_t *)key % NT_FILESYSTEMS == gone->fs)
 		bpf_map_delete_elem(gone->calls->maps->fd[MAP_OVERFLOW], key);
-	return true;
 }
 
-static bool forget_cgroup(const void *key, const void *value, void *context)
+static void forget_cgroup(const void *key, const void *value, void *context)
 {
 	const struct forgotten_fs *gone = context;
 
 	(void)value;
 	call(gone->calls, CALL_FORGET, *(const uint64_t *)key, gone->fs, 0, 0);
-	return true;
 }
 
 int call_forget_filesystem(const struct calls *calls, uint32_t fs)

@@ -300,9 +300,7 @@ int maps_share(const struct maps *maps, struct bpf_object *object)
 }
 
 /* Reads `fd`, whose keys and values have the sizes of those of `map`. */
-static int entries_each(const struct bpf_map *map, int fd,
-			bool (*visit)(const void *key, const void *value, void *context),
-			void *context)
+static int entries_each(const struct bpf_map *map, int fd, map_visit *visit, void *context)
 {
 	size_t key_size = bpf_map__key_size(map), value_size = bpf_map__value_size(map);
 	AUTO(free_memory) char *keys = xcalloc(BATCH_ENTRIES, key_size);
@@ -316,22 +314,18 @@ static int entries_each(const struct bpf_map *map, int fd,
 		r = bpf_map_lookup_batch(fd, from, &position, keys, values, &count, NULL);
 		if (r < 0 && r != -ENOENT)
 			return r;
-		for (size_t i = 0; i < count; i++) {
-			if (!visit(keys + i * key_size, values + i * value_size, context))
-				return 0;
-		}
+		for (size_t i = 0; i < count; i++)
+			visit(keys + i * key_size, values + i * value_size, context);
 	}
 	return 0;
 }
 
-int maps_each(const struct maps *maps, enum map_id id,
-	      bool (*visit)(const void *key, const void *value, void *context), void *context)
+int maps_each(const struct maps *maps, enum map_id id, map_visit *visit, void *context)
 {
 	return entries_each(map_get(maps, id), maps->fd[id], visit, context);
 }
 
-int maps_each_chunk(const struct maps *maps, uint32_t part,
-		    bool (*visit)(const void *key, const void *value, void *context), void *context)
+int maps_each_chunk(const struct maps *maps, uint32_t part, map_visit *visit, void *context)
 {
 	return entries_each(map_get(maps, MAP_INODES), maps->parts[part].fd, visit, context);
 }

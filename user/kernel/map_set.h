@@ -61,14 +61,13 @@ int maps_share(const struct maps *maps, struct bpf_object *object);
 /* Returns once every program that was running has ended. Takes some milliseconds. */
 int maps_barrier(const struct maps *maps);
 
-/* Calls `visit` for every entry of a hash map, until it returns false. */
-int maps_each(const struct maps *maps, enum map_id id,
-	      bool (*visit)(const void *key, const void *value, void *context), void *context);
+typedef void map_visit(const void *key, const void *value, void *context);
+
+/* Calls `visit` for every entry of a hash map. */
+int maps_each(const struct maps *maps, enum map_id id, map_visit *visit, void *context);
 
 /* The same for the chunks of one part. */
-int maps_each_chunk(const struct maps *maps, uint32_t part,
-		    bool (*visit)(const void *key, const void *value, void *context),
-		    void *context);
+int maps_each_chunk(const struct maps *maps, uint32_t part, map_visit *visit, void *context);
 
 /* How many chunks all parts have room for. */
 uint64_t maps_capacity(const struct maps *maps);

@@ -11,10 +11,9 @@ static const enum map_id map_of[RECORD_TABLES] = {
 	[RECORD_BACKOFFS] = MAP_BACKOFFS,
 };
 
-static bool row_load(const void *key, const void *value, void *table)
+static void row_load(const void *key, const void *value, void *table)
 {
 	table_load(table, *(const uint64_t *)key, value);
-	return true;
 }
 
 void record_load(struct record *record, const struct maps *maps)

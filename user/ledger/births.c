@@ -91,16 +91,9 @@ static bool births_step(struct worker_job *job, uint64_t deadline_ms)
 	return false;
 }
 
-static void births_free(struct worker_job *job)
+static void births_release(struct worker_job *job)
 {
-	struct births_job *dating = (struct births_job *)job;
-
-	tree_walk_end(&dating->tree);
-	while (dating->count)
-		free(dating->roots[--dating->count].path);
-	free(dating->roots);
-	free(dating->births);
-	free(dating);
+	tree_walk_end(&((struct births_job *)job)->tree);
 }
 
 static struct births_job *births_job_new(const struct birth_times *times)
@@ -110,7 +103,7 @@ static struct births_job *births_job_new(const struct birth_times *times)
 
 	clock_gettime(CLOCK_REALTIME, &wall);
 	*dating = (struct births_job){
-		.job = { .step = births_step, .free = births_free },
+		.job = { .step = births_step, .release = births_release },
 		.calls = times->calls,
 		.host_fd = times->host_fd,
 		.boot_ms = wall.tv_sec * 1000 + wall.tv_nsec / 1000000 - (int64_t)clock_now_ms(),
@@ -123,6 +116,7 @@ void birth_times_request(struct birth_times *times, const struct snapshot *snaps
 	const struct dirs *dirs = times->dirs;
 	const struct owned_dir *dir;
 	struct births_job *dating;
+	struct arena *arena;
 
 	if (times->job || !dirs->seeded || !snapshot_is_undated(snapshot))
 		return;
@@ -130,6 +124,7 @@ void birth_times_request(struct birth_times *times, const struct snapshot *snaps
 		if (!dir->recent && dir_is_walking(dir))
 			return;
 	dating = births_job_new(times);
+	arena = &dating->job.arena;
 	for (dir = dirs->table; dir; dir = dir->hh.next) {
 		const struct holder *holder = dir->slot.account->holder;
 		uint64_t before_ms = holder ? holder->fs[dir->fs].undated_ms : 0;
@@ -137,11 +132,11 @@ void birth_times_request(struct birth_times *times, const struct snapshot *snaps
 
 		if (!before_ms)
 			continue;
-		*APPEND(dating->births, count) = (struct births){ .holder = holder->key,
-								  .fs = dir->fs,
-								  .series.at_ms = before_ms };
-		*APPEND(dating->roots, dating->count) =
-			(struct births_root){ xstrdup(dir->path), dir->slot.index,
+		*ARENA_APPEND(arena, dating->births, count) = (struct births){
+			.holder = holder->key, .fs = dir->fs, .series.at_ms = before_ms
+		};
+		*ARENA_APPEND(arena, dating->roots, dating->count) =
+			(struct births_root){ arena_strdup(arena, dir->path), dir->slot.index,
 					      slot_live(&dir->slot, dir->fs) / SAMPLES + 1 };
 	}
 	times->job = &dating->job;
@@ -157,7 +152,7 @@ void birth_times_report(struct birth_times *times, struct snapshot *snapshot)
 {
 	if (times->reported)
 		job_free(&times->job);
-	snapshot->dated = times->reported = times->job && job_done(times->job);
+	snapshot->dated = times->reported = job_done(times->job);
 	if (snapshot->dated) {
 		const struct births_job *dating = (const struct births_job *)times->job;
 

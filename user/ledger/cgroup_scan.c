@@ -105,7 +105,7 @@ static int read_tree(struct cgroup_scan *scan)
 	return cgroups_scan(scan->cgroups_fd, "/", note_node, scan);
 }
 
-static bool note_entry(const void *key, const void *value, void *context)
+static void note_entry(const void *key, const void *value, void *context)
 {
 	struct cgroup_scan *scan = context;
 	struct scanned_cgroup *cgroup = cgroup_get(scan, *(const uint64_t *)key);
@@ -118,7 +118,6 @@ static bool note_entry(const void *key, const void *value, void *context)
 		cgroup->removed_ms = scan->now_ms;
 	if (cgroup->entry.owner != cgroup->slot.index)
 		slot_bind(scan->slots, &cgroup->slot, cgroup->entry.owner, scan->has_run);
-	return true;
 }
 
 /* Entries before lanes: time that moves from one to the other meanwhile is late, never double. */

@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
-#include <utlist.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
@@ -18,39 +17,33 @@ struct replace_job {
 	struct nt_dir dir;
 };
 
-bool claims_role_of(const struct claims *claims, dev_t dev, enum fs_role *role)
+enum fs_role claims_role_of(const struct claims *claims, dev_t dev)
 {
 	uint32_t kernel_dev = major(dev) << 20 | minor(dev);
 
-	for (enum fs_role fs = 0; fs < FS_ROLES; fs++) {
-		if (claims->calls->maps->control->fs[fs].dev == kernel_dev) {
-			*role = fs;
-			return true;
-		}
-	}
-	return false;
+	for (enum fs_role fs = 0; fs < FS_ROLES; fs++)
+		if (claims->calls->maps->control->fs[fs].dev == kernel_dev)
+			return fs;
+	return FS_ROLES;
 }
 
-static void announce(struct claims *claims, const struct claimed *model)
+static void announce(struct claims *claims, const struct claimed *claimed)
 {
-	struct claimed *claimed = xcalloc(1, sizeof(*claimed));
-
-	*claimed = *model;
 	pthread_mutex_lock(&claims->lock);
-	DL_APPEND(claims->made, claimed);
+	*APPEND(claims->made, claims->made_count) = *claimed;
 	pthread_mutex_unlock(&claims->lock);
 }
 
-struct claimed *claims_next(struct claims *claims)
+struct claimed *claims_take(struct claims *claims, size_t *count)
 {
-	struct claimed *claimed;
+	struct claimed *made;
 
 	pthread_mutex_lock(&claims->lock);
-	claimed = claims->made;
-	if (claimed)
-		DL_DELETE(claims->made, claimed);
+	made = TAKE(claims->made);
+	*count = claims->made_count;
+	claims->made_count = 0;
 	pthread_mutex_unlock(&claims->lock);
-	return claimed;
+	return made;
 }
 
 /* The slot of the directory whose root `wanted` is, or 0. */
@@ -88,10 +81,10 @@ bool claims_make(struct claims *claims, const struct claim *claim, int fd)
 {
 	struct claimed claimed = { .recent = claim->recent, .repairing = claim->replaces };
 	struct nt_dir *entry = &claimed.entry, owner;
-	enum fs_role role;
 	struct stat st;
+	enum fs_role role = fstat(fd, &st) == 0 ? claims_role_of(claims, st.st_dev) : FS_ROLES;
 
-	if (fstat(fd, &st) < 0 || !claims_role_of(claims, st.st_dev, &role))
+	if (role == FS_ROLES)
 		return false;
 	*entry = (struct nt_dir){ .root_ino = st.st_ino, .fs = role, .location = claim->location };
 	snprintf(entry->pod_uid, sizeof(entry->pod_uid), "%s", claim->pod_uid);
@@ -113,7 +106,7 @@ bool claims_make(struct claims *claims, const struct claim *claim, int fd)
 void claims_make_by_path(struct claims *claims, const struct claim *claim)
 {
 	AUTO(close_fd)
-	int fd = path_open_on_host(claims->host_fd, claim->path, O_PATH | O_DIRECTORY);
+	int fd = path_open_dir(claims->host_fd, claim->path);
 
 	if (fd >= 0)
 		claims_make(claims, claim, fd);
@@ -131,18 +124,11 @@ static bool replace_step(struct worker_job *job, uint64_t deadline_ms)
 	return true;
 }
 
-static void replace_free(struct worker_job *job)
-{
-	free(job);
-}
-
 struct worker_job *claims_replace_job(struct claims *claims, uint32_t slot,
 				      const struct nt_dir *dir)
 {
 	struct replace_job *replace = xcalloc(1, sizeof(*replace));
 
-	*replace = (struct replace_job){
-		{ .step = replace_step, .free = replace_free }, claims, slot, *dir
-	};
+	*replace = (struct replace_job){ { .step = replace_step }, claims, slot, *dir };
 	return &replace->job;
 }

@@ -20,7 +20,6 @@ struct claim {
 };
 
 struct claimed {
-	struct claimed *prev, *next;
 	uint32_t slot;
 	struct nt_dir entry; /* of a slot that was in use, only `pod_uid` is new */
 	bool is_new, recent, repairing;
@@ -32,10 +31,11 @@ struct claims {
 
 	pthread_mutex_t lock;
 	struct claimed *made;
+	size_t made_count;
 };
 
-/* Whether `dev` is a counted filesystem, and which. */
-bool claims_role_of(const struct claims *claims, dev_t dev, enum fs_role *role);
+/* Which counted filesystem `dev` is, or FS_ROLES if it is none. */
+enum fs_role claims_role_of(const struct claims *claims, dev_t dev);
 
 /*
  * Makes the directory behind `fd` an owner, unless it is one or its filesystem is not counted.
@@ -50,5 +50,5 @@ void claims_make_by_path(struct claims *claims, const struct claim *claim);
 struct worker_job *claims_replace_job(struct claims *claims, uint32_t slot,
 				      const struct nt_dir *dir);
 
-/* The oldest that the loop does not know of yet, for it to free; or NULL. */
-struct claimed *claims_next(struct claims *claims);
+/* Those that the loop does not know of yet, oldest first, for it to free. */
+struct claimed *claims_take(struct claims *claims, size_t *count);

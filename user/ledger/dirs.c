@@ -73,14 +73,13 @@ static struct nt_dir dir_entry(const struct owned_dir *dir)
 	return entry;
 }
 
-static int dir_enter_phase(struct dirs *dirs, struct owned_dir *dir, enum dir_phase phase)
+static void dir_enter_phase(struct dirs *dirs, struct owned_dir *dir, enum dir_phase phase)
 {
 	struct nt_dir entry;
 
 	dir->phase = phase;
 	entry = dir_entry(dir);
-	return bpf_map_update_elem(dirs->calls->maps->fd[MAP_DIRS], &dir->slot.index, &entry,
-				   BPF_ANY);
+	bpf_map_update_elem(dirs->calls->maps->fd[MAP_DIRS], &dir->slot.index, &entry, BPF_ANY);
 }
 
 bool dir_is_volume(const struct owned_dir *dir)
@@ -89,7 +88,7 @@ bool dir_is_volume(const struct owned_dir *dir)
 	       !strstr(dir->path, "/" EMPTY_DIRS_PARENT "/" EMPTY_DIRS_NAME "/");
 }
 
-static bool load_entry(const void *key, const void *value, void *context)
+static void load_entry(const void *key, const void *value, void *context)
 {
 	static const enum dir_phase phases[] = {
 		[NT_DIR_UNWALKED] = DIR_NEW,
@@ -104,14 +103,13 @@ static bool load_entry(const void *key, const void *value, void *context)
 	entry.pod_uid[sizeof(entry.pod_uid) - 1] = entry.path[sizeof(entry.path) - 1] = '\0';
 	if (slot >= NT_OWNERS || entry.fs >= FS_ROLES || entry.location >= LOCATION_ELSEWHERE ||
 	    entry.state >= ARRAY_SIZE(phases))
-		return true;
+		return;
 	dir = dir_add(dirs, slot, &entry, phases[entry.state], false);
 	/*
 	 * A superseded volume was given up, and must not count for its pod. If a repair superseded
 	 * it instead, the pod's count is only too low until the walk has ended.
 	 */
 	dir->slot.disowned = dir->phase == DIR_SUPERSEDED && dir_is_volume(dir);
-	return true;
 }
 
 int dirs_load(struct dirs *dirs)
@@ -141,9 +139,11 @@ char *dirs_layers_dir(const struct dirs *dirs)
 
 bool dirs_collect(struct dirs *dirs)
 {
-	bool any = false;
+	size_t count;
+	AUTO(free_memory) struct claimed *made = claims_take(dirs->claims, &count);
 
-	for (struct claimed *claimed; (claimed = claims_next(dirs->claims)); free(claimed)) {
+	for (size_t i = 0; i < count; i++) {
+		const struct claimed *claimed = &made[i];
 		struct owned_dir *dir = dir_find(dirs, claimed->slot);
 
 		if (claimed->is_new) {
@@ -155,9 +155,8 @@ bool dirs_collect(struct dirs *dirs)
 								       claimed->entry.pod_uid));
 			dir_enter_phase(dirs, dir, dir->phase);
 		}
-		any = true;
 	}
-	return any;
+	return count > 0;
 }
 
 static void dir_walk_again(struct dirs *dirs, struct owned_dir *dir, enum dir_rewalk rewalk)
@@ -264,7 +263,7 @@ static bool dir_has_ended(struct owned_dir *dir, bool sweeping, uint64_t now_ms)
 
 void dirs_tick(struct dirs *dirs, bool searching, bool sweeping, uint64_t now_ms)
 {
-	bool adopted = dirs->adoption && job_done(dirs->adoption);
+	bool adopted = job_done(dirs->adoption);
 	bool released = false, walked = false;
 	struct owned_dir *dir, *next;
 

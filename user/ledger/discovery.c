@@ -1,6 +1,5 @@
 #include "ledger/discovery.h"
 
-#include "base/alloc.h"
 #include "base/clock.h"
 #include "host/paths.h"
 
@@ -13,14 +12,16 @@ void discovery_close(struct discovery *discovery)
 
 static void search_start(struct discovery *discovery, uint64_t now_ms)
 {
-	const char *layers_dir = discovery->filesystems->fs[FS_IMAGE].path;
 	struct search_job *job = search_job_new();
+	struct arena *arena = &job->job.arena;
+	const char *pods_path = arena_take(arena, path_on_host(discovery->kubelet_dir, "pods"));
+	int host_fd = discovery->claims->host_fd;
 
 	job->claims = discovery->claims;
 	job->cgroups_fd = discovery->cgroups_fd;
-	job->pods_folder = path_on_host(discovery->kubelet_dir, "pods");
-	job->logs_folder = xstrdup(discovery->pod_log_dir);
-	job->layers_dir = layers_dir ? xstrdup(layers_dir) : NULL;
+	job->pods_folder = (struct pods_folder){ host_fd, pods_path, LOCATION_OTHER };
+	job->logs_folder = (struct pods_folder){ host_fd, discovery->pod_log_dir, LOCATION_LOGS };
+	job->layers_dir = arena_strdup(arena, discovery->filesystems->fs[FS_IMAGE].path);
 	job->pods = discovery->pods_folder;
 	job->logs = discovery->logs_folder;
 	job->all = discovery->restarted || now_ms >= discovery->full_ms;
@@ -54,9 +55,7 @@ void discovery_restart(struct discovery *discovery)
 
 const struct search_job *discovery_result(const struct discovery *discovery)
 {
-	const struct worker_job *job = discovery->job;
-
-	return job && job_done(job) ? (const struct search_job *)job : NULL;
+	return job_done(discovery->job) ? (const struct search_job *)discovery->job : NULL;
 }
 
 void discovery_finish(struct discovery *discovery, uint64_t now_ms)
@@ -69,7 +68,7 @@ void discovery_finish(struct discovery *discovery, uint64_t now_ms)
 		dirs_review_volumes(discovery->dirs);
 	}
 	if (job->all)
-		pod_volumes_prune_loans(discovery->volumes, discovery->accounts);
+		pod_volumes_prune_loans(discovery->volumes);
 	discovery->has_searched = true;
 	discovery->pods_folder = job->pods;
 	discovery->logs_folder = job->logs;

@@ -40,7 +40,7 @@ void filesystems_close(struct filesystems *all)
 
 static bool exists(const struct filesystems *all, const char *path)
 {
-	AUTO(close_fd) int fd = path_open_on_host(all->host_fd, path, O_PATH | O_DIRECTORY);
+	AUTO(close_fd) int fd = path_open_dir(all->host_fd, path);
 
 	return fd >= 0;
 }
@@ -111,8 +111,8 @@ static int read_path(const struct filesystems *all, const char *path, enum probe
 		     bool may_wait, struct fs_reading *reading)
 {
 	AUTO(close_fd)
-	int fd = may_wait ? path_open_on_host(all->host_fd, path, O_PATH | O_DIRECTORY)
-			  : path_open_cached(all->host_fd, path);
+	int fd =
+		may_wait ? path_open_dir(all->host_fd, path) : path_open_cached(all->host_fd, path);
 	struct fs_reading now = {};
 	int r = fd < 0 ? fd : call_identify(all->calls, fd, user, &now.probe);
 	enum object_kind kind;
@@ -139,12 +139,6 @@ static bool reading_step(struct worker_job *job, uint64_t deadline_ms)
 	return true;
 }
 
-static void reading_free(struct worker_job *job)
-{
-	free(((struct reading_job *)job)->path);
-	free(job);
-}
-
 /* Returns -EAGAIN while the only reading to be had is one that the finder has yet to bring. */
 static int take_reading(struct filesystems *all, struct watched_fs *fs, struct fs_reading *reading)
 {
@@ -163,10 +157,8 @@ static int take_reading(struct filesystems *all, struct watched_fs *fs, struct f
 		job_free(&fs->slow_reading);
 	}
 	slow = xcalloc(1, sizeof(*slow));
-	*slow = (struct reading_job){ .job = { .step = reading_step, .free = reading_free },
-				      .all = all,
-				      .path = xstrdup(fs->path),
-				      .reading = *reading };
+	*slow = (struct reading_job){ { .step = reading_step }, all, .reading = *reading };
+	slow->path = arena_strdup(&slow->job.arena, fs->path);
 	fs->slow_reading = &slow->job;
 	worker_submit(all->finder, fs->slow_reading);
 	return r;

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/cleanup.h"
 #include "base/log.h"
 
 #define RETRY_MS 25 /* at first; a container's root is in place some 100 ms after its cgroup */
@@ -19,7 +18,7 @@ static bool cgroup_exists(const struct known_pods *pods, const struct pod_cgroup
 static void cgroup_release(struct pod_cgroup *cgroup)
 {
 	free(cgroup->path);
-	host_mounts_free(cgroup->writable, cgroup->writable_count);
+	arena_free(&cgroup->arena);
 }
 
 static void pod_free(struct known_pods *pods, struct known_pod *pod)
@@ -114,9 +113,11 @@ uint64_t known_pods_due_ms(const struct known_pods *pods)
 	return due_ms;
 }
 
-static void pod_seek(struct known_pods *pods, struct known_pod *pod, struct sought_pod *sought,
+static void pod_seek(struct known_pods *pods, struct known_pod *pod, struct search_job *job,
 		     bool anew, uint64_t now_ms)
 {
+	struct arena *arena = &job->job.arena;
+	struct sought_pod *sought = ARENA_APPEND(arena, job->sought, job->sought_count);
 	size_t kept = 0;
 
 	snprintf(sought->uid, sizeof(sought->uid), "%s", pod->account->id);
@@ -130,12 +131,12 @@ static void pod_seek(struct known_pods *pods, struct known_pod *pod, struct soug
 		}
 		cgroup.lacks_layer |= anew && cgroup.is_container;
 		if (cgroup.lacks_layer)
-			APPEND(sought->containers, sought->container_count)->cgroup =
-				xstrdup(cgroup.path);
+			ARENA_APPEND(arena, sought->containers, sought->container_count)->cgroup =
+				arena_strdup(arena, cgroup.path);
 		pod->cgroups[kept++] = cgroup;
 	}
 	pod->cgroup_count = kept;
-	pod_volumes_seek(pods->volumes, pod->account, sought);
+	pod_volumes_seek(pods->volumes, pod->account, arena, sought);
 	pod->due_ms = 0;
 }
 
@@ -148,7 +149,7 @@ void known_pods_seek(struct known_pods *pods, struct search_job *job, bool anew,
 		if (pod_has_ended(pods, pod))
 			pod_free(pods, pod);
 		else if (job->all || (pod->due_ms && now_ms >= pod->due_ms))
-			pod_seek(pods, pod, APPEND(job->sought, job->sought_count), anew, now_ms);
+			pod_seek(pods, pod, job, anew, now_ms);
 	}
 }
 
@@ -162,13 +163,18 @@ static void report_missing_layer(struct known_pods *pods, struct known_pod *pod)
 	pods->warned = pod->reported = true;
 }
 
-static void cgroup_take_found(struct pod_cgroup *cgroup, struct sought_container *found)
+static void cgroup_take_found(struct pod_cgroup *cgroup, const struct sought_container *found)
 {
+	struct arena *arena = &cgroup->arena;
+
 	cgroup->lacks_layer = found->result < 0;
-	host_mounts_free(cgroup->writable, cgroup->writable_count);
-	cgroup->writable = TAKE(found->writable);
+	arena_free(arena);
 	cgroup->writable_count = found->writable_count;
-	found->writable_count = 0;
+	cgroup->writable = arena_alloc(arena, found->writable_count * sizeof(*cgroup->writable));
+	for (size_t i = 0; i < found->writable_count; i++) {
+		cgroup->writable[i].dev = found->writable[i].dev;
+		cgroup->writable[i].root = arena_strdup(arena, found->writable[i].root);
+	}
 }
 
 static void pod_take_found(struct known_pods *pods, struct known_pod *pod,

@@ -10,6 +10,7 @@ struct pod_cgroup {
 	char *path;
 	bool lacks_layer;
 	bool is_container;
+	struct arena arena;	     /* holds `writable` */
 	struct host_mount *writable; /* as for a sought_container */
 	size_t writable_count;
 };

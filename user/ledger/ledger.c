@@ -14,7 +14,6 @@
 #include "base/log.h"
 #include "host/cgroups.h"
 #include "host/paths.h"
-#include "kernel/cgroup_events.h"
 #include "ledger/births.h"
 #include "ledger/capacity.h"
 #include "ledger/cgroup_scan.h"
@@ -37,7 +36,6 @@ struct ledger {
 	struct maps maps;
 	struct calls calls;
 	struct hooks hooks;
-	struct cgroup_events events;
 	struct memory_cgroup memory;
 	struct worker walker; /* for long jobs */
 	struct worker finder; /* for short ones, which no walk must hold up */
@@ -88,9 +86,7 @@ static int open_kernel(struct ledger *ledger, struct error *error)
 	if (r < 0)
 		return r;
 	calls_init(&ledger->calls, &ledger->maps);
-	hooks_init(&ledger->hooks, &ledger->maps, &ledger->pins);
-	r = hooks_attach(&ledger->hooks, OBJECT_CPU, error);
-	return r < 0 ? r : cgroup_events_open(&ledger->events, &ledger->hooks, error);
+	return hooks_open(&ledger->hooks, &ledger->maps, &ledger->pins, error);
 }
 
 static void trim_caches(void *memory)
@@ -125,7 +121,7 @@ static void wire_parts(struct ledger *ledger)
 					     &ledger->hooks,
 					     .finder = finder };
 	*slots = (struct owner_slots){ maps, accounts, .filesystems = filesystems };
-	*volumes = (struct pod_volumes){ .maps = maps };
+	*volumes = (struct pod_volumes){ maps, .accounts = accounts };
 	*pods = (struct known_pods){ cgroups_fd, .volumes = volumes };
 	*cgroups = (struct cgroup_scan){ cgroups_fd, calls, accounts, slots, .pods = pods };
 	*dirs = (struct dirs){ host_fd,	 cgroups_fd, calls,   walker,	   claims,
@@ -256,7 +252,6 @@ void ledger_close(struct ledger *ledger)
 	known_pods_close(&ledger->pods);
 	accounts_close(&ledger->accounts);
 	filesystems_close(&ledger->filesystems);
-	cgroup_events_close(&ledger->events);
 	hooks_close(&ledger->hooks);
 	maps_close(&ledger->maps);
 	pins_close(&ledger->pins);
@@ -334,7 +329,7 @@ static uint64_t do_housekeeping(struct ledger *ledger, uint64_t now_ms)
 unsigned ledger_tick(struct ledger *ledger, uint64_t now_ms)
 {
 	now_ms = no_earlier(ledger, now_ms);
-	cgroup_events_drain(&ledger->events);
+	ring_buffer__consume(ledger->hooks.events);
 	if (now_ms >= ledger->housekeeping_ms || cgroup_scan_is_due(&ledger->cgroups, now_ms))
 		ledger->housekeeping_ms = do_housekeeping(ledger, now_ms);
 	ledger->busy = ledger->housekeeping_ms <= now_ms;
@@ -343,7 +338,7 @@ unsigned ledger_tick(struct ledger *ledger, uint64_t now_ms)
 
 int ledger_fd(const struct ledger *ledger)
 {
-	return ledger->busy ? -1 : ledger->events.fd;
+	return ledger->busy ? -1 : ledger->hooks.events_fd;
 }
 
 struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detail, uint64_t now_ms)

@@ -90,13 +90,12 @@ void slots_sample(struct owner_slots *slots, uint64_t now_ms)
 	slots->sampled_ms = now_ms;
 }
 
-static bool note_row(const void *key, const void *value, void *context)
+static void note_row(const void *key, const void *value, void *context)
 {
 	struct overflow_rows *rows = context;
 
 	*APPEND(rows->items, rows->count) =
 		(struct overflow_row){ *(const uint32_t *)key, *(const struct nt_overflow *)value };
-	return true;
 }
 
 /* What a walk has taken in since the last reading left the overflow, but was not lost. */

@@ -4,15 +4,9 @@
 #include <utlist.h>
 
 #include "base/alloc.h"
-#include "base/cleanup.h"
 #include "base/hash.h"
 #include "base/log.h"
 #include "host/paths.h"
-
-struct loan_pruning {
-	int fd;
-	const struct accounts *accounts;
-};
 
 static struct pod_volume *volume_find(const struct pod_volumes *volumes, const struct account *pod,
 				      const char *place)
@@ -49,7 +43,7 @@ void pod_volumes_drop(struct pod_volumes *volumes, const struct account *pod)
 		account_assign(&volume->pod, NULL);
 		free(volume->place);
 		free(volume->path);
-		host_mount_release(&volume->location);
+		free(volume->location.root);
 		free(volume);
 	}
 }
@@ -64,16 +58,17 @@ bool pod_volumes_any_listed(const struct pod_volumes *volumes, const struct acco
 
 /* The first search only locates a volume. A later one claims it, unless it turned out lent. */
 void pod_volumes_seek(const struct pod_volumes *volumes, const struct account *pod,
-		      struct sought_pod *sought)
+		      struct arena *arena, struct sought_pod *sought)
 {
 	for (const struct pod_volume *volume = volumes->list; volume; volume = volume->next) {
 		if (volume->pod != pod)
 			continue;
-		*APPEND(sought->volumes, sought->volume_count) = (struct sought_volume){
-			.place = xstrdup(volume->place),
-			.is_own = volume->location.root &&
-				  !pod_volumes_share(volumes, pod, volume->path),
-		};
+		*ARENA_APPEND(arena, sought->volumes, sought->volume_count) =
+			(struct sought_volume){
+				.place = arena_strdup(arena, volume->place),
+				.is_own = volume->location.root &&
+					  !pod_volumes_share(volumes, pod, volume->path),
+			};
 	}
 }
 
@@ -117,10 +112,10 @@ bool pod_volumes_take_found(struct pod_volumes *volumes, const struct account *p
 			continue;
 		is_new = !volume->location.root;
 		free(volume->path);
-		host_mount_release(&volume->location);
-		volume->path = TAKE(found->path);
+		free(volume->location.root);
+		volume->path = xstrdup(found->path);
 		volume->location =
-			(struct host_mount){ found->location.dev, TAKE(found->location.root) };
+			(struct host_mount){ found->location.dev, xstrdup(found->location.root) };
 
 		/* A loan's key needs the location, so only now can it be pinned or looked up. */
 		if (is_new && volume->lent)
@@ -152,20 +147,17 @@ bool pod_volumes_share(const struct pod_volumes *volumes, const struct account *
 	return false;
 }
 
-static bool prune_loan(const void *key, const void *value, void *context)
+static void prune_loan(const void *key, const void *value, void *context)
 {
 	struct nt_loan loan = *(const struct nt_loan *)value;
-	const struct loan_pruning *pruning = context;
+	const struct pod_volumes *volumes = context;
 
 	loan.pod_uid[sizeof(loan.pod_uid) - 1] = '\0';
-	if (!account_find(pruning->accounts, loan.pod_uid))
-		bpf_map_delete_elem(pruning->fd, key);
-	return true;
+	if (!account_find(volumes->accounts, loan.pod_uid))
+		bpf_map_delete_elem(volumes->maps->fd[MAP_LOANS], key);
 }
 
-void pod_volumes_prune_loans(struct pod_volumes *volumes, const struct accounts *accounts)
+void pod_volumes_prune_loans(struct pod_volumes *volumes)
 {
-	struct loan_pruning pruning = { volumes->maps->fd[MAP_LOANS], accounts };
-
-	maps_each(volumes->maps, MAP_LOANS, prune_loan, &pruning);
+	maps_each(volumes->maps, MAP_LOANS, prune_loan, volumes);
 }

@@ -19,6 +19,7 @@ struct pod_volume {
 
 struct pod_volumes {
 	const struct maps *maps;
+	const struct accounts *accounts;
 	struct pod_volume *list;
 };
 
@@ -30,7 +31,7 @@ bool pod_volumes_any_listed(const struct pod_volumes *volumes, const struct acco
 
 /* Adds the pod's volumes to a search. */
 void pod_volumes_seek(const struct pod_volumes *volumes, const struct account *pod,
-		      struct sought_pod *sought);
+		      struct arena *arena, struct sought_pod *sought);
 
 /* Takes what that search found. Returns whether it found a volume for the first time. */
 bool pod_volumes_take_found(struct pod_volumes *volumes, const struct account *pod,
@@ -45,4 +46,4 @@ bool pod_volumes_share(const struct pod_volumes *volumes, const struct account *
 		       const char *path);
 
 /* Unpins the loans of pods without an account. Every pod must have been looked for by then. */
-void pod_volumes_prune_loans(struct pod_volumes *volumes, const struct accounts *accounts);
+void pod_volumes_prune_loans(struct pod_volumes *volumes);

@@ -5,6 +5,7 @@
 
 #include "host/cgroup_path.h"
 #include "host/mounts.h"
+#include "host/pod_dirs.h"
 #include "ledger/claims.h"
 
 struct listed_folder {
@@ -36,12 +37,12 @@ struct sought_pod {
 	size_t volume_count;
 };
 
-/* The submitter fills it in, and reads it again once it is done. It owns every string. */
+/* The submitter fills it in, and reads it again once it is done. Its arena holds the rest. */
 struct search_job {
 	struct worker_job job;
 	struct claims *claims;
 	int cgroups_fd;
-	char *pods_folder, *logs_folder;
+	struct pods_folder pods_folder, logs_folder;
 	char *layers_dir; /* where layers are known to be, or NULL */
 	bool all;	  /* list the folders even if they have not changed */
 	struct listed_folder pods, logs;

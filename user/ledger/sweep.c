@@ -24,12 +24,11 @@ struct chunk_address {
 	uint64_t key;
 };
 
-/* The functions down to sweep_free() run on the walker. */
+/* The functions down to sweep_release() run on the walker. */
 struct sweep_job {
 	struct worker_job job;
 	const struct calls *calls;
-	uint16_t heirs[NT_OWNERS]; /* who gets each slot's inodes: 0 for nobody, or the slot itself
-				    */
+	uint16_t heirs[NT_OWNERS]; /* who gets each slot's inodes: itself, another, or 0 */
 	int host_fd;
 	char *verify_path[NT_FILESYSTEMS]; /* a directory on each that is to be verified */
 	int verify_fd[NT_FILESYSTEMS];
@@ -51,7 +50,7 @@ static bool must_verify(const struct sweep_job *sweep, uint32_t fs, uint32_t slo
 	       sweep->calls->maps->owners[slot].cgroup_id != NT_OWNER_DIRECTORY;
 }
 
-static bool list_chunk(const void *key, const void *value, void *context)
+static void list_chunk(const void *key, const void *value, void *context)
 {
 	const struct nt_chunk *chunk = value;
 	struct sweep_job *sweep = context;
@@ -63,13 +62,12 @@ static bool list_chunk(const void *key, const void *value, void *context)
 
 		if (must_move(sweep, slot) || must_verify(sweep, nt_chunk_fs(address.key), slot)) {
 			*APPEND(sweep->to_edit, sweep->to_edit_count) = address;
-			return true;
+			return;
 		}
 		empty &= !slot;
 	}
 	if (empty)
 		*APPEND(sweep->to_reap, sweep->to_reap_count) = address;
-	return true;
 }
 
 /* The number may be reused or freed between a question and a move, so each move is checked. */
@@ -144,17 +142,14 @@ static bool sweep_step(struct worker_job *job, uint64_t deadline_ms)
 	return true;
 }
 
-static void sweep_free(struct worker_job *job)
+static void sweep_release(struct worker_job *job)
 {
 	struct sweep_job *sweep = (struct sweep_job *)job;
 
-	for (size_t fs = 0; fs < NT_FILESYSTEMS; fs++) {
+	for (size_t fs = 0; fs < NT_FILESYSTEMS; fs++)
 		close_fd(&sweep->verify_fd[fs]);
-		free(sweep->verify_path[fs]);
-	}
 	free(sweep->to_edit);
 	free(sweep->to_reap);
-	free(sweep);
 }
 
 /* Whether its slot is to be emptied: not while a walk may still be moving what exists out of it. */
@@ -205,7 +200,7 @@ static void sweep_start(struct sweep *sweep, uint64_t now_ms)
 {
 	struct sweep_job *job = xcalloc(1, sizeof(*job));
 
-	job->job = (struct worker_job){ .step = sweep_step, .free = sweep_free };
+	job->job = (struct worker_job){ .step = sweep_step, .release = sweep_release };
 	job->calls = sweep->calls;
 	job->host_fd = sweep->filesystems->host_fd;
 	for (size_t slot = 0; slot < NT_OWNERS; slot++)
@@ -221,7 +216,7 @@ static void sweep_start(struct sweep *sweep, uint64_t now_ms)
 
 		job->verify_fd[role] = -1;
 		if (sweep->job_verifies && can_verify(fs))
-			job->verify_path[role] = xstrdup(fs->path);
+			job->verify_path[role] = arena_strdup(&job->job.arena, fs->path);
 	}
 	sweep->job = &job->job;
 	worker_submit(sweep->walker, sweep->job);
@@ -242,7 +237,7 @@ static void sweep_finish(struct sweep *sweep, uint64_t now_ms)
 
 void sweep_tick(struct sweep *sweep, uint64_t now_ms)
 {
-	if (sweep->job && job_done(sweep->job))
+	if (job_done(sweep->job))
 		sweep_finish(sweep, now_ms);
 	if (sweep->job || now_ms < beat_after(sweep->looked_ms))
 		return;

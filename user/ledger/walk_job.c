@@ -46,12 +46,6 @@ struct walk_job {
 	unsigned path_match; /* how many levels of the current path lead to the emptyDirs */
 };
 
-static void note_taken(struct walk_job *walk, int had)
-{
-	if (had >= 0 && (uint32_t)had != walk->slot)
-		walk->found = true;
-}
-
 /* Whether the current directory is the one that holds the emptyDirs, each its own owner. */
 static bool among_empty_dirs(const struct walk_job *walk)
 {
@@ -126,7 +120,9 @@ static void take_entry(struct walk_job *walk, int dir_fd, const struct dirent *e
 		if (fd != -ENOENT && !walk->tree.error)
 			walk->tree.error = fd;
 	} else if (!is_dir || !among_empty_dirs(walk)) {
-		note_taken(walk, call_take(walk->calls, fd, walk->slot, walk->recent));
+		int had = call_take(walk->calls, fd, walk->slot, walk->recent);
+
+		walk->found |= had >= 0 && (uint32_t)had != walk->slot;
 		if (is_dir)
 			descend(walk, TAKE_FD(fd), entry->d_name);
 	}
@@ -217,10 +213,9 @@ static bool walk_step(struct worker_job *job, uint64_t deadline_ms)
 	return false;
 }
 
-static void walk_free(struct worker_job *job)
+static void walk_release(struct worker_job *job)
 {
 	tree_walk_end(&((struct walk_job *)job)->tree);
-	free(job);
 }
 
 struct worker_job *walk_job_new(const struct calls *calls, int host_fd, uint32_t slot,
@@ -228,7 +223,7 @@ struct worker_job *walk_job_new(const struct calls *calls, int host_fd, uint32_t
 {
 	struct walk_job *walk = xcalloc(1, sizeof(*walk));
 
-	*walk = (struct walk_job){ .job = { .step = walk_step, .free = walk_free },
+	*walk = (struct walk_job){ .job = { .step = walk_step, .release = walk_release },
 				   .calls = calls,
 				   .host_fd = host_fd,
 				   .slot = slot,

@@ -15,6 +15,14 @@ static uint64_t thread_cpu_ns(void)
 	return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
+static void destroy(struct worker_job *job)
+{
+	if (job->release)
+		job->release(job);
+	arena_free(&job->arena);
+	free(job);
+}
+
 /* Returns whether the job is done. */
 static bool take_turn(struct worker *worker, struct worker_job *job)
 {
@@ -45,7 +53,7 @@ static void *worker_run(void *context)
 		dropped = job->dropped;
 		pthread_mutex_unlock(&worker->thread.lock);
 		if (dropped)
-			job->free(job);
+			destroy(job);
 		else
 			done = take_turn(worker, job);
 		pthread_mutex_lock(&worker->thread.lock);
@@ -82,7 +90,7 @@ bool worker_stop(struct worker *worker)
 	worker->running = false;
 	DL_FOREACH_SAFE(worker->queue, job, next)
 		if (job->dropped)
-			job->free(job);
+			destroy(job);
 	worker->queue = NULL;
 	return true;
 }
@@ -98,7 +106,7 @@ void worker_submit(struct worker *worker, struct worker_job *job)
 
 bool job_done(const struct worker_job *job)
 {
-	return __atomic_load_n(&job->done, __ATOMIC_ACQUIRE);
+	return job && __atomic_load_n(&job->done, __ATOMIC_ACQUIRE);
 }
 
 bool job_is_dropped(const struct worker_job *job)
@@ -124,6 +132,6 @@ static bool drop(struct worker_job *job)
 void job_free(struct worker_job **job)
 {
 	if (*job && !drop(*job))
-		(*job)->free(*job);
+		destroy(*job);
 	*job = NULL;
 }

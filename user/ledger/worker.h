@@ -7,14 +7,19 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/arena.h"
 #include "base/thread.h"
 
 /* The first member of each kind of job. */
 struct worker_job {
 	/* On the worker. Returns true when the job is done, or else soon after `deadline_ms`. */
 	bool (*step)(struct worker_job *job, uint64_t deadline_ms);
-	/* A job that is done has no descriptor left: closing one may wait for the disk. */
-	void (*free)(struct worker_job *job);
+	/*
+	 * Frees what is not in the arena; may be NULL. A job that is done has no descriptor left:
+	 * closing one may wait for the disk.
+	 */
+	void (*release)(struct worker_job *job);
+	struct arena arena; /* is freed with the job, which came from malloc */
 
 	struct worker *worker; /* once it is submitted */
 	struct worker_job *prev, *next;
@@ -41,7 +46,7 @@ bool worker_stop(struct worker *worker);
 
 void worker_submit(struct worker *worker, struct worker_job *job);
 
-/* Once this is true the worker has let go of the job. */
+/* Once this is true the worker has let go of the job. False for NULL. */
 bool job_done(const struct worker_job *job);
 
 /*
