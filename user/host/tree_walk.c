@@ -103,11 +103,11 @@ static bool level_reopen(struct tree_level *level, int child_fd)
 
 void tree_walk_enter(struct tree_walk *walk, int fd)
 {
-	DIR *dir = fdopendir(fd);
+	DIR *dir = fd < 0 ? NULL : fdopendir(fd);
 
 	if (!dir) {
-		walk->error = walk->error ?: -errno;
-		close(fd);
+		walk->error = walk->error ?: (fd < 0 ? fd : -errno);
+		close_fd(&fd);
 		return;
 	}
 	if (walk->depth >= OPEN_LEVELS)

@@ -28,7 +28,7 @@ struct tree_walk {
 	int error;	    /* the first -errno that made it skip something */
 };
 
-/* Goes into the directory that `fd` has open for reading, and takes the descriptor over. */
+/* Goes into the directory that `fd` has open for reading, and takes it over. It may be -errno. */
 void tree_walk_enter(struct tree_walk *walk, int fd);
 
 /* The next entry but "." and "..", and the directory that it is in. NULL at the end. */

@@ -4,64 +4,43 @@
 #include "abi/calls.h"
 #include "kernel/map_set.h"
 
-enum call_id {
-	CALL_TAKE,
-	CALL_ADOPT,
-	CALL_OWNER_OF,
-	CALL_MOVE,
-	CALL_REAP,
-	CALL_CLAIM,
-	CALL_FOLD,
-	CALL_FORGET,
-	CALL_IDENTIFY,
-	CALL_COUNT,
-};
-
-struct calls {
-	const struct maps *maps;
-	int fd[CALL_COUNT];
-	int probe_fd;
-};
-
-void calls_init(struct calls *calls, const struct maps *maps);
-
 /*
  * Gives the inode behind `fd` to `slot`. The descriptor keeps it from being freed meanwhile. With
  * `recent`, one that had another owner counts as the new owner's growth. Returns the slot that it
  * had, NT_NOT_COUNTED, NT_LOST or NT_NO_ROOM.
  */
-int call_take(const struct calls *calls, int fd, uint32_t slot, bool recent);
+int call_take(const struct maps *maps, int fd, uint32_t slot, bool recent);
 
 /* The same for an unlinked file, which goes to the owner of the directory that it was in. */
-int call_adopt(const struct calls *calls, int fd, bool recent);
+int call_adopt(const struct maps *maps, int fd, bool recent);
 
-uint32_t call_owner_of(const struct calls *calls, uint32_t fs, uint64_t ino);
+uint32_t call_owner_of(const struct maps *maps, uint32_t fs, uint64_t ino);
 
 /* Gives an inode to `to`, or to nobody for 0, if `from` still owns it. Returns the slot it had. */
-int call_move(const struct calls *calls, uint32_t fs, uint64_t ino, uint32_t from, uint32_t to);
+int call_move(const struct maps *maps, uint32_t fs, uint64_t ino, uint32_t from, uint32_t to);
 
 /* Between these two, call_reap() deletes a chunk if it is empty and no event has used it. */
-int call_sweep_begin(const struct calls *calls);
-bool call_reap(const struct calls *calls, uint32_t part, uint64_t key);
-void call_sweep_end(const struct calls *calls);
+int call_sweep_begin(const struct maps *maps);
+bool call_reap(const struct maps *maps, uint32_t part, uint64_t key);
+void call_sweep_end(const struct maps *maps);
 
 /* Makes sure that a living cgroup has an entry in nt_cgroups. */
-void call_add_cgroup(const struct calls *calls, uint64_t id, uint64_t parent_id);
+void call_add_cgroup(const struct maps *maps, uint64_t id, uint64_t parent_id);
 
 /* The slot of a cgroup that has an entry, and a new slot for a directory. 0 if none is free. */
-uint32_t call_claim_for_cgroup(const struct calls *calls, uint64_t id);
-uint32_t call_claim_for_directory(const struct calls *calls);
-void call_release_directory(const struct calls *calls, uint32_t slot);
+uint32_t call_claim_for_cgroup(const struct maps *maps, uint64_t id);
+uint32_t call_claim_for_directory(const struct maps *maps);
+void call_release_directory(const struct maps *maps, uint32_t slot);
 
 /*
  * Adds a removed cgroup's counters to its heir's `ended_` ones, and frees its entry and slot. It
  * refuses if the cgroup still owns inodes, or if `cpu_ns`, read before `pending_ns`, has moved.
  */
-bool call_fold(const struct calls *calls, uint64_t id, uint64_t heir_id, uint64_t cpu_ns,
+bool call_fold(const struct maps *maps, uint64_t id, uint64_t heir_id, uint64_t cpu_ns,
 	       uint64_t pending_ns);
 
 /* Stops counting on a filesystem and drops every count of it. No walk or sweep may be running. */
-int call_forget_filesystem(const struct calls *calls, uint32_t fs);
+int call_forget_filesystem(const struct maps *maps, uint32_t fs);
 
 /* Tells which filesystem `fd` is on. Two threads must not pass the same `user`. */
-int call_identify(const struct calls *calls, int fd, enum probe_user user, struct nt_probe *probe);
+int call_identify(const struct maps *maps, int fd, enum probe_user user, struct nt_probe *probe);

@@ -299,15 +299,17 @@ int maps_share(const struct maps *maps, struct bpf_object *object)
 	return r;
 }
 
-/* Reads `fd`, whose keys and values have the sizes of those of `map`. */
-static int entries_each(const struct bpf_map *map, int fd, map_visit *visit, void *context)
+int map_each(int fd, void (*visit)(const void *key, const void *value, void *context),
+	     void *context)
 {
-	size_t key_size = bpf_map__key_size(map), value_size = bpf_map__value_size(map);
-	AUTO(free_memory) char *keys = xcalloc(BATCH_ENTRIES, key_size);
-	AUTO(free_memory) char *values = xcalloc(BATCH_ENTRIES, value_size);
+	struct bpf_map_info info = map_info(fd);
+	AUTO(free_memory) char *keys = xcalloc(BATCH_ENTRIES, info.key_size);
+	AUTO(free_memory) char *values = xcalloc(BATCH_ENTRIES, info.value_size);
 	uint64_t position = 0;
 	int r = 0;
 
+	if (!info.id)
+		return -EBADF;
 	for (void *from = NULL; r == 0; from = &position) {
 		uint32_t count = BATCH_ENTRIES;
 
@@ -315,19 +317,9 @@ static int entries_each(const struct bpf_map *map, int fd, map_visit *visit, voi
 		if (r < 0 && r != -ENOENT)
 			return r;
 		for (size_t i = 0; i < count; i++)
-			visit(keys + i * key_size, values + i * value_size, context);
+			visit(keys + i * info.key_size, values + i * info.value_size, context);
 	}
 	return 0;
-}
-
-int maps_each(const struct maps *maps, enum map_id id, map_visit *visit, void *context)
-{
-	return entries_each(map_get(maps, id), maps->fd[id], visit, context);
-}
-
-int maps_each_chunk(const struct maps *maps, uint32_t part, map_visit *visit, void *context)
-{
-	return entries_each(map_get(maps, MAP_INODES), maps->parts[part].fd, visit, context);
 }
 
 struct nt_cpu *maps_read_cpus(const struct maps *maps)

@@ -61,13 +61,9 @@ int maps_share(const struct maps *maps, struct bpf_object *object);
 /* Returns once every program that was running has ended. Takes some milliseconds. */
 int maps_barrier(const struct maps *maps);
 
-typedef void map_visit(const void *key, const void *value, void *context);
-
-/* Calls `visit` for every entry of a hash map. */
-int maps_each(const struct maps *maps, enum map_id id, map_visit *visit, void *context);
-
-/* The same for the chunks of one part. */
-int maps_each_chunk(const struct maps *maps, uint32_t part, map_visit *visit, void *context);
+/* Calls `visit` for every entry of the hash map `fd`. */
+int map_each(int fd, void (*visit)(const void *key, const void *value, void *context),
+	     void *context);
 
 /* How many chunks all parts have room for. */
 uint64_t maps_capacity(const struct maps *maps);

@@ -22,7 +22,7 @@ void record_load(struct record *record, const struct maps *maps)
 	bool whole = true;
 
 	for (enum record_table table = 0; table < RECORD_TABLES; table++)
-		whole &= maps_each(maps, map_of[table], row_load, &record->tables[table]) == 0;
+		whole &= map_each(maps->fd[map_of[table]], row_load, &record->tables[table]) == 0;
 	gauge = table_next(&record->tables[RECORD_GAUGES], NULL);
 	if (whole && gauge && gauge->version == NT_RECORD_VERSION)
 		return;

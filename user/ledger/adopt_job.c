@@ -13,7 +13,7 @@
 
 struct adopt_job {
 	struct worker_job job;
-	const struct calls *calls;
+	const struct maps *maps;
 	int cgroups_fd;
 	char **cgroups;
 	size_t cgroup_count;
@@ -36,7 +36,7 @@ static void note_all_processes(struct adopt_job *adopt)
 	AUTO(close_dir) DIR *dir = opendir("/proc");
 
 	if (!dir)
-		__sync_fetch_and_add(&adopt->calls->maps->control->lost.walk, 1);
+		__sync_fetch_and_add(&adopt->maps->control->lost.walk, 1);
 	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
 		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
 
@@ -69,7 +69,7 @@ static void adopt_links(const struct adopt_job *adopt, pid_t pid, const char *fo
 		if (entry->d_name[0] != '.' && looks_unlinked(dirfd(dir), entry->d_name))
 			fd = openat(dirfd(dir), entry->d_name, O_PATH | O_CLOEXEC);
 		if (fd >= 0)
-			call_adopt(adopt->calls, fd, adopt->cgroup_count > 0);
+			call_adopt(adopt->maps, fd, adopt->cgroup_count > 0);
 	}
 }
 
@@ -94,11 +94,11 @@ static bool adopt_step(struct worker_job *job, uint64_t deadline_ms)
 	return !adopt->pid_count;
 }
 
-struct worker_job *adopt_job_new(const struct calls *calls, int cgroups_fd)
+struct worker_job *adopt_job_new(const struct maps *maps, int cgroups_fd)
 {
 	struct adopt_job *adopt = xcalloc(1, sizeof(*adopt));
 
-	*adopt = (struct adopt_job){ { .step = adopt_step }, calls, .cgroups_fd = cgroups_fd };
+	*adopt = (struct adopt_job){ { .step = adopt_step }, maps, .cgroups_fd = cgroups_fd };
 	return &adopt->job;
 }
 

@@ -22,7 +22,7 @@ struct births_root {
 
 struct births_job {
 	struct worker_job job;
-	const struct calls *calls;
+	const struct maps *maps;
 	int host_fd;
 	int64_t boot_ms; /* by the wall clock */
 
@@ -32,12 +32,6 @@ struct births_job {
 	struct tree_walk tree;
 	uint64_t entries;
 };
-
-static void enter(struct births_job *dating, int fd)
-{
-	if (fd >= 0)
-		tree_walk_enter(&dating->tree, fd);
-}
 
 static void entry_date(struct births_job *dating, int dir_fd, const struct dirent *entry)
 {
@@ -50,7 +44,7 @@ static void entry_date(struct births_job *dating, int dir_fd, const struct diren
 
 	/* An emptyDir lies inside its pod's directory, and is an owner of its own. */
 	if ((!sampled && !is_dir) ||
-	    call_owner_of(dating->calls, births->fs, entry->d_ino) != root->slot)
+	    call_owner_of(dating->maps, births->fs, entry->d_ino) != root->slot)
 		return;
 	/* By descriptor: what is mounted there is never touched. */
 	fd = sampled ? path_open_here(dir_fd, entry->d_name, O_PATH) : -1;
@@ -63,8 +57,8 @@ static void entry_date(struct births_job *dating, int dir_fd, const struct diren
 			series_backdate(&births->series, (int64_t)root->stride, born_ms);
 	}
 	if (is_dir)
-		enter(dating,
-		      path_open_here(dir_fd, entry->d_name, O_RDONLY | O_DIRECTORY | O_NOATIME));
+		tree_walk_enter(&dating->tree, path_open_here(dir_fd, entry->d_name,
+							      O_RDONLY | O_DIRECTORY | O_NOATIME));
 }
 
 static bool births_step(struct worker_job *job, uint64_t deadline_ms)
@@ -83,9 +77,10 @@ static bool births_step(struct worker_job *job, uint64_t deadline_ms)
 		tree_walk_end(&dating->tree);
 		if (dating->begun == dating->count)
 			return true;
-		enter(dating,
-		      path_open_on_host(dating->host_fd, dating->roots[dating->begun++].path,
-					O_RDONLY | O_DIRECTORY | O_NOATIME));
+		tree_walk_enter(&dating->tree,
+				path_open_on_host(dating->host_fd,
+						  dating->roots[dating->begun++].path,
+						  O_RDONLY | O_DIRECTORY | O_NOATIME));
 	}
 	tree_walk_park(&dating->tree);
 	return false;
@@ -96,34 +91,27 @@ static void births_release(struct worker_job *job)
 	tree_walk_end(&((struct births_job *)job)->tree);
 }
 
-static struct births_job *births_job_new(const struct birth_times *times)
-{
-	struct births_job *dating = xcalloc(1, sizeof(*dating));
-	struct timespec wall;
-
-	clock_gettime(CLOCK_REALTIME, &wall);
-	*dating = (struct births_job){
-		.job = { .step = births_step, .release = births_release },
-		.calls = times->calls,
-		.host_fd = times->host_fd,
-		.boot_ms = wall.tv_sec * 1000 + wall.tv_nsec / 1000000 - (int64_t)clock_now_ms(),
-	};
-	return dating;
-}
-
 void birth_times_request(struct birth_times *times, const struct snapshot *snapshot)
 {
 	const struct dirs *dirs = times->dirs;
 	const struct owned_dir *dir;
 	struct births_job *dating;
 	struct arena *arena;
+	struct timespec wall;
 
 	if (times->job || !dirs->seeded || !snapshot_is_undated(snapshot))
 		return;
 	for (dir = dirs->table; dir; dir = dir->hh.next)
 		if (!dir->recent && dir_is_walking(dir))
 			return;
-	dating = births_job_new(times);
+	dating = xcalloc(1, sizeof(*dating));
+	clock_gettime(CLOCK_REALTIME, &wall);
+	*dating = (struct births_job){
+		.job = { .step = births_step, .release = births_release },
+		.maps = times->maps,
+		.host_fd = times->host_fd,
+		.boot_ms = wall.tv_sec * 1000 + wall.tv_nsec / 1000000 - (int64_t)clock_now_ms(),
+	};
 	arena = &dating->job.arena;
 	for (dir = dirs->table; dir; dir = dir->hh.next) {
 		const struct holder *holder = dir->slot.account->holder;

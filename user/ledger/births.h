@@ -5,7 +5,7 @@
 
 struct birth_times {
 	int host_fd;
-	const struct calls *calls;
+	const struct maps *maps;
 	struct worker *walker;
 	const struct dirs *dirs;
 

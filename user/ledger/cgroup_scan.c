@@ -123,9 +123,9 @@ static void note_entry(const void *key, const void *value, void *context)
 /* Entries before lanes: time that moves from one to the other meanwhile is late, never double. */
 static int read_maps(struct cgroup_scan *scan)
 {
-	const struct maps *maps = scan->calls->maps;
+	const struct maps *maps = scan->maps;
 	AUTO(free_memory) struct nt_cpu *cpus = NULL;
-	int r = maps_each(maps, MAP_CGROUPS, note_entry, scan);
+	int r = map_each(maps->fd[MAP_CGROUPS], note_entry, scan);
 
 	for (struct scanned_cgroup *cgroup = scan->table; cgroup; cgroup = cgroup->hh.next)
 		cgroup->pending_ns = 0;
@@ -215,8 +215,8 @@ static bool fold(struct cgroup_scan *scan, struct scanned_cgroup *cgroup)
 	const struct scanned_cgroup *parent = cgroup_find(scan, cgroup->parent_id);
 
 	if (parent && parent->living && !parent->in_map)
-		call_add_cgroup(scan->calls, parent->id, parent->parent_id);
-	if (!call_fold(scan->calls, cgroup->id, cgroup->parent_id, cgroup->entry.cpu_ns,
+		call_add_cgroup(scan->maps, parent->id, parent->parent_id);
+	if (!call_fold(scan->maps, cgroup->id, cgroup->parent_id, cgroup->entry.cpu_ns,
 		       cgroup->pending_ns))
 		return false;
 	if (cgroup->counted && (!parent || parent->counted != cgroup->counted))
@@ -266,7 +266,7 @@ static void give_back_memory(struct cgroup_scan *scan)
 
 bool cgroup_scan_is_due(const struct cgroup_scan *scan, uint64_t now_ms)
 {
-	const volatile struct nt_control *control = scan->calls->maps->control;
+	const volatile struct nt_control *control = scan->maps->control;
 
 	return scan->tree_epoch != control->tree_epoch ||
 	       scan->owner_epoch != control->owner_epoch ||
@@ -275,7 +275,7 @@ bool cgroup_scan_is_due(const struct cgroup_scan *scan, uint64_t now_ms)
 
 int cgroup_scan_run(struct cgroup_scan *scan, bool sweeping, uint64_t now_ms)
 {
-	const volatile struct nt_control *control = scan->calls->maps->control;
+	const volatile struct nt_control *control = scan->maps->control;
 	uint64_t tree_epoch = control->tree_epoch, owner_epoch = control->owner_epoch;
 	uint64_t started_ms = clock_now_ms();
 	int r = 0;
@@ -343,8 +343,8 @@ static uint32_t heir_slot(const struct cgroup_scan *scan, const struct scanned_c
 		return heir->slot.index;
 	if (!id)
 		return 0;
-	call_add_cgroup(scan->calls, id, heir ? heir->parent_id : 0);
-	return call_claim_for_cgroup(scan->calls, id);
+	call_add_cgroup(scan->maps, id, heir ? heir->parent_id : 0);
+	return call_claim_for_cgroup(scan->maps, id);
 }
 
 void cgroup_scan_name_heirs(const struct cgroup_scan *scan, uint16_t *heirs, uint64_t now_ms)

@@ -11,7 +11,7 @@
 
 struct cgroup_scan {
 	int cgroups_fd;
-	const struct calls *calls;
+	const struct maps *maps;
 	struct accounts *accounts;
 	struct owner_slots *slots;
 	struct known_pods *pods;

@@ -1,7 +1,6 @@
 #include "ledger/claims.h"
 
 #include <bpf/bpf.h>
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -22,7 +21,7 @@ enum fs_role claims_role_of(const struct claims *claims, dev_t dev)
 	uint32_t kernel_dev = major(dev) << 20 | minor(dev);
 
 	for (enum fs_role fs = 0; fs < FS_ROLES; fs++)
-		if (claims->calls->maps->control->fs[fs].dev == kernel_dev)
+		if (claims->maps->control->fs[fs].dev == kernel_dev)
 			return fs;
 	return FS_ROLES;
 }
@@ -47,12 +46,12 @@ struct claimed *claims_take(struct claims *claims, size_t *count)
 }
 
 /* The slot of the directory whose root `wanted` is, or 0. */
-static uint32_t slot_rooted_at(const struct calls *calls, const struct nt_dir *wanted,
+static uint32_t slot_rooted_at(const struct maps *maps, const struct nt_dir *wanted,
 			       struct nt_dir *owner)
 {
-	uint32_t slot = call_owner_of(calls, wanted->fs, wanted->root_ino);
+	uint32_t slot = call_owner_of(maps, wanted->fs, wanted->root_ino);
 
-	if (!slot || bpf_map_lookup_elem(calls->maps->fd[MAP_DIRS], &slot, owner) < 0 ||
+	if (!slot || bpf_map_lookup_elem(maps->fd[MAP_DIRS], &slot, owner) < 0 ||
 	    owner->root_ino != wanted->root_ino || owner->state == NT_DIR_SUPERSEDED)
 		return 0;
 	return slot;
@@ -61,19 +60,19 @@ static uint32_t slot_rooted_at(const struct calls *calls, const struct nt_dir *w
 /* The root gets its owner here and now, so that nothing made in it waits for the walk. */
 static bool start(struct claims *claims, struct claimed *claimed, int fd)
 {
-	const struct calls *calls = claims->calls;
+	const struct maps *maps = claims->maps;
 
-	claimed->slot = call_claim_for_directory(calls);
-	if (!claimed->slot || bpf_map_update_elem(calls->maps->fd[MAP_DIRS], &claimed->slot,
-						  &claimed->entry, BPF_ANY) < 0) {
-		__sync_fetch_and_add(&calls->maps->control->lost.owners_full, 1);
-	} else if (call_take(calls, fd, claimed->slot, claimed->recent) >= 0) {
+	claimed->slot = call_claim_for_directory(maps);
+	if (!claimed->slot ||
+	    bpf_map_update_elem(maps->fd[MAP_DIRS], &claimed->slot, &claimed->entry, BPF_ANY) < 0) {
+		__sync_fetch_and_add(&maps->control->lost.owners_full, 1);
+	} else if (call_take(maps, fd, claimed->slot, claimed->recent) >= 0) {
 		claimed->is_new = true;
 		announce(claims, claimed);
 		return true;
 	}
 	if (claimed->slot)
-		call_release_directory(calls, claimed->slot);
+		call_release_directory(maps, claimed->slot);
 	return false;
 }
 
@@ -91,11 +90,11 @@ bool claims_make(struct claims *claims, const struct claim *claim, int fd)
 	if (snprintf(entry->path, sizeof(entry->path), "%s", claim->path) >=
 	    (int)sizeof(entry->path)) {
 		log_debug("cannot count %s: its path is too long", claim->path);
-		__sync_fetch_and_add(&claims->calls->maps->control->lost.walk, 1);
+		__sync_fetch_and_add(&claims->maps->control->lost.walk, 1);
 		return false;
 	}
 
-	claimed.slot = slot_rooted_at(claims->calls, entry, &owner);
+	claimed.slot = slot_rooted_at(claims->maps, entry, &owner);
 	if (claimed.slot == claim->replaces)
 		return start(claims, &claimed, fd);
 	if (claimed.slot && claim->certain && !streq(owner.pod_uid, entry->pod_uid))

@@ -26,7 +26,7 @@ struct claimed {
 };
 
 struct claims {
-	const struct calls *calls;
+	const struct maps *maps;
 	int host_fd;
 
 	pthread_mutex_t lock;

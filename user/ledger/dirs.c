@@ -54,7 +54,7 @@ static void dir_free(struct dirs *dirs, struct owned_dir *dir)
 
 static void dir_release(struct dirs *dirs, struct owned_dir *dir)
 {
-	call_release_directory(dirs->calls, dir->slot.index);
+	call_release_directory(dirs->maps, dir->slot.index);
 	dir_free(dirs, dir);
 }
 
@@ -79,7 +79,7 @@ static void dir_enter_phase(struct dirs *dirs, struct owned_dir *dir, enum dir_p
 
 	dir->phase = phase;
 	entry = dir_entry(dir);
-	bpf_map_update_elem(dirs->calls->maps->fd[MAP_DIRS], &dir->slot.index, &entry, BPF_ANY);
+	bpf_map_update_elem(dirs->maps->fd[MAP_DIRS], &dir->slot.index, &entry, BPF_ANY);
 }
 
 bool dir_is_volume(const struct owned_dir *dir)
@@ -114,13 +114,13 @@ static void load_entry(const void *key, const void *value, void *context)
 
 int dirs_load(struct dirs *dirs)
 {
-	int r = maps_each(dirs->calls->maps, MAP_DIRS, load_entry, dirs);
+	int r = map_each(dirs->maps->fd[MAP_DIRS], load_entry, dirs);
 
 	/* An agent that was killed may have taken a slot and not yet said what for. */
 	for (uint32_t slot = 1; r == 0 && slot < NT_OWNERS; slot++) {
-		if (dirs->calls->maps->owners[slot].cgroup_id == NT_OWNER_DIRECTORY &&
+		if (dirs->maps->owners[slot].cgroup_id == NT_OWNER_DIRECTORY &&
 		    !dir_find(dirs, slot))
-			call_release_directory(dirs->calls, slot);
+			call_release_directory(dirs->maps, slot);
 	}
 	return r;
 }
@@ -198,7 +198,7 @@ static void dir_advance(struct dirs *dirs, struct owned_dir *dir, bool adopted)
 	if (dir->phase == DIR_NEW) {
 		struct nt_dir entry = dir_entry(dir);
 
-		dir->walk = walk_job_new(dirs->calls, dirs->host_fd, dir->slot.index, &entry,
+		dir->walk = walk_job_new(dirs->maps, dirs->host_fd, dir->slot.index, &entry,
 					 dir->recent, &dirs->batched_bytes);
 		dir->phase = DIR_WALKING;
 		worker_submit(dirs->walker, dir->walk);
@@ -219,7 +219,7 @@ static void dir_advance(struct dirs *dirs, struct owned_dir *dir, bool adopted)
 /* After the walks, so that a file which was unlinked ahead of its walk is found here. */
 static void start_adoption(struct dirs *dirs)
 {
-	struct worker_job *job = adopt_job_new(dirs->calls, dirs->cgroups_fd);
+	struct worker_job *job = adopt_job_new(dirs->maps, dirs->cgroups_fd);
 	bool recent = false, needed = false;
 	struct owned_dir *dir;
 

@@ -40,7 +40,7 @@ struct owned_dir {
 
 struct dirs {
 	int host_fd, cgroups_fd;
-	const struct calls *calls;
+	const struct maps *maps;
 	struct worker *walker;
 	struct claims *claims;
 	struct accounts *accounts;

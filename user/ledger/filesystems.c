@@ -1,7 +1,6 @@
 #include "ledger/filesystems.h"
 
 #include <errno.h>
-#include <fcntl.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
@@ -16,7 +15,7 @@
 /* A reading that may wait for a disk, on the finder. */
 struct reading_job {
 	struct worker_job job;
-	const struct filesystems *all; /* only for `calls` and `host_fd`, which never change */
+	const struct filesystems *all; /* only for `maps` and `host_fd`, which never change */
 	char *path;
 	struct fs_reading reading;
 	int result;
@@ -114,7 +113,7 @@ static int read_path(const struct filesystems *all, const char *path, enum probe
 	int fd =
 		may_wait ? path_open_dir(all->host_fd, path) : path_open_cached(all->host_fd, path);
 	struct fs_reading now = {};
-	int r = fd < 0 ? fd : call_identify(all->calls, fd, user, &now.probe);
+	int r = fd < 0 ? fd : call_identify(all->maps, fd, user, &now.probe);
 	enum object_kind kind;
 
 	if (r < 0)
@@ -195,7 +194,7 @@ int filesystem_read(struct filesystems *all, enum fs_role role, struct error *er
 /* Whether the pinned counts are of this very mount, and no event of it has been missed. */
 static bool counts_carry_over(const struct filesystems *all, enum fs_role role)
 {
-	const volatile struct nt_filesystem *pinned = &all->calls->maps->control->fs[role];
+	const volatile struct nt_filesystem *pinned = &all->maps->control->fs[role];
 	const struct watched_fs *fs = &all->fs[role];
 	enum object_kind kind;
 
@@ -206,12 +205,12 @@ static bool counts_carry_over(const struct filesystems *all, enum fs_role role)
 
 bool filesystem_has_old_counts(const struct filesystems *all, enum fs_role role)
 {
-	return all->calls->maps->control->fs[role].identity && !counts_carry_over(all, role);
+	return all->maps->control->fs[role].identity && !counts_carry_over(all, role);
 }
 
 static int start_counting(struct filesystems *all, enum fs_role role, struct error *error)
 {
-	volatile struct nt_filesystem *pinned = &all->calls->maps->control->fs[role];
+	volatile struct nt_filesystem *pinned = &all->maps->control->fs[role];
 	struct watched_fs *fs = &all->fs[role];
 	enum object_kind kind;
 	int r;
@@ -222,7 +221,7 @@ static int start_counting(struct filesystems *all, enum fs_role role, struct err
 		log_info(
 			"%s is no longer the mount that was counted; its counts start from nothing",
 			fs_role_name(role));
-		r = call_forget_filesystem(all->calls, role);
+		r = call_forget_filesystem(all->maps, role);
 		if (r < 0)
 			return error_set(
 				error, r,

@@ -35,7 +35,7 @@ struct filesystems {
 	const char *given[FS_ROLES]; /* --nodefs and --imagefs, or NULL */
 	const char *kubelet_dir;
 	int host_fd;
-	const struct calls *calls;
+	const struct maps *maps;
 	struct hooks *hooks;
 	struct worker *finder;
 

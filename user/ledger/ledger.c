@@ -34,7 +34,6 @@ struct ledger {
 	int host_fd, cgroups_fd;
 	struct pins pins;
 	struct maps maps;
-	struct calls calls;
 	struct hooks hooks;
 	struct memory_cgroup memory;
 	struct worker walker; /* for long jobs */
@@ -85,7 +84,6 @@ static int open_kernel(struct ledger *ledger, struct error *error)
 		r = maps_open(&ledger->maps, &ledger->pins, config->max_inodes, error);
 	if (r < 0)
 		return r;
-	calls_init(&ledger->calls, &ledger->maps);
 	return hooks_open(&ledger->hooks, &ledger->maps, &ledger->pins, error);
 }
 
@@ -100,7 +98,6 @@ static void wire_parts(struct ledger *ledger)
 	const struct ledger_config *config = &ledger->config;
 	int host_fd = ledger->host_fd, cgroups_fd = ledger->cgroups_fd;
 	struct maps *maps = &ledger->maps;
-	const struct calls *calls = &ledger->calls;
 	struct worker *walker = &ledger->walker, *finder = &ledger->finder;
 	struct claims *claims = &ledger->claims;
 	struct filesystems *filesystems = &ledger->filesystems;
@@ -111,22 +108,22 @@ static void wire_parts(struct ledger *ledger)
 	struct cgroup_scan *cgroups = &ledger->cgroups;
 	struct dirs *dirs = &ledger->dirs;
 
-	*claims = (struct claims){ calls, host_fd, .lock = PTHREAD_MUTEX_INITIALIZER };
+	*claims = (struct claims){ maps, host_fd, .lock = PTHREAD_MUTEX_INITIALIZER };
 	ledger->capacity =
 		(struct capacity){ maps, &ledger->memory, .is_fixed = config->max_inodes };
 	*filesystems = (struct filesystems){ { config->nodefs, config->imagefs },
 					     config->kubelet_dir,
 					     host_fd,
-					     calls,
+					     maps,
 					     &ledger->hooks,
 					     .finder = finder };
 	*slots = (struct owner_slots){ maps, accounts, .filesystems = filesystems };
 	*volumes = (struct pod_volumes){ maps, .accounts = accounts };
 	*pods = (struct known_pods){ cgroups_fd, .volumes = volumes };
-	*cgroups = (struct cgroup_scan){ cgroups_fd, calls, accounts, slots, .pods = pods };
-	*dirs = (struct dirs){ host_fd,	 cgroups_fd, calls,   walker,	   claims,
+	*cgroups = (struct cgroup_scan){ cgroups_fd, maps, accounts, slots, .pods = pods };
+	*dirs = (struct dirs){ host_fd,	 cgroups_fd, maps,    walker,	   claims,
 			       accounts, slots,	     volumes, .pods = pods };
-	ledger->births = (struct birth_times){ host_fd, calls, walker, .dirs = dirs };
+	ledger->births = (struct birth_times){ host_fd, maps, walker, .dirs = dirs };
 	ledger->discovery = (struct discovery){ config->kubelet_dir,
 						config->pod_log_dir,
 						cgroups_fd,
@@ -137,7 +134,7 @@ static void wire_parts(struct ledger *ledger)
 						volumes,
 						pods,
 						.dirs = dirs };
-	ledger->sweep = (struct sweep){ calls, walker, filesystems, slots, cgroups, .dirs = dirs };
+	ledger->sweep = (struct sweep){ maps, walker, filesystems, slots, cgroups, .dirs = dirs };
 	ledger->repair = (struct repair){ &ledger->hooks, dirs, &ledger->discovery,
 					  .sweep = &ledger->sweep };
 }

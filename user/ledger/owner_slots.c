@@ -139,7 +139,7 @@ void slots_read_overflow(struct owner_slots *slots)
 	if (!maps->control->lost.inodes_full)
 		return;
 	/* In this order a race can only make a count too low. */
-	maps_each(maps, MAP_OVERFLOW, note_row, &rows);
+	map_each(maps->fd[MAP_OVERFLOW], note_row, &rows);
 	for (enum fs_role fs = 0; fs < FS_ROLES; fs++)
 		bpf_map_lookup_elem(fd, &(uint32_t){ nt_overflow_key(fs, 0) }, &all[fs]);
 	repaired = !capacity_is_exceeded(maps);

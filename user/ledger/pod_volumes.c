@@ -159,5 +159,5 @@ static void prune_loan(const void *key, const void *value, void *context)
 
 void pod_volumes_prune_loans(struct pod_volumes *volumes)
 {
-	maps_each(volumes->maps, MAP_LOANS, prune_loan, volumes);
+	map_each(volumes->maps->fd[MAP_LOANS], prune_loan, volumes);
 }

@@ -1,6 +1,5 @@
 #include "ledger/search_job.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"

@@ -27,7 +27,7 @@ struct chunk_address {
 /* The functions down to sweep_release() run on the walker. */
 struct sweep_job {
 	struct worker_job job;
-	const struct calls *calls;
+	const struct maps *maps;
 	uint16_t heirs[NT_OWNERS]; /* who gets each slot's inodes: itself, another, or 0 */
 	int host_fd;
 	char *verify_path[NT_FILESYSTEMS]; /* a directory on each that is to be verified */
@@ -47,7 +47,7 @@ static bool must_move(const struct sweep_job *sweep, uint32_t slot)
 static bool must_verify(const struct sweep_job *sweep, uint32_t fs, uint32_t slot)
 {
 	return sweep->verify_fd[fs] >= 0 && slot &&
-	       sweep->calls->maps->owners[slot].cgroup_id != NT_OWNER_DIRECTORY;
+	       sweep->maps->owners[slot].cgroup_id != NT_OWNER_DIRECTORY;
 }
 
 static void list_chunk(const void *key, const void *value, void *context)
@@ -73,7 +73,7 @@ static void list_chunk(const void *key, const void *value, void *context)
 /* The number may be reused or freed between a question and a move, so each move is checked. */
 static void verify_inode(const struct sweep_job *sweep, uint32_t fs, uint64_t ino, uint32_t slot)
 {
-	uint32_t magic = sweep->calls->maps->control->fs[fs].magic;
+	uint32_t magic = sweep->maps->control->fs[fs].magic;
 	bool owned = true;
 
 	for (int try = 0; try < VERIFY_TRIES; try++) {
@@ -81,7 +81,7 @@ static void verify_inode(const struct sweep_job *sweep, uint32_t fs, uint64_t in
 		uint32_t from = owned ? slot : 0;
 
 		if (exists == owned || job_is_dropped(&sweep->job) ||
-		    call_move(sweep->calls, fs, ino, from, exists ? slot : 0) != (int)from)
+		    call_move(sweep->maps, fs, ino, from, exists ? slot : 0) != (int)from)
 			return;
 		owned = exists;
 	}
@@ -92,15 +92,14 @@ static void edit_chunk(struct sweep_job *sweep, struct chunk_address address)
 	uint32_t fs = nt_chunk_fs(address.key);
 	struct nt_chunk chunk;
 
-	if (bpf_map_lookup_elem(sweep->calls->maps->parts[address.part].fd, &address.key, &chunk) <
-	    0)
+	if (bpf_map_lookup_elem(sweep->maps->parts[address.part].fd, &address.key, &chunk) < 0)
 		return;
 	for (uint64_t i = 0; i < NT_CHUNK_INODES && !job_is_dropped(&sweep->job); i++) {
 		uint32_t slot = chunk.owner[i];
 		uint64_t ino = address.key - fs + i;
 
 		if (must_move(sweep, slot)) {
-			call_move(sweep->calls, fs, ino, slot, sweep->heirs[slot]);
+			call_move(sweep->maps, fs, ino, slot, sweep->heirs[slot]);
 			slot = sweep->heirs[slot];
 		}
 		if (must_verify(sweep, fs, slot))
@@ -111,12 +110,12 @@ static void edit_chunk(struct sweep_job *sweep, struct chunk_address address)
 static void reap_chunks(struct sweep_job *sweep)
 {
 	sweep->spared = sweep->to_reap_count;
-	if (call_sweep_begin(sweep->calls) == 0) {
+	if (call_sweep_begin(sweep->maps) == 0) {
 		for (size_t i = 0; i < sweep->to_reap_count; i++)
-			sweep->spared -= call_reap(sweep->calls, sweep->to_reap[i].part,
+			sweep->spared -= call_reap(sweep->maps, sweep->to_reap[i].part,
 						   sweep->to_reap[i].key);
 	}
-	call_sweep_end(sweep->calls);
+	call_sweep_end(sweep->maps);
 }
 
 static bool sweep_step(struct worker_job *job, uint64_t deadline_ms)
@@ -128,8 +127,8 @@ static bool sweep_step(struct worker_job *job, uint64_t deadline_ms)
 			sweep->verify_fd[fs] = path_open_on_host(
 				sweep->host_fd, sweep->verify_path[fs], O_RDONLY | O_DIRECTORY);
 	}
-	for (; sweep->listed < sweep->calls->maps->part_count; sweep->listed++)
-		maps_each_chunk(sweep->calls->maps, sweep->listed, list_chunk, sweep);
+	for (; sweep->listed < sweep->maps->part_count; sweep->listed++)
+		map_each(sweep->maps->parts[sweep->listed].fd, list_chunk, sweep);
 	while (sweep->to_edit_count) {
 		if (clock_now_ms() >= deadline_ms)
 			return false;
@@ -165,7 +164,7 @@ static int64_t chunks_wasted(const struct maps *maps, uint64_t tracked)
 
 static bool sweep_is_due(struct sweep *sweep, uint64_t now_ms)
 {
-	const struct maps *maps = sweep->calls->maps;
+	const struct maps *maps = sweep->maps;
 	uint64_t tracked = slots_total(sweep->slots);
 	int64_t waste = chunks_wasted(maps, tracked), allowed;
 	struct cgroup_orphans orphans = cgroup_scan_check_orphans(sweep->cgroups, now_ms);
@@ -201,7 +200,7 @@ static void sweep_start(struct sweep *sweep, uint64_t now_ms)
 	struct sweep_job *job = xcalloc(1, sizeof(*job));
 
 	job->job = (struct worker_job){ .step = sweep_step, .release = sweep_release };
-	job->calls = sweep->calls;
+	job->maps = sweep->maps;
 	job->host_fd = sweep->filesystems->host_fd;
 	for (size_t slot = 0; slot < NT_OWNERS; slot++)
 		job->heirs[slot] = (uint16_t)slot;
@@ -227,7 +226,7 @@ static void sweep_finish(struct sweep *sweep, uint64_t now_ms)
 	const struct sweep_job *job = (const struct sweep_job *)sweep->job;
 
 	sweep->tracked = slots_total(sweep->slots);
-	sweep->waste = chunks_wasted(sweep->calls->maps, sweep->tracked) - (int64_t)job->spared;
+	sweep->waste = chunks_wasted(sweep->maps, sweep->tracked) - (int64_t)job->spared;
 	sweep->pace = (struct pace){ .ended_ms = now_ms, .cost_ms = job->job.cpu_ns / 1000000 };
 	if (sweep->job_verifies)
 		sweep->verify_wanted = false;

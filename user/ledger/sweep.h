@@ -8,7 +8,7 @@
 #include "ledger/dirs.h"
 
 struct sweep {
-	const struct calls *calls;
+	const struct maps *maps;
 	struct worker *walker;
 	const struct filesystems *filesystems;
 	const struct owner_slots *slots;

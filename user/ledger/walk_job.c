@@ -27,7 +27,7 @@
 
 struct walk_job {
 	struct worker_job job;
-	const struct calls *calls;
+	const struct maps *maps;
 	int host_fd;
 	uint32_t slot;
 	struct nt_dir dir;
@@ -87,7 +87,7 @@ static int chase_directory(struct walk_job *walk, int dir_fd, ino_t ino)
 			return fd;
 		/* If it is renamed every time and has no owner yet, another pass is needed. */
 		walk->found |= listed && walk->chases == CHASES_PER_PASS &&
-			       call_owner_of(walk->calls, walk->dir.fs, ino) != walk->slot;
+			       call_owner_of(walk->maps, walk->dir.fs, ino) != walk->slot;
 	}
 	walk->unsure = true;
 	return -ENOENT;
@@ -105,22 +105,22 @@ static void take_entry(struct walk_job *walk, int dir_fd, const struct dirent *e
 	if (fd == -ENOTDIR || fd == -ELOOP) {
 		is_dir = false;
 		if (walk->passes &&
-		    call_owner_of(walk->calls, walk->dir.fs, entry->d_ino) == walk->slot)
+		    call_owner_of(walk->maps, walk->dir.fs, entry->d_ino) == walk->slot)
 			return;
 		fd = path_open_here(dir_fd, entry->d_name, O_PATH);
 	}
 
 	if (fd == -EXDEV) {
 		/* What is mounted there is not the pod's, but the inode under it is, and stays. */
-		uint32_t had = call_owner_of(walk->calls, walk->dir.fs, entry->d_ino);
+		uint32_t had = call_owner_of(walk->maps, walk->dir.fs, entry->d_ino);
 
 		if (had != walk->slot && !job_is_dropped(&walk->job))
-			call_move(walk->calls, walk->dir.fs, entry->d_ino, had, walk->slot);
+			call_move(walk->maps, walk->dir.fs, entry->d_ino, had, walk->slot);
 	} else if (fd < 0) {
 		if (fd != -ENOENT && !walk->tree.error)
 			walk->tree.error = fd;
 	} else if (!is_dir || !among_empty_dirs(walk)) {
-		int had = call_take(walk->calls, fd, walk->slot, walk->recent);
+		int had = call_take(walk->maps, fd, walk->slot, walk->recent);
 
 		walk->found |= had >= 0 && (uint32_t)had != walk->slot;
 		if (is_dir)
@@ -131,7 +131,7 @@ static void take_entry(struct walk_job *walk, int dir_fd, const struct dirent *e
 static void give_up(const struct walk_job *walk, const char *why)
 {
 	log_debug("the walk of %s is incomplete: %s", walk->dir.path, why);
-	__sync_fetch_and_add(&walk->calls->maps->control->lost.walk, 1);
+	__sync_fetch_and_add(&walk->maps->control->lost.walk, 1);
 }
 
 /* False if there is nothing to walk: the directory is gone, or the path leads to another now. */
@@ -145,7 +145,7 @@ static bool pass_begin(struct walk_job *walk)
 	if (fd < 0 && fd != -ENOENT && fd != -ENOTDIR)
 		give_up(walk, strerror(-fd));
 	if (fd < 0 || fstat(fd, &st) < 0 || st.st_ino != walk->dir.root_ino ||
-	    call_owner_of(walk->calls, walk->dir.fs, st.st_ino) != walk->slot)
+	    call_owner_of(walk->maps, walk->dir.fs, st.st_ino) != walk->slot)
 		return false;
 	walk->found = walk->unsure = false;
 	walk->chases = 0;
@@ -218,13 +218,13 @@ static void walk_release(struct worker_job *job)
 	tree_walk_end(&((struct walk_job *)job)->tree);
 }
 
-struct worker_job *walk_job_new(const struct calls *calls, int host_fd, uint32_t slot,
+struct worker_job *walk_job_new(const struct maps *maps, int host_fd, uint32_t slot,
 				const struct nt_dir *dir, bool recent, size_t *batched_bytes)
 {
 	struct walk_job *walk = xcalloc(1, sizeof(*walk));
 
 	*walk = (struct walk_job){ .job = { .step = walk_step, .release = walk_release },
-				   .calls = calls,
+				   .maps = maps,
 				   .host_fd = host_fd,
 				   .slot = slot,
 				   .dir = *dir,
