@@ -111,12 +111,11 @@ struct forgotten_fs {
 static void forget_chunk(const void *key, const void *value, void *context)
 {
 	struct forgotten_fs *gone = context;
-	const struct maps *maps = gone->maps;
 
 	(void)value;
 	if (nt_chunk_fs(*(const uint64_t *)key) == gone->fs &&
-	    bpf_map_delete_elem(maps->parts[gone->part].fd, key) == 0)
-		__sync_fetch_and_sub(&maps->control->chunks, 1);
+	    bpf_map_delete_elem(gone->maps->parts[gone->part].fd, key) == 0)
+		__sync_fetch_and_sub(&gone->maps->control->chunks, 1);
 }
 
 static void forget_overflow(const void *key, const void *value, void *context)

@@ -4,12 +4,7 @@
 
 #include "base/log.h"
 
-static const enum map_id map_of[RECORD_TABLES] = {
-	[RECORD_TRACKS] = MAP_RECORD,
-	[RECORD_GAUGES] = MAP_GAUGES,
-	[RECORD_DEPARTURES] = MAP_DEPARTURES,
-	[RECORD_BACKOFFS] = MAP_BACKOFFS,
-};
+_Static_assert(MAP_RECORD + RECORD_TABLES == MAP_COUNT, "each table has a map, in the same order");
 
 static void row_load(const void *key, const void *value, void *table)
 {
@@ -22,7 +17,8 @@ void record_load(struct record *record, const struct maps *maps)
 	bool whole = true;
 
 	for (enum record_table table = 0; table < RECORD_TABLES; table++)
-		whole &= map_each(maps->fd[map_of[table]], row_load, &record->tables[table]) == 0;
+		whole &= map_each(maps->fd[MAP_RECORD + table], row_load, &record->tables[table]) ==
+			 0;
 	gauge = table_next(&record->tables[RECORD_GAUGES], NULL);
 	if (whole && gauge && gauge->version == NT_RECORD_VERSION)
 		return;
@@ -57,7 +53,7 @@ int record_save(struct record *record, const struct maps *maps)
 	struct map_writer writer = { 0 };
 
 	for (enum record_table table = 0; table < RECORD_TABLES; table++) {
-		writer.fd = maps->fd[map_of[table]];
+		writer.fd = maps->fd[MAP_RECORD + table];
 		table_save(&record->tables[table], row_write, &writer);
 	}
 	return writer.r;
@@ -68,6 +64,7 @@ uint64_t record_kernel_bytes(const struct record *record, const struct maps *map
 	uint64_t bytes = 0;
 
 	for (enum record_table table = 0; table < RECORD_TABLES; table++)
-		bytes += maps_hash_bytes(maps, map_of[table], table_count(&record->tables[table]));
+		bytes += maps_hash_bytes(maps, MAP_RECORD + table,
+					 table_count(&record->tables[table]));
 	return bytes;
 }

@@ -98,13 +98,6 @@ static bool note_node(const struct cgroup_node *node, void *context)
 	return true;
 }
 
-static int read_tree(struct cgroup_scan *scan)
-{
-	for (struct scanned_cgroup *cgroup = scan->table; cgroup; cgroup = cgroup->hh.next)
-		cgroup->in_tree = false;
-	return cgroups_scan(scan->cgroups_fd, "/", note_node, scan);
-}
-
 static void note_entry(const void *key, const void *value, void *context)
 {
 	struct cgroup_scan *scan = context;
@@ -123,14 +116,13 @@ static void note_entry(const void *key, const void *value, void *context)
 /* Entries before lanes: time that moves from one to the other meanwhile is late, never double. */
 static int read_maps(struct cgroup_scan *scan)
 {
-	const struct maps *maps = scan->maps;
 	AUTO(free_memory) struct nt_cpu *cpus = NULL;
-	int r = map_each(maps->fd[MAP_CGROUPS], note_entry, scan);
+	int r = map_each(scan->maps->fd[MAP_CGROUPS], note_entry, scan);
 
 	for (struct scanned_cgroup *cgroup = scan->table; cgroup; cgroup = cgroup->hh.next)
 		cgroup->pending_ns = 0;
-	cpus = maps_read_cpus(maps);
-	for (size_t cpu = 0; cpus && cpu < maps->cpu_count; cpu++) {
+	cpus = maps_read_cpus(scan->maps);
+	for (size_t cpu = 0; cpus && cpu < scan->maps->cpu_count; cpu++) {
 		for (size_t i = 0; i < NT_CPU_LANES; i++) {
 			const struct nt_cpu_lane *lane = &cpus[cpu].lanes[i];
 			struct scanned_cgroup *cgroup =
@@ -281,8 +273,11 @@ int cgroup_scan_run(struct cgroup_scan *scan, bool sweeping, uint64_t now_ms)
 	int r = 0;
 
 	scan->now_ms = now_ms;
-	if (!scan->has_run || tree_epoch != scan->tree_epoch)
-		r = read_tree(scan);
+	if (!scan->has_run || tree_epoch != scan->tree_epoch) {
+		for (struct scanned_cgroup *cgroup = scan->table; cgroup; cgroup = cgroup->hh.next)
+			cgroup->in_tree = false;
+		r = cgroups_scan(scan->cgroups_fd, "/", note_node, scan);
+	}
 	if (r == 0)
 		r = read_maps(scan);
 	/* After a failure the epochs stay behind, so nothing is concluded and it is tried again. */

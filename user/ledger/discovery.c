@@ -18,7 +18,7 @@ static void search_start(struct discovery *discovery, uint64_t now_ms)
 	int host_fd = discovery->claims->host_fd;
 
 	job->claims = discovery->claims;
-	job->cgroups_fd = discovery->cgroups_fd;
+	job->cgroups_fd = discovery->pods->cgroups_fd;
 	job->pods_folder = (struct pods_folder){ host_fd, pods_path, LOCATION_OTHER };
 	job->logs_folder = (struct pods_folder){ host_fd, discovery->pod_log_dir, LOCATION_LOGS };
 	job->layers_dir = arena_strdup(arena, discovery->filesystems->fs[FS_IMAGE].path);

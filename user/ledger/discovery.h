@@ -5,7 +5,6 @@
 
 struct discovery {
 	const char *kubelet_dir, *pod_log_dir;
-	int cgroups_fd;
 	struct worker *finder;
 	struct claims *claims;
 	const struct filesystems *filesystems;

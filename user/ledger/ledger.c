@@ -126,7 +126,6 @@ static void wire_parts(struct ledger *ledger)
 	ledger->births = (struct birth_times){ host_fd, maps, walker, .dirs = dirs };
 	ledger->discovery = (struct discovery){ config->kubelet_dir,
 						config->pod_log_dir,
-						cgroups_fd,
 						finder,
 						claims,
 						filesystems,
