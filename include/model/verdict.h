@@ -173,8 +173,7 @@ struct fs_verdict {
 	bool hard;		/* a hard threshold fires, even if the trigger is the limit */
 	uint64_t unseen_ms;	/* when it was found crossed, if no agent saw that happen; or 0 */
 
-	/* The kubelet's thresholds. Where it has none, its default stands in for the three lines.
-	 */
+	/* The kubelet's thresholds. Where it has none, the last three assume its default. */
 	enum kubelet_source kubelet_source;
 	bool hard_follows, soft_follows; /* ours come from these, and not from flags */
 	uint64_t kubelet_hard, kubelet_soft;

@@ -335,7 +335,7 @@ static void request(struct sim *sim, const struct fs_verdict *verdict)
 {
 	struct actor *actor = sim_actor(sim, verdict->victim->holder->id);
 	bool refused = actor->budget && !actor->pod.terminating && !actor->pod.finished;
-	struct eviction_answer answer = departures_request(verdict);
+	struct eviction_answer answer = answer_awaited(verdict);
 
 	actor->requests++;
 	answer.kind = refused ? ANSWER_BUDGET : ANSWER_ACCEPTED;

@@ -146,7 +146,7 @@ static void request_send(struct evictor *evictor, const struct fs_verdict *verdi
 	LL_APPEND(evictor->attempts, attempt);
 	attempt->request =
 		(struct eviction_call){ evictor->setup.client, .pod = &attempt->eviction.pod };
-	attempt->answer = departures_request(verdict);
+	attempt->answer = answer_awaited(verdict);
 	eviction_case_open(&attempt->eviction, verdict);
 	victim_freeze(evictor, &attempt->eviction, now_ms + ANSWER_PATIENCE_MS,
 		      "the API server has not answered");

@@ -4,7 +4,6 @@
 #include <utlist.h>
 
 #include "base/alloc.h"
-#include "base/cleanup.h"
 #include "base/log.h"
 #include "host/freezer.h"
 

@@ -3,7 +3,6 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/json.h"
 #include "base/log.h"
 #include "kube/decode.h"
 #include "kube/taints.h"
@@ -55,8 +54,7 @@ static void on_read(void *context, const struct kube_reply *reply)
 	} else if (node_from_json(reply->body, &writer->just_read, &error) < 0) {
 		fail(writer, error.text, 0);
 	} else if (take_node(writer, &writer->just_read)) {
-		/* If a controller undoes what we do, back off, so as not to flood the API server.
-		 */
+		/* A controller may undo all that we do. Back off, or we flood the API server. */
 		log_warn("something else changed our taints on the Node %s", writer->node_name);
 		backoff_fail(&writer->backoff, 0);
 	}

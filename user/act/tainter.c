@@ -16,9 +16,6 @@
 
 struct tainter {
 	struct tainter_config config;
-	struct kube_client *client;
-	struct kube_view *view;
-	struct kube_events *events;
 
 	struct taint_signals signals;
 	struct taint_state state;
@@ -46,7 +43,7 @@ static void emit(struct tainter *tainter, enum event_type type, const char *reas
 	};
 
 	log_info("%s", message);
-	events_emit(tainter->events, &node, type, reason, message);
+	events_emit(tainter->config.events, &node, type, reason, message);
 }
 
 /* The caller frees it. */
@@ -83,18 +80,14 @@ static void on_taints_changed(void *context, unsigned added, unsigned removed)
 	}
 }
 
-struct tainter *tainter_create(const struct tainter_config *config, struct ledger *ledger,
-			       struct kube_client *client, struct kube_view *view,
-			       struct kube_events *events)
+struct tainter *tainter_create(const struct tainter_config *config)
 {
+	struct kube_client *client = config->client;
 	struct tainter *tainter = xcalloc(1, sizeof(*tainter));
 	struct tainter_status *status = &tainter->status;
 
 	tainter->config = *config;
-	tainter->client = client;
-	tainter->view = view;
-	tainter->events = events;
-	tainter->signals = (struct taint_signals){ .ledger = ledger, .view = view };
+	tainter->signals = (struct taint_signals){ config->ledger, .view = config->view };
 	status->reading_count = taint_signals_list(&tainter->config.policy, status->readings);
 	for (enum taint_kind kind = 0; kind < TAINT_KINDS; kind++)
 		snprintf(status->taints[kind].key, TAINT_KEY_MAX, "%s%s", config->policy.prefix,
@@ -138,11 +131,11 @@ static unsigned wanted_now(const struct tainter *tainter, unsigned carried, bool
 /* Returns the taints that the Node carries. */
 static unsigned observe(struct tainter *tainter, bool inode_pressure)
 {
-	const struct node *node = view_node(tainter->view);
+	const struct node *node = view_node(tainter->config.view);
 	unsigned before = tainter->wanted;
 
 	tainter->wanted = wanted_now(tainter, before, inode_pressure);
-	for (enum taint_kind kind = 0; tainter->view && kind < TAINT_KINDS; kind++) {
+	for (enum taint_kind kind = 0; tainter->config.view && kind < TAINT_KINDS; kind++) {
 		bool set = tainter->wanted & TAINT_BIT(kind);
 		AUTO(free_memory) char *why = NULL;
 
@@ -208,8 +201,8 @@ static unsigned enforce(struct tainter *tainter, bool inode_pressure, uint64_t n
 	struct lease_need need;
 	enum lease_state lease;
 
-	if (view_status(tainter->view).synced)
-		taint_writer_observe(writer, view_node(tainter->view));
+	if (view_status(tainter->config.view).synced)
+		taint_writer_observe(writer, view_node(tainter->config.view));
 	if (!writer->known)
 		return taint_writer_tick(writer, 0, now_ms);
 	if (!tainter->adopted)
@@ -284,7 +277,7 @@ int tainter_remove_all(struct tainter *tainter, struct error *error)
 		return 0;
 	kube_cancel(TAKE(tainter->writer.call));
 	taint_lease_free(TAKE(tainter->lease));
-	r = untaint(tainter->client, &scope, &result, error);
+	r = untaint(tainter->config.client, &scope, &result, error);
 	if (result.nodes)
 		emit(tainter, EVENT_NORMAL, "TaintRemoved",
 		     "Removed all of nodetally's taints: it is being uninstalled");

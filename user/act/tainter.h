@@ -9,13 +9,17 @@
 #include "ledger/ledger.h"
 #include "policy/taint.h"
 
-/* The strings must outlive the tainter. */
+/* What it points at must outlive the tainter. */
 struct tainter_config {
 	struct taint_config policy;
 	bool enforce; /* false: decide and log, and write nothing */
 	const char *node_name;
 	const char *lease_namespace; /* NULL: that of the credentials, else "default" */
 	uint64_t inode_hold_ms; /* how long an adopted inode taint stays: the transition period */
+	struct ledger *ledger;
+	struct kube_client *client; /* standalone these three are NULL, and it only samples */
+	struct kube_view *view;
+	struct kube_events *events;
 };
 
 struct taint_status {
@@ -34,10 +38,7 @@ struct tainter_status {
 
 struct tainter;
 
-/* Standalone, `client`, `view` and `events` are NULL, and it only samples. */
-struct tainter *tainter_create(const struct tainter_config *config, struct ledger *ledger,
-			       struct kube_client *client, struct kube_view *view,
-			       struct kube_events *events);
+struct tainter *tainter_create(const struct tainter_config *config);
 
 /* Leaves the taints and the Lease for the next agent to adopt. Takes NULL. */
 void tainter_free(struct tainter *tainter);

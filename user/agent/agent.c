@@ -3,7 +3,6 @@
 #include <assert.h>
 #include <errno.h>
 
-#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "config/thresholds.h"
@@ -79,23 +78,15 @@ static void create_actors(struct agent *agent)
 		.inode_hold_ms = table_count(&agent->record.tables[RECORD_GAUGES])
 					 ? 0
 					 : options->eviction.transition_ms,
+		.ledger = agent->ledger,
+		.client = agent->client,
+		.view = agent->view,
+		.events = agent->events,
 	};
 
 	thresholds_warn_of_ignored(&options->eviction);
 	agent->evictor = evictor_new(&eviction);
-	agent->tainter = tainter_create(&tainting, agent->ledger, agent->client, agent->view,
-					tainting.enforce ? agent->events : NULL);
-}
-
-static int follow_kubelet(struct agent *agent, struct error *error)
-{
-	const struct options *options = agent->options;
-	const struct kubelet_query query = { options->ledger.host_root, options->ledger.kubelet_dir,
-					     .kubeconfig = options->kubeconfig };
-
-	if (agent->eviction.kubelet.source == KUBELET_FLAG)
-		return 0;
-	return follower_start(&query, agent->view, &agent->kubelet, error);
+	agent->tainter = tainter_create(&tainting);
 }
 
 static void add_volume(const char *pod_uid, const char *place, bool lent, void *context)
@@ -116,6 +107,8 @@ static void drop_volumes(const char *pod_uid, void *context)
 int agent_open(struct agent *agent, const struct options *options, struct credentials *credentials,
 	       struct error *error)
 {
+	const struct kubelet_query query = { options->ledger.host_root, options->ledger.kubelet_dir,
+					     .kubeconfig = options->kubeconfig };
 	int r;
 
 	*agent = (struct agent){ .options = options, .eviction = options->eviction };
@@ -141,7 +134,9 @@ int agent_open(struct agent *agent, const struct options *options, struct creden
 	}
 	agent->opened_ms = clock_now_ms();
 	create_actors(agent);
-	return follow_kubelet(agent, error);
+	if (agent->eviction.kubelet.source == KUBELET_FLAG)
+		return 0;
+	return follower_start(&query, agent->view, &agent->kubelet, error);
 }
 
 void agent_close(struct agent *agent)

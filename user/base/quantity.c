@@ -2,9 +2,10 @@
 
 #include <errno.h>
 
-#define NANO	  1000000000
-#define MAX_NANOS ((__int128)INT64_MAX * NANO)
-#define DIGITS	  "0123456789"
+#define NANO		 1000000000
+#define MAX_NANOS	 ((__int128)INT64_MAX * NANO)
+#define DIGITS		 "0123456789"
+#define COUNT_MAX_LENGTH 4096
 
 struct quantity_scale {
 	int64_t decimal; /* powers of ten */
@@ -110,6 +111,9 @@ int quantity_check_count(const char *text, struct error *error)
 	const char *point = strchr(text, '.');
 	struct quantity value;
 
+	if (strlen(text) > COUNT_MAX_LENGTH)
+		return error_set(error, -E2BIG, "the value is longer than %d bytes",
+				 COUNT_MAX_LENGTH);
 	if (quantity_parse(text, &value) < 0)
 		return 0;
 	if (strchr("num", text[strlen(text) - 1]))

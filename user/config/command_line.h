@@ -1,4 +1,4 @@
-/* Reads the settings of a command: its defaults, then the --config file, then its flags. */
+/* Reads the settings of a command: defaults, environment, the --config file, and last the flags. */
 #pragma once
 
 #include "config/options.h"

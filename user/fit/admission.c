@@ -1,8 +1,5 @@
 #include "fit/admission.h"
 
-#include <stdlib.h>
-
-#include "base/alloc.h"
 #include "base/json.h"
 
 bool namespace_sets_placement(struct reader *reader, const json_t *metadata)

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/cleanup.h"
 #include "policy/resource_math.h"

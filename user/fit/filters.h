@@ -22,6 +22,7 @@ void fit_reasons_free(struct fit_reasons *reasons);
 
 /* NULL if the node has no such label. */
 const char *node_label(const struct node *node, const char *key);
+
 bool fit_tolerates(const struct incoming_pod *pod, const struct taint *taint);
 
 /* Whether a DaemonSet's controller leaves its pod on the node. True if it cannot be read. */

@@ -41,11 +41,11 @@ static void tally_rules(json_t *tally, const struct fit_reasons *reasons)
 	}
 }
 
-static void print_list(FILE *out, const char *title, char *const *items, size_t count)
+static void print_list(FILE *out, const char *title, const struct strings *list)
 {
-	for (size_t i = 0; i < count; i++)
-		print_inert(out, i ? ", " : title, items[i], 0);
-	if (count)
+	for (size_t i = 0; i < list->count; i++)
+		print_inert(out, i ? ", " : title, list->items[i], 0);
+	if (list->count)
 		fputc('\n', out);
 }
 
@@ -73,8 +73,8 @@ static void print_summary(FILE *out, const struct diagnosis *diagnosis, json_t *
 		print_inert(out, "  ", rule, 0);
 		fputc('\n', out);
 	}
-	print_list(out, "Not checked: ", diagnosis->unchecked.items, diagnosis->unchecked.count);
-	print_list(out, "Not read: ", diagnosis->unread.items, diagnosis->unread.count);
+	print_list(out, "Not checked: ", &diagnosis->unchecked);
+	print_list(out, "Not read: ", &diagnosis->unread);
 }
 
 void fit_report_table(FILE *out, struct diagnosis *diagnosis)

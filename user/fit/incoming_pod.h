@@ -3,7 +3,6 @@
 
 #include "fit/ports.h"
 #include "fit/selector.h"
-#include "fit/workload_kinds.h"
 #include "model/resources.h"
 
 /* Taints that the control plane derives from a node's state. */
@@ -14,6 +13,18 @@
 #define TAINT_DISK_PRESSURE   "node.kubernetes.io/disk-pressure"
 #define TAINT_PID_PRESSURE    "node.kubernetes.io/pid-pressure"
 #define TAINT_NO_NETWORK      "node.kubernetes.io/network-unavailable"
+
+/* A kind of object that makes pods. Each list ends with NULL. */
+struct workload_kind {
+	const char *name;
+	const char *path[6];	     /* the keys that lead to its pod spec */
+	const char *group;	     /* of the API */
+	const char *resources[3];    /* what is written there on the way to its pods */
+	const char *added_labels[6]; /* the keys that its controller sets on them */
+};
+
+/* The last has no name, and stands for custom resources. */
+extern const struct workload_kind workload_kinds[];
 
 struct toleration {
 	char *key, *op, *value, *effect;

@@ -1,8 +1,5 @@
 #include "fit/ports.h"
 
-#include <stdlib.h>
-
-#include "base/alloc.h"
 #include "kube/demand.h"
 
 static void read_port(struct reader *reader, const json_t *json, bool host_network,
@@ -24,28 +21,25 @@ static void read_port(struct reader *reader, const json_t *json, bool host_netwo
 		};
 }
 
-static void read_containers(struct reader *reader, const json_t *spec, bool init,
-			    struct host_ports *ports)
+void host_ports_read(struct reader *reader, const json_t *spec, struct host_ports *ports)
 {
-	json_t *containers = read_objects(reader, spec, init ? "initContainers" : "containers");
 	bool host_network = read_bool(reader, spec, "hostNetwork");
 	json_t *container, *port;
 	size_t i, j;
 
-	json_array_foreach(containers, i, container) {
-		json_t *list = read_objects(reader, container, "ports");
+	for (int init = 1; init >= 0; init--) {
+		json_t *containers =
+			read_objects(reader, spec, init ? "initContainers" : "containers");
 
-		if (read_container_role(reader, container, init) == CONTAINER_INIT)
-			continue;
-		json_array_foreach(list, j, port)
-			read_port(reader, port, host_network, ports);
+		json_array_foreach(containers, i, container) {
+			json_t *list = read_objects(reader, container, "ports");
+
+			if (read_container_role(reader, container, init) == CONTAINER_INIT)
+				continue;
+			json_array_foreach(list, j, port)
+				read_port(reader, port, host_network, ports);
+		}
 	}
-}
-
-void host_ports_read(struct reader *reader, const json_t *spec, struct host_ports *ports)
-{
-	read_containers(reader, spec, true, ports);
-	read_containers(reader, spec, false, ports);
 }
 
 bool host_ports_conflict(const struct host_ports *taken, const struct host_port *wanted)

@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/alloc.h"
-
 static void read_requirement(struct reader *reader, const json_t *json, struct requirement *out)
 {
 	json_t *values = read_array(reader, json, "values"), *value;

@@ -1,11 +1,9 @@
 #include "kube/decode.h"
 
-#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "kube/demand.h"
 #include "kube/fields.h"
 #include "kube/reader.h"
-#include "policy/resource_math.h"
 
 #define MIRROR_ANNOTATION      "kubernetes.io/config.mirror"
 #define INODE_LIMIT_ANNOTATION "nodetally/inode-limit"
@@ -83,9 +81,11 @@ static struct controller read_controller(struct reader *reader, const json_t *me
 	return (struct controller){ 0 };
 }
 
-static void read_pod_metadata(struct reader *reader, const json_t *metadata, struct pod *pod)
+static void read_pod_metadata(struct reader *reader, const json_t *metadata, const json_t *status,
+			      struct pod *pod)
 {
 	json_t *annotations = read_object(reader, metadata, "annotations");
+	const char *hash = read_string(reader, annotations, MIRROR_ANNOTATION);
 
 	pod->name = copy_required(reader, metadata, "name");
 	pod->namespace = copy_required(reader, metadata, "namespace");
@@ -96,19 +96,13 @@ static void read_pod_metadata(struct reader *reader, const json_t *metadata, str
 	pod->terminating = read_member(metadata, "deletionTimestamp") != NULL;
 	if (read_member(annotations, INODE_LIMIT_ANNOTATION))
 		pod->inode_limit = read_copy(reader, annotations, INODE_LIMIT_ANNOTATION);
-}
 
-/*
- * Anyone can create a pod with a mirror's annotations and owner, but not with a status. The kubelet
- * runs no such pod, and writes a status only to the mirror of a static pod that it has. The hash is
- * taken from the mirror annotation, which unlike config.hash cannot be changed later.
- */
-static void read_mirror(struct reader *reader, const json_t *metadata, const json_t *status,
-			struct pod *pod)
-{
-	json_t *annotations = read_object(reader, metadata, "annotations");
-	const char *hash = read_string(reader, annotations, MIRROR_ANNOTATION);
-
+	/*
+	 * Anyone can create a pod with a mirror's annotations and owner, but not with a status. The
+	 * kubelet runs no such pod, and writes a status only to the mirror of a static pod that it
+	 * has. The hash is taken from the mirror annotation, which unlike config.hash cannot be
+	 * changed later.
+	 */
 	pod->mirror = *hash && read_member(status, "startTime");
 	pod->host_uid = arena_strdup(reader->arena, pod->mirror ? hash : pod->uid);
 }
@@ -150,8 +144,7 @@ int pod_from_json(json_t *json, struct pod *out, struct error *error)
 	AUTO(demand_free) struct demand demand = demand_of_bound_pod(&reader, spec, status);
 	int64_t priority = read_integer(&reader, spec, "priority", 0);
 
-	read_pod_metadata(&reader, metadata, &pod);
-	read_mirror(&reader, metadata, status, &pod);
+	read_pod_metadata(&reader, metadata, status, &pod);
 	pod.priority = (int32_t)MAX(MIN(priority, INT32_MAX), INT32_MIN);
 	read_volumes(&reader, spec, &pod);
 	pod.qos = read_qos(&reader, status);

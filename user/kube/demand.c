@@ -28,15 +28,6 @@ static void read_status(struct reader *reader, const json_t *status, struct cont
 	out->allocated = read_quantities(reader, status, "allocatedResources");
 }
 
-static void default_from_limits(struct reader *reader, const json_t *resources,
-				struct quantities *requests)
-{
-	AUTO(quantities_free)
-	struct quantities limits = read_quantities(reader, resources, "limits");
-
-	fill_missing(requests, &limits);
-}
-
 /* `statuses` holds the containers' statuses by name. It is NULL for a new pod. */
 static void read_containers(struct reader *reader, const json_t *spec, bool init,
 			    const json_t *statuses, struct demand *demand)
@@ -48,13 +39,15 @@ static void read_containers(struct reader *reader, const json_t *spec, bool init
 		struct container_demand *out = APPEND(demand->containers, demand->container_count);
 		json_t *resources = read_object(reader, json, "resources");
 		const char *name = read_string(reader, json, "name");
+		AUTO(quantities_free) struct quantities limits = { 0 };
 
 		out->role = read_container_role(reader, json, init);
 		out->spec = read_quantities(reader, resources, "requests");
 		if (statuses)
 			read_status(reader, json_object_get(statuses, name), out);
 		else
-			default_from_limits(reader, resources, &out->spec);
+			limits = read_quantities(reader, resources, "limits");
+		fill_missing(&out->spec, &limits);
 	}
 }
 
@@ -117,25 +110,19 @@ struct demand demand_of_bound_pod(struct reader *reader, const json_t *spec, con
  * With a pod-level limit, a missing pod-level request becomes what the containers ask, and only if
  * they ask nothing, the limit. Huge pages cannot be overcommitted, so theirs is always the limit.
  */
-static void default_pod_level(struct reader *reader, const json_t *spec, struct demand *demand)
+struct demand demand_of_new_pod(struct reader *reader, const json_t *spec)
 {
+	struct demand demand = read_demand(reader, spec, NULL);
 	AUTO(quantities_free) struct quantities limits = { 0 };
-	AUTO(quantities_free) struct quantities asked = requests_of_containers(demand);
+	AUTO(quantities_free) struct quantities asked = requests_of_containers(&demand);
 
 	limits = read_quantities(reader, read_object(reader, spec, "resources"), "limits");
 	for (size_t i = 0; i < limits.count; i++) {
 		const char *name = limits.items[i].name;
 
-		if (!quantities_find(&demand->pod_level.spec, name) &&
+		if (!quantities_find(&demand.pod_level.spec, name) &&
 		    (!quantities_find(&asked, name) || skip_prefix(name, "hugepages-")))
-			quantities_set(&demand->pod_level.spec, name, limits.items[i].value);
+			quantities_set(&demand.pod_level.spec, name, limits.items[i].value);
 	}
-}
-
-struct demand demand_of_new_pod(struct reader *reader, const json_t *spec)
-{
-	struct demand demand = read_demand(reader, spec, NULL);
-
-	default_pod_level(reader, spec, &demand);
 	return demand;
 }

@@ -1,5 +1,4 @@
-/* Asks for the pages of one list, and reads each as it streams in. The caller decides on retries.
- */
+/* Asks for the pages of one list, and reads each as it streams in. It never retries. */
 #pragma once
 
 #include "kube/client.h"

@@ -6,8 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-
-#define BLANKS " \t\r\n"
+#include "base/text.h"
 
 struct proxy_ip {
 	int family;
@@ -88,13 +87,9 @@ static bool is_exempt(const struct proxy_server *server)
 	AUTO(free_memory)
 	char *list = xasprintf("127.0.0.0/8,::1,%s", env_or_null("NO_PROXY") ?: getenv("no_proxy") ?: "");
 
-	for (char *rest = list, *entry; (entry = strsep(&rest, ","));) {
-		entry += strspn(entry, BLANKS);
-		for (size_t end = strlen(entry); end && strchr(BLANKS, entry[end - 1]);)
-			entry[--end] = '\0';
-		if (entry_matches(entry, server))
+	for (char *rest = list, *entry; (entry = strsep(&rest, ","));)
+		if (entry_matches(text_trim(entry), server))
 			return true;
-	}
 	return streq(server->host, "localhost");
 }
 

@@ -10,15 +10,11 @@
 void reader_fail(struct reader *reader, const json_t *parent, const char *key, const char *format,
 		 ...)
 {
-	AUTO(free_memory) char *printable = NULL;
-	va_list args;
+	AUTO(free_memory) char *printable = PRINTABLE_MESSAGE(format);
 
 	if (reader->status < 0)
 		return;
 	reader->status = -EBADMSG;
-	va_start(args, format);
-	printable = text_vformat_printable(format, args);
-	va_end(args);
 	if (reader->file)
 		yaml_error(reader->file, yaml_key_line(reader->file, parent, key), reader->error,
 			   "%s", printable);
@@ -30,15 +26,11 @@ void reader_warn(struct reader *reader, const json_t *parent, const char *key, c
 		 ...)
 {
 	struct strings *warnings = reader->warnings;
-	AUTO(free_memory) char *printable = NULL;
+	AUTO(free_memory) char *printable = PRINTABLE_MESSAGE(format);
 	struct error line;
-	va_list args;
 
 	if (!warnings || warnings->count == READER_MAX_WARNINGS)
 		return;
-	va_start(args, format);
-	printable = text_vformat_printable(format, args);
-	va_end(args);
 	yaml_error(reader->file, yaml_key_line(reader->file, parent, key), &line, "%s", printable);
 	/* Some members are read twice, and an alias repeats its anchor's. */
 	strings_add_once(reader->arena, warnings, line.text);

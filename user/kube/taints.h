@@ -3,7 +3,6 @@
 
 #include <jansson.h>
 
-#include "base/error.h"
 #include "model/node.h"
 #include "policy/taint.h"
 

@@ -126,7 +126,7 @@ struct pod_state departures_state(const struct record *record, const struct snap
 	};
 }
 
-struct eviction_answer departures_request(const struct fs_verdict *verdict)
+struct eviction_answer answer_awaited(const struct fs_verdict *verdict)
 {
 	const struct holder *holder = verdict->victim->holder;
 
@@ -137,28 +137,27 @@ struct eviction_answer departures_request(const struct fs_verdict *verdict)
 	};
 }
 
-void departures_note_answer(struct record *record, const struct eviction_answer *request,
+void departures_note_answer(struct record *record, const struct eviction_answer *answer,
 			    uint64_t now_ms)
 {
-	enum answer answer = request->kind;
-	struct nt_departure *pod = table_get(&record->tables[RECORD_DEPARTURES], request->holder);
+	struct nt_departure *pod = table_get(&record->tables[RECORD_DEPARTURES], answer->holder);
 	struct table *backoffs = &record->tables[RECORD_BACKOFFS];
 
-	pod->refused = answer != ANSWER_ACCEPTED && answer != ANSWER_GONE;
+	pod->refused = answer->kind != ANSWER_ACCEPTED && answer->kind != ANSWER_GONE;
 	if (pod->refused) {
-		pod->refused_by_budget = answer == ANSWER_BUDGET;
-		pod->retry_at_ms = now_ms + request->retry_ms;
+		pod->refused_by_budget = answer->kind == ANSWER_BUDGET;
+		pod->retry_at_ms = now_ms + answer->retry_ms;
 	} else {
 		pod->requested = true;
-		pod->requested_grace_s = answer == ANSWER_ACCEPTED ? request->grace_s : 0;
+		pod->requested_grace_s = answer->kind == ANSWER_ACCEPTED ? answer->grace_s : 0;
 		pod->sign = NT_SIGN_NONE; /* the wait starts again */
-		record_note_eviction(record, request->holder);
+		record_note_eviction(record, answer->holder);
 	}
 
-	if (answer == ANSWER_UNSURE)
+	if (answer->kind == ANSWER_UNSURE)
 		((struct nt_backoff *)table_get(backoffs, SERVER_KEY))->until_ms = pod->retry_at_ms;
-	if (answer == ANSWER_ACCEPTED && request->controller) {
-		struct nt_backoff *backoff = table_get(backoffs, request->controller);
+	if (answer->kind == ANSWER_ACCEPTED && answer->controller) {
+		struct nt_backoff *backoff = table_get(backoffs, answer->controller);
 
 		backoff->period_ms = MIN(MAX(2 * backoff->period_ms, LIMIT_BACKOFF_FIRST_MS),
 					 LIMIT_BACKOFF_MAX_MS);

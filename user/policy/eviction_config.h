@@ -16,8 +16,7 @@ struct amount {
 	float share; /* 0 to 1; a float because the kubelet's rounding depends on it */
 };
 
-/* In these three, index FS_NODE is the signal nodefs.inodesFree, and FS_IMAGE imagefs.inodesFree.
- */
+/* These three are by signal: FS_NODE is nodefs.inodesFree, and FS_IMAGE imagefs.inodesFree. */
 struct signal_amounts {
 	struct amount of[FS_ROLES];
 	bool follows;	  /* they are derived from the kubelet's, and `of` is unused */

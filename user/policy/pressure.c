@@ -29,14 +29,6 @@ static uint64_t setting_of(struct amount amount)
 	return amount.count + (amount.share > 0 ? ~(uint64_t)(amount.share * 1e9) : 0);
 }
 
-static bool has_grown_since(const struct fs_verdict *verdict, uint64_t since_ms)
-{
-	double gain = series_gain(growth_series(&verdict->fs->used_growth), verdict->now_ms,
-				  (double)excess(verdict->now_ms, since_ms));
-
-	return gain * CROSSING_PARTS >= (double)verdict->total;
-}
-
 /*
  * Nobody has crossed a hard threshold that moved up past what is free. It is met, but fires only
  * once use has grown, or is high by any standard. Until then the soft one alone applies.
@@ -48,6 +40,7 @@ static void timer_advance(struct nt_timer *timer, const struct threshold *thresh
 	uint64_t level = amount_inodes(threshold->amount, verdict->total);
 	bool roomy = threshold->movable && verdict->free >= levels_stock_hard(verdict->total);
 	bool moved = timer->setting != setting, begins, reclaiming;
+	double gain;
 
 	/* A crossing that was seen must not turn into an unseen one, where size counts. */
 	if (moved && !(threshold->movable && timer->fired && (watched || !roomy)))
@@ -66,7 +59,9 @@ static void timer_advance(struct nt_timer *timer, const struct threshold *thresh
 					    .since_ms = now_ms };
 	if (verdict->free < level)
 		timer->last_under_ms = now_ms;
-	if (roomy && (begins ? moved : !has_grown_since(verdict, timer->since_ms)))
+	gain = series_gain(growth_series(&verdict->fs->used_growth), now_ms,
+			   (double)excess(now_ms, timer->since_ms));
+	if (roomy && (begins ? moved : gain * CROSSING_PARTS < (double)verdict->total))
 		return;
 	if (excess(now_ms, timer->since_ms) >= threshold->grace_ms)
 		timer->fired = true;

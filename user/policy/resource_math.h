@@ -1,8 +1,6 @@
 /* Arithmetic on named amounts. A zeroed struct resources is empty, and a missing name is 0. */
 #pragma once
 
-#include <stdbool.h>
-
 #include "model/resources.h"
 
 /* NULL if `name` is not listed. */
@@ -31,6 +29,5 @@ struct resource_text {
 /* The amount as an exact Kubernetes quantity: "1500m", "2", "8Gi". */
 struct resource_text resource_format(const char *name, int64_t amount);
 
-/* In the unit in which resource_format() gives `model`, rounded down to three places: "16.941Gi".
- */
+/* In the unit that resource_format() gives `model`, rounded down to three places: "16.941Gi". */
 struct resource_text resource_format_like(const char *name, int64_t amount, int64_t model);

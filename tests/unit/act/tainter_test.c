@@ -74,7 +74,7 @@ static void scene_free(struct scene *scene)
 static struct scene scene_start(struct mock *mock, bool enforce, unsigned cap,
 				const char *list_of_node)
 {
-	const struct tainter_config config = {
+	struct tainter_config config = {
 		.policy = { .high = { { { "requests.cpu", 80 } }, 1 },
 			    .clear_after_ms = 0,
 			    .margin = 10,
@@ -88,7 +88,10 @@ static struct scene scene_start(struct mock *mock, bool enforce, unsigned cap,
 
 	scene.view = view_create(mock->client, "n1");
 	scene.events = enforce ? events_create(mock->client, "n1") : NULL;
-	scene.tainter = tainter_create(&config, NULL, mock->client, scene.view, scene.events);
+	config.client = mock->client;
+	config.view = scene.view;
+	config.events = scene.events;
+	scene.tainter = tainter_create(&config);
 	/* So many nodes that the cap is not checked again while a test runs. */
 	mock_on(mock, COUNT_NODES, "{'metadata':{'remainingItemCount':4999},'items':[{}]}");
 	mock_on(mock, LIST_NODE, list_of_node);

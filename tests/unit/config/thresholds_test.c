@@ -74,7 +74,7 @@ static void the_kubelets_other_signals_are_named(void **state)
 	assert_null(strstr(logged, "inodesFree"));
 }
 
-static void an_oversized_list_is_refused(void **state)
+static void oversized_values_are_refused(void **state)
 {
 	char text[THRESHOLD_MAX_LENGTH + 2] = "";
 	struct signal_amounts got;
@@ -84,6 +84,10 @@ static void an_oversized_list_is_refused(void **state)
 	memset(text, ',', sizeof(text) - 1);
 	assert_int_equal(parse_thresholds(text + 1, &got, &error), 0);
 	assert_int_equal(parse_thresholds(text, &got, &error), -E2BIG);
+	memset(text, '0', sizeof(text) - 2);
+	text[sizeof(text) - 2] = '5';
+	assert_true(parse_amount(text, &got.of[FS_NODE], &error) < 0);
+	assert_true(parse_inode_limit(text, &got.of[FS_NODE].count, &error) < 0);
 }
 
 static void grace_periods_are_durations(void **state)
@@ -129,7 +133,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_kubelets_other_signals_are_named),
-		cmocka_unit_test(an_oversized_list_is_refused),
+		cmocka_unit_test(oversized_values_are_refused),
 		cmocka_unit_test(grace_periods_are_durations),
 		cmocka_unit_test(a_mistyped_protection_is_refused),
 		cmocka_unit_test(an_inode_limit_is_a_count_above_zero),

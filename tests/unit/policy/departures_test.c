@@ -7,7 +7,7 @@ static struct eviction_answer ask_for_victim(struct sim *sim)
 	const struct fs_verdict *verdict = sim_verdict(sim);
 
 	sim_actor(sim, verdict->victim->holder->id)->asked = true;
-	return departures_request(verdict);
+	return answer_awaited(verdict);
 }
 
 static void reply(struct sim *sim, struct eviction_answer request, enum answer answer,
