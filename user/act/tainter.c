@@ -10,6 +10,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "kube/taints.h"
 
 #define CAPPED_REMIND_MS 1800000
@@ -32,15 +33,13 @@ struct tainter {
 	char *reasons[TAINT_KINDS][2]; /* for the Events: why each is removed, and added */
 };
 
+PRINTF(4, 5)
 static void emit(struct tainter *tainter, enum event_type type, const char *reason,
-		 const char *message)
+		 const char *format, ...)
 {
-	const struct event_object node = {
-		.api_version = "v1",
-		.kind = "Node",
-		.name = tainter->config.node_name,
-		.uid = tainter->writer.uid,
-	};
+	AUTO(free_memory) char *message = PRINTABLE_MESSAGE(format);
+	const struct event_object node = { "v1", "Node", NULL, tainter->config.node_name,
+					   tainter->writer.uid };
 
 	log_info("%s", message);
 	events_emit(tainter->config.events, &node, type, reason, message);
@@ -69,14 +68,12 @@ static void on_taints_changed(void *context, unsigned added, unsigned removed)
 
 	for (enum taint_kind kind = 0; kind < TAINT_KINDS; kind++) {
 		bool set = added & TAINT_BIT(kind);
-		AUTO(free_memory) char *message = NULL;
 
-		if (!((added | removed) & TAINT_BIT(kind)))
-			continue;
-		message = xasprintf("%s the taint %s: %s", set ? "Added" : "Removed",
-				    tainter->status.taints[kind].key, tainter->reasons[kind][set]);
-		emit(tainter, set ? EVENT_WARNING : EVENT_NORMAL,
-		     set ? "TaintAdded" : "TaintRemoved", message);
+		if ((added | removed) & TAINT_BIT(kind))
+			emit(tainter, set ? EVENT_WARNING : EVENT_NORMAL,
+			     set ? "TaintAdded" : "TaintRemoved", "%s the taint %s: %s",
+			     set ? "Added" : "Removed", tainter->status.taints[kind].key,
+			     tainter->reasons[kind][set]);
 	}
 }
 
@@ -164,7 +161,6 @@ static void adopt(struct tainter *tainter, uint64_t now_ms)
 static void note_capped(struct tainter *tainter, enum lease_state lease, uint64_t now_ms)
 {
 	AUTO(free_memory) char *why = NULL;
-	AUTO(free_memory) char *message = NULL;
 
 	if (!(tainter->wanted & TAINT_LOAD_BITS) || lease == LEASE_HELD)
 		tainter->status.capped = false;
@@ -174,10 +170,9 @@ static void note_capped(struct tainter *tainter, enum lease_state lease, uint64_
 		return;
 	tainter->quiet_until_ms = now_ms + CAPPED_REMIND_MS;
 	why = explain(tainter, TAINT_HIGH, true);
-	message = xasprintf(
-		"Holding back the taint %s, since --max-tainted allows %" PRIu64 " nodes: %s",
-		tainter->status.taints[TAINT_HIGH].key, taint_lease_cap(tainter->lease), why);
-	emit(tainter, EVENT_NORMAL, "TaintCapped", message);
+	emit(tainter, EVENT_NORMAL, "TaintCapped",
+	     "Holding back the taint %s, since --max-tainted allows %" PRIu64 " nodes: %s",
+	     tainter->status.taints[TAINT_HIGH].key, taint_lease_cap(tainter->lease), why);
 }
 
 /* The Event must give the reading that caused a change, however late the change is confirmed. */

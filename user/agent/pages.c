@@ -1,26 +1,18 @@
 #include "agent/pages.h"
 
+#include "base/cleanup.h"
 #include "kernel/record_maps.h"
 #include "model/node.h"
 #include "serve/metrics.h"
 #include "serve/rank_json.h"
 
-static void add_cluster(struct report *report, struct kube_view *view, const char *node_name)
-{
-	const struct node *node = view_node(view);
-
-	report->node_name = node_name;
-	report->requested = view_status(view).synced ? view_requested(view) : NULL;
-	report->allocatable = node ? &node->allocatable : NULL;
-	report->api_healthy = !view_status(view).problem;
-	report->api_skipped = view_status(view).skipped;
-}
-
 static void render_report(struct agent *agent,
 			  void (*render)(const struct report *, struct buffer *),
 			  struct buffer *out)
 {
-	struct verdict verdict;
+	const struct node *node = view_node(agent->view);
+	const struct reflector_status api = view_status(agent->view);
+	AUTO(verdict_free) struct verdict verdict = { 0 };
 	struct report report = {
 		.kernel_bytes = ledger_kernel_bytes(agent->ledger) +
 				record_kernel_bytes(&agent->record, ledger_maps(agent->ledger)),
@@ -29,14 +21,16 @@ static void render_report(struct agent *agent,
 		.taints = agent->options->enforce & ENFORCE_TAINT,
 		.evictions = evictor_counts(agent->evictor),
 		.tainter = tainter_status(agent->tainter),
+		.node_name = agent->view ? agent->options->node_name : NULL,
+		.requested = api.synced ? view_requested(agent->view) : NULL,
+		.allocatable = node ? &node->allocatable : NULL,
+		.api_healthy = !api.problem,
+		.api_skipped = api.skipped,
 	};
 
 	report.snapshot = agent_snapshot(agent, LEDGER_ALL);
 	eviction_judge(&agent->policy, report.snapshot, &verdict);
-	if (agent->view)
-		add_cluster(&report, agent->view, agent->options->node_name);
 	render(&report, out);
-	verdict_free(&verdict);
 }
 
 void agent_render_rank(struct agent *agent, struct buffer *out)

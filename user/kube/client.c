@@ -204,16 +204,6 @@ static void call_fail(struct kube_call *call, int r, const struct error *why)
 	call->state = CALL_FINISHED;
 }
 
-static void set_body(struct kube_call *call, const struct kube_request *request)
-{
-	AUTO(free_memory) char *text = json_dumps(request->body, JSON_COMPACT);
-	bool patch = request->method && streq(request->method, "PATCH");
-
-	curl_easy_setopt(call->easy, CURLOPT_COPYPOSTFIELDS, text ? text : "");
-	header_add(&call->headers, "Content-Type",
-		   patch ? "application/merge-patch+json" : "application/json");
-}
-
 struct kube_call *kube_send(struct kube_client *client, const struct kube_request *request)
 {
 	struct kube_call *call = xcalloc(1, sizeof(*call));
@@ -233,8 +223,14 @@ struct kube_call *kube_send(struct kube_client *client, const struct kube_reques
 	curl_easy_setopt(call->easy, CURLOPT_ACCEPT_ENCODING, request->compress ? "gzip" : NULL);
 	header_add(&call->headers, "Accept",
 		   request->accept ? request->accept : "application/json");
-	if (request->body)
-		set_body(call, request);
+	if (request->body) {
+		AUTO(free_memory) char *text = json_dumps(request->body, JSON_COMPACT);
+		bool patch = request->method && streq(request->method, "PATCH");
+
+		curl_easy_setopt(call->easy, CURLOPT_COPYPOSTFIELDS, text ? text : "");
+		header_add(&call->headers, "Content-Type",
+			   patch ? "application/merge-patch+json" : "application/json");
+	}
 	DL_APPEND(client->calls, call);
 	return call;
 }
@@ -279,15 +275,12 @@ static int await_grant(struct kube_client *client, uint64_t now_ms, struct error
 	return r < 0 ? r : -EAGAIN;
 }
 
-static bool any_call_is(const struct kube_client *client, enum call_state state)
+static bool any_call_is(const struct kube_client *client, enum call_state wanted)
 {
 	const struct kube_call *call;
 
-	DL_FOREACH(client->calls, call) {
-		if (call->state == state)
-			return true;
-	}
-	return false;
+	DL_SEARCH_SCALAR(client->calls, call, state, wanted);
+	return call;
 }
 
 static void start_queued(struct kube_client *client)

@@ -18,7 +18,7 @@
 /* One request at a time: Events keep their order, and a burst opens no further connections. */
 struct kube_events {
 	struct kube_client *client;
-	char *node_name;
+	const char *node_name;
 	json_t *queue;		/* of Events */
 	struct kube_call *call; /* for the head of the queue */
 	unsigned tries;		/* likewise */
@@ -31,7 +31,7 @@ struct kube_events *events_create(struct kube_client *client, const char *node_n
 
 	events->client = client;
 	events->queue = json_array();
-	events->node_name = text_to_utf8(node_name);
+	events->node_name = node_name;
 	return events;
 }
 
@@ -41,7 +41,6 @@ void events_free(struct kube_events *events)
 		return;
 	kube_cancel(events->call);
 	json_decref(events->queue);
-	free(events->node_name);
 	free(events);
 }
 

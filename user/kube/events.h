@@ -20,6 +20,7 @@ struct event_object {
 
 struct kube_events;
 
+/* `node_name` must outlive it. */
 struct kube_events *events_create(struct kube_client *client, const char *node_name);
 
 /* The rest take NULL and then do nothing, which suits an agent that only observes. */

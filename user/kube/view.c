@@ -50,18 +50,8 @@ static void table_remove(struct pod_table *table, const char *uid)
 
 static void table_clear(struct pod_table *table)
 {
-	struct pod_entry *entry = table->by_uid;
-
-	HASH_CLEAR(by_uid, table->by_uid);
-	HASH_CLEAR(by_host_uid, table->by_host_uid);
-	table->bulk = 0;
-	while (entry) {
-		struct pod_entry *next = entry->by_uid.next;
-
-		pod_free(&entry->pod);
-		free(entry);
-		entry = next;
-	}
+	while (table->by_uid)
+		table_remove(table, table->by_uid->pod.uid);
 }
 
 static void on_pods_begin(void *context)

@@ -279,7 +279,8 @@ static bool put_climb(struct buffer *out, const struct group *group)
 }
 
 /* The pod or cgroup that is the cause, what is true of it, and its counts. */
-static void put_culprit(struct buffer *out, const struct cause *cause, const struct wording *reason)
+static void put_cause_and_counts(struct buffer *out, const struct cause *cause,
+				 const struct wording *reason)
 {
 	const struct standing *standing = cause->standing;
 	const struct holding *holding = standing->holding;
@@ -315,17 +316,10 @@ static void put_cause(struct buffer *out, const struct cause *cause)
 		return;
 	}
 	buffer_puts(out, " The main holder is ");
-	put_culprit(out, cause,
-		    cause->elsewhere && standing->rank && !standing_would_go(standing)
-			    ? &obstacles[OBSTACLE_ELSEWHERE]
-			    : reason_of(standing));
-}
-
-static void put_suspect(struct buffer *out, const struct cause *cause)
-{
-	buffer_puts(out, " It may be ");
-	put_holder(out, cause->standing->holder);
-	buffer_printf(out, ", which holds at least %" PRIu64 " inodes.", cause->inodes);
+	put_cause_and_counts(out, cause,
+			     cause->elsewhere && standing->rank && !standing_would_go(standing)
+				     ? &obstacles[OBSTACLE_ELSEWHERE]
+				     : reason_of(standing));
 }
 
 const char *explain_pressure(const struct fs_verdict *verdict, struct sentence *out)
@@ -349,7 +343,7 @@ const char *explain_verdict(const struct fs_verdict *verdict, struct sentence *o
 	put_pressure(&words, verdict);
 	if (verdict->victim) {
 		buffer_puts(&words, " The victim is ");
-		put_culprit(&words, &verdict->cause, victim_reason(verdict));
+		put_cause_and_counts(&words, &verdict->cause, victim_reason(verdict));
 	} else {
 		put_outlook(&words, verdict);
 		if (verdict->fs->problem)
@@ -359,10 +353,14 @@ const char *explain_verdict(const struct fs_verdict *verdict, struct sentence *o
 		else if (verdict->held)
 			buffer_printf(&words, " Nobody is evicted: %s.",
 				      holds[verdict->held].phrase);
-		if (verdict->held == HELD_MAP_FULL)
-			put_suspect(&words, &verdict->cause);
-		else if (verdict->fs->counted && (verdict->held || verdict->cause.group))
+		if (verdict->held == HELD_MAP_FULL) {
+			buffer_puts(&words, " It may be ");
+			put_holder(&words, verdict->cause.standing->holder);
+			buffer_printf(&words, ", which holds at least %" PRIu64 " inodes.",
+				      verdict->cause.inodes);
+		} else if (verdict->fs->counted && (verdict->held || verdict->cause.group)) {
 			put_cause(&words, &verdict->cause);
+		}
 	}
 	return sentence_end(&words, out);
 }

@@ -263,8 +263,7 @@ static void dump(struct buffer *out, const char *before, json_t *object, const c
 	json_decref(object);
 }
 
-/* Dumps one holder at a time, because a tree of them all takes nine times the memory of its text.
- */
+/* One holder at a time: a tree of them all takes nine times the memory of its text. */
 void rank_json_render(const struct report *report, struct buffer *out)
 {
 	const struct snapshot *snapshot = report->snapshot;
