@@ -25,7 +25,7 @@ enum location {
 };
 
 enum loss_reason {
-	LOSS_RECURSION,	   /* the kernel skipped a program, and every stand-in for it */
+	LOSS_RECURSION,	   /* the kernel skipped a program, and every backup for it */
 	LOSS_INODES_FULL,  /* no room in nt_inodes */
 	LOSS_OWNERS_FULL,  /* no free slot in nt_owners */
 	LOSS_CGROUPS_FULL, /* no room in nt_cgroups */
@@ -66,7 +66,7 @@ struct filesystem {
 	uint64_t unattributed; /* in use, and in no holder's count */
 	struct growth used_growth;
 	struct growth unattributed_growth;
-	uint64_t doubt; /* how far any holder's count may be too high, for now */
+	uint64_t error_bound; /* how far any holder's count may be too high, for now */
 };
 
 /* What one holder has on one filesystem. */
@@ -104,7 +104,7 @@ struct holder {
 };
 
 /* A holder's last cgroup was removed, so what it has elsewhere is another's now. By `key`. */
-struct bequest {
+struct transfer {
 	uint64_t from;
 	uint64_t to; /* 0: nobody's */
 };
@@ -123,8 +123,8 @@ struct snapshot {
 	size_t holder_count;
 
 	/* Since the last snapshot, for the record. */
-	const struct bequest *bequests;
-	size_t bequest_count;
+	const struct transfer *transfers;
+	size_t transfer_count;
 	bool dated; /* the birth times that it wanted have been read */
 	const struct births *births;
 	size_t births_count;

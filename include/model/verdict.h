@@ -98,7 +98,7 @@ struct climb {
 };
 
 /* One holder on one filesystem. */
-struct standing {
+struct holder_row {
 	const struct holder *holder;
 	const struct holding *holding;
 	unsigned rank;	      /* from 1, among pods; 0 for a cgroup */
@@ -119,7 +119,7 @@ struct standing {
 
 /* One part of one holder. */
 struct member {
-	struct standing *standing; /* NULL for what no holder is known to own */
+	struct holder_row *row; /* NULL for what no holder is known to own */
 	enum part part;
 	const struct nt_track *track;
 	uint64_t held;
@@ -146,9 +146,9 @@ struct group {
 
 /* Who is behind the use of a filesystem. If there is a victim, it is that pod. */
 struct cause {
-	const struct standing *standing; /* NULL: inodes that no holder is known to own */
-	const struct group *group;	 /* NULL if it is not named for a climb */
-	bool elsewhere;			 /* the inodes are outside any pod's own directories */
+	const struct holder_row *row; /* NULL: inodes that no holder is known to own */
+	const struct group *group;    /* NULL if it is not named for a climb */
+	bool elsewhere;		      /* the inodes are outside any pod's own directories */
 	uint64_t inodes;
 	const struct growth *growth;
 };
@@ -182,8 +182,8 @@ struct fs_verdict {
 	uint64_t size_line;	    /* that, or its default if lower: only there can size count */
 
 	/* Every pod by rank, then the cgroups that hold inodes here, largest first. */
-	struct standing *standings;
-	size_t standing_count;
+	struct holder_row *rows;
+	size_t row_count;
 	uint64_t returning; /* held by leaving pods, and worth waiting for */
 	uint64_t immovable; /* what no eviction can give back */
 
@@ -197,7 +197,7 @@ struct fs_verdict {
 
 	/* The action. While a trigger fires, exactly one of `held` and `victim` is set. */
 	enum held_reason held;
-	const struct standing *victim;
+	const struct holder_row *victim;
 	int64_t victim_grace_s;
 	bool freeze; /* the victim is to be stopped until it is killed */
 };
@@ -224,14 +224,14 @@ static inline bool obstacle_is_departure(enum obstacle obstacle)
 	return obstacle == OBSTACLE_LEAVING || obstacle == OBSTACLE_STUCK;
 }
 
-static inline bool standing_would_go(const struct standing *standing)
+static inline bool row_would_go(const struct holder_row *row)
 {
-	return standing->blame >= BLAME_GROWING && !standing->obstacle;
+	return row->blame >= BLAME_GROWING && !row->obstacle;
 }
 
 #define FOR_EACH_POD(pod, verdict)                                                                 \
-	for (struct standing * (pod) = (verdict)->standings;                                       \
-	     (pod) < (verdict)->standings + (verdict)->standing_count && (pod)->rank; (pod)++)
+	for (struct holder_row * (pod) = (verdict)->rows;                                          \
+	     (pod) < (verdict)->rows + (verdict)->row_count && (pod)->rank; (pod)++)
 #define FOR_EACH_GROUP(each, verdict)                                                              \
 	for (struct group * (each) = (verdict)->groups;                                            \
 	     (each) < (verdict)->groups + (verdict)->group_count; (each)++)

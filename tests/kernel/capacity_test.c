@@ -55,7 +55,7 @@ static void a_count_goes_on_past_a_full_map(void **state)
 	assert_int_equal(held(pod.uid, LOCATION_EMPTYDIR), 1 + 4 * SMALL + 100);
 }
 
-static void one_that_frees_what_it_makes_gains_nothing_and_leaves_a_doubt(void **state)
+static void one_that_frees_what_it_makes_gains_nothing_and_leaves_an_error_bound(void **state)
 {
 	int64_t used = inodes_used("var"), before = held(other.uid, LOCATION_EMPTYDIR);
 
@@ -163,7 +163,8 @@ int capacity_tests(const char *type)
 	/* Each goes on from where the one before it ended. */
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_count_goes_on_past_a_full_map),
-		cmocka_unit_test(one_that_frees_what_it_makes_gains_nothing_and_leaves_a_doubt),
+		cmocka_unit_test(
+			one_that_frees_what_it_makes_gains_nothing_and_leaves_an_error_bound),
 		cmocka_unit_test(what_old_and_new_programs_both_see_counts_once),
 		cmocka_unit_test(counts_are_exact_again_once_there_is_room),
 		EXACT_TEST(the_map_grows_under_racing_creators_and_loses_nothing),

@@ -17,7 +17,7 @@ static void verdict_note(struct sim *sim, const struct fs_verdict *verdict)
 {
 	json_t *verdicts = sim->context;
 	const json_t *last = json_array_get(verdicts, json_array_size(verdicts) - 1);
-	const struct standing *cause = verdict->cause.standing;
+	const struct holder_row *cause = verdict->cause.row;
 	const char *name = cause ? cause->holder->id + !cause->rank : "";
 	struct sentence summary;
 

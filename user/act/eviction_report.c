@@ -114,8 +114,7 @@ static void pressure_report(struct eviction_reporter *reporter, const struct fs_
 static void hold_report(struct eviction_reporter *reporter, const struct fs_verdict *verdict,
 			uint64_t now_ms)
 {
-	const struct holder *cause =
-		verdict->cause.standing ? verdict->cause.standing->holder : NULL;
+	const struct holder *cause = verdict->cause.row ? verdict->cause.row->holder : NULL;
 	bool passing = verdict->held == HELD_RECLAIMING || verdict->held == HELD_WALKING;
 	struct sentence account;
 
@@ -129,7 +128,7 @@ static void hold_report(struct eviction_reporter *reporter, const struct fs_verd
 		log_and_emit_on_node(reporter, EVENT_NORMAL, "InodeEvictionHeld", account.text);
 	} else {
 		/* A pod that is merely large gets no warning of its own. */
-		bool blamed = cause && verdict->cause.standing->blame >= BLAME_GROWING;
+		bool blamed = cause && verdict->cause.row->blame >= BLAME_GROWING;
 
 		warn_everywhere(reporter, blamed ? cause->pod : NULL, "InodeEvictionHeld",
 				account.text);

@@ -133,16 +133,17 @@ static void holder_sample(const struct sample *sample, struct holder *holder)
 }
 
 /* The heir takes over the gains and the blame, so a short-lived leaker is not overlooked. */
-static void bequest_take(const struct sample *sample, const struct bequest *bequest)
+static void transfer_take(const struct sample *sample, const struct transfer *transfer)
 {
 	const struct nt_track *from = table_find(
-		sample->tracks, track_key(bequest->from, sample->gauge, NT_PART_ELSEWHERE));
+		sample->tracks, track_key(transfer->from, sample->gauge, NT_PART_ELSEWHERE));
 	struct nt_track *to;
 	uint64_t blame;
 
 	if (!from)
 		return;
-	to = track_get(sample, bequest->to, bequest->to ? NT_PART_ELSEWHERE : NT_PART_UNATTRIBUTED);
+	to = track_get(sample, transfer->to,
+		       transfer->to ? NT_PART_ELSEWHERE : NT_PART_UNATTRIBUTED);
 	blame = track_blame(to) + track_blame(from);
 	series_merge(&to->series, &from->series);
 	to->guess.gained += from->series.gained;
@@ -234,8 +235,8 @@ static void gauge_observe(struct record *record, enum fs_role role, struct snaps
 
 	sample = (struct sample){ tracks, role, MIN(gauge->sampled_ms, snapshot->now_ms),
 				  snapshot->now_ms, record->watching[role] };
-	for (size_t i = 0; i < snapshot->bequest_count && sample.watched; i++)
-		bequest_take(&sample, &snapshot->bequests[i]);
+	for (size_t i = 0; i < snapshot->transfer_count && sample.watched; i++)
+		transfer_take(&sample, &snapshot->transfers[i]);
 	track_sample(&sample, NULL, NT_PART_USED, fs->inodes - fs->inodes_free, &fs->used_growth);
 	track_sample(&sample, NULL, NT_PART_UNATTRIBUTED, fs->unattributed,
 		     &fs->unattributed_growth);

@@ -6,7 +6,7 @@
 void accounts_close(struct accounts *accounts)
 {
 	accounts_prune(accounts);
-	free(accounts->bequests);
+	free(accounts->transfers);
 	free(accounts->holders);
 }
 
@@ -66,10 +66,10 @@ void account_gain(struct accounts *accounts, struct account *account, enum fs_ro
 	accounts->gained[fs] += inodes;
 }
 
-void account_bequeath(struct accounts *accounts, struct account *from, struct account *to)
+void account_transfer(struct accounts *accounts, struct account *from, struct account *to)
 {
-	*APPEND(accounts->bequests, accounts->bequest_count) =
-		(struct bequest){ from->key, to ? to->key : 0 };
+	*APPEND(accounts->transfers, accounts->transfer_count) =
+		(struct transfer){ from->key, to ? to->key : 0 };
 	for (enum fs_role fs = 0; fs < FS_ROLES; fs++) {
 		int64_t gained = from->gained[fs][PART_ELSEWHERE];
 
@@ -117,9 +117,9 @@ void accounts_forget_filesystem(struct accounts *accounts, enum fs_role fs)
 
 void accounts_report(struct accounts *accounts, struct snapshot *snapshot)
 {
-	snapshot->bequests = accounts->bequests;
-	snapshot->bequest_count = accounts->bequest_count;
-	accounts->bequest_count = 0;
+	snapshot->transfers = accounts->transfers;
+	snapshot->transfer_count = accounts->transfer_count;
+	accounts->transfer_count = 0;
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
 		struct filesystem *fs = &snapshot->fs[role];
 

@@ -28,8 +28,8 @@ struct account {
 struct accounts {
 	struct account *table;
 	int64_t gained[FS_ROLES]; /* by all accounts, since the last snapshot */
-	struct bequest *bequests;
-	size_t bequest_count;
+	struct transfer *transfers;
+	size_t transfer_count;
 	struct holder *holders;
 };
 
@@ -51,7 +51,7 @@ void account_gain(struct accounts *accounts, struct account *account, enum fs_ro
 		  enum part part, int64_t inodes);
 
 /* What `from` has gained elsewhere passes to `to`, or for NULL to nobody. */
-void account_bequeath(struct accounts *accounts, struct account *from, struct account *to);
+void account_transfer(struct accounts *accounts, struct account *from, struct account *to);
 
 /* Keeps the last counters of a cgroup that has been folded into another account's. */
 void account_carry(struct account *account, struct account_counters counters);
@@ -63,7 +63,7 @@ void accounts_end_reading(struct accounts *accounts);
 /* For when the counts of a filesystem are dropped. */
 void accounts_forget_filesystem(struct accounts *accounts, enum fs_role fs);
 
-/* Fills in the bequests and the unattributed gains, and makes room for account_holder(). */
+/* Fills in the transfers and the unattributed gains, and makes room for account_holder(). */
 void accounts_report(struct accounts *accounts, struct snapshot *snapshot);
 
 /* Its holder, which the first call adds to the snapshot. An account that only lingers gets none. */

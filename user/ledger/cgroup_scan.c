@@ -151,14 +151,14 @@ static const struct scanned_cgroup *heir_of(const struct cgroup_scan *scan,
 	return cgroup;
 }
 
-static void bequeath(struct cgroup_scan *scan, struct scanned_cgroup *cgroup)
+static void transfer_to_heir(struct cgroup_scan *scan, struct scanned_cgroup *cgroup)
 {
 	uint64_t heir_id;
 	const struct scanned_cgroup *heir = heir_of(scan, cgroup, &heir_id), *seen = cgroup;
 	struct account *from = cgroup->slot.account, *to = heir ? heir->slot.account : NULL;
 
 	if (from && from != to && !from->living_cgroups && cgroup->slot.index)
-		account_bequeath(scan->accounts, from, to);
+		account_transfer(scan->accounts, from, to);
 	account_assign(&cgroup->slot.account, to);
 
 	/* A pod's counters include its ended cgroups, even those that came and went unseen. */
@@ -184,7 +184,7 @@ static void settle_ended(struct cgroup_scan *scan)
 		parent = cgroup_find(scan, cgroup->parent_id);
 		if (parent)
 			parent->children++;
-		bequeath(scan, cgroup);
+		transfer_to_heir(scan, cgroup);
 	}
 }
 

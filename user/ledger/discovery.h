@@ -40,5 +40,5 @@ uint64_t discovery_tick(struct discovery *discovery, uint64_t now_ms);
 /* Whether the finder is looking for a pod's directories, or for all. */
 bool discovery_is_busy(const struct discovery *discovery);
 
-/* Fills in `searched`, and adds to each filesystem's `doubt`. */
+/* Fills in `searched`, and adds to each filesystem's `error_bound`. */
 void discovery_report(const struct discovery *discovery, struct snapshot *snapshot);

@@ -19,5 +19,5 @@ struct repair {
 /* Call it about once a second. */
 void repair_tick(struct repair *repair, uint64_t now_ms);
 
-/* Fills in `lost_events` and `degraded`, and adds to each filesystem's `doubt`. */
+/* Fills in `lost_events` and `degraded`, and adds to each filesystem's `error_bound`. */
 void repair_report(const struct repair *repair, struct snapshot *snapshot);

@@ -39,7 +39,7 @@ static uint64_t need_of(const struct policy_context *context, const struct fs_ve
 /* After lost events a count may be too high, so the error bound is taken off first. */
 static bool is_enough(const struct fs_verdict *verdict, uint64_t gain)
 {
-	return excess(gain, verdict->fs->doubt) >= verdict->need;
+	return excess(gain, verdict->fs->error_bound) >= verdict->need;
 }
 
 /* Too little to be a cause, and more than everyday work. */
@@ -64,7 +64,7 @@ static void group_find_lead(const struct policy_context *context, const struct f
 		least = MAX(least, MIN(member->blame.gain / 4, member->evicted ? own : UINT64_MAX));
 	group->least_blame = least;
 	FOR_EACH_MEMBER(member, group) {
-		const struct standing *pod = member->standing;
+		const struct holder_row *pod = member->row;
 		bool budgeted = pod && pod->obstacle == OBSTACLE_BUDGET;
 
 		if (member->blame.gain < least || group->evictable)
@@ -86,7 +86,7 @@ static int blame_order(const void *left, const void *right)
 	const struct group *a = left, *b = right;
 
 	return ORDER(b->blame.gain, a->blame.gain) ?: ORDER(b->held, a->held) ?:
-	       ORDER((uintptr_t)a->lead->standing, (uintptr_t)b->lead->standing);
+	       ORDER((uintptr_t)a->lead->row, (uintptr_t)b->lead->row);
 }
 
 /*
@@ -135,12 +135,11 @@ static const struct group *hidden_rival(const struct fs_verdict *verdict, const 
 		uint64_t workload = group->members->track->workload, hidden = 0, gain;
 
 		/* The other part of the same pod or workload is no rival. */
-		if (cause && (group->members->standing == cause->members->standing ||
+		if (cause && (group->members->row == cause->members->row ||
 			      (workload && workload == cause->members->track->workload)))
 			continue;
 		FOR_EACH_MEMBER(member, group)
-			hidden += member->standing ? member->standing->holding->hidden[member->part]
-						   : 0;
+			hidden += member->row ? member->row->holding->hidden[member->part] : 0;
 		if (!hidden)
 			continue;
 		gain = (uint64_t)fmax(group_gain(group, verdict->now_ms, SERIES_REACH_MS), 0);
@@ -159,24 +158,24 @@ static const struct group *hidden_rival(const struct fs_verdict *verdict, const 
  * Size counts in one case only: no agent saw the crossing, nothing is known to have grown, and the
  * kubelet's threshold is crossed too. Then it is a pod that holds more than all else in use.
  */
-static struct standing *dominant_find(const struct fs_verdict *verdict)
+static struct holder_row *dominant_find(const struct fs_verdict *verdict)
 {
-	struct standing *largest = verdict->standings;
+	struct holder_row *largest = verdict->rows;
 	const struct group *taker;
 
 	if (!verdict->unseen_ms || verdict->free >= verdict->size_line || !largest->rank ||
 	    largest->reclaimable <= (verdict->total - verdict->free) / 2)
 		return NULL;
 	taker = group_last_to_gain(verdict, small_gain(verdict), true);
-	return !taker || (taker->members->standing == largest && taker->members->part == PART_OWN)
+	return !taker || (taker->members->row == largest && taker->members->part == PART_OWN)
 		       ? largest
 		       : NULL;
 }
 
 /* The largest finished pod, if all of them together cover what is not coming back already. */
-static struct standing *finished_find(const struct fs_verdict *verdict)
+static struct holder_row *finished_find(const struct fs_verdict *verdict)
 {
-	struct standing *largest = NULL;
+	struct holder_row *largest = NULL;
 	uint64_t covered = verdict->returning;
 
 	FOR_EACH_POD(pod, verdict) {
@@ -245,10 +244,10 @@ static bool is_recovering(const struct fs_verdict *verdict, const struct group *
 /* Returns why nobody goes, or HELD_NONE with the verdict's victim set. */
 static enum held_reason victim_choose(const struct policy_context *context,
 				      struct fs_verdict *verdict, const struct group *cause,
-				      const struct standing *dominant, bool has_rival)
+				      const struct holder_row *dominant, bool has_rival)
 {
-	const struct standing *finished = finished_find(verdict);
-	const struct standing *chosen = cause ? cause->lead->standing : dominant;
+	const struct holder_row *finished = finished_find(verdict);
+	const struct holder_row *chosen = cause ? cause->lead->row : dominant;
 	uint64_t blame = cause ? cause->blame.gain : verdict->need;
 
 	if (is_recovering(verdict, cause))
@@ -292,7 +291,7 @@ static enum held_reason victim_choose(const struct policy_context *context,
 void blame_judge(const struct policy_context *context, struct fs_verdict *verdict)
 {
 	const struct group *cause, *rival, *taker = NULL;
-	struct standing *dominant;
+	struct holder_row *dominant;
 
 	verdict->need = need_of(context, verdict);
 	groups_list(context, verdict);
@@ -307,7 +306,7 @@ void blame_judge(const struct policy_context *context, struct fs_verdict *verdic
 	cause = rival ? NULL : cause;
 	dominant = cause || rival ? NULL : dominant_find(verdict);
 	if (rival)
-		verdict->cause = rank_cause(verdict, rival->lead->standing, rival->lead->part);
+		verdict->cause = rank_cause(verdict, rival->lead->row, rival->lead->part);
 	else if (dominant)
 		verdict->cause = rank_cause(verdict, dominant, PART_OWN);
 	else
@@ -318,7 +317,7 @@ void blame_judge(const struct policy_context *context, struct fs_verdict *verdic
 	}
 	if (taker) {
 		verdict->held = HELD_NONE;
-		verdict->victim = taker->lead->standing;
+		verdict->victim = taker->lead->row;
 		verdict->cause = summary_cause(verdict, taker);
 	}
 	summary_complete(context, verdict, taker ?: cause, dominant);

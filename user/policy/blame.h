@@ -7,7 +7,7 @@
 #define SETTLE_MS 5000
 
 /*
- * Completes a verdict that has its standings: the groups, the cause and each holder's blame, and,
+ * Completes a verdict that has its rows: the groups, the cause and each holder's blame, and,
  * while a threshold fires, a victim or the reason for none.
  */
 void blame_judge(const struct policy_context *context, struct fs_verdict *verdict);

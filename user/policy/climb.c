@@ -95,9 +95,8 @@ static uint64_t member_measure(struct member *member, uint64_t now_ms)
 	const struct nt_guess *guess = &member->track->guess;
 	struct climb guessed = at_most(climb_of(&member->track->series, now_ms), member->held);
 	double seen = (double)(member->track->series.gained - guess->gained);
-	double made = member->standing
-			      ? (double)excess(member->standing->holding->created, guess->created)
-			      : 0;
+	double made =
+		member->row ? (double)excess(member->row->holding->created, guess->created) : 0;
 	double evidence = MAX((double)guessed.gain / 1024, LEAST_EVIDENCE);
 	double half_pace = (double)guessed.gain * (double)excess(now_ms, guess->until_ms) /
 			   (double)MAX(guessed.span_ms, 1) / 2;

@@ -57,7 +57,7 @@ static bool any_over_limit(const struct eviction_config *config, const struct sn
  */
 static void limit_judge(struct fs_verdict *verdict)
 {
-	const struct standing *first = NULL, *evictable = NULL;
+	const struct holder_row *first = NULL, *evictable = NULL;
 
 	FOR_EACH_POD(pod, verdict) {
 		const struct holding *fs = pod->holder->fs;
@@ -85,13 +85,13 @@ static void limit_judge(struct fs_verdict *verdict)
 /* One pod is asked for at a time, unless it is too fast to wait for another's answer. */
 static void action_complete(const struct policy_context *context, struct fs_verdict *verdict)
 {
-	const struct standing *victim = verdict->victim;
+	const struct holder_row *victim = verdict->victim;
 	bool paused = departures_are_paused(context->record, verdict->now_ms);
 
 	if (!victim) {
 		FOR_EACH_POD(pod, verdict)
 			if (pod->asked &&
-			    (verdict->held == HELD_RECLAIMING || pod == verdict->cause.standing))
+			    (verdict->held == HELD_RECLAIMING || pod == verdict->cause.row))
 				verdict->held = HELD_EVICTING;
 	} else if (!paused && (!context->snapshot->asking || verdict->freeze)) {
 		verdict->victim_grace_s =
@@ -185,7 +185,7 @@ void eviction_judge(const struct eviction_policy *policy, const struct snapshot 
 void verdict_free(struct verdict *verdict)
 {
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		free(verdict->fs[role].standings);
+		free(verdict->fs[role].rows);
 		free(verdict->fs[role].members);
 		free(verdict->fs[role].groups);
 	}

@@ -96,14 +96,14 @@ const char *obstacle_name(enum obstacle obstacle)
 	return obstacles[obstacle].name;
 }
 
-static const struct wording *reason_of(const struct standing *standing)
+static const struct wording *reason_of(const struct holder_row *row)
 {
-	return standing->obstacle ? &obstacles[standing->obstacle] : &blames[standing->blame];
+	return row->obstacle ? &obstacles[row->obstacle] : &blames[row->blame];
 }
 
-const char *reason_name(const struct standing *standing)
+const char *reason_name(const struct holder_row *row)
 {
-	return reason_of(standing)->name;
+	return reason_of(row)->name;
 }
 
 /* The nearest place at or before `at` where a character of valid UTF-8 begins. */
@@ -158,12 +158,12 @@ const char *explain_holder(const struct holder *holder, struct sentence *out)
 	return sentence_end(&words, out);
 }
 
-static void put_reason(struct buffer *out, const struct standing *standing,
+static void put_reason(struct buffer *out, const struct holder_row *row,
 		       const struct wording *reason)
 {
 	buffer_puts(out, reason->phrase);
 	if (reason == &blames[BLAME_OVER_LIMIT])
-		buffer_printf(out, " of %" PRIu64, standing->limit);
+		buffer_printf(out, " of %" PRIu64, row->limit);
 }
 
 /* A pod that is asked for again, or that several triggers name, goes for what this one found. */
@@ -176,23 +176,23 @@ static const struct wording *victim_reason(const struct fs_verdict *verdict)
 	return &blames[verdict->victim->holder->pod->finished ? BLAME_FINISHED : BLAME_DOMINANT];
 }
 
-const char *explain_standing(const struct fs_verdict *verdict, const struct standing *standing,
-			     struct sentence *out)
+const char *explain_row(const struct fs_verdict *verdict, const struct holder_row *row,
+			struct sentence *out)
 {
 	AUTO(buffer_free) struct buffer words = { 0 };
-	const struct wording *reason = reason_of(standing);
+	const struct wording *reason = reason_of(row);
 
-	if (standing == verdict->victim) {
+	if (row == verdict->victim) {
 		buffer_puts(&words, "goes: ");
 		reason = victim_reason(verdict);
-	} else if (standing_would_go(standing)) {
-		bool is_due = verdict->pressure == PRESSURE_ACTIVE || standing->over_limit;
+	} else if (row_would_go(row)) {
+		bool is_due = verdict->pressure == PRESSURE_ACTIVE || row->over_limit;
 
 		buffer_puts(&words, is_due ? "would go: " : "would go under pressure: ");
-	} else if (!obstacle_is_departure(standing->obstacle)) {
+	} else if (!obstacle_is_departure(row->obstacle)) {
 		buffer_puts(&words, "stays: ");
 	}
-	put_reason(&words, standing, reason);
+	put_reason(&words, row, reason);
 	return sentence_end(&words, out);
 }
 
@@ -256,7 +256,7 @@ static void put_outlook(struct buffer *out, const struct fs_verdict *verdict)
 /* Returns whether it spoke of a workload. */
 static bool put_climb(struct buffer *out, const struct group *group)
 {
-	const struct standing *lead = group->lead->standing;
+	const struct holder_row *lead = group->lead->row;
 	const struct pod *pod = lead ? lead->holder->pod : NULL;
 	struct workload workload = pod ? workload_of(pod) : (struct workload){ 0 };
 
@@ -282,18 +282,18 @@ static bool put_climb(struct buffer *out, const struct group *group)
 static void put_cause_and_counts(struct buffer *out, const struct cause *cause,
 				 const struct wording *reason)
 {
-	const struct standing *standing = cause->standing;
-	const struct holding *holding = standing->holding;
+	const struct holder_row *row = cause->row;
+	const struct holding *holding = row->holding;
 	bool of_workload;
 
-	put_holder(out, standing->holder);
+	put_holder(out, row->holder);
 	buffer_puts(out, ", which ");
-	put_reason(out, standing, reason);
+	put_reason(out, row, reason);
 	buffer_putc(out, '.');
 	of_workload = cause->group && put_climb(out, cause->group);
 	buffer_printf(out, " %s holds %" PRIu64 " inodes%s", of_workload ? "The pod" : "It",
 		      cause->inodes,
-		      cause->elsewhere && standing->rank ? " outside its own directories" : "");
+		      cause->elsewhere && row->rank ? " outside its own directories" : "");
 	if (!cause->elsewhere && holding->largest_dir) {
 		buffer_printf(out, "; %" PRIu64 " are in its %s, ", holding->largest_dir_inodes,
 			      location_name(holding->largest_dir_location));
@@ -304,9 +304,9 @@ static void put_cause_and_counts(struct buffer *out, const struct cause *cause,
 
 static void put_cause(struct buffer *out, const struct cause *cause)
 {
-	const struct standing *standing = cause->standing;
+	const struct holder_row *row = cause->row;
 
-	if (!standing) {
+	if (!row) {
 		buffer_printf(out,
 			      " The main holder is unknown: %" PRIu64
 			      " inodes, such as those of images, belong to no pod or cgroup.",
@@ -317,9 +317,9 @@ static void put_cause(struct buffer *out, const struct cause *cause)
 	}
 	buffer_puts(out, " The main holder is ");
 	put_cause_and_counts(out, cause,
-			     cause->elsewhere && standing->rank && !standing_would_go(standing)
+			     cause->elsewhere && row->rank && !row_would_go(row)
 				     ? &obstacles[OBSTACLE_ELSEWHERE]
-				     : reason_of(standing));
+				     : reason_of(row));
 }
 
 const char *explain_pressure(const struct fs_verdict *verdict, struct sentence *out)
@@ -355,7 +355,7 @@ const char *explain_verdict(const struct fs_verdict *verdict, struct sentence *o
 				      holds[verdict->held].phrase);
 		if (verdict->held == HELD_MAP_FULL) {
 			buffer_puts(&words, " It may be ");
-			put_holder(&words, verdict->cause.standing->holder);
+			put_holder(&words, verdict->cause.row->holder);
 			buffer_printf(&words, ", which holds at least %" PRIu64 " inodes.",
 				      verdict->cause.inodes);
 		} else if (verdict->fs->counted && (verdict->held || verdict->cause.group)) {

@@ -17,7 +17,7 @@ const char *pressure_name(enum pressure pressure);
 const char *held_reason_name(enum held_reason reason);
 const char *blame_name(enum blame blame);
 const char *obstacle_name(enum obstacle obstacle);
-const char *reason_name(const struct standing *standing); /* its obstacle, else its blame */
+const char *reason_name(const struct holder_row *row); /* its obstacle, else its blame */
 
 /* Each fills in `out` and returns its text. */
 
@@ -25,8 +25,8 @@ const char *reason_name(const struct standing *standing); /* its obstacle, else 
 const char *explain_holder(const struct holder *holder, struct sentence *out);
 
 /* Why it would or would not go. A short phrase without the holder's name, for a table. */
-const char *explain_standing(const struct fs_verdict *verdict, const struct standing *standing,
-			     struct sentence *out);
+const char *explain_row(const struct fs_verdict *verdict, const struct holder_row *row,
+			struct sentence *out);
 
 /* The state of a filesystem that has a total. */
 const char *explain_pressure(const struct fs_verdict *verdict, struct sentence *out);

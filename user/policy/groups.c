@@ -11,7 +11,7 @@ static int member_order(const void *left, const void *right)
 	const struct member *a = left, *b = right;
 
 	return ORDER(a->track->workload, b->track->workload) ?: ORDER(a->part, b->part) ?: ORDER(b->held, a->held) ?:
-	       ORDER((uintptr_t)a->standing, (uintptr_t)b->standing);
+	       ORDER((uintptr_t)a->row, (uintptr_t)b->row);
 }
 
 static size_t members_list(struct fs_verdict *verdict)
@@ -19,21 +19,20 @@ static size_t members_list(struct fs_verdict *verdict)
 	const struct nt_track *unattributed = verdict->fs->unattributed_growth.track;
 	size_t count = 0;
 
-	verdict->members = xcalloc(PARTS * verdict->standing_count + 1, sizeof(*verdict->members));
+	verdict->members = xcalloc(PARTS * verdict->row_count + 1, sizeof(*verdict->members));
 	if (unattributed)
 		verdict->members[count++] = (struct member){ .part = PART_ELSEWHERE,
 							     .track = unattributed,
 							     .held = unattributed->held };
-	for (size_t i = 0; i < verdict->standing_count; i++) {
+	for (size_t i = 0; i < verdict->row_count; i++) {
 		for (enum part part = 0; part < PARTS; part++) {
-			const struct nt_track *track =
-				verdict->standings[i].holding->growth[part].track;
+			const struct nt_track *track = verdict->rows[i].holding->growth[part].track;
 
 			if (track)
 				verdict->members[count++] = (struct member){
-					&verdict->standings[i], part, track, .held = track->held,
+					&verdict->rows[i], part, track, .held = track->held,
 					.evicted = track->flags & NT_TRACK_EVICTED ||
-						   verdict->standings[i].asked
+						   verdict->rows[i].asked
 				};
 		}
 	}

@@ -3,7 +3,7 @@
 
 #include "policy/ranking.h"
 
-/* Fills in `members` and `groups` from the standings, with nothing measured yet. */
+/* Fills in `members` and `groups` from the rows, with nothing measured yet. */
 void groups_list(const struct policy_context *context, struct fs_verdict *verdict);
 
 /* A member's series, without a guess that is unconfirmed. */

@@ -11,38 +11,39 @@ bool rank_exceeds(const struct snapshot *snapshot, const struct holder *holder, 
 	uint64_t held = 0;
 
 	for (enum fs_role role = 0; limit && role < FS_ROLES; role++)
-		held += excess(holding_reclaimable(&holder->fs[role]), snapshot->fs[role].doubt);
+		held += excess(holding_reclaimable(&holder->fs[role]),
+			       snapshot->fs[role].error_bound);
 	return held > limit;
 }
 
-struct cause rank_cause(const struct fs_verdict *verdict, const struct standing *standing,
+struct cause rank_cause(const struct fs_verdict *verdict, const struct holder_row *row,
 			enum part part)
 {
-	if (!standing)
+	if (!row)
 		return (struct cause){ .inodes = verdict->fs->unattributed,
 				       .growth = &verdict->fs->unattributed_growth };
 	return (struct cause){
-		.standing = standing,
+		.row = row,
 		.elsewhere = part == PART_ELSEWHERE,
-		.inodes = part == PART_OWN ? standing->reclaimable
-					   : standing->holding->inodes[LOCATION_ELSEWHERE],
-		.growth = &standing->holding->growth[part],
+		.inodes = part == PART_OWN ? row->reclaimable
+					   : row->holding->inodes[LOCATION_ELSEWHERE],
+		.growth = &row->holding->growth[part],
 	};
 }
 
 enum held_reason rank_held_by(const struct fs_verdict *verdict)
 {
-	const struct standing *standing = verdict->cause.standing;
+	const struct holder_row *row = verdict->cause.row;
 
-	if (!standing || (verdict->cause.elsewhere && !obstacle_is_refusal(standing->obstacle)))
+	if (!row || (verdict->cause.elsewhere && !obstacle_is_refusal(row->obstacle)))
 		return HELD_NO_SUSPECT;
-	if (standing->obstacle == OBSTACLE_LEAVING && verdict->returning)
+	if (row->obstacle == OBSTACLE_LEAVING && verdict->returning)
 		return HELD_RECLAIMING;
-	if (obstacle_is_protection(standing->obstacle))
+	if (obstacle_is_protection(row->obstacle))
 		return HELD_PROTECTED;
-	if (obstacle_is_refusal(standing->obstacle))
-		return standing->obstacle == OBSTACLE_BUDGET ? HELD_BUDGET : HELD_REFUSED;
-	return standing->obstacle == OBSTACLE_BACKOFF ? HELD_BACKOFF : HELD_NO_SUSPECT;
+	if (obstacle_is_refusal(row->obstacle))
+		return row->obstacle == OBSTACLE_BUDGET ? HELD_BUDGET : HELD_REFUSED;
+	return row->obstacle == OBSTACLE_BACKOFF ? HELD_BACKOFF : HELD_NO_SUSPECT;
 }
 
 static int pod_order(const struct pod *a, const struct pod *b)
@@ -53,9 +54,9 @@ static int pod_order(const struct pod *a, const struct pod *b)
 	       strcmp(a->name, b->name) ?: strcmp(a->namespace, b->namespace);
 }
 
-static int standing_order(const void *left, const void *right)
+static int row_order(const void *left, const void *right)
 {
-	const struct standing *a = left, *b = right;
+	const struct holder_row *a = left, *b = right;
 	int order = ORDER(a->holder->kind, b->holder->kind);
 
 	if (!order && a->holder->kind == HOLDER_POD)
@@ -67,9 +68,9 @@ static int standing_order(const void *left, const void *right)
 	return order ?: strcmp(a->holder->id, b->holder->id);
 }
 
-static void standings_list(const struct snapshot *snapshot, struct fs_verdict *verdict)
+static void rows_list(const struct snapshot *snapshot, struct fs_verdict *verdict)
 {
-	verdict->standings = xcalloc(snapshot->holder_count + 1, sizeof(*verdict->standings));
+	verdict->rows = xcalloc(snapshot->holder_count + 1, sizeof(*verdict->rows));
 
 	for (size_t i = 0; i < snapshot->holder_count; i++) {
 		const struct holder *holder = &snapshot->holders[i];
@@ -78,14 +79,13 @@ static void standings_list(const struct snapshot *snapshot, struct fs_verdict *v
 
 		if (holder->kind == HOLDER_CGROUP && holding->inodes[LOCATION_ELSEWHERE] == 0)
 			continue;
-		verdict->standings[verdict->standing_count++] = (struct standing){
+		verdict->rows[verdict->row_count++] = (struct holder_row){
 			.holder = holder,
 			.holding = holding,
-			.reclaimable = excess(held, verdict->fs->doubt),
+			.reclaimable = excess(held, verdict->fs->error_bound),
 		};
 	}
-	qsort(verdict->standings, verdict->standing_count, sizeof(*verdict->standings),
-	      standing_order);
+	qsort(verdict->rows, verdict->row_count, sizeof(*verdict->rows), row_order);
 }
 
 static enum obstacle obstacle_find(const struct holder *holder, enum obstacle protection,
@@ -116,53 +116,53 @@ static bool is_worth_waiting_for(const struct fs_verdict *verdict, const struct 
 }
 
 static void pod_assess(const struct policy_context *context, struct fs_verdict *verdict,
-		       struct standing *standing, uint64_t time_left_ms)
+		       struct holder_row *row, uint64_t time_left_ms)
 {
-	const struct holder *holder = standing->holder;
+	const struct holder *holder = row->holder;
 	const struct pod_state state = departures_state(context->record, context->snapshot, holder);
 	enum obstacle protection = pod_protection(context->config, holder);
 	bool returning;
 
-	standing->asked = holder->asked && !state.refused;
-	returning = standing->asked || is_worth_waiting_for(verdict, &state, time_left_ms);
-	standing->obstacle = obstacle_find(holder, protection, &state);
-	standing->refused = state.refused;
-	standing->askable = holder->pod && !protection && state.may_ask && !holder->asked;
+	row->asked = holder->asked && !state.refused;
+	returning = row->asked || is_worth_waiting_for(verdict, &state, time_left_ms);
+	row->obstacle = obstacle_find(holder, protection, &state);
+	row->refused = state.refused;
+	row->askable = holder->pod && !protection && state.may_ask && !holder->asked;
 	/* All that a second request can do is shorten its grace period. */
-	if (standing->askable && state.departure != DEPARTURE_NONE)
-		standing->askable = !returning &&
-				    state.grace_s > pressure_grace_s(context->config,
-								     verdict->trigger, holder->pod);
+	if (row->askable && state.departure != DEPARTURE_NONE)
+		row->askable = !returning &&
+			       state.grace_s > pressure_grace_s(context->config, verdict->trigger,
+								holder->pod);
 
 	/* A running pod that is not listed may be new or just deleted, so it counts both ways. */
 	if (returning)
-		verdict->returning += holding_reclaimable(standing->holding);
-	if (standing->obstacle && standing->obstacle != OBSTACLE_LEAVING)
-		verdict->immovable += holding_reclaimable(standing->holding);
+		verdict->returning += holding_reclaimable(row->holding);
+	if (row->obstacle && row->obstacle != OBSTACLE_LEAVING)
+		verdict->immovable += holding_reclaimable(row->holding);
 
 	if (holder->pod)
-		standing->limit = pod_inode_limit(context->config, holder->pod);
-	standing->over_limit = rank_exceeds(context->snapshot, holder, standing->limit);
-	standing->backing_off = state.backing_off;
-	if (standing->over_limit && state.backing_off && !standing->obstacle)
-		standing->obstacle = OBSTACLE_BACKOFF;
+		row->limit = pod_inode_limit(context->config, holder->pod);
+	row->over_limit = rank_exceeds(context->snapshot, holder, row->limit);
+	row->backing_off = state.backing_off;
+	if (row->over_limit && state.backing_off && !row->obstacle)
+		row->obstacle = OBSTACLE_BACKOFF;
 }
 
 void rank_holders(const struct policy_context *context, struct fs_verdict *verdict)
 {
 	uint64_t time_left_ms = pressure_time_left_ms(verdict);
 
-	standings_list(context->snapshot, verdict);
-	verdict->immovable = verdict->fs->unattributed + verdict->fs->doubt;
-	for (size_t i = 0; i < verdict->standing_count; i++) {
-		struct standing *standing = &verdict->standings[i];
+	rows_list(context->snapshot, verdict);
+	verdict->immovable = verdict->fs->unattributed + verdict->fs->error_bound;
+	for (size_t i = 0; i < verdict->row_count; i++) {
+		struct holder_row *row = &verdict->rows[i];
 
-		verdict->immovable += standing->holding->inodes[LOCATION_ELSEWHERE];
-		if (standing->holder->kind == HOLDER_CGROUP) {
-			standing->obstacle = OBSTACLE_HOST;
+		verdict->immovable += row->holding->inodes[LOCATION_ELSEWHERE];
+		if (row->holder->kind == HOLDER_CGROUP) {
+			row->obstacle = OBSTACLE_HOST;
 			continue;
 		}
-		standing->rank = (unsigned)i + 1;
-		pod_assess(context, verdict, standing, time_left_ms);
+		row->rank = (unsigned)i + 1;
+		pod_assess(context, verdict, row, time_left_ms);
 	}
 }

@@ -26,13 +26,13 @@ struct cause summary_cause(const struct fs_verdict *verdict, const struct group 
 	struct cause cause = rank_cause(verdict, NULL, PART_ELSEWHERE);
 
 	if (named) {
-		cause = rank_cause(verdict, named->lead->standing, named->lead->part);
+		cause = rank_cause(verdict, named->lead->row, named->lead->part);
 		cause.group = group;
 		return cause;
 	}
-	for (size_t i = 0; i < verdict->standing_count; i++) {
+	for (size_t i = 0; i < verdict->row_count; i++) {
 		for (enum part part = 0; part < PARTS; part++) {
-			struct cause other = rank_cause(verdict, &verdict->standings[i], part);
+			struct cause other = rank_cause(verdict, &verdict->rows[i], part);
 
 			if (other.inodes > cause.inodes)
 				cause = other;
@@ -50,26 +50,24 @@ static enum blame member_blame(const struct fs_verdict *verdict, const struct gr
 		return BLAME_SMALL;
 	if (group != cause && (group != verdict->groups || group->evictable))
 		return BLAME_OUTGROWN;
-	return member->part == PART_ELSEWHERE && member->standing->rank ? BLAME_WRITER
-									: BLAME_GROWING;
+	return member->part == PART_ELSEWHERE && member->row->rank ? BLAME_WRITER : BLAME_GROWING;
 }
 
 /* A pod has two members, and is shown by the one with more blame. */
 static void member_show(const struct fs_verdict *verdict, const struct group *group,
 			const struct member *member, const struct group *cause)
 {
-	struct standing *standing = member->standing;
+	struct holder_row *row = member->row;
 	enum blame blame = member_blame(verdict, group, member, cause);
 
-	if (standing->group && (standing->group == cause || blame <= standing->blame) &&
-	    group != cause)
+	if (row->group && (row->group == cause || blame <= row->blame) && group != cause)
 		return;
-	standing->blame = blame;
-	standing->group = group;
-	standing->climb = member->blame;
+	row->blame = blame;
+	row->group = group;
+	row->climb = member->blame;
 }
 
-static void pod_show(const struct policy_context *context, struct standing *pod)
+static void pod_show(const struct policy_context *context, struct holder_row *pod)
 {
 	bool writes = pod->blame != BLAME_QUIET && pod->group->members->part == PART_ELSEWHERE;
 
@@ -104,11 +102,11 @@ static double pace_of(const struct fs_verdict *verdict)
 }
 
 void summary_complete(const struct policy_context *context, struct fs_verdict *verdict,
-		      const struct group *cause, struct standing *dominant)
+		      const struct group *cause, struct holder_row *dominant)
 {
 	FOR_EACH_GROUP(group, verdict)
 		FOR_EACH_MEMBER(member, group)
-			if (member->standing)
+			if (member->row)
 				member_show(verdict, group, member, cause);
 	FOR_EACH_POD(pod, verdict)
 		pod_show(context, pod);

@@ -11,7 +11,7 @@ struct cause summary_cause(const struct fs_verdict *verdict, const struct group 
 
 /* Gives each holder its blame, and the verdict its pace. Either holder may be NULL. */
 void summary_complete(const struct policy_context *context, struct fs_verdict *verdict,
-		      const struct group *cause, struct standing *dominant);
+		      const struct group *cause, struct holder_row *dominant);
 
 /* Until only `threshold` is free, at the verdict's pace: 0 once it is crossed, or NEVER_MS. */
 uint64_t summary_time_to_ms(const struct fs_verdict *verdict, uint64_t threshold);

@@ -38,9 +38,9 @@ static struct metric_subject *list_subjects(const struct report *report, size_t 
 
 		if (!snapshot->fs[role].present)
 			continue;
-		for (size_t i = 0; i < fs->standing_count; i++)
-			subjects[fs->standings[i].holder - snapshot->holders].rank[role] =
-				fs->standings[i].rank;
+		for (size_t i = 0; i < fs->row_count; i++)
+			subjects[fs->rows[i].holder - snapshot->holders].rank[role] =
+				fs->rows[i].rank;
 		exposition_label(&labels, "fs", fs_role_name(role));
 		*next++ = (struct metric_subject){ .scope = SCOPE_FS,
 						   .fs = fs,

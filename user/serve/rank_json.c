@@ -75,12 +75,12 @@ static json_t *climb_json(struct climb climb, size_t pods)
 			 seconds(climb.span_ms), "pods", pods ? count(pods) : NULL);
 }
 
-/* The workload and the climb that a holder is judged by. `standing` and `group` may be NULL. */
-static void set_group(json_t *json, const struct standing *standing, const struct group *group)
+/* The workload and the climb that a holder is judged by. `row` and `group` may be NULL. */
+static void set_group(json_t *json, const struct holder_row *row, const struct group *group)
 {
-	size_t pods = group && standing && standing->rank ? group->count : 0;
+	size_t pods = group && row && row->rank ? group->count : 0;
 
-	set(json, "workload", workload_json(standing ? standing->holder->pod : NULL));
+	set(json, "workload", workload_json(row ? row->holder->pod : NULL));
 	set(json, "climb", group ? climb_json(group->blame, pods) : json_null());
 }
 
@@ -93,17 +93,17 @@ static json_t *largest_dir_json(const struct holding *holding)
 			 count(holding->largest_dir_inodes));
 }
 
-static json_t *holder_json(const struct fs_verdict *verdict, const struct standing *standing)
+static json_t *holder_json(const struct fs_verdict *verdict, const struct holder_row *row)
 {
-	const struct holding *holding = standing->holding;
+	const struct holding *holding = row->holding;
 	struct trend own = growth_trend(&holding->growth[PART_OWN], verdict->now_ms);
 	struct trend elsewhere = growth_trend(&holding->growth[PART_ELSEWHERE], verdict->now_ms);
-	json_t *json = identity_json(standing->holder), *inodes = json_object();
+	json_t *json = identity_json(row->holder), *inodes = json_object();
 	struct sentence sentence;
 
-	if (standing->rank)
-		set(json, "rank", count(standing->rank));
-	set(json, "reclaimable", count(standing->reclaimable));
+	if (row->rank)
+		set(json, "rank", count(row->rank));
+	set(json, "reclaimable", count(row->reclaimable));
 	for (enum location at = 0; at < LOCATIONS; at++)
 		set(inodes, location_name(at), count(holding->inodes[at]));
 	set(json, "inodes", inodes);
@@ -113,17 +113,17 @@ static json_t *holder_json(const struct fs_verdict *verdict, const struct standi
 	set(json, "elsewhere_growth", json_integer(elsewhere.growth));
 	set(json, "elsewhere_rate", json_integer(elsewhere.rate));
 	set(json, "largest_dir", largest_dir_json(holding));
-	set_group(json, standing, standing->group);
-	set(json, "own_climb", climb_json(standing->climb, 0));
-	if (standing->limit)
-		set(json, "limit", count(standing->limit));
-	if (standing->holder->walking)
+	set_group(json, row, row->group);
+	set(json, "own_climb", climb_json(row->climb, 0));
+	if (row->limit)
+		set(json, "limit", count(row->limit));
+	if (row->holder->walking)
 		set(json, "walking", json_true());
-	set(json, "would_go", json_boolean(standing_would_go(standing)));
-	set(json, "blame", text(blame_name(standing->blame)));
-	set(json, "obstacle", text(obstacle_name(standing->obstacle)));
-	set(json, "reason", text(reason_name(standing)));
-	set(json, "explanation", text(explain_standing(verdict, standing, &sentence)));
+	set(json, "would_go", json_boolean(row_would_go(row)));
+	set(json, "blame", text(blame_name(row->blame)));
+	set(json, "obstacle", text(obstacle_name(row->obstacle)));
+	set(json, "reason", text(reason_name(row)));
+	set(json, "explanation", text(explain_row(verdict, row, &sentence)));
 	return json;
 }
 
@@ -138,14 +138,14 @@ static json_t *victim_json(const struct fs_verdict *verdict)
 
 static json_t *cause_json(const struct fs_verdict *verdict)
 {
-	const struct standing *standing = verdict->cause.standing;
+	const struct holder_row *row = verdict->cause.row;
 	struct trend trend = growth_trend(verdict->cause.growth, verdict->now_ms);
-	json_t *json = standing ? identity_json(standing->holder)
-				: json_pack("{s:s}", "kind", "unattributed");
+	json_t *json =
+		row ? identity_json(row->holder) : json_pack("{s:s}", "kind", "unattributed");
 
 	set(json, "inodes", count(verdict->cause.inodes));
 	set(json, "growth", json_integer(MAX(trend.growth, 0)));
-	set_group(json, standing, verdict->cause.group);
+	set_group(json, row, verdict->cause.group);
 	set(json, "elsewhere", json_boolean(verdict->cause.elsewhere));
 	return json;
 }
@@ -277,8 +277,8 @@ void rank_json_render(const struct report *report, struct buffer *out)
 		if (!snapshot->fs[role].present)
 			continue;
 		dump(out, filesystems++ ? ",{" : "{", filesystem_json(fs), ",\"holders\":[");
-		for (size_t i = 0; i < fs->standing_count; i++)
-			dump(out, i ? ",{" : "{", holder_json(fs, &fs->standings[i]), "}");
+		for (size_t i = 0; i < fs->row_count; i++)
+			dump(out, i ? ",{" : "{", holder_json(fs, &fs->rows[i]), "}");
 		buffer_puts(out, "]}");
 	}
 	dump(out, "],\"cpu\":{",

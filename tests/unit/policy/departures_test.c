@@ -102,10 +102,10 @@ static void leaving_inodes_are_waited_for_while_they_fall(void **state)
 	sim_run(sim, 30000 + RETURN_PATIENCE_MS - 1000);
 	slow->inodes--;
 	sim_run(sim, RETURN_PATIENCE_MS - 1000);
-	assert_int_equal(sim_standing(sim, "slow")->obstacle, OBSTACLE_LEAVING);
+	assert_int_equal(sim_row(sim, "slow")->obstacle, OBSTACLE_LEAVING);
 	assert_int_equal(sim_verdict(sim)->returning, 299999);
 	sim_run(sim, 2000);
-	assert_int_equal(sim_standing(sim, "slow")->obstacle, OBSTACLE_STUCK);
+	assert_int_equal(sim_row(sim, "slow")->obstacle, OBSTACLE_STUCK);
 	assert_int_equal(sim_verdict(sim)->returning, 0);
 }
 
@@ -132,7 +132,7 @@ static void a_budget_is_asked_again_until_it_allows(void **state)
 	set_free(sim, 70000);
 	sim_run(sim, 4 * SIM_RETRY_MS - 500);
 	assert_int_equal(leaker->requests, 4);
-	assert_int_equal(sim_standing(sim, "other")->blame, BLAME_OUTGROWN);
+	assert_int_equal(sim_row(sim, "other")->blame, BLAME_OUTGROWN);
 	leaker->budget = false;
 	sim_run(sim, 60000);
 	assert_true(leaker->evicted);

@@ -109,10 +109,10 @@ static void after_lost_events_a_pod_is_judged_on_its_lowest_count(void **state)
 
 	add_suspect(sim, "pod", 60000);
 	set_free(sim, 70000);
-	sim->snapshot.fs[FS_NODE].doubt = 40001;
-	assert_int_equal(sim_standing(sim, "pod")->reclaimable, 19999);
+	sim->snapshot.fs[FS_NODE].error_bound = 40001;
+	assert_int_equal(sim_row(sim, "pod")->reclaimable, 19999);
 	assert_int_equal(sim_verdict(sim)->held, HELD_NO_SUSPECT);
-	sim->snapshot.fs[FS_NODE].doubt = 39000;
+	sim->snapshot.fs[FS_NODE].error_bound = 39000;
 	assert_non_null(sim_verdict(sim)->victim);
 }
 

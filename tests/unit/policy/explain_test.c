@@ -10,7 +10,7 @@ static const struct account_case {
 	uint64_t images;
 	struct actor actor;
 	const char *verdict;
-	const char *standing;
+	const char *row;
 } accounts[] = {
 	{ "no pressure",
 	  0,
@@ -64,16 +64,16 @@ static const struct account_case {
 
 static void check_account(void **state)
 {
-	const struct account_case *row = *state;
-	struct sim *sim = sim_node(1000000, row->images);
+	const struct account_case *want = *state;
+	struct sim *sim = sim_node(1000000, want->images);
 	const struct fs_verdict *verdict;
 	struct sentence words;
 
-	sim_add(sim, &row->actor);
+	sim_add(sim, &want->actor);
 	verdict = sim_verdict(sim);
-	if (!strstr(explain_verdict(verdict, &words), row->verdict))
+	if (!strstr(explain_verdict(verdict, &words), want->verdict))
 		fail_msg("got: %s", words.text);
-	assert_string_equal(explain_standing(verdict, verdict->standings, &words), row->standing);
+	assert_string_equal(explain_row(verdict, verdict->rows, &words), want->row);
 	sim_free(sim);
 }
 

@@ -32,12 +32,12 @@ const struct fs_verdict *sim_verdict(struct sim *sim)
 	return &sim->verdict.fs[FS_NODE];
 }
 
-const struct standing *sim_standing(struct sim *sim, const char *name)
+const struct holder_row *sim_row(struct sim *sim, const char *name)
 {
 	const struct fs_verdict *verdict = sim_verdict(sim);
 
-	for (size_t i = 0; i < verdict->standing_count; i++)
-		if (streq(verdict->standings[i].holder->id, name))
-			return &verdict->standings[i];
+	for (size_t i = 0; i < verdict->row_count; i++)
+		if (streq(verdict->rows[i].holder->id, name))
+			return &verdict->rows[i];
 	abort();
 }

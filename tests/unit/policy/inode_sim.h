@@ -13,4 +13,4 @@ void sim_run(struct sim *sim, uint64_t ms);
 
 /* The verdict on nodefs right now, with no action taken. */
 const struct fs_verdict *sim_verdict(struct sim *sim);
-const struct standing *sim_standing(struct sim *sim, const char *name);
+const struct holder_row *sim_row(struct sim *sim, const char *name);

@@ -42,14 +42,14 @@ static const struct reason_case {
 
 static void check_reason(void **state)
 {
-	const struct reason_case *row = *state;
+	const struct reason_case *want = *state;
 	struct sim *sim = sim_node(1000000, 300000);
 
 	sim->config.protect_namespaces = "kube-system, monitoring";
 	sim->config.protect_label = "example.com/keep,tier=db";
 	sim_add(sim, &(struct actor){ "/host", 30000, .past_gain = 30000 });
-	sim_add(sim, &row->actor);
-	assert_string_equal(reason_name(sim_standing(sim, row->actor.name)), row->reason);
+	sim_add(sim, &want->actor);
+	assert_string_equal(reason_name(sim_row(sim, want->actor.name)), want->reason);
 	sim_free(sim);
 }
 
@@ -74,10 +74,10 @@ static void the_order_is_inodes_then_priority_then_qos_then_name(void **state)
 	for (size_t i = ARRAY_SIZE(ranked); i-- > 0;)
 		sim_add(sim, &ranked[i]);
 	verdict = sim_verdict(sim);
-	assert_int_equal(verdict->standing_count, ARRAY_SIZE(ranked));
+	assert_int_equal(verdict->row_count, ARRAY_SIZE(ranked));
 	for (size_t i = 0; i < ARRAY_SIZE(ranked); i++) {
-		assert_string_equal(verdict->standings[i].holder->id, ranked[i].name);
-		assert_int_equal(verdict->standings[i].rank, ranked[i].name[0] == '/' ? 0 : i + 1);
+		assert_string_equal(verdict->rows[i].holder->id, ranked[i].name);
+		assert_int_equal(verdict->rows[i].rank, ranked[i].name[0] == '/' ? 0 : i + 1);
 	}
 	sim_free(sim);
 }
