@@ -1,20 +1,14 @@
 #include "act/notices.h"
 
-#include "base/buffer.h"
+#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/hash.h"
 
 bool notice_is_due(struct notices *notices, uint64_t now_ms, const char *format, ...)
 {
-	AUTO(buffer_free) struct buffer text = { 0 };
+	AUTO(free_memory) char *text = FORMATTED(format);
+	uint64_t subject = hash_text(text);
 	struct notice *vacant = NULL;
-	uint64_t subject;
-	va_list args;
-
-	va_start(args, format);
-	buffer_vprintf(&text, format, args);
-	va_end(args);
-	subject = hash_text(buffer_text(&text));
 
 	for (struct notice *slot = notices->slots; slot < notices->slots + NOTICE_SLOTS; slot++) {
 		if (now_ms >= slot->quiet_until_ms)

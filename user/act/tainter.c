@@ -37,7 +37,7 @@ PRINTF(4, 5)
 static void emit(struct tainter *tainter, enum event_type type, const char *reason,
 		 const char *format, ...)
 {
-	AUTO(free_memory) char *message = PRINTABLE_MESSAGE(format);
+	AUTO(free_memory) char *message = text_take_printable(FORMATTED(format));
 	const struct event_object node = { "v1", "Node", NULL, tainter->config.node_name,
 					   tainter->writer.uid };
 

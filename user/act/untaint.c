@@ -6,11 +6,13 @@
 #include "base/cleanup.h"
 #include "base/json.h"
 #include "kube/decode.h"
+#include "kube/fields.h"
 #include "kube/leases.h"
 #include "kube/taints.h"
 
 #define CONFLICT_TRIES 20
 
+/* A list may begin again: removing a taint or a Lease twice does no harm. */
 struct untaint_job {
 	struct kube_client *client;
 	const struct untaint_scope *scope;
@@ -97,23 +99,14 @@ static int on_lease(void *context, json_t *item, struct error *error)
 	return 0;
 }
 
-/* Nothing needs forgetting: removing a taint or a Lease twice does no harm. */
-static void on_restart(void *context)
-{
-	(void)context;
-}
+static const struct json_field lease_fields[] = {
+	SOME("metadata", ALL("name"), ALL("namespace"), ALL("uid")), ALL("spec"), { NULL, NULL }
+};
 
 static void delete_leases(struct untaint_job *job)
 {
-	static const struct json_field metadata[] = {
-		{ "name", NULL }, { "namespace", NULL }, { "uid", NULL }, { NULL, NULL }
-	};
-	static const struct json_field fields[] = { { "metadata", metadata },
-						    { "spec", NULL },
-						    { NULL, NULL } };
-	const struct kube_list_handler handler = {
-		.on_item = on_lease, .on_restart = on_restart, .context = job, .fields = fields
-	};
+	const struct kube_list_handler handler = { on_lease, .context = job,
+						   .fields = lease_fields };
 	const char *namespace = job->scope->lease_namespace;
 	/* At an uninstall every agent comes here at once, and must not read the fleet's Leases. */
 	AUTO(free_memory)
@@ -143,9 +136,8 @@ int untaint(struct kube_client *client, const struct untaint_scope *scope,
 	json_auto_t *tainted = json_object();
 	json_auto_t *leases = json_array();
 	struct untaint_job job = { client, scope, result, tainted, leases, .error = error };
-	const struct kube_list_handler handler = {
-		.on_item = on_node, .on_restart = on_restart, .context = &job, .fields = node_fields
-	};
+	const struct kube_list_handler handler = { on_node, .context = &job,
+						   .fields = node_fields };
 	struct error cause;
 	int r = 0;
 

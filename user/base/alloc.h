@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include <stddef.h>
+#include <stdarg.h>
 
 #include "base/util.h"
 
@@ -13,6 +13,17 @@ void *xreallocarray(void *old, size_t count, size_t size) __attribute__((returns
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xstrndup(const char *text, size_t length) __attribute__((returns_nonnull));
 char *xasprintf(const char *format, ...) PRINTF(1, 2) __attribute__((returns_nonnull));
+char *xvasprintf(const char *format, va_list args) PRINTF(1, 0) __attribute__((returns_nonnull));
+
+/* In a function like printf, whose last named parameter is `format`: its text, to be freed. */
+#define FORMATTED(format)                                                                          \
+	({                                                                                         \
+		va_list args_;                                                                     \
+		va_start(args_, format);                                                           \
+		char *text_ = xvasprintf(format, args_);                                           \
+		va_end(args_);                                                                     \
+		text_;                                                                             \
+	})
 
 /* Frees each string, then the array. */
 void strings_free(char **strings, size_t count);

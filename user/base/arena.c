@@ -1,7 +1,6 @@
 #include "base/arena.h"
 
 #include "base/alloc.h"
-#include "base/buffer.h"
 #include "base/cleanup.h"
 
 #define MALLOC_OVERHEAD 16
@@ -36,13 +35,7 @@ char *arena_take(struct arena *arena, char *text)
 
 char *arena_printf(struct arena *arena, const char *format, ...)
 {
-	struct buffer text = { 0 };
-	va_list args;
-
-	va_start(args, format);
-	buffer_vprintf(&text, format, args);
-	va_end(args);
-	return arena_take(arena, buffer_take(&text));
+	return arena_take(arena, FORMATTED(format));
 }
 
 void *arena_grow(struct arena *arena, void *array, size_t count, size_t size)

@@ -2,25 +2,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
 
-/* Makes room for `extra` more bytes and the NUL. */
-static void reserve(struct buffer *buffer, size_t extra)
-{
-	size_t needed = buffer->length + extra + 1;
-
-	if (buffer->data && needed <= buffer->capacity)
-		return;
-	buffer->capacity = MAX(needed, 2 * buffer->capacity + 64);
-	buffer->data = xreallocarray(buffer->data, buffer->capacity, 1);
-}
-
 void buffer_append(struct buffer *buffer, const void *bytes, size_t length)
 {
-	reserve(buffer, length);
+	size_t needed = buffer->length + length + 1;
+
+	if (!buffer->data || needed > buffer->capacity) {
+		buffer->capacity = MAX(needed, 2 * buffer->capacity + 64);
+		buffer->data = xreallocarray(buffer->data, buffer->capacity, 1);
+	}
 	if (length)
 		memcpy(buffer->data + buffer->length, bytes, length);
 	buffer->length += length;
@@ -37,35 +30,11 @@ void buffer_putc(struct buffer *buffer, char byte)
 	buffer_append(buffer, &byte, 1);
 }
 
-void buffer_vprintf(struct buffer *buffer, const char *format, va_list args)
-{
-	size_t wanted = 0;
-
-	for (;;) {
-		va_list copy;
-		size_t room;
-		int length;
-
-		reserve(buffer, wanted);
-		room = buffer->capacity - buffer->length;
-		va_copy(copy, args);
-		length = vsnprintf(buffer->data + buffer->length, room, format, copy);
-		va_end(copy);
-		wanted = (size_t)MAX(length, 0);
-		if (wanted < room)
-			break;
-	}
-	buffer->length += wanted;
-	buffer->data[buffer->length] = '\0';
-}
-
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
-	va_list args;
+	AUTO(free_memory) char *text = FORMATTED(format);
 
-	va_start(args, format);
-	buffer_vprintf(buffer, format, args);
-	va_end(args);
+	buffer_puts(buffer, text);
 }
 
 const char *buffer_text(const struct buffer *buffer)

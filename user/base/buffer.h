@@ -1,7 +1,6 @@
 /* A growing run of bytes. Start from { 0 }. After any append, `data` also ends in a NUL. */
 #pragma once
 
-#include <stdarg.h>
 #include <stddef.h>
 
 #include "base/util.h"
@@ -16,7 +15,6 @@ void buffer_append(struct buffer *buffer, const void *bytes, size_t length);
 void buffer_puts(struct buffer *buffer, const char *text);
 void buffer_putc(struct buffer *buffer, char byte);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF(2, 3);
-void buffer_vprintf(struct buffer *buffer, const char *format, va_list args) PRINTF(2, 0);
 
 /* The contents as a string; "" while nothing has been appended. */
 const char *buffer_text(const struct buffer *buffer);

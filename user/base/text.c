@@ -50,12 +50,11 @@ char *text_to_printable(const char *text)
 	return escape(text, is_unprintable, "\\x");
 }
 
-char *text_vformat_printable(const char *format, va_list args)
+char *text_take_printable(char *text)
 {
-	AUTO(buffer_free) struct buffer text = { 0 };
+	AUTO(free_memory) char *taken = text;
 
-	buffer_vprintf(&text, format, args);
-	return text_to_printable(buffer_text(&text));
+	return text_to_printable(taken);
 }
 
 char *text_trim(char *text)

@@ -1,10 +1,7 @@
 /* Names of cgroups and directories are any bytes. These make them fit to be shown. */
 #pragma once
 
-#include <stdarg.h>
-#include <stddef.h>
-
-#include "base/util.h"
+#include "base/alloc.h"
 
 /*
  * Valid UTF-8, for JSON and metrics. A stray byte becomes U+FFFD and its value in two hex digits.
@@ -18,18 +15,9 @@ char *text_to_utf8(const char *text) __attribute__((returns_nonnull));
  * code points and the characters that reorder text become \xNN, byte by byte.
  */
 char *text_to_printable(const char *text) __attribute__((returns_nonnull));
-char *text_vformat_printable(const char *format, va_list args) PRINTF(1, 0)
-	__attribute__((returns_nonnull));
 
-/* The same for `format` and the `...` of the function that this stands in. The caller frees it. */
-#define PRINTABLE_MESSAGE(format)                                                                  \
-	({                                                                                         \
-		va_list args_;                                                                     \
-		va_start(args_, format);                                                           \
-		char *text_ = text_vformat_printable(format, args_);                               \
-		va_end(args_);                                                                     \
-		text_;                                                                             \
-	})
+/* The same, and it frees `text`. */
+char *text_take_printable(char *text) __attribute__((returns_nonnull));
 
 /* Cuts the white space off both ends, in place. */
 char *text_trim(char *text);

@@ -355,7 +355,7 @@ bool yaml_is_bare(const struct yaml_file *file, const json_t *object, const char
 int yaml_error(const struct yaml_file *file, unsigned line, struct error *error, const char *format,
 	       ...)
 {
-	AUTO(free_memory) char *printable = PRINTABLE_MESSAGE(format);
+	AUTO(free_memory) char *printable = text_take_printable(FORMATTED(format));
 
 	return error_set(error, -EINVAL, "%s:%u: %s", file->name, line, printable);
 }

@@ -10,7 +10,7 @@ void doctor_note(struct doctor *doctor, enum doctor_finding finding, const char 
 		 const char *format, ...)
 {
 	static const char *const names[] = { "ok", "skip", "warn", "FAIL" };
-	AUTO(free_memory) char *printable = PRINTABLE_MESSAGE(format);
+	AUTO(free_memory) char *printable = text_take_printable(FORMATTED(format));
 
 	printf("%-4s  %-11s  %s\n", names[finding], subject, printable);
 	fflush(stdout); /* the next check may take a while */

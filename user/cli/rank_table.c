@@ -14,7 +14,7 @@
 /* Ends a line with text that may hold anything. */
 PRINTF(2, 3) static void append_line(struct buffer *out, const char *format, ...)
 {
-	AUTO(free_memory) char *printable = PRINTABLE_MESSAGE(format);
+	AUTO(free_memory) char *printable = text_take_printable(FORMATTED(format));
 
 	buffer_printf(out, "%s\n", printable);
 }

@@ -77,7 +77,7 @@ static void draw_cell(struct top_canvas *canvas, enum top_style style, const cha
 PRINTF(3, 4)
 static void draw(struct top_canvas *canvas, enum top_style style, const char *format, ...)
 {
-	AUTO(free_memory) char *text = PRINTABLE_MESSAGE(format);
+	AUTO(free_memory) char *text = text_take_printable(FORMATTED(format));
 
 	draw_cell(canvas, style, text, cell_width(text), CELL_LEFT);
 }

@@ -36,7 +36,9 @@ static int fetch_list(struct kube_client *client, enum cluster_list list, struct
 		      struct error *error)
 {
 	const struct cluster_source *source = &cluster_sources[list];
-	AUTO(free_memory) char *path = NULL;
+	AUTO(free_memory)
+	char *path = xasprintf("%s/%s%s", source->group_path, source->resource,
+			       list == LIST_PODS ? UNFINISHED : "");
 	/* No on_skipped: an answer that left out a pod would look right and be wrong. */
 	const struct kube_list_handler handler = {
 		.on_item = take_item,
@@ -44,11 +46,8 @@ static int fetch_list(struct kube_client *client, enum cluster_list list, struct
 		.context = &(struct cluster_listing){ cluster, list },
 		.fields = cluster_fields,
 	};
-	int r;
+	int r = kube_list(client, path, &handler, error);
 
-	path = xasprintf("%s/%s%s", source->group_path, source->resource,
-			 list == LIST_PODS ? UNFINISHED : "");
-	r = kube_list(client, path, &handler, error);
 	if (r < 0 && list <= LIST_PODS)
 		return error_set(error, r, "cannot list the %s: %s", source->resource, error->text);
 	/* A forbidden list is reported as not read. A server too old for the kind has none: 404. */

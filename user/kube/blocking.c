@@ -168,8 +168,9 @@ int kube_list(struct kube_client *client, const char *path, const struct kube_li
 	for (;;) {
 		int r = fetch_page(client, path, &pager, error);
 
-		if (r == -ESTALE && handler->on_restart && restarts++ < LIST_RESTARTS) {
-			handler->on_restart(handler->context);
+		if (r == -ESTALE && restarts++ < LIST_RESTARTS) {
+			if (handler->on_restart)
+				handler->on_restart(handler->context);
 			pager_reset(&pager);
 		} else if (r < 0 || !pager.next) {
 			return r;

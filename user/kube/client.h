@@ -102,7 +102,7 @@ int kube_get_until(struct kube_client *client, const char *path, uint64_t limit_
 struct kube_list_handler {
 	/* Each object in turn, without `kind`. -errno, with `error` set, ends the list. */
 	int (*on_item)(void *context, json_t *item, struct error *error);
-	/* The list begins again (expired, or cut short): forget its items. NULL: fail instead. */
+	/* The list begins again (expired, or cut short): forget its items. May be NULL. */
 	void (*on_restart)(void *context);
 	/* For an item that is too large, with its leading members. NULL: fail instead. */
 	int (*on_skipped)(void *context, json_t *head, const char *why);

@@ -10,7 +10,7 @@
 void reader_fail(struct reader *reader, const json_t *parent, const char *key, const char *format,
 		 ...)
 {
-	AUTO(free_memory) char *printable = PRINTABLE_MESSAGE(format);
+	AUTO(free_memory) char *printable = text_take_printable(FORMATTED(format));
 
 	if (reader->status < 0)
 		return;
@@ -26,7 +26,7 @@ void reader_warn(struct reader *reader, const json_t *parent, const char *key, c
 		 ...)
 {
 	struct strings *warnings = reader->warnings;
-	AUTO(free_memory) char *printable = PRINTABLE_MESSAGE(format);
+	AUTO(free_memory) char *printable = text_take_printable(FORMATTED(format));
 	struct error line;
 
 	if (!warnings || warnings->count == READER_MAX_WARNINGS)

@@ -6,8 +6,7 @@
 #include "policy/summary.h"
 #include "serve/metrics.h"
 
-/* Defines the writer of a metric with no labels of its own, whose value is a member of the subject.
- */
+/* Defines the writer of a metric with no labels of its own: its value is a subject's member. */
 #define MEMBER_WRITER(name, member)                                                                \
 	static void name(struct metric_family *family, const struct metric_subject *subject)       \
 	{                                                                                          \

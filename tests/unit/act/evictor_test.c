@@ -50,13 +50,7 @@ void kube_cancel(struct kube_call *call)
 
 char *kube_path(const char *format, ...)
 {
-	struct buffer path = { 0 };
-	va_list args;
-
-	va_start(args, format);
-	buffer_vprintf(&path, format, args);
-	va_end(args);
-	return buffer_take(&path);
+	return FORMATTED(format);
 }
 
 bool view_pods_fresh(const struct kube_view *view, uint64_t now_ms)

@@ -2,22 +2,18 @@
 
 #include "check.h"
 
-#include "base/buffer.h"
+#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "policy/resource_math.h"
 
 json_t *object_from_yaml(const char *format, ...)
 {
-	AUTO(buffer_free) struct buffer text = { 0 };
+	AUTO(free_memory) char *text = FORMATTED(format);
 	AUTO(yaml_file_free) struct yaml_file *file = NULL;
 	struct error error;
-	va_list args;
 
-	va_start(args, format);
-	buffer_vprintf(&text, format, args);
-	va_end(args);
-	if (yaml_file_parse("f", text.data, text.length, YAML_KUBECTL, &file, &error) < 0)
-		fail_msg("%s in %s", error.text, text.data);
+	if (yaml_file_parse("f", text, strlen(text), YAML_KUBECTL, &file, &error) < 0)
+		fail_msg("%s in %s", error.text, text);
 	return json_incref(json_array_get(yaml_file_documents(file), 0));
 }
 
