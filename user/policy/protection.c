@@ -101,7 +101,7 @@ int inode_limit_parse(const char *text, uint64_t *out, struct error *error)
 uint64_t pod_inode_limit(const struct eviction_config *config, const struct pod *pod)
 {
 	struct error ignored;
-	uint64_t own;
+	uint64_t own = 0;
 
 	if (!pod->inode_limit || inode_limit_parse(pod->inode_limit, &own, &ignored))
 		return config->pod_inode_limit;
