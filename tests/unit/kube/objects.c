@@ -3,6 +3,7 @@
 #include "check.h"
 
 #include "base/alloc.h"
+#include "base/buffer.h"
 #include "base/cleanup.h"
 #include "policy/resource_math.h"
 
