@@ -30,13 +30,6 @@ at_the_threshold() {
 	not logged 'froze pod'
 }
 
-@test "slow replicas are tipped over by a job of 5.5%: a replica goes, and the job ends its work" {
-	play tipped
-	replicas_alone_go 3
-	gate_wait job-done
-	pod_untouched neighbour
-}
-
 @test "a pod that leaks across a crash of the agent goes at the threshold" {
 	play restart_pod
 	culprit_alone_goes_in_time hard 20

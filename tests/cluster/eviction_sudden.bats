@@ -46,6 +46,13 @@ crash_while_frozen() {
 	replicas_alone_go 3
 }
 
+@test "slow replicas are tipped over by a job of 5.5%: a replica goes, and the job ends its work" {
+	play tipped
+	replicas_alone_go 3
+	gate_wait job-done
+	pod_untouched neighbour
+}
+
 @test "a build at full speed that ends at 16% free stays" {
 	play build
 	wait_for build_is_over

@@ -16,7 +16,8 @@ declare -gA USED_NODE=(
 	[restart_host]='550 370'
 )
 
-# On so few inodes, a leak of 3 files a second gains 3% in under a minute.
+# On so few inodes, a leak of 3 files a second gains 3% in under a minute. It is too few for
+# replicas: each replacement takes 1.3% just to start, and three of them cross the kubelet's threshold.
 SMALL_INODES=4096
 
 PULLED_IMAGE=localhost/pulled:1
@@ -180,8 +181,7 @@ scenario_trickle() {
 	trickler 150 3
 }
 
-# By the threshold each has gained 0.7%, which alone would be no cause. On SMALL_INODES every
-# replacement would take 1.3% just to start.
+# By the threshold each has gained 0.7%, which alone would be no cause.
 scenario_replicas() {
 	trickler 40 "$(($(inodes_total) / 1400))" | controlled_by Deployment 6
 }
@@ -192,7 +192,7 @@ scenario_replicas_fast() {
 }
 
 scenario_tipped() {
-	trickler 50 3 | controlled_by Deployment 3
+	trickler 50 "$(($(inodes_total) / 1400))" | controlled_by Deployment 3
 	pod neighbour -- workload leak /scratch --gate /gates/job --count "$(permille 55)" \
 		--rate "$(permille 20)" --done /gates/job-done
 	gate_open neighbour
@@ -262,7 +262,7 @@ scenario_nodefs() {
 scenario_cluster_up() {
 	local name options=(--inodes "$2")
 	case $1 in
-	trickle | tipped | restart_pod) options=(--inodes "$SMALL_INODES") ;;
+	trickle | restart_pod) options=(--inodes "$SMALL_INODES") ;;
 	zero) options+=(--kubelet-config '{"evictionHard": {"memory.available": "100Mi"}}') ;;
 	imagefs | nodefs) options+=(--imagefs ext4 --imagefs-inodes "$2") ;;
 	esac
