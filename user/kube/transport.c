@@ -205,12 +205,25 @@ static int current_token(const struct transport *transport, char **out, struct e
 	return 0;
 }
 
+static void set_extra(json_t *extra, CURL *easy, struct curl_slist **headers)
+{
+	json_t *values, *value;
+	const char *key;
+	size_t i;
+
+	json_object_foreach(extra, key, values) {
+		char *escaped = curl_easy_escape(easy, key, 0);
+		AUTO(free_memory) char *name = xasprintf("Impersonate-Extra-%s", escaped ?: "");
+
+		curl_free(escaped);
+		json_array_foreach(values, i, value)
+			header_add(headers, name, json_string_value(value));
+	}
+}
+
 static void set_identity(const struct credentials *c, const char *token, CURL *easy,
 			 struct curl_slist **headers)
 {
-	const char *key;
-	json_t *values;
-
 	if (token) {
 		AUTO(free_memory) char *value = xasprintf("Bearer %s", token);
 
@@ -223,14 +236,7 @@ static void set_identity(const struct credentials *c, const char *token, CURL *e
 		header_add(headers, "Impersonate-User", c->as_user);
 	if (c->as_uid)
 		header_add(headers, "Impersonate-Uid", c->as_uid);
-	json_object_foreach(c->as_extra, key, values) {
-		char *escaped = curl_easy_escape(easy, key, 0);
-		AUTO(free_memory) char *name = xasprintf("Impersonate-Extra-%s", escaped ?: "");
-
-		curl_free(escaped);
-		for (size_t i = 0; i < json_array_size(values); i++)
-			header_add(headers, name, json_string_value(json_array_get(values, i)));
-	}
+	set_extra(c->as_extra, easy, headers);
 	for (char **group = c->as_groups; group && *group; group++)
 		header_add(headers, "Impersonate-Group", *group);
 }

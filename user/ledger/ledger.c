@@ -60,12 +60,9 @@ struct ledger {
 	struct snapshot snapshot;
 };
 
-static int open_host_and_kernel(struct ledger *ledger, struct error *error)
+static int open_host(struct ledger *ledger, struct error *error)
 {
 	const struct ledger_config *config = &ledger->config;
-	AUTO(free_memory)
-	char *pin_dir = config->pin_dir ? path_on_host(config->host_root, config->pin_dir) : NULL;
-	int r;
 
 	ledger->host_fd = open(config->host_root, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (ledger->host_fd < 0)
@@ -73,11 +70,21 @@ static int open_host_and_kernel(struct ledger *ledger, struct error *error)
 				 "cannot open --host-root %s: %m; mount the host's root there",
 				 config->host_root);
 	ledger->cgroups_fd = cgroups_open(config->host_root, config->cgroup_root, error);
-	if (ledger->cgroups_fd < 0)
-		return ledger->cgroups_fd;
-	r = pin_dir ? pins_open(&ledger->pins, pin_dir, true, error) : 0;
-	r = r ?: maps_open(&ledger->maps, &ledger->pins, config->max_inodes, error);
-	return r ?: hooks_open(&ledger->hooks, &ledger->maps, &ledger->pins, error);
+	return MIN(ledger->cgroups_fd, 0);
+}
+
+static int open_kernel(struct ledger *ledger, struct error *error)
+{
+	const struct ledger_config *config = &ledger->config;
+	AUTO(free_memory)
+	char *pin_dir = config->pin_dir ? path_on_host(config->host_root, config->pin_dir) : NULL;
+	int r = pin_dir ? pins_open(&ledger->pins, pin_dir, true, error) : 0;
+
+	if (r == 0)
+		r = maps_open(&ledger->maps, &ledger->pins, config->max_inodes, error);
+	if (r < 0)
+		return r;
+	return hooks_open(&ledger->hooks, &ledger->maps, &ledger->pins, error);
 }
 
 static void trim_caches(void *memory)
@@ -206,7 +213,9 @@ int ledger_open(const struct ledger_config *config, struct ledger **out, struct 
 	*ledger = (struct ledger){
 		.config = *config, .host_fd = -1, .cgroups_fd = -1, .memory.fd = -1
 	};
-	r = r ?: open_host_and_kernel(ledger, error) ?: open_parts(ledger, error);
+	r = r ?: open_host(ledger, error);
+	r = r ?: open_kernel(ledger, error);
+	r = r ?: open_parts(ledger, error);
 	if (r < 0) {
 		ledger_close(ledger);
 		return r;

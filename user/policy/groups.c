@@ -6,11 +6,16 @@
 #include "base/alloc.h"
 #include "growth/series.h"
 
+static int group_order(const struct member *a, const struct member *b)
+{
+	return ORDER(a->track->workload, b->track->workload) ?: ORDER(a->part, b->part);
+}
+
 static int member_order(const void *left, const void *right)
 {
 	const struct member *a = left, *b = right;
 
-	return ORDER(a->track->workload, b->track->workload) ?: ORDER(a->part, b->part) ?: ORDER(b->held, a->held) ?:
+	return group_order(a, b) ?: ORDER(b->held, a->held) ?:
 	       ORDER((uintptr_t)a->row, (uintptr_t)b->row);
 }
 
@@ -50,8 +55,7 @@ void groups_list(const struct policy_context *context, struct fs_verdict *verdic
 	     member++) {
 		uint64_t workload = member->track->workload;
 
-		if (!group || !workload || workload != group->members->track->workload ||
-		    member->part != group->members->part) {
+		if (!group || !workload || group_order(group->members, member)) {
 			group = &verdict->groups[verdict->group_count++];
 			group->members = member;
 			if (workload && member->part == PART_OWN)
