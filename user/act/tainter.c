@@ -10,7 +10,6 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "kube/taints.h"
 
 #define CAPPED_REMIND_MS 1800000
@@ -37,7 +36,7 @@ PRINTF(4, 5)
 static void emit(struct tainter *tainter, enum event_type type, const char *reason,
 		 const char *format, ...)
 {
-	AUTO(free_memory) char *message = text_take_printable(FORMATTED(format));
+	AUTO(free_memory) char *message = FORMATTED(format);
 	const struct event_object node = { "v1", "Node", NULL, tainter->config.node_name,
 					   tainter->writer.uid };
 
