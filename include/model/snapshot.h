@@ -14,7 +14,22 @@ enum fs_role {
 	FS_ROLES,
 };
 
-/* Where a holder's inodes are. Evicting a pod gives back all but LOCATION_ELSEWHERE. */
+enum fs_resource {
+	FS_INODES,
+	FS_BYTES,
+	FS_RESOURCES,
+};
+
+/* A gauge is one resource on one filesystem. The record stores these numbers. */
+enum gauge_id {
+	NODE_INODES,
+	IMAGE_INODES,
+	NODE_BYTES,
+	IMAGE_BYTES,
+	GAUGES,
+};
+
+/* Where a holder's files are. Evicting a pod gives back all but LOCATION_ELSEWHERE. */
 enum location {
 	LOCATION_LAYER,
 	LOCATION_EMPTYDIR,
@@ -53,37 +68,60 @@ struct trend {
 	int64_t rate;	/* in the last second */
 };
 
-struct filesystem {
-	bool present;	  /* false for FS_IMAGE while the layers are on nodefs */
+/* Amounts are in the gauge's own unit, here and wherever one is meant. */
+struct gauge {
+	bool present;	  /* false for imagefs while the layers are on nodefs */
 	bool counted;	  /* if not, only statfs figures are valid */
 	bool blocks_full; /* XFS whose inode total has shrunk for want of free blocks */
 	bool counts_anew; /* they do not follow on from the last snapshot's, or the last agent's */
+	bool exact;	  /* bytes: the exact hooks are attached */
 	const char *problem; /* why a type that can be counted is not, for now; else NULL */
 	const char *type;    /* "ext4" */
 	const char *path;    /* a host path on it */
-	uint64_t inodes;
-	uint64_t inodes_free;
+	uint64_t total;
+	uint64_t free;	       /* as the kubelet sees it */
+	uint64_t reserved;     /* not in use, and yet not `free`: blocks kept for root */
 	uint64_t unattributed; /* in use, and in no holder's count */
 	struct growth used_growth;
 	struct growth unattributed_growth;
 	uint64_t error_bound; /* how far any holder's count may be too high, for now */
+	uint64_t lag;	      /* how far any may be behind, either way, until a writeback */
+
+	/* The part of what the images hold that no container has mounted. */
+	uint64_t images_unused;
+	uint64_t images_unused_most; /* more, while some of them have yet to be taken in */
 };
 
-/* What one holder has on one filesystem. */
+/* What one holder has on one gauge. */
 struct holding {
-	uint64_t inodes[LOCATIONS];
-	uint64_t created;
-	uint64_t hidden[PARTS]; /* how many more it may have, for which a full map had no room */
+	uint64_t amount[LOCATIONS];
+	uint64_t metadata[PARTS]; /* bytes on XFS: those of the inodes, which `du` leaves out */
+	uint64_t created;	  /* inodes only */
+	uint64_t hidden[PARTS];	  /* how much more it may have, for which a full map had no room */
 	struct growth growth[PARTS];
 	uint64_t undated_ms; /* from the record: it wants the birth times from before then; or 0 */
 	const char *largest_dir; /* host path of a pod's fullest directory, or NULL */
-	uint64_t largest_dir_inodes;
+	uint64_t largest_dir_amount;
 	enum location largest_dir_location;
+	const char
+		*growing_file; /* bytes: host path of one that grew lately `elsewhere`, or NULL */
 };
 
+/* Only a pod holds anything but LOCATION_ELSEWHERE. */
 enum holder_kind {
 	HOLDER_POD,
-	HOLDER_CGROUP, /* outside pods; holds only LOCATION_ELSEWHERE */
+	HOLDER_CGROUP, /* outside pods */
+	HOLDER_IMAGES, /* all of them as one, whose id is IMAGES_ID */
+};
+
+#define IMAGES_ID "images"
+
+/* What the runtime can do about unused images. */
+enum reclaim_state {
+	RECLAIM_OFF,	   /* it is not to be asked */
+	RECLAIM_READY,	   /* it is removing one, or would if it were asked */
+	RECLAIM_UNABLE,	   /* for now: it is down, slow or refusing, or the images are too young */
+	RECLAIM_EXHAUSTED, /* every image that is left is pinned or in use */
 };
 
 /*
@@ -100,7 +138,7 @@ struct holder {
 	bool asked;   /* a request to evict it is waiting for its reply */
 	bool walking; /* a first walk is under way, so its counts are still too low */
 	uint64_t cpu_ns;
-	struct holding fs[FS_ROLES];
+	struct holding holdings[GAUGES];
 };
 
 /* A holder's last cgroup was removed, so what it has elsewhere is another's now. By `key`. */
@@ -118,7 +156,7 @@ struct births {
 
 struct snapshot {
 	uint64_t now_ms;
-	struct filesystem fs[FS_ROLES];
+	struct gauge gauges[GAUGES];
 	struct holder *holders; /* in no particular order */
 	size_t holder_count;
 
@@ -138,14 +176,40 @@ struct snapshot {
 	bool clustered;	  /* false when standalone */
 	bool pods_synced; /* the pod list has been read whole at least once */
 	bool asking;	  /* some request for an eviction is waiting for its reply */
+	enum reclaim_state reclaim;
 };
+
+static inline enum gauge_id gauge_of(enum fs_resource resource, enum fs_role role)
+{
+	return resource * FS_ROLES + role;
+}
+
+static inline enum fs_resource gauge_resource(enum gauge_id id)
+{
+	return id / FS_ROLES;
+}
+
+static inline enum fs_role gauge_role(enum gauge_id id)
+{
+	return id % FS_ROLES;
+}
+
+static inline uint64_t gauge_used(const struct gauge *gauge)
+{
+	return gauge->total - gauge->free - gauge->reserved;
+}
+
+static inline uint64_t holding_elsewhere(const struct holding *holding)
+{
+	return holding->amount[LOCATION_ELSEWHERE] + holding->metadata[PART_ELSEWHERE];
+}
 
 static inline uint64_t holding_reclaimable(const struct holding *holding)
 {
-	uint64_t sum = 0;
+	uint64_t sum = holding->metadata[PART_OWN];
 
 	for (int location = 0; location < LOCATION_ELSEWHERE; location++)
-		sum += holding->inodes[location];
+		sum += holding->amount[location];
 	return sum;
 }
 
@@ -153,7 +217,7 @@ static inline bool snapshot_is_undated(const struct snapshot *snapshot)
 {
 	for (size_t i = 0; i < snapshot->holder_count; i++)
 		for (enum fs_role role = 0; role < FS_ROLES; role++)
-			if (snapshot->holders[i].fs[role].undated_ms)
+			if (snapshot->holders[i].holdings[role].undated_ms)
 				return true;
 	return false;
 }
@@ -161,6 +225,11 @@ static inline bool snapshot_is_undated(const struct snapshot *snapshot)
 static inline const char *fs_role_name(enum fs_role role)
 {
 	return role == FS_NODE ? "nodefs" : "imagefs";
+}
+
+static inline const char *fs_resource_name(enum fs_resource resource)
+{
+	return resource == FS_INODES ? "inodes" : "bytes";
 }
 
 static inline const char *location_name(enum location location)

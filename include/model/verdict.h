@@ -51,6 +51,7 @@ enum held_reason {
 	HELD_BLOCKS_FULL, /* XFS is short of blocks, not of inodes */
 	HELD_NOT_COUNTED, /* a type of filesystem that we cannot count, or its programs failed */
 	HELD_MAP_FULL,	  /* what the map had no room for may make another holder the cause */
+	HELD_IMAGES,	  /* unused images go first */
 	HELD_REASONS,
 };
 
@@ -86,6 +87,7 @@ enum obstacle {
 	OBSTACLE_STUCK,
 	OBSTACLE_UNLISTED,
 	OBSTACLE_HOST,
+	OBSTACLE_IMAGES,
 	OBSTACLE_ELSEWHERE,
 	OBSTACLES,
 };
@@ -149,15 +151,15 @@ struct cause {
 	const struct holder_row *row; /* NULL: inodes that no holder is known to own */
 	const struct group *group;    /* NULL if it is not named for a climb */
 	bool elsewhere;		      /* the inodes are outside any pod's own directories */
-	uint64_t inodes;
+	uint64_t amount;
 	const struct growth *growth;
 };
 
 #define NEVER_MS UINT64_MAX
 
-struct fs_verdict {
-	enum fs_role role;
-	const struct filesystem *fs; /* if it is not `present`, all that follows is empty */
+struct gauge_verdict {
+	enum gauge_id id;
+	const struct gauge *gauge; /* if it is not `present`, all that follows is empty */
 	uint64_t now_ms;
 
 	/* The pressure. Thresholds are amounts that must stay free, and 0 if off. */
@@ -199,12 +201,15 @@ struct fs_verdict {
 	enum held_reason held;
 	const struct holder_row *victim;
 	int64_t victim_grace_s;
-	bool freeze; /* the victim is to be stopped until it is killed */
+	bool freeze;	  /* the victim is to be stopped until it is killed */
+	uint64_t reclaim; /* how much the runtime is to free by removing unused images, or 0 */
+	bool wants_exact; /* bytes: a threshold or a limit is so near that no count may lag */
 };
 
 struct verdict {
-	struct fs_verdict fs[FS_ROLES];
-	const struct fs_verdict *urgent; /* the one whose victim goes first; NULL if none has one */
+	struct gauge_verdict gauges[GAUGES];
+	const struct gauge_verdict
+		*urgent;       /* the one whose victim goes first; NULL if none has one */
 	bool wants_taint;      /* a threshold is met, or was within the transition period */
 	unsigned next_look_ms; /* how long it is safe not to look; a second at most */
 };

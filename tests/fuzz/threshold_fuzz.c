@@ -19,7 +19,7 @@ static void check_amounts(option_parser *parse, const char *text)
 		struct amount amount = amounts.of[role];
 
 		assert(amount.share >= 0 && amount.share <= 1 && amount.count <= INT64_MAX);
-		assert(amount.count || amount_inodes(amount, UINT32_MAX) <= UINT32_MAX);
+		assert(amount.count || amount_of(amount, UINT32_MAX) <= UINT32_MAX);
 	}
 	assert(amounts.ignored >> FS_ROLES << FS_ROLES == amounts.ignored);
 }

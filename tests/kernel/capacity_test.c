@@ -23,7 +23,7 @@ static void start_small(void)
 
 static int64_t hidden(const struct test_pod *of)
 {
-	return (int64_t)holder(of->uid).fs[FS_NODE].hidden[PART_OWN];
+	return (int64_t)holder(of->uid).holdings[NODE_INODES].hidden[PART_OWN];
 }
 
 static void make_named(const struct test_pod *in, const char *prefix, int count)
@@ -43,11 +43,11 @@ static void a_count_goes_on_past_a_full_map(void **state)
 	assert_int_equal(held(pod.uid, LOCATION_EMPTYDIR), 1 + 4 * SMALL);
 	assert_int_equal(held(pod.uid, LOCATION_ELSEWHERE), 0);
 	assert_int_equal(growth_of(pod.uid, PART_OWN), 4 * SMALL);
-	assert_int_equal(holder(pod.uid).fs[FS_NODE].created, 4 * SMALL);
-	assert_int_equal(
-		growth_trend(&snapshot()->fs[FS_NODE].unattributed_growth, snapshot()->now_ms)
-			.growth,
-		0);
+	assert_int_equal(holder(pod.uid).holdings[NODE_INODES].created, 4 * SMALL);
+	assert_int_equal(growth_trend(&snapshot()->gauges[NODE_INODES].unattributed_growth,
+				      snapshot()->now_ms)
+				 .growth,
+			 0);
 
 	agent_stop();
 	make_named(&pod, "b", 100);
@@ -78,10 +78,10 @@ static void what_old_and_new_programs_both_see_counts_once(void **state)
 	agent_open();
 	used = inodes_used("var");
 	before = held(pod.uid, LOCATION_EMPTYDIR);
-	created = (int64_t)holder(pod.uid).fs[FS_NODE].created;
+	created = (int64_t)holder(pod.uid).holdings[NODE_INODES].created;
 	make_named(&pod, "c", SMALL);
 	assert_int_equal(held(pod.uid, LOCATION_EMPTYDIR), before + SMALL);
-	assert_int_equal(holder(pod.uid).fs[FS_NODE].created, created + SMALL);
+	assert_int_equal(holder(pod.uid).holdings[NODE_INODES].created, created + SMALL);
 	assert_int_equal(held(pod.uid, LOCATION_ELSEWHERE), 0);
 	for (int i = 0; i < SMALL; i++)
 		MUST(unlink(text("%s/c%d", pod.empty_dir, i)));
@@ -89,7 +89,7 @@ static void what_old_and_new_programs_both_see_counts_once(void **state)
 
 	/* The same inode numbers come again, and are no repeats. */
 	make_named(&pod, "d", SMALL);
-	assert_int_equal(holder(pod.uid).fs[FS_NODE].created, created + 2 * SMALL);
+	assert_int_equal(holder(pod.uid).holdings[NODE_INODES].created, created + 2 * SMALL);
 	assert_true(held(pod.uid, LOCATION_EMPTYDIR) <= inodes_under(pod.empty_dir));
 	overlap_end();
 }

@@ -147,7 +147,7 @@ static void a_layer_with_a_filesystem_to_itself_is_not_imagefs(void **state)
 	container_enter(&other, other.root);
 	pod_await(&other);
 	assert_int_not_equal(inodes_used(pod.layer), inodes_used("var"));
-	assert_false(snapshot()->fs[FS_IMAGE].present);
+	assert_false(snapshot()->gauges[IMAGE_INODES].present);
 }
 
 int container_tests(const char *type)

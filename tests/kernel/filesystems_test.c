@@ -17,7 +17,7 @@ static void layers_on_another_device_are_imagefs(void **state)
 	(void)state;
 	disk_mount("xfs", "var/lib/containerd");
 	agent_start();
-	assert_false(snapshot()->fs[FS_IMAGE].present);
+	assert_false(snapshot()->gauges[IMAGE_INODES].present);
 
 	pod_create(&pod);
 	container_start(&pod, &containerd);
@@ -25,12 +25,12 @@ static void layers_on_another_device_are_imagefs(void **state)
 	make_files(pod.root, 25);
 	make_files(pod.empty_dir, 10);
 	for (int start = 0; start < 2; start++) {
-		AWAIT_EQUAL(holder(pod.uid).fs[FS_IMAGE].inodes[LOCATION_LAYER],
+		AWAIT_EQUAL(holder(pod.uid).holdings[IMAGE_INODES].amount[LOCATION_LAYER],
 			    inodes_under(pod.layer));
 		assert_int_equal(held(pod.uid, LOCATION_LAYER), 0);
 		assert_int_equal(held(pod.uid, LOCATION_EMPTYDIR), 1 + 10);
-		assert_string_equal(snapshot()->fs[FS_IMAGE].type, "xfs");
-		assert_string_equal(snapshot()->fs[FS_NODE].type, "ext4");
+		assert_string_equal(snapshot()->gauges[IMAGE_INODES].type, "xfs");
+		assert_string_equal(snapshot()->gauges[NODE_INODES].type, "ext4");
 		if (start > 0)
 			break;
 		/* With no container left to ask, the pinned maps still say where the layers are. */
@@ -45,12 +45,12 @@ static void xfs_short_of_blocks_says_so(void **state)
 	AUTO(close_fd) int fd = MUST(open("var/lib/containerd/big", O_WRONLY | O_CREAT, 0644));
 
 	(void)state;
-	assert_false(snapshot()->fs[FS_IMAGE].blocks_full);
+	assert_false(snapshot()->gauges[IMAGE_INODES].blocks_full);
 	for (off_t size = 0; fallocate(fd, 0, size, 1 << 22) == 0;)
 		size += 1 << 22;
-	assert_true(snapshot()->fs[FS_IMAGE].blocks_full);
+	assert_true(snapshot()->gauges[IMAGE_INODES].blocks_full);
 	MUST(ftruncate(fd, 0));
-	AWAIT(!snapshot()->fs[FS_IMAGE].blocks_full);
+	AWAIT(!snapshot()->gauges[IMAGE_INODES].blocks_full);
 }
 
 /* The link is absolute, so it means something only inside --host-root. */
@@ -67,7 +67,7 @@ static void a_kubelet_directory_behind_a_symlink(void **state)
 	pod_name(&pod);
 	make_files(text("data/kubelet/pods/%s/volumes/kubernetes.io~empty-dir/a", pod.uid), 12);
 	agent_start();
-	assert_string_equal(snapshot()->fs[FS_NODE].type, "xfs");
+	assert_string_equal(snapshot()->gauges[NODE_INODES].type, "xfs");
 	assert_int_equal(held(pod.uid, LOCATION_EMPTYDIR), 1 + 12);
 }
 
@@ -95,8 +95,8 @@ static void make_anew_on_same_device(const char *type)
 
 static void assert_starts_from_nothing(void)
 {
-	AWAIT(snapshot()->fs[FS_NODE].counted);
-	assert_int_equal(snapshot()->fs[FS_NODE].unattributed, inodes_used("data"));
+	AWAIT(snapshot()->gauges[NODE_INODES].counted);
+	assert_int_equal(snapshot()->gauges[NODE_INODES].unattributed, inodes_used("data"));
 	assert_int_equal(held("/writer", LOCATION_ELSEWHERE), 0);
 	assert_int_equal(map_entries("nt_inodes"), 0);
 	assert_int_equal(map_entries("nt_dirs"), 0);
@@ -104,7 +104,7 @@ static void assert_starts_from_nothing(void)
 	make_files("data/new", 70);
 	cgroup_enter("/");
 	AWAIT_EQUAL(held("/writer", LOCATION_ELSEWHERE), 1 + 70);
-	assert_int_equal(holder("/writer").fs[FS_NODE].created, 1 + 70);
+	assert_int_equal(holder("/writer").holdings[NODE_INODES].created, 1 + 70);
 }
 
 static void a_reused_device_number_starts_from_nothing(void **state)
@@ -135,13 +135,13 @@ static void a_failed_attach_gives_its_reason_and_is_tried_again(void **state)
 	agent_await_rest();
 	MUST(getrlimit(RLIMIT_NOFILE, &usual));
 	MUST(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ descriptor_limit(4), usual.rlim_max }));
-	AWAIT(streq(snapshot()->fs[FS_NODE].type, "xfs"));
+	AWAIT(streq(snapshot()->gauges[NODE_INODES].type, "xfs"));
 	MUST(setrlimit(RLIMIT_NOFILE, &usual));
-	assert_false(snapshot()->fs[FS_NODE].counted);
-	assert_non_null(strstr(snapshot()->fs[FS_NODE].problem, "Too many open files"));
+	assert_false(snapshot()->gauges[NODE_INODES].counted);
+	assert_non_null(strstr(snapshot()->gauges[NODE_INODES].problem, "Too many open files"));
 
 	assert_starts_from_nothing();
-	assert_null(snapshot()->fs[FS_NODE].problem);
+	assert_null(snapshot()->gauges[NODE_INODES].problem);
 }
 
 static void another_filesystem_is_not_counted_but_cpu_is(void **state)
@@ -157,9 +157,9 @@ static void another_filesystem_is_not_counted_but_cpu_is(void **state)
 	cgroup_enter(pod.container);
 	make_files(text("memory/kubelet/pods/%s", pod.uid), 100);
 	AWAIT(holder(pod.uid).cpu_ns > 0);
-	assert_true(snapshot()->fs[FS_NODE].present);
-	assert_false(snapshot()->fs[FS_NODE].counted);
-	assert_string_equal(snapshot()->fs[FS_NODE].type, "tmpfs");
+	assert_true(snapshot()->gauges[NODE_INODES].present);
+	assert_false(snapshot()->gauges[NODE_INODES].counted);
+	assert_string_equal(snapshot()->gauges[NODE_INODES].type, "tmpfs");
 	assert_int_equal(reclaimable(pod.uid), 0);
 	assert_int_equal(pins_named("nt_link_ext4_*"), 0);
 }
@@ -181,7 +181,7 @@ static void layers_on_an_uncounted_nodefs_do_not_hold_up_the_search(void **state
 	for (int look = 0; look < 20 && !snapshot()->searched; look++)
 		agent_run_for(SIZED(100, 1000));
 	assert_true(snapshot()->searched);
-	assert_false(snapshot()->fs[FS_IMAGE].present);
+	assert_false(snapshot()->gauges[IMAGE_INODES].present);
 }
 
 int filesystem_tests(const char *type)

@@ -22,7 +22,7 @@ static void a_removed_cgroup_leaves_its_inodes_to_the_nearest_living_ancestor(vo
 	assert_null(holder("/slice/job/step").id);
 	AWAIT(!cgroup_has_entry(id));
 	assert_int_equal(held("/slice", LOCATION_ELSEWHERE), 31);
-	assert_int_equal(holder("/slice").fs[FS_NODE].created, 0);
+	assert_int_equal(holder("/slice").holdings[NODE_INODES].created, 0);
 	assert_int_equal(growth_of("/slice", PART_ELSEWHERE), 31);
 	remove_tree("var/job");
 	AWAIT_EQUAL(held("/slice", LOCATION_ELSEWHERE), 0);

@@ -69,7 +69,7 @@ static void preemption_load(const char *name, bool until_missed)
 
 static void await_repair(void)
 {
-	AWAIT(!snapshot()->degraded && !snapshot()->fs[FS_NODE].error_bound);
+	AWAIT(!snapshot()->degraded && !snapshot()->gauges[NODE_INODES].error_bound);
 	AWAIT_EQUAL(held(pod.uid, LOCATION_EMPTYDIR), inodes_under(pod.empty_dir));
 }
 
@@ -135,7 +135,7 @@ static void missed_creates_and_frees_are_repaired(void **state)
 	assert_true(snapshot()->degraded);
 	assert_true(held(pod.uid, LOCATION_EMPTYDIR) > inodes_under(pod.empty_dir) + 1);
 	assert_true(held(pod.uid, LOCATION_EMPTYDIR) -
-			    (int64_t)snapshot()->fs[FS_NODE].error_bound <=
+			    (int64_t)snapshot()->gauges[NODE_INODES].error_bound <=
 		    inodes_under(pod.empty_dir) + 1);
 	/* The next agent has to finish what this one began. */
 	AWAIT(dirs_in_state(NT_DIR_SUPERSEDED));

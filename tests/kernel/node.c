@@ -141,21 +141,21 @@ struct holder holder(const char *id)
 
 int64_t held(const char *id, enum location location)
 {
-	return (int64_t)holder(id).fs[FS_NODE].inodes[location];
+	return (int64_t)holder(id).holdings[NODE_INODES].amount[location];
 }
 
 int64_t growth_of(const char *id, enum part part)
 {
 	struct holder found = holder(id);
 
-	return growth_trend(&found.fs[FS_NODE].growth[part], clock_now_ms()).growth;
+	return growth_trend(&found.holdings[NODE_INODES].growth[part], clock_now_ms()).growth;
 }
 
 int64_t reclaimable(const char *id)
 {
 	struct holder found = holder(id);
 
-	return (int64_t)holding_reclaimable(&found.fs[FS_NODE]);
+	return (int64_t)holding_reclaimable(&found.holdings[NODE_INODES]);
 }
 
 int64_t lost_events(void)

@@ -276,7 +276,7 @@ static void open_files_without_a_name_count_until_closed(void **state)
 			close(fds[i]);
 		AWAIT_EQUAL(held(pod.uid, LOCATION_EMPTYDIR), 1);
 	}
-	assert_int_equal(holder(pod.uid).fs[FS_NODE].created, 2000);
+	assert_int_equal(holder(pod.uid).holdings[NODE_INODES].created, 2000);
 }
 
 static void a_host_path_is_never_reclaimable(void **state)
@@ -304,7 +304,7 @@ static void a_host_path_is_never_reclaimable(void **state)
 	AWAIT_EQUAL(held(a.uid, LOCATION_ELSEWHERE), outside);
 	assert_int_equal(reclaimable(a.uid), before);
 	assert_int_equal(held(b.uid, LOCATION_EMPTYDIR), 1 + inside);
-	assert_string_equal(holder(b.uid).fs[FS_NODE].largest_dir + 1, b.empty_dir);
+	assert_string_equal(holder(b.uid).holdings[NODE_INODES].largest_dir + 1, b.empty_dir);
 	assert_int_equal(growth_of(a.uid, PART_ELSEWHERE), outside);
 }
 
@@ -335,9 +335,9 @@ static int64_t inodes_explained(void)
 	uint64_t sum = 0;
 
 	for (size_t i = 0; i < now->holder_count; i++) {
-		const struct holding *holding = &now->holders[i].fs[FS_NODE];
+		const struct holding *holding = &now->holders[i].holdings[NODE_INODES];
 
-		sum += holding_reclaimable(holding) + holding->inodes[LOCATION_ELSEWHERE];
+		sum += holding_reclaimable(holding) + holding->amount[LOCATION_ELSEWHERE];
 	}
 	return (int64_t)sum;
 }
@@ -349,7 +349,7 @@ static void only_what_was_there_before_is_unattributed(void **state)
 	(void)state;
 	make_files("var/last", 10);
 	AWAIT_EQUAL(inodes_explained(), inodes_used("var") - used_at_start);
-	assert_int_equal(snapshot()->fs[FS_NODE].unattributed, used_at_start);
+	assert_int_equal(snapshot()->gauges[NODE_INODES].unattributed, used_at_start);
 }
 
 int operation_tests(const char *type)

@@ -104,8 +104,8 @@ void container_stop(struct test_pod *pod)
 static bool is_taken_in(const struct test_pod *pod)
 {
 	struct holder found = holder(pod->uid);
-	uint64_t layers = found.fs[FS_NODE].inodes[LOCATION_LAYER] +
-			  found.fs[FS_IMAGE].inodes[LOCATION_LAYER];
+	uint64_t layers = found.holdings[NODE_INODES].amount[LOCATION_LAYER] +
+			  found.holdings[IMAGE_INODES].amount[LOCATION_LAYER];
 
 	return (layers || !pod->process) && !found.walking;
 }

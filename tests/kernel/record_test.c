@@ -15,7 +15,7 @@ static uint64_t between_ms; /* the two lots */
 
 static struct nt_track own_track(void)
 {
-	return *holder(pod.uid).fs[FS_NODE].growth[PART_OWN].track;
+	return *holder(pod.uid).holdings[NODE_INODES].growth[PART_OWN].track;
 }
 
 static bool is_dated(void)
@@ -66,7 +66,7 @@ static void what_is_gained_while_no_agent_runs_is_a_guess(void **state)
 	make_files("var/host", 300);
 	cgroup_enter("/");
 	agent_open();
-	track = holder("/host").fs[FS_NODE].growth[PART_ELSEWHERE].track;
+	track = holder("/host").holdings[NODE_INODES].growth[PART_ELSEWHERE].track;
 	assert_int_equal(track->series.gained, 301);
 	assert_int_equal(track->guess.gain, 301);
 }

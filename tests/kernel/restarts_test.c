@@ -59,7 +59,7 @@ static void nothing_is_lost_or_counted_twice(void **state)
 	/* No walk could have put these right. */
 	kept = inodes_under("var/outside") - 1;
 	AWAIT_EQUAL(held("/host", LOCATION_ELSEWHERE), kept);
-	assert_int_equal(holder("/host").fs[FS_NODE].created, kept * (BATCH + 1));
+	assert_int_equal(holder("/host").holdings[NODE_INODES].created, kept * (BATCH + 1));
 	assert_in_range(holder("/host").cpu_ns, cgroup_cpu_stat_ns("/host") / 1000 * 995,
 			cgroup_cpu_stat_ns("/host") / 1000 * 1005);
 }
@@ -79,7 +79,7 @@ static void old_and_new_programs_may_overlap(void **state)
 	AWAIT(cgroup_cpu_stat_ns("/overlap") > 300000000);
 	task_stop(task);
 	AWAIT_EQUAL(held("/overlap", LOCATION_ELSEWHERE), inodes_under("var/overlap") - 1);
-	assert_int_equal(holder("/overlap").fs[FS_NODE].created,
+	assert_int_equal(holder("/overlap").holdings[NODE_INODES].created,
 			 (inodes_under("var/overlap") - 1) * (BATCH + 1));
 	assert_in_range(holder("/overlap").cpu_ns, cgroup_cpu_stat_ns("/overlap") / 100 * 99,
 			cgroup_cpu_stat_ns("/overlap") / 100 * 101);

@@ -48,7 +48,8 @@ static void assert_counts_go_on(const char *name)
 	agent_run_for(1200);
 	make_files(text("%s/%s", pod.empty_dir, name), 50);
 	assert_int_equal(held(pod.uid, LOCATION_EMPTYDIR), before + 1 + 50);
-	assert_int_equal(snapshot()->fs[FS_NODE].inodes - snapshot()->fs[FS_NODE].inodes_free,
+	assert_int_equal(snapshot()->gauges[NODE_INODES].total -
+				 snapshot()->gauges[NODE_INODES].free,
 			 inodes_used("var"));
 }
 
@@ -86,7 +87,7 @@ static void a_new_mount_is_counted_while_the_walker_is_stalled(void **state)
 	control_map()->lost.recursion++;
 	assert_counts_go_on("d");
 	disk_mount("ext4", "var/lib/kubelet");
-	AWAIT_EQUAL(snapshot()->fs[FS_NODE].unattributed, inodes_used("var/lib/kubelet"));
+	AWAIT_EQUAL(snapshot()->gauges[NODE_INODES].unattributed, inodes_used("var/lib/kubelet"));
 	cgroup_enter("/writer");
 	make_files("var/lib/kubelet/new", 70);
 	cgroup_enter("/");

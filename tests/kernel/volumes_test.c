@@ -332,10 +332,10 @@ static void a_borrower_may_come_while_no_agent_runs(void **state)
 
 	agent_open();
 	before = reclaimable(owner.uid);
-	assert_true(before <= (int64_t)snapshot()->fs[FS_NODE].error_bound);
+	assert_true(before <= (int64_t)snapshot()->gauges[NODE_INODES].error_bound);
 	AWAIT(snapshot()->searched);
 	assert_int_equal(reclaimable(owner.uid), 0);
-	assert_int_equal(snapshot()->fs[FS_NODE].error_bound, 0);
+	assert_int_equal(snapshot()->gauges[NODE_INODES].error_bound, 0);
 }
 
 /* The volume is `link`. */

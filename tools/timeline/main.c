@@ -13,7 +13,7 @@ static const char usage[] =
 	"the least that was free. --verdicts adds each change of the verdict under a trigger.\n"
 	"docs/development.md has the format.\n";
 
-static void verdict_note(struct sim *sim, const struct fs_verdict *verdict)
+static void verdict_note(struct sim *sim, const struct gauge_verdict *verdict)
 {
 	json_t *verdicts = sim->context;
 	const json_t *last = json_array_get(verdicts, json_array_size(verdicts) - 1);

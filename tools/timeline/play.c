@@ -44,11 +44,11 @@ struct outlook {
 	enum held_reason held;
 
 	/* The caller's. */
-	void (*on_verdict)(struct sim *sim, const struct fs_verdict *verdict);
+	void (*on_verdict)(struct sim *sim, const struct gauge_verdict *verdict);
 	void *context;
 };
 
-static void outlook_note(struct sim *sim, const struct fs_verdict *verdict)
+static void outlook_note(struct sim *sim, const struct gauge_verdict *verdict)
 {
 	struct outlook *outlook = sim->context;
 	uint64_t calm = verdict->trigger ? 0 : excess(verdict->free, verdict->soft_threshold);

@@ -35,10 +35,10 @@ struct sim *sim_new(uint64_t inodes, uint64_t images, size_t most_actors)
 	sim->births = xcalloc(most_actors + 1, sizeof(*sim->births));
 	sim->lowest_free = inodes;
 	sim->snapshot = (struct snapshot){
-		.fs[FS_NODE] = { .present = true,
-				 .counted = true,
-				 .inodes = inodes,
-				 .unattributed = images },
+		.gauges[NODE_INODES] = { .present = true,
+					 .counted = true,
+					 .total = inodes,
+					 .unattributed = images },
 		.holders = xcalloc(most_actors + 1, sizeof(struct holder)),
 		.births = sim->births,
 		.seeded = true,
@@ -63,21 +63,21 @@ void sim_free(struct sim *sim)
 
 void sim_add_imagefs(struct sim *sim, uint64_t inodes, uint64_t images)
 {
-	sim->snapshot.fs[FS_IMAGE] = (struct filesystem){
+	sim->snapshot.gauges[IMAGE_INODES] = (struct gauge){
 		.present = true,
 		.counted = true,
-		.inodes = inodes,
+		.total = inodes,
 		.unattributed = images,
 	};
 }
 
 static uint64_t free_of(const struct sim *sim, enum fs_role role)
 {
-	uint64_t used = sim->snapshot.fs[role].unattributed;
+	uint64_t used = sim->snapshot.gauges[role].unattributed;
 
 	for (const struct actor *actor = sim->actors; actor->name; actor++)
 		used += actor->fs == role ? actor->inodes : 0;
-	return excess(sim->snapshot.fs[role].inodes, used);
+	return excess(sim->snapshot.gauges[role].total, used);
 }
 
 struct actor *sim_add(struct sim *sim, const struct actor *actor)
@@ -216,7 +216,7 @@ static void holder_measure(struct sim *sim, struct actor *actor, struct holder *
 	bool is_pod = actor->name[0] != '/';
 	bool listed =
 		is_pod && !actor->unlisted && sim->snapshot.pods_synced && !has_stopped(sim, actor);
-	struct holding *holding = &holder->fs[actor->fs];
+	struct holding *holding = &holder->holdings[actor->fs];
 	enum part part = actor->host_path ? PART_ELSEWHERE : PART_OWN;
 	uint64_t hidden = hidden_of(actor, actor->inodes);
 
@@ -230,7 +230,7 @@ static void holder_measure(struct sim *sim, struct actor *actor, struct holder *
 		.asked = actor->asked,
 		.walking = actor->walking,
 	};
-	holding->inodes[actor->host_path ? LOCATION_ELSEWHERE : LOCATION_EMPTYDIR] =
+	holding->amount[actor->host_path ? LOCATION_ELSEWHERE : LOCATION_EMPTYDIR] =
 		actor->inodes - hidden;
 	holding->hidden[part] = hidden;
 	holding->created = actor->created_read;
@@ -258,7 +258,7 @@ static void births_read(const struct sim *sim, const struct actor *actor, struct
 static void past_gain_record(struct sim *sim, struct actor *actor, const struct holder *holder)
 {
 	const struct growth *growth =
-		&holder->fs[actor->fs].growth[actor->host_path ? PART_ELSEWHERE : PART_OWN];
+		&holder->holdings[actor->fs].growth[actor->host_path ? PART_ELSEWHERE : PART_OWN];
 	struct nt_track *track = table_edit(growth->track);
 	struct nt_series past = { 0 };
 
@@ -277,9 +277,9 @@ static void snapshot_take(struct sim *sim)
 	snapshot->holder_count = 0;
 	snapshot->asking = false;
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		snapshot->fs[role].inodes_free = free_of(sim, role);
-		snapshot->fs[role].used_growth.gained =
-			snapshot->fs[role].unattributed_growth.gained;
+		snapshot->gauges[role].free = free_of(sim, role);
+		snapshot->gauges[role].used_growth.gained =
+			snapshot->gauges[role].unattributed_growth.gained;
 	}
 	for (struct actor *actor = sim->actors; actor->name; actor++) {
 		snapshot->asking |= actor->asked;
@@ -287,16 +287,16 @@ static void snapshot_take(struct sim *sim)
 			actor->created_read = (uint64_t)actor->created;
 		if (is_present(sim, actor))
 			holder_measure(sim, actor, &snapshot->holders[snapshot->holder_count++]);
-		snapshot->fs[actor->fs].used_growth.gained += actor->gained;
-		snapshot->fs[actor->fs].unattributed_growth.gained += hidden_gain(actor);
+		snapshot->gauges[actor->fs].used_growth.gained += actor->gained;
+		snapshot->gauges[actor->fs].unattributed_growth.gained += hidden_gain(actor);
 		actor->gained = 0;
 	}
 	record_observe(&sim->record, snapshot);
 	for (enum fs_role role = 0; role < FS_ROLES; role++)
-		snapshot->fs[role].unattributed_growth.gained = 0;
+		snapshot->gauges[role].unattributed_growth.gained = 0;
 	snapshot->dated = false;
 	snapshot->births_count = 0;
-	sim->lowest_free = MIN(sim->lowest_free, snapshot->fs[FS_NODE].inodes_free);
+	sim->lowest_free = MIN(sim->lowest_free, snapshot->gauges[NODE_INODES].free);
 }
 
 void sim_measure(struct sim *sim)
@@ -312,7 +312,7 @@ void sim_measure(struct sim *sim)
 			actor++;
 		if (actor->past_gain)
 			past_gain_record(sim, actor, holder);
-		if (holder->fs[actor->fs].undated_ms && actor->points && !actor->host_path)
+		if (holder->holdings[actor->fs].undated_ms && actor->points && !actor->host_path)
 			births_read(sim, actor, &sim->births[snapshot->births_count++]);
 	}
 	snapshot->dated = snapshot_is_undated(snapshot);
@@ -331,7 +331,7 @@ void sim_delete(struct sim *sim, struct actor *actor, int64_t grace_s)
 	actor->pod.grace_s = grace_s;
 }
 
-static void request(struct sim *sim, const struct fs_verdict *verdict)
+static void request(struct sim *sim, const struct gauge_verdict *verdict)
 {
 	struct actor *actor = sim_actor(sim, verdict->victim->holder->id);
 	bool refused = actor->budget && !actor->pod.terminating && !actor->pod.finished;
@@ -368,7 +368,7 @@ static void row_copy(uint64_t key, const void *value, void *table)
 
 void sim_look(struct sim *sim)
 {
-	const struct fs_verdict *urgent;
+	const struct gauge_verdict *urgent;
 	struct verdict verdict;
 	unsigned wait_ms;
 
@@ -378,7 +378,7 @@ void sim_look(struct sim *sim)
 	wait_ms = verdict.next_look_ms;
 	urgent = verdict.urgent;
 	if (sim->on_verdict)
-		sim->on_verdict(sim, urgent ?: &verdict.fs[FS_NODE]);
+		sim->on_verdict(sim, urgent ?: &verdict.gauges[NODE_INODES]);
 	if (urgent) {
 		request(sim, urgent);
 		wait_ms = urgent->freeze ? 0 : MIN(wait_ms, SIM_REQUEST_MS);

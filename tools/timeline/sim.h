@@ -78,7 +78,7 @@ struct sim {
 	unsigned looks;
 	uint64_t moved;	      /* gains and losses together, in the last advance */
 	uint64_t lowest_free; /* of nodefs */
-	void (*on_verdict)(struct sim *sim, const struct fs_verdict *verdict); /* of each look */
+	void (*on_verdict)(struct sim *sim, const struct gauge_verdict *verdict); /* of each look */
 	void *context;
 };
 

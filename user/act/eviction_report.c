@@ -20,7 +20,7 @@ const char *eviction_result_name(enum eviction_result result)
 	return names[result];
 }
 
-void eviction_case_open(struct eviction_case *eviction, const struct fs_verdict *verdict)
+void eviction_case_open(struct eviction_case *eviction, const struct gauge_verdict *verdict)
 {
 	const struct pod *pod = verdict->victim->holder->pod;
 	const struct controller *owner = &pod->controller;
@@ -76,20 +76,21 @@ static void warn_everywhere(const struct eviction_reporter *reporter, const stru
 }
 
 /* A count and a percentage can be compared only once the filesystem's size is known. */
-static void thresholds_report(struct eviction_reporter *reporter, const struct fs_verdict *verdict)
+static void thresholds_report(struct eviction_reporter *reporter,
+			      const struct gauge_verdict *verdict)
 {
-	bool was_behind = reporter->behind[verdict->role];
+	bool was_behind = reporter->behind[verdict->id];
 
-	reporter->behind[verdict->role] = levels_are_behind(verdict);
-	if (reporter->behind[verdict->role] && !was_behind)
+	reporter->behind[verdict->id] = levels_are_behind(verdict);
+	if (reporter->behind[verdict->id] && !was_behind)
 		log_warn("the hard threshold of %s (%" PRIu64
 			 " free inodes) is not above the kubelet's (%" PRIu64
 			 "), so the kubelet may evict first; raise --eviction-hard, or drop it",
-			 fs_role_name(verdict->role), verdict->hard_threshold,
+			 fs_role_name(gauge_role(verdict->id)), verdict->hard_threshold,
 			 verdict->kubelet_threshold);
 }
 
-static void pressure_report(struct eviction_reporter *reporter, const struct fs_verdict *verdict,
+static void pressure_report(struct eviction_reporter *reporter, const struct gauge_verdict *verdict,
 			    uint64_t now_ms)
 {
 	bool under_pressure = verdict->pressure != PRESSURE_NONE;
@@ -97,13 +98,13 @@ static void pressure_report(struct eviction_reporter *reporter, const struct fs_
 	struct sentence state;
 
 	/* It began, and was reported, under an earlier agent. */
-	if (verdict->pressure == PRESSURE_EASING && !reporter->begun[verdict->role])
-		reporter->under_pressure[verdict->role] = true;
-	if (under_pressure == reporter->under_pressure[verdict->role] ||
-	    !notice_is_due(&reporter->notices, now_ms, "pressure %d %d", verdict->role,
+	if (verdict->pressure == PRESSURE_EASING && !reporter->begun[verdict->id])
+		reporter->under_pressure[verdict->id] = true;
+	if (under_pressure == reporter->under_pressure[verdict->id] ||
+	    !notice_is_due(&reporter->notices, now_ms, "pressure %d %d", verdict->id,
 			   under_pressure))
 		return;
-	reporter->under_pressure[verdict->role] = under_pressure;
+	reporter->under_pressure[verdict->id] = under_pressure;
 
 	message = xasprintf("Inode pressure %s: %s", under_pressure ? "begins" : "has cleared",
 			    explain_pressure(verdict, &state));
@@ -111,7 +112,7 @@ static void pressure_report(struct eviction_reporter *reporter, const struct fs_
 			     under_pressure ? "InodePressure" : "InodePressureCleared", message);
 }
 
-static void hold_report(struct eviction_reporter *reporter, const struct fs_verdict *verdict,
+static void hold_report(struct eviction_reporter *reporter, const struct gauge_verdict *verdict,
 			uint64_t now_ms)
 {
 	const struct holder *cause = verdict->cause.row ? verdict->cause.row->holder : NULL;
@@ -119,8 +120,8 @@ static void hold_report(struct eviction_reporter *reporter, const struct fs_verd
 	struct sentence account;
 
 	if (verdict->held == HELD_NONE || verdict->held == HELD_EVICTING ||
-	    !notice_is_due(&reporter->notices, now_ms, "held %d %d %s", verdict->role,
-			   verdict->held, cause && !passing ? cause->id : ""))
+	    !notice_is_due(&reporter->notices, now_ms, "held %d %d %s", verdict->id, verdict->held,
+			   cause && !passing ? cause->id : ""))
 		return;
 
 	explain_verdict(verdict, &account);
@@ -157,12 +158,12 @@ void report_verdict(struct eviction_reporter *reporter, const struct snapshot *s
 		    const struct verdict *verdict)
 {
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		if (!snapshot->fs[role].present || snapshot->fs[role].inodes == 0)
+		if (!snapshot->gauges[role].present || snapshot->gauges[role].total == 0)
 			continue;
-		thresholds_report(reporter, &verdict->fs[role]);
-		pressure_report(reporter, &verdict->fs[role], snapshot->now_ms);
+		thresholds_report(reporter, &verdict->gauges[role]);
+		pressure_report(reporter, &verdict->gauges[role], snapshot->now_ms);
 		reporter->begun[role] = true;
-		hold_report(reporter, &verdict->fs[role], snapshot->now_ms);
+		hold_report(reporter, &verdict->gauges[role], snapshot->now_ms);
 	}
 
 	if (!snapshot->pods_synced || snapshot->now_ms < reporter->annotations_due_ms)
@@ -172,7 +173,7 @@ void report_verdict(struct eviction_reporter *reporter, const struct snapshot *s
 		annotation_check(reporter, &snapshot->holders[i], snapshot->now_ms);
 }
 
-bool report_observed(struct eviction_reporter *reporter, const struct fs_verdict *verdict,
+bool report_observed(struct eviction_reporter *reporter, const struct gauge_verdict *verdict,
 		     uint64_t now_ms)
 {
 	const struct holder *holder = verdict->victim->holder;

@@ -37,14 +37,14 @@ struct eviction_case {
 };
 
 /* `eviction` starts zeroed. Free its pod's arena. */
-void eviction_case_open(struct eviction_case *eviction, const struct fs_verdict *verdict);
+void eviction_case_open(struct eviction_case *eviction, const struct gauge_verdict *verdict);
 
 /* Pressure that begins or ends, evictions that are held, and settings that cannot work. */
 void report_verdict(struct eviction_reporter *reporter, const struct snapshot *snapshot,
 		    const struct verdict *verdict);
 
 /* For a victim that is left alone, without --enforce=evict. False if it was reported lately. */
-bool report_observed(struct eviction_reporter *reporter, const struct fs_verdict *verdict,
+bool report_observed(struct eviction_reporter *reporter, const struct gauge_verdict *verdict,
 		     uint64_t now_ms);
 
 /* `detail` is what the API server said against it. */

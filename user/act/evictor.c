@@ -138,7 +138,8 @@ void evictor_mark_asked(const struct evictor *evictor, struct snapshot *snapshot
 	}
 }
 
-static void request_send(struct evictor *evictor, const struct fs_verdict *verdict, uint64_t now_ms)
+static void request_send(struct evictor *evictor, const struct gauge_verdict *verdict,
+			 uint64_t now_ms)
 {
 	bool stale = evictor->setup.view && !view_pods_fresh(evictor->setup.view, now_ms);
 	struct attempt *attempt = xcalloc(1, sizeof(*attempt));
@@ -165,7 +166,8 @@ unsigned evictor_act(struct evictor *evictor, const struct snapshot *snapshot,
 		wait_ms = verdict->urgent->freeze ? 0 : wait_ms; /* its replicas may be as fast */
 	}
 	report_verdict(&evictor->reporter, snapshot, verdict);
-	for (const struct fs_verdict *fs = verdict->fs; fs < verdict->fs + FS_ROLES; fs++)
+	for (const struct gauge_verdict *fs = verdict->gauges; fs < verdict->gauges + FS_ROLES;
+	     fs++)
 		if (fs->victim && !evictor->setup.enforce &&
 		    report_observed(&evictor->reporter, fs, snapshot->now_ms))
 			evictor->counts.of[fs->trigger][EVICTION_OBSERVED]++;

@@ -188,14 +188,14 @@ const char *agent_waiting_for(const struct agent *agent)
 /* With a wrong --kubelet-dir all else works, but no emptyDir would ever count against its pod. */
 static void check_kubelet_dir(struct agent *agent, const struct snapshot *snapshot)
 {
-	bool expected = false, found = !snapshot->fs[FS_NODE].counted;
+	bool expected = false, found = !snapshot->gauges[NODE_INODES].counted;
 
 	for (size_t i = 0; i < snapshot->holder_count && !found; i++) {
 		const struct holder *holder = &snapshot->holders[i];
 
 		expected |= holder->pod && holder->running;
 		for (enum fs_role role = 0; role < FS_ROLES; role++)
-			found |= holder->fs[role].inodes[LOCATION_OTHER] > 0;
+			found |= holder->holdings[role].amount[LOCATION_OTHER] > 0;
 	}
 	if (found || !expected) {
 		agent->dirs_missed_ms = 0;

@@ -122,18 +122,18 @@ static uint64_t inodes_to_track(const struct snapshot *snapshot)
 	uint64_t inodes = 0;
 
 	for (enum fs_role role = 0; role < FS_ROLES; role++)
-		inodes += snapshot->fs[role].counted ? snapshot->fs[role].inodes : 0;
+		inodes += snapshot->gauges[role].counted ? snapshot->gauges[role].total : 0;
 	return inodes;
 }
 
 static void check_filesystem(struct doctor *doctor, const struct snapshot *snapshot,
 			     enum fs_role role)
 {
-	const struct filesystem *fs = &snapshot->fs[role];
+	const struct gauge *fs = &snapshot->gauges[role];
 	const char *name = fs_role_name(role);
 
-	doctor->filesystems.fs[role] =
-		(struct filesystem){ .present = fs->present, .inodes = fs->inodes };
+	doctor->filesystems.gauges[role] =
+		(struct gauge){ .present = fs->present, .total = fs->total };
 	if (!fs->present)
 		doctor_note(doctor, FINDING_SKIP, name,
 			    "no container has its layer on another device than nodefs");
@@ -154,8 +154,7 @@ static void check_filesystem(struct doctor *doctor, const struct snapshot *snaps
 				    : "raise the memory limit by 4 MiB for each further million");
 	else
 		doctor_note(doctor, FINDING_OK, name, "%s is %s, with %.1f%% of its inodes free",
-			    fs->path, fs->type,
-			    100 * (double)fs->inodes_free / (double)MAX(fs->inodes, 1));
+			    fs->path, fs->type, 100 * (double)fs->free / (double)MAX(fs->total, 1));
 }
 
 /* With maps of its own and no pins, so a running agent notices nothing. */

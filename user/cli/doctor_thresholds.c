@@ -6,10 +6,11 @@
 
 #define TIMEOUT_MS 5000
 
-static struct fs_verdict levels_under(const struct eviction_config *config,
-				      const struct snapshot *snapshot, enum fs_role role)
+static struct gauge_verdict levels_under(const struct eviction_config *config,
+					 const struct snapshot *snapshot, enum fs_role role)
 {
-	struct fs_verdict verdict = { .role = role, .total = snapshot->fs[role].inodes };
+	struct gauge_verdict verdict = { .id = gauge_of(FS_INODES, role),
+					 .total = snapshot->gauges[role].total };
 
 	levels_assess(config, snapshot, &verdict);
 	return verdict;
@@ -21,7 +22,7 @@ static void check_levels(struct doctor *doctor, const struct kubelet_thresholds 
 {
 	struct eviction_config config = doctor->options->eviction;
 	AUTO(buffer_free) struct buffer words = { 0 };
-	struct fs_verdict used, real;
+	struct gauge_verdict used, real;
 
 	if (config.kubelet.source != KUBELET_FLAG)
 		config.kubelet = *read;
@@ -69,6 +70,6 @@ void doctor_check_thresholds(struct doctor *doctor)
 			reading.problem.text);
 
 	for (enum fs_role role = 0; role < FS_ROLES; role++)
-		if (doctor->filesystems.fs[role].inodes)
+		if (doctor->filesystems.gauges[role].total)
 			check_levels(doctor, &reading.thresholds, role);
 }

@@ -29,7 +29,7 @@ struct rank_holder {
 	struct rank_climb own_climb;
 	const char *largest_dir;
 	const char *largest_dir_location;
-	int64_t largest_dir_inodes;
+	int64_t largest_dir_amount;
 	bool would_go;
 	bool is_cause;
 	bool is_victim;

@@ -46,8 +46,8 @@ static void append_holder(struct buffer *out, const struct rank_holder *holder, 
 			    holder->workload, holder->climb.pods, climb);
 	else if (holder->workload)
 		append_line(out, "%8sof %s", "", holder->workload);
-	if (holder->largest_dir_inodes)
-		append_line(out, "%8s%" PRId64 " in %s %s", "", holder->largest_dir_inodes,
+	if (holder->largest_dir_amount)
+		append_line(out, "%8s%" PRId64 " in %s %s", "", holder->largest_dir_amount,
 			    holder->largest_dir_location, holder->largest_dir);
 }
 

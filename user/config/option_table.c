@@ -104,6 +104,9 @@ const struct option_spec option_table[] = {
 	{ "max-inodes", "QUANTITY", NULL, parse_inode_limit, AT(ledger.max_inodes), COUNTERS,
 	  .help = "The most inodes to track at once. Unset: all, as far as the memory limit allows. "
 		  "Memory follows the number in use." },
+	{ "count-bytes", NULL, "true", parse_switch, AT(ledger.count_bytes), COUNTERS,
+	  .help = "Count bytes as well as inodes. With --count-bytes=false no pod is evicted for "
+		  "bytes, and writes run no program." },
 
 	{ "eviction-hard", "THRESHOLDS", FOLLOW_KUBELET, parse_thresholds,
 	  AT(eviction.hard), AGENT,

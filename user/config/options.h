@@ -26,6 +26,7 @@ enum command_bit {
 enum enforce_bit {
 	ENFORCE_EVICT = 1 << 0,
 	ENFORCE_TAINT = 1 << 1,
+	ENFORCE_RECLAIM = 1 << 2,
 };
 
 enum output_format {

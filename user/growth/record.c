@@ -90,7 +90,7 @@ static void track_sample(const struct sample *sample, const struct holder *holde
 	const struct nt_track *known =
 		table_find(sample->tracks, track_key(owner, sample->gauge, part));
 	bool walk_may_find = part == NT_PART_OWN && !sample->watched;
-	bool has_hidden = holder && holder->fs[sample->gauge].hidden[part];
+	bool has_hidden = holder && holder->holdings[sample->gauge].hidden[part];
 	uint64_t workload = known ? known->workload : 0;
 	struct nt_track *track;
 
@@ -104,7 +104,7 @@ static void track_sample(const struct sample *sample, const struct holder *holde
 		growth->track = track = track_get(sample, owner, part);
 		if (!sample->watched)
 			track_resume(sample, track, known, held,
-				     holder ? holder->fs[sample->gauge].created : 0);
+				     holder ? holder->holdings[sample->gauge].created : 0);
 		else if (growth->gained)
 			series_add(&track->series, growth->gained, sample->since_ms,
 				   sample->now_ms);
@@ -120,13 +120,13 @@ static void track_sample(const struct sample *sample, const struct holder *holde
 
 static void holder_sample(const struct sample *sample, struct holder *holder)
 {
-	struct holding *holding = &holder->fs[sample->gauge];
+	struct holding *holding = &holder->holdings[sample->gauge];
 	const struct nt_track *own;
 
 	if (holder->kind == HOLDER_POD)
 		track_sample(sample, holder, NT_PART_OWN, holding_reclaimable(holding),
 			     &holding->growth[PART_OWN]);
-	track_sample(sample, holder, NT_PART_ELSEWHERE, holding->inodes[LOCATION_ELSEWHERE],
+	track_sample(sample, holder, NT_PART_ELSEWHERE, holding->amount[LOCATION_ELSEWHERE],
 		     &holding->growth[PART_ELSEWHERE]);
 	own = holding->growth[PART_OWN].track;
 	holding->undated_ms = own && own->flags & NT_TRACK_UNDATED ? own->guess.until_ms : 0;
@@ -219,7 +219,7 @@ static void gauge_observe(struct record *record, enum fs_role role, struct snaps
 {
 	struct nt_gauge *gauge = table_get(&record->tables[RECORD_GAUGES], role);
 	struct table *tracks = &record->tables[RECORD_TRACKS];
-	struct filesystem *fs = &snapshot->fs[role];
+	struct gauge *fs = &snapshot->gauges[role];
 	struct sample sample;
 
 	if (gauge->sampled_ms && (fs->counts_anew || !fs->present)) {
@@ -237,7 +237,7 @@ static void gauge_observe(struct record *record, enum fs_role role, struct snaps
 				  snapshot->now_ms, record->watching[role] };
 	for (size_t i = 0; i < snapshot->transfer_count && sample.watched; i++)
 		transfer_take(&sample, &snapshot->transfers[i]);
-	track_sample(&sample, NULL, NT_PART_USED, fs->inodes - fs->inodes_free, &fs->used_growth);
+	track_sample(&sample, NULL, NT_PART_USED, fs->total - fs->free, &fs->used_growth);
 	track_sample(&sample, NULL, NT_PART_UNATTRIBUTED, fs->unattributed,
 		     &fs->unattributed_growth);
 	for (size_t i = 0; i < snapshot->holder_count; i++)

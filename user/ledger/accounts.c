@@ -121,7 +121,7 @@ void accounts_report(struct accounts *accounts, struct snapshot *snapshot)
 	snapshot->transfer_count = accounts->transfer_count;
 	accounts->transfer_count = 0;
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		struct filesystem *fs = &snapshot->fs[role];
+		struct gauge *fs = &snapshot->gauges[role];
 
 		if (fs->present)
 			fs->unattributed_growth.gained =
@@ -147,9 +147,9 @@ struct holder *account_holder(struct account *account, struct snapshot *snapshot
 				   .running = account->living_cgroups > 0,
 				   .cpu_ns = account->counters.cpu_ns };
 	for (enum fs_role fs = 0; fs < FS_ROLES; fs++) {
-		holder->fs[fs].created = account->counters.created[fs];
+		holder->holdings[fs].created = account->counters.created[fs];
 		for (enum part part = 0; part < PARTS; part++) {
-			holder->fs[fs].growth[part].gained = account->gained[fs][part];
+			holder->holdings[fs].growth[part].gained = account->gained[fs][part];
 			account->gained[fs][part] = 0;
 		}
 	}

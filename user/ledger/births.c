@@ -115,7 +115,7 @@ void birth_times_request(struct birth_times *times, const struct snapshot *snaps
 	arena = &dating->job.arena;
 	for (dir = dirs->table; dir; dir = dir->hh.next) {
 		const struct holder *holder = dir->slot.account->holder;
-		uint64_t before_ms = holder ? holder->fs[dir->fs].undated_ms : 0;
+		uint64_t before_ms = holder ? holder->holdings[dir->fs].undated_ms : 0;
 		size_t count = dating->count;
 
 		if (!before_ms)

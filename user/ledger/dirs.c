@@ -356,10 +356,10 @@ void dirs_report(const struct dirs *dirs, struct snapshot *snapshot)
 		if (!inodes)
 			continue;
 		holder->walking |= dir_is_walking(dir);
-		holding = &holder->fs[dir->fs];
-		if (inodes > holding->largest_dir_inodes) {
+		holding = &holder->holdings[dir->fs];
+		if (inodes > holding->largest_dir_amount) {
 			holding->largest_dir = dir->path;
-			holding->largest_dir_inodes = inodes;
+			holding->largest_dir_amount = inodes;
 			holding->largest_dir_location = dir->location;
 		}
 	}

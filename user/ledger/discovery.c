@@ -101,5 +101,5 @@ void discovery_report(const struct discovery *discovery, struct snapshot *snapsh
 	/* A volume from the pins may hold what another pod wrote while no agent ran. */
 	for (const struct owned_dir *dir = discovery->dirs->table; dir; dir = dir->hh.next)
 		if (dir_is_volume(dir))
-			snapshot->fs[dir->fs].error_bound += slot_live(&dir->slot, dir->fs);
+			snapshot->gauges[dir->fs].error_bound += slot_live(&dir->slot, dir->fs);
 }

@@ -273,19 +273,19 @@ void filesystem_sample(struct filesystems *all, enum fs_role role, int64_t gaine
 	fs->used = usage->inodes - usage->inodes_free;
 }
 
-static struct filesystem describe(const struct watched_fs *fs)
+static struct gauge describe(const struct watched_fs *fs)
 {
 	if (!fs->present)
-		return (struct filesystem){ .type = "", .path = "" };
-	return (struct filesystem){
+		return (struct gauge){ .type = "", .path = "" };
+	return (struct gauge){
 		.present = true,
 		.counted = fs->counted,
 		.problem = *fs->problem.text ? fs->problem.text : NULL,
 		.blocks_full = fs->reading.usage.blocks_full,
 		.type = fs->reading.probe.type,
 		.path = fs->path,
-		.inodes = fs->reading.usage.inodes,
-		.inodes_free = fs->reading.usage.inodes_free,
+		.total = fs->reading.usage.inodes,
+		.free = fs->reading.usage.inodes_free,
 		.unattributed = fs->used,
 		.counts_anew = fs->counts_anew,
 		.used_growth.gained = fs->used_gained,
@@ -295,7 +295,7 @@ static struct filesystem describe(const struct watched_fs *fs)
 void filesystems_report(struct filesystems *all, struct snapshot *snapshot)
 {
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		snapshot->fs[role] = describe(&all->fs[role]);
+		snapshot->gauges[role] = describe(&all->fs[role]);
 		all->fs[role].used_gained = 0;
 		all->fs[role].counts_anew = false;
 	}

@@ -20,6 +20,7 @@ struct ledger_config {
 	const char *imagefs; /* NULL: that of the container layers */
 	const char *pin_dir; /* NULL: pin nothing */
 	uint64_t max_inodes; /* 0: as many as there are, and as the memory limit allows */
+	bool count_bytes;
 };
 
 struct ledger;

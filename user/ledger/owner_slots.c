@@ -180,9 +180,9 @@ uint64_t slot_report(const struct owner_slot *slot, enum fs_role fs, enum locati
 
 	if (slot->disowned || (slot->is_dir && !inodes))
 		return 0;
-	holding = &account_holder(slot->account, snapshot)->fs[fs];
-	holding->inodes[location] += inodes;
-	snapshot->fs[fs].unattributed = excess(snapshot->fs[fs].unattributed, inodes);
+	holding = &account_holder(slot->account, snapshot)->holdings[fs];
+	holding->amount[location] += inodes;
+	snapshot->gauges[fs].unattributed = excess(snapshot->gauges[fs].unattributed, inodes);
 
 	/* Older inodes that a walk could not take in matter only if the owner makes new ones. */
 	if (overflow->most)
@@ -201,12 +201,12 @@ void slots_limit_hidden(const struct owner_slots *slots, struct snapshot *snapsh
 
 	for (size_t i = 0; i < snapshot->holder_count; i++) {
 		for (enum fs_role fs = 0; fs < FS_ROLES; fs++) {
-			struct holding *holding = &snapshot->holders[i].fs[fs];
-			uint64_t most = is_full ? snapshot->fs[fs].unattributed : 0;
+			struct holding *holding = &snapshot->holders[i].holdings[fs];
+			uint64_t most = is_full ? snapshot->gauges[fs].unattributed : 0;
 
 			holding->hidden[PART_ELSEWHERE] =
 				MIN(holding->hidden[PART_ELSEWHERE], most);
-			most += is_full ? holding->inodes[LOCATION_ELSEWHERE] : 0;
+			most += is_full ? holding->amount[LOCATION_ELSEWHERE] : 0;
 			holding->hidden[PART_OWN] = MIN(holding->hidden[PART_OWN], most);
 		}
 	}

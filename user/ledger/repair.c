@@ -119,6 +119,6 @@ void repair_report(const struct repair *repair, struct snapshot *snapshot)
 	for (enum loss_reason reason = 0; reason < LOSS_REASONS; reason++)
 		snapshot->lost_events[reason] = count_of(&lost, reason);
 	for (enum fs_role role = 0; role < FS_ROLES; role++)
-		snapshot->fs[role].error_bound +=
+		snapshot->gauges[role].error_bound +=
 			possible_frees(&lost, &repaired) + hooks_unanswered(repair->hooks);
 }

@@ -26,24 +26,24 @@
 #define NEGLIGIBLE_PARTS 1024
 
 /* The climb that a cause needs. Without a trigger, holders are judged as under the hard one. */
-static uint64_t need_of(const struct policy_context *context, const struct fs_verdict *verdict)
+static uint64_t need_of(const struct policy_context *context, const struct gauge_verdict *verdict)
 {
-	uint64_t reclaim =
-		pressure_minimum_reclaim(context->config, context->snapshot, verdict->role);
+	uint64_t reclaim = pressure_minimum_reclaim(context->config, context->snapshot,
+						    gauge_role(verdict->id));
 
 	if (verdict->trigger == TRIGGER_SOFT)
-		return MAX(amount_inodes(context->config->min_victim_share, verdict->total), 1);
+		return MAX(amount_of(context->config->min_victim_share, verdict->total), 1);
 	return MAX(MAX(reclaim, verdict->total / 100), 1);
 }
 
 /* After lost events a count may be too high, so the error bound is taken off first. */
-static bool is_enough(const struct fs_verdict *verdict, uint64_t gain)
+static bool is_enough(const struct gauge_verdict *verdict, uint64_t gain)
 {
-	return excess(gain, verdict->fs->error_bound) >= verdict->need;
+	return excess(gain, verdict->gauge->error_bound) >= verdict->need;
 }
 
 /* Too little to be a cause, and more than everyday work. */
-static uint64_t small_gain(const struct fs_verdict *verdict)
+static uint64_t small_gain(const struct gauge_verdict *verdict)
 {
 	return verdict->need / 8;
 }
@@ -53,8 +53,8 @@ static uint64_t small_gain(const struct fs_verdict *verdict)
  * never an idle replica. The replacement of an evicted pod must have a climb of its own, and a
  * small one will do only when time is short.
  */
-static void group_find_lead(const struct policy_context *context, const struct fs_verdict *verdict,
-			    struct group *group)
+static void group_find_lead(const struct policy_context *context,
+			    const struct gauge_verdict *verdict, struct group *group)
 {
 	bool urgent = pressure_time_ms(pressure_room(verdict), group->climb.rate) <= RETURN_MS;
 	uint64_t least = 1, own = urgent ? small_gain(verdict) : verdict->need;
@@ -93,7 +93,7 @@ static int blame_order(const void *left, const void *right)
  * The greatest climb is the cause. If it cannot be evicted, then under a hard threshold another
  * group is, if that has such a climb too, and during it gained more than each with greater blame.
  */
-static const struct group *cause_find(const struct fs_verdict *verdict)
+static const struct group *cause_find(const struct gauge_verdict *verdict)
 {
 	const struct group *greatest = verdict->groups;
 
@@ -126,7 +126,8 @@ static const struct group *cause_find(const struct fs_verdict *verdict)
  * finds a group whose climb, if all were seen, may be greater than that of `cause`, or for NULL
  * enough for a cause. Of several it takes the one that is known to have gained most.
  */
-static const struct group *hidden_rival(const struct fs_verdict *verdict, const struct group *cause)
+static const struct group *hidden_rival(const struct gauge_verdict *verdict,
+					const struct group *cause)
 {
 	uint64_t to_beat = cause ? cause->blame.gain : verdict->need, best = 0;
 	const struct group *rival = NULL;
@@ -158,7 +159,7 @@ static const struct group *hidden_rival(const struct fs_verdict *verdict, const 
  * Size counts in one case only: no agent saw the crossing, nothing is known to have grown, and the
  * kubelet's threshold is crossed too. Then it is a pod that holds more than all else in use.
  */
-static struct holder_row *dominant_find(const struct fs_verdict *verdict)
+static struct holder_row *dominant_find(const struct gauge_verdict *verdict)
 {
 	struct holder_row *largest = verdict->rows;
 	const struct group *taker;
@@ -173,7 +174,7 @@ static struct holder_row *dominant_find(const struct fs_verdict *verdict)
 }
 
 /* The largest finished pod, if all of them together cover what is not coming back already. */
-static struct holder_row *finished_find(const struct fs_verdict *verdict)
+static struct holder_row *finished_find(const struct gauge_verdict *verdict)
 {
 	struct holder_row *largest = NULL;
 	uint64_t covered = verdict->returning;
@@ -195,10 +196,10 @@ static struct holder_row *finished_find(const struct fs_verdict *verdict)
  * has the climb of a cause. It is taking the room if it still gains, and no other cause twice as
  * much.
  */
-static const struct group *last_resort_find(const struct fs_verdict *verdict)
+static const struct group *last_resort_find(const struct gauge_verdict *verdict)
 {
 	uint64_t now_ms = verdict->now_ms, room = excess(verdict->free, verdict->last_line);
-	double rate = series_rate(growth_series(&verdict->fs->used_growth), now_ms, NT_TICK_MS);
+	double rate = series_rate(growth_series(&verdict->gauge->used_growth), now_ms, NT_TICK_MS);
 
 	if (!verdict->hard || verdict->free >= verdict->threshold ||
 	    (room > small_gain(verdict) && pressure_time_ms(room, rate) > REACTION_MS))
@@ -227,9 +228,10 @@ static const struct group *last_resort_find(const struct fs_verdict *verdict)
 }
 
 /* Room on its way back is waited for, unless the rest of the cause would not leave the time. */
-static bool is_recovering(const struct fs_verdict *verdict, const struct group *cause)
+static bool is_recovering(const struct gauge_verdict *verdict, const struct group *cause)
 {
-	double rate = series_rate(growth_series(&verdict->fs->used_growth), verdict->now_ms, 1000);
+	double rate =
+		series_rate(growth_series(&verdict->gauge->used_growth), verdict->now_ms, 1000);
 	struct nt_series rest;
 
 	if (MAX((double)verdict->returning, -rate * RETURN_MS / 1000) < (double)verdict->shortfall)
@@ -243,7 +245,7 @@ static bool is_recovering(const struct fs_verdict *verdict, const struct group *
 
 /* Returns why nobody goes, or HELD_NONE with the verdict's victim set. */
 static enum held_reason victim_choose(const struct policy_context *context,
-				      struct fs_verdict *verdict, const struct group *cause,
+				      struct gauge_verdict *verdict, const struct group *cause,
 				      const struct holder_row *dominant, bool has_rival)
 {
 	const struct holder_row *finished = finished_find(verdict);
@@ -288,7 +290,7 @@ static enum held_reason victim_choose(const struct policy_context *context,
 	return HELD_NONE;
 }
 
-void blame_judge(const struct policy_context *context, struct fs_verdict *verdict)
+void blame_judge(const struct policy_context *context, struct gauge_verdict *verdict)
 {
 	const struct group *cause, *rival, *taker = NULL;
 	struct holder_row *dominant;

@@ -10,4 +10,4 @@
  * Completes a verdict that has its rows: the groups, the cause and each holder's blame, and,
  * while a threshold fires, a victim or the reason for none.
  */
-void blame_judge(const struct policy_context *context, struct fs_verdict *verdict);
+void blame_judge(const struct policy_context *context, struct gauge_verdict *verdict);

@@ -148,7 +148,7 @@ static void pile_measure(const struct group *group, const struct nt_series *sum,
  * runners that replace each other gain nothing. A pod that we evicted leaves the sum, but its
  * blame stays with the group until its room is back.
  */
-void climb_measure(const struct fs_verdict *verdict, struct group *group)
+void climb_measure(const struct gauge_verdict *verdict, struct group *group)
 {
 	struct climb top = { 0 }, kept = { 0 }, evicted = { 0 };
 	struct nt_series sum;

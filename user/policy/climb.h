@@ -4,4 +4,4 @@
 #include "model/verdict.h"
 
 /* Fills in `climb` and `blame`, of the group and of each of its members. */
-void climb_measure(const struct fs_verdict *verdict, struct group *group);
+void climb_measure(const struct gauge_verdict *verdict, struct group *group);

@@ -44,7 +44,7 @@ static struct nt_departure departure_advance(const struct record *record,
 	uint64_t held = 0;
 
 	for (enum fs_role role = 0; role < FS_ROLES; role++)
-		held += holding_reclaimable(&holder->fs[role]);
+		held += holding_reclaimable(&holder->holdings[role]);
 
 	next.sign = sign_read(snapshot, holder, known);
 	if (next.sign != known->sign ||
@@ -126,7 +126,7 @@ struct pod_state departures_state(const struct record *record, const struct snap
 	};
 }
 
-struct eviction_answer answer_awaited(const struct fs_verdict *verdict)
+struct eviction_answer answer_awaited(const struct gauge_verdict *verdict)
 {
 	const struct holder *holder = verdict->victim->holder;
 

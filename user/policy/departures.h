@@ -61,7 +61,7 @@ struct pod_state departures_state(const struct record *record, const struct snap
 				  const struct holder *holder);
 
 /* For the victim of `verdict`, with `kind` and `retry_ms` left to fill in. */
-struct eviction_answer answer_awaited(const struct fs_verdict *verdict);
+struct eviction_answer answer_awaited(const struct gauge_verdict *verdict);
 
 void departures_note_answer(struct record *record, const struct eviction_answer *answer,
 			    uint64_t now_ms);

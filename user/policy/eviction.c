@@ -9,7 +9,7 @@
 #include "policy/protection.h"
 
 /* What rules out any eviction here, whoever holds the inodes. */
-static enum held_reason general_hold(const struct snapshot *snapshot, const struct filesystem *fs)
+static enum held_reason general_hold(const struct snapshot *snapshot, const struct gauge *fs)
 {
 	if (!fs->counted)
 		return HELD_NOT_COUNTED;
@@ -18,7 +18,7 @@ static enum held_reason general_hold(const struct snapshot *snapshot, const stru
 	return snapshot->pods_synced ? HELD_NONE : HELD_NOT_SYNCED;
 }
 
-static void verdict_hold(struct fs_verdict *verdict, enum held_reason held)
+static void verdict_hold(struct gauge_verdict *verdict, enum held_reason held)
 {
 	verdict->victim = NULL;
 	verdict->freeze = false;
@@ -26,7 +26,7 @@ static void verdict_hold(struct fs_verdict *verdict, enum held_reason held)
 }
 
 /* A pod takes a second or two to stop, in which a fast one would reach the kubelet's threshold. */
-static bool must_freeze(const struct eviction_config *config, const struct fs_verdict *verdict)
+static bool must_freeze(const struct eviction_config *config, const struct gauge_verdict *verdict)
 {
 	struct nt_series series;
 
@@ -55,17 +55,17 @@ static bool any_over_limit(const struct eviction_config *config, const struct sn
  * A pod over its limit goes whatever the node has free, so it goes first: then no other may have
  * to. The limit is on the sum, and is dealt with on the filesystem where the pod holds the most.
  */
-static void limit_judge(struct fs_verdict *verdict)
+static void limit_judge(struct gauge_verdict *verdict)
 {
 	const struct holder_row *first = NULL, *evictable = NULL;
 
 	FOR_EACH_POD(pod, verdict) {
-		const struct holding *fs = pod->holder->fs;
+		const struct holding *fs = pod->holder->holdings;
 		bool image = holding_reclaimable(&fs[FS_IMAGE]) > holding_reclaimable(&fs[FS_NODE]);
 
 		if (!pod->over_limit || obstacle_is_departure(pod->obstacle) ||
 		    obstacle_is_protection(pod->obstacle) ||
-		    verdict->role != (image ? FS_IMAGE : FS_NODE))
+		    verdict->id != (image ? IMAGE_INODES : NODE_INODES))
 			continue;
 		if (pod == verdict->victim)
 			return;
@@ -83,7 +83,7 @@ static void limit_judge(struct fs_verdict *verdict)
 }
 
 /* One pod is asked for at a time, unless it is too fast to wait for another's answer. */
-static void action_complete(const struct policy_context *context, struct fs_verdict *verdict)
+static void action_complete(const struct policy_context *context, struct gauge_verdict *verdict)
 {
 	const struct holder_row *victim = verdict->victim;
 	bool paused = departures_are_paused(context->record, verdict->now_ms);
@@ -105,7 +105,7 @@ static void action_complete(const struct policy_context *context, struct fs_verd
 
 static void fs_judge(const struct eviction_policy *policy, const struct snapshot *snapshot,
 		     enum fs_role role, bool always_rank, struct nt_pressure *timers,
-		     struct fs_verdict *verdict)
+		     struct gauge_verdict *verdict)
 {
 	const struct policy_context context = {
 		policy->config,
@@ -114,7 +114,7 @@ static void fs_judge(const struct eviction_policy *policy, const struct snapshot
 		.waits_for_walks =
 			!timers->walk_deadline_ms || snapshot->now_ms < timers->walk_deadline_ms,
 	};
-	const struct filesystem *fs = &snapshot->fs[role];
+	const struct gauge *fs = &snapshot->gauges[role];
 	enum held_reason held = general_hold(snapshot, fs);
 
 	pressure_assess(policy->config, snapshot, role, policy->watching[role], timers, verdict);
@@ -138,11 +138,12 @@ static void verdict_sum_up(struct verdict *verdict)
 	verdict->urgent = NULL;
 	verdict->wants_taint = false;
 	verdict->next_look_ms = UINT_MAX;
-	for (const struct fs_verdict *fs = verdict->fs; fs < verdict->fs + FS_ROLES; fs++) {
+	for (const struct gauge_verdict *fs = verdict->gauges; fs < verdict->gauges + FS_ROLES;
+	     fs++) {
 		if (fs->victim &&
 		    (!verdict->urgent || fs->exhaustion_ms < verdict->urgent->exhaustion_ms))
 			verdict->urgent = fs;
-		verdict->wants_taint |= fs->pressure != PRESSURE_NONE && fs->fs->counted;
+		verdict->wants_taint |= fs->pressure != PRESSURE_NONE && fs->gauge->counted;
 		verdict->next_look_ms = MIN(verdict->next_look_ms, pressure_next_look_ms(fs));
 	}
 }
@@ -154,11 +155,11 @@ void eviction_step(struct eviction_policy *policy, const struct snapshot *snapsh
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
 		struct nt_gauge *gauge = table_get(&policy->record->tables[RECORD_GAUGES], role);
 		struct nt_pressure *timers = &gauge->pressure;
-		struct fs_verdict *verdict = &out->fs[role];
+		struct gauge_verdict *verdict = &out->gauges[role];
 
 		fs_judge(policy, snapshot, role, false, timers, verdict);
 		groups_keep_blame(policy->record, verdict);
-		policy->watching[role] = snapshot->fs[role].present;
+		policy->watching[role] = snapshot->gauges[role].present;
 
 		if (verdict->held == HELD_WALKING && snapshot->seeded)
 			timers->walk_deadline_ms =
@@ -177,7 +178,7 @@ void eviction_judge(const struct eviction_policy *policy, const struct snapshot 
 			table_find(&policy->record->tables[RECORD_GAUGES], role);
 		struct nt_pressure timers = gauge->pressure;
 
-		fs_judge(policy, snapshot, role, true, &timers, &out->fs[role]);
+		fs_judge(policy, snapshot, role, true, &timers, &out->gauges[role]);
 	}
 	verdict_sum_up(out);
 }
@@ -185,9 +186,9 @@ void eviction_judge(const struct eviction_policy *policy, const struct snapshot 
 void verdict_free(struct verdict *verdict)
 {
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		free(verdict->fs[role].rows);
-		free(verdict->fs[role].members);
-		free(verdict->fs[role].groups);
+		free(verdict->gauges[role].rows);
+		free(verdict->gauges[role].members);
+		free(verdict->gauges[role].groups);
 	}
 	*verdict = (struct verdict){ 0 };
 }

@@ -34,6 +34,7 @@ struct kubelet_thresholds {
 	enum kubelet_source source;
 	struct amount hard[FS_ROLES];
 	struct amount soft[FS_ROLES];
+	uint64_t image_minimum_age_ms; /* imageMinimumGCAge */
 };
 
 struct eviction_config {
@@ -58,7 +59,7 @@ struct eviction_config {
 	const char *protect_label;	/* "key" or "key=value", or a list of them */
 };
 
-static inline uint64_t amount_inodes(struct amount amount, uint64_t capacity)
+static inline uint64_t amount_of(struct amount amount, uint64_t capacity)
 {
 	if (amount.share >= 1)
 		return amount.count + capacity;

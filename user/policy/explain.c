@@ -47,6 +47,7 @@ static const struct wording obstacles[OBSTACLES] = {
 	[OBSTACLE_STUCK] = { "stuck", "was deleted, but its inodes are not coming back" },
 	[OBSTACLE_UNLISTED] = { "unlisted", "is not in the API server's list of pods" },
 	[OBSTACLE_HOST] = { "host", "is not a pod" },
+	[OBSTACLE_IMAGES] = { "images", "are not a pod" },
 };
 
 static const struct wording holds[HELD_REASONS] = {
@@ -63,6 +64,7 @@ static const struct wording holds[HELD_REASONS] = {
 	[HELD_STANDALONE] = { "standalone", "the agent runs without a cluster" },
 	[HELD_BLOCKS_FULL] = { "blocks_full", "it is out of blocks, and only so of inodes" },
 	[HELD_NOT_COUNTED] = { "not_counted", "this type of filesystem is not counted" },
+	[HELD_IMAGES] = { "images", "unused images go first" },
 	[HELD_MAP_FULL] = { "map_full",
 			    "nt_inodes is full, so the cause is not certain; raise --max-inodes, if it is set, or the memory limit" },
 };
@@ -167,7 +169,7 @@ static void put_reason(struct buffer *out, const struct holder_row *row,
 }
 
 /* A pod that is asked for again, or that several triggers name, goes for what this one found. */
-static const struct wording *victim_reason(const struct fs_verdict *verdict)
+static const struct wording *victim_reason(const struct gauge_verdict *verdict)
 {
 	if (verdict->trigger == TRIGGER_LIMIT)
 		return &blames[BLAME_OVER_LIMIT];
@@ -176,7 +178,7 @@ static const struct wording *victim_reason(const struct fs_verdict *verdict)
 	return &blames[verdict->victim->holder->pod->finished ? BLAME_FINISHED : BLAME_DOMINANT];
 }
 
-const char *explain_row(const struct fs_verdict *verdict, const struct holder_row *row,
+const char *explain_row(const struct gauge_verdict *verdict, const struct holder_row *row,
 			struct sentence *out)
 {
 	AUTO(buffer_free) struct buffer words = { 0 };
@@ -203,18 +205,18 @@ static void put_time(struct buffer *out, uint64_t ms)
 	buffer_puts(out, duration_format((ms + 999) / 1000 * 1000, text));
 }
 
-static void put_pressure(struct buffer *out, const struct fs_verdict *verdict)
+static void put_pressure(struct buffer *out, const struct gauge_verdict *verdict)
 {
-	const struct filesystem *fs = verdict->fs;
+	const struct gauge *fs = verdict->gauge;
 
 	buffer_printf(out, "%s has %" PRIu64 " of %" PRIu64 " inodes free (%.1f%%)",
-		      fs_role_name(verdict->role), fs->inodes_free, fs->inodes,
-		      100 * (double)fs->inodes_free / (double)fs->inodes);
+		      fs_role_name(gauge_role(verdict->id)), fs->free, fs->total,
+		      100 * (double)fs->free / (double)fs->total);
 
 	if (verdict->trigger == TRIGGER_HARD || verdict->trigger == TRIGGER_SOFT) {
 		buffer_printf(
 			out, ", %s the %s threshold of %" PRIu64 ", and needs %" PRIu64 " more",
-			fs->inodes_free < verdict->threshold ? "under" : "has been under",
+			fs->free < verdict->threshold ? "under" : "has been under",
 			trigger_name(verdict->trigger), verdict->threshold, verdict->shortfall);
 	} else if (verdict->pressure == PRESSURE_GRACE) {
 		buffer_printf(
@@ -229,7 +231,7 @@ static void put_pressure(struct buffer *out, const struct fs_verdict *verdict)
 }
 
 /* The next threshold, and when the climbs will reach it. */
-static void put_outlook(struct buffer *out, const struct fs_verdict *verdict)
+static void put_outlook(struct buffer *out, const struct gauge_verdict *verdict)
 {
 	const struct {
 		const char *name;
@@ -292,10 +294,10 @@ static void put_cause_and_counts(struct buffer *out, const struct cause *cause,
 	buffer_putc(out, '.');
 	of_workload = cause->group && put_climb(out, cause->group);
 	buffer_printf(out, " %s holds %" PRIu64 " inodes%s", of_workload ? "The pod" : "It",
-		      cause->inodes,
+		      cause->amount,
 		      cause->elsewhere && row->rank ? " outside its own directories" : "");
 	if (!cause->elsewhere && holding->largest_dir) {
-		buffer_printf(out, "; %" PRIu64 " are in its %s, ", holding->largest_dir_inodes,
+		buffer_printf(out, "; %" PRIu64 " are in its %s, ", holding->largest_dir_amount,
 			      location_name(holding->largest_dir_location));
 		put_quote(out, holding->largest_dir);
 	}
@@ -310,7 +312,7 @@ static void put_cause(struct buffer *out, const struct cause *cause)
 		buffer_printf(out,
 			      " The main holder is unknown: %" PRIu64
 			      " inodes, such as those of images, belong to no pod or cgroup.",
-			      cause->inodes);
+			      cause->amount);
 		if (cause->group)
 			put_climb(out, cause->group);
 		return;
@@ -322,7 +324,7 @@ static void put_cause(struct buffer *out, const struct cause *cause)
 				     : reason_of(row));
 }
 
-const char *explain_pressure(const struct fs_verdict *verdict, struct sentence *out)
+const char *explain_pressure(const struct gauge_verdict *verdict, struct sentence *out)
 {
 	AUTO(buffer_free) struct buffer words = { 0 };
 
@@ -330,13 +332,13 @@ const char *explain_pressure(const struct fs_verdict *verdict, struct sentence *
 	return sentence_end(&words, out);
 }
 
-const char *explain_verdict(const struct fs_verdict *verdict, struct sentence *out)
+const char *explain_verdict(const struct gauge_verdict *verdict, struct sentence *out)
 {
 	AUTO(buffer_free) struct buffer words = { 0 };
 
 	if (verdict->total == 0) {
 		buffer_printf(&words, "%s has no inode limit of its own.",
-			      fs_role_name(verdict->role));
+			      fs_role_name(gauge_role(verdict->id)));
 		return sentence_end(&words, out);
 	}
 
@@ -346,10 +348,10 @@ const char *explain_verdict(const struct fs_verdict *verdict, struct sentence *o
 		put_cause_and_counts(&words, &verdict->cause, victim_reason(verdict));
 	} else {
 		put_outlook(&words, verdict);
-		if (verdict->fs->problem)
+		if (verdict->gauge->problem)
 			buffer_printf(&words,
 				      " It is not counted for now, so nobody is evicted: %s.",
-				      verdict->fs->problem);
+				      verdict->gauge->problem);
 		else if (verdict->held)
 			buffer_printf(&words, " Nobody is evicted: %s.",
 				      holds[verdict->held].phrase);
@@ -357,8 +359,8 @@ const char *explain_verdict(const struct fs_verdict *verdict, struct sentence *o
 			buffer_puts(&words, " It may be ");
 			put_holder(&words, verdict->cause.row->holder);
 			buffer_printf(&words, ", which holds at least %" PRIu64 " inodes.",
-				      verdict->cause.inodes);
-		} else if (verdict->fs->counted && (verdict->held || verdict->cause.group)) {
+				      verdict->cause.amount);
+		} else if (verdict->gauge->counted && (verdict->held || verdict->cause.group)) {
 			put_cause(&words, &verdict->cause);
 		}
 	}

@@ -25,11 +25,11 @@ const char *reason_name(const struct holder_row *row); /* its obstacle, else its
 const char *explain_holder(const struct holder *holder, struct sentence *out);
 
 /* Why it would or would not go. A short phrase without the holder's name, for a table. */
-const char *explain_row(const struct fs_verdict *verdict, const struct holder_row *row,
+const char *explain_row(const struct gauge_verdict *verdict, const struct holder_row *row,
 			struct sentence *out);
 
 /* The state of a filesystem that has a total. */
-const char *explain_pressure(const struct fs_verdict *verdict, struct sentence *out);
+const char *explain_pressure(const struct gauge_verdict *verdict, struct sentence *out);
 
 /* That, then who must go and why, or why nobody does and who is the cause. */
-const char *explain_verdict(const struct fs_verdict *verdict, struct sentence *out);
+const char *explain_verdict(const struct gauge_verdict *verdict, struct sentence *out);

@@ -19,9 +19,9 @@ static int member_order(const void *left, const void *right)
 	       ORDER((uintptr_t)a->row, (uintptr_t)b->row);
 }
 
-static size_t members_list(struct fs_verdict *verdict)
+static size_t members_list(struct gauge_verdict *verdict)
 {
-	const struct nt_track *unattributed = verdict->fs->unattributed_growth.track;
+	const struct nt_track *unattributed = verdict->gauge->unattributed_growth.track;
 	size_t count = 0;
 
 	verdict->members = xcalloc(PARTS * verdict->row_count + 1, sizeof(*verdict->members));
@@ -45,7 +45,7 @@ static size_t members_list(struct fs_verdict *verdict)
 	return count;
 }
 
-void groups_list(const struct policy_context *context, struct fs_verdict *verdict)
+void groups_list(const struct policy_context *context, struct gauge_verdict *verdict)
 {
 	size_t count = members_list(verdict);
 	struct group *group = NULL;
@@ -59,8 +59,8 @@ void groups_list(const struct policy_context *context, struct fs_verdict *verdic
 			group = &verdict->groups[verdict->group_count++];
 			group->members = member;
 			if (workload && member->part == PART_OWN)
-				group->ended =
-					record_ended(context->record, workload, verdict->role);
+				group->ended = record_ended(context->record, workload,
+							    gauge_role(verdict->id));
 		}
 		group->count++;
 		group->held += member->held;
@@ -114,7 +114,7 @@ double group_time_for(const struct group *group, uint64_t now_ms, uint64_t amoun
 	return ms;
 }
 
-const struct group *group_last_to_gain(const struct fs_verdict *verdict, uint64_t amount,
+const struct group *group_last_to_gain(const struct gauge_verdict *verdict, uint64_t amount,
 				       bool guesses)
 {
 	const struct group *last = NULL;
@@ -131,13 +131,13 @@ const struct group *group_last_to_gain(const struct fs_verdict *verdict, uint64_
 	return last;
 }
 
-static bool blame_counts(const struct fs_verdict *verdict, const struct nt_blame *blame)
+static bool blame_counts(const struct gauge_verdict *verdict, const struct nt_blame *blame)
 {
 	return verdict->hard || (blame->lasting && (verdict->pressure == PRESSURE_ACTIVE ||
 						    verdict->pressure == PRESSURE_GRACE));
 }
 
-struct climb member_kept_blame(const struct fs_verdict *verdict, const struct member *member)
+struct climb member_kept_blame(const struct gauge_verdict *verdict, const struct member *member)
 {
 	if (!blame_counts(verdict, &member->track->blame))
 		return (struct climb){ 0 };
@@ -157,7 +157,7 @@ static void member_keep(const struct member *member, uint64_t gain, uint64_t spa
 }
 
 /* The climb is shared out by the members' own, so that each takes its part with it when it goes. */
-static void group_keep(const struct fs_verdict *verdict, const struct group *group)
+static void group_keep(const struct gauge_verdict *verdict, const struct group *group)
 {
 	bool is_cause = group == verdict->groups || group == verdict->cause.group;
 	uint64_t kept = 0, climbs = 0;
@@ -181,12 +181,12 @@ static void group_keep(const struct fs_verdict *verdict, const struct group *gro
 	}
 }
 
-void groups_keep_blame(struct record *record, const struct fs_verdict *verdict)
+void groups_keep_blame(struct record *record, const struct gauge_verdict *verdict)
 {
 	FOR_EACH_GROUP(group, verdict)
 		group_keep(verdict, group);
 	TABLE_EACH(struct nt_track, track, &record->tables[RECORD_TRACKS])
-		if (track->gauge == verdict->role && track->blame.gain &&
+		if (track->gauge == verdict->id && track->blame.gain &&
 		    !blame_counts(verdict, &track->blame))
 			((struct nt_track *)table_edit(track))->blame = (struct nt_blame){ 0 };
 }

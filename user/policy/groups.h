@@ -4,7 +4,7 @@
 #include "policy/ranking.h"
 
 /* Fills in `members` and `groups` from the rows, with nothing measured yet. */
-void groups_list(const struct policy_context *context, struct fs_verdict *verdict);
+void groups_list(const struct policy_context *context, struct gauge_verdict *verdict);
 
 /* A member's series, without a guess that is unconfirmed. */
 void member_series(const struct member *member, struct nt_series *out);
@@ -18,15 +18,15 @@ double group_gain(const struct group *group, uint64_t now_ms, uint64_t span_ms);
 double group_time_for(const struct group *group, uint64_t now_ms, uint64_t amount, bool guesses);
 
 /* The group for which that is least, or NULL if none has gained as much. */
-const struct group *group_last_to_gain(const struct fs_verdict *verdict, uint64_t amount,
+const struct group *group_last_to_gain(const struct gauge_verdict *verdict, uint64_t amount,
 				       bool guesses);
 
 /* What is kept against a member, if it counts under this verdict's trigger. */
-struct climb member_kept_blame(const struct fs_verdict *verdict, const struct member *member);
+struct climb member_kept_blame(const struct gauge_verdict *verdict, const struct member *member);
 
 /*
  * A leak that has stopped, as all do on a full filesystem, still explains the pressure. So under
  * a hard threshold the cause keeps the greatest climb that it has had since the crossing. A pod
  * that we evicted keeps its own until its room is back, or no threshold is met.
  */
-void groups_keep_blame(struct record *record, const struct fs_verdict *verdict);
+void groups_keep_blame(struct record *record, const struct gauge_verdict *verdict);

@@ -23,7 +23,7 @@ static const struct source_wording {
 
 static struct amount higher(struct amount a, struct amount b, uint64_t total)
 {
-	return amount_inodes(b, total) > amount_inodes(a, total) ? b : a;
+	return amount_of(b, total) > amount_of(a, total) ? b : a;
 }
 
 /* Rounded as if it had been written, so that a pinned timer of "8%" is one of 5% and 3 points. */
@@ -40,7 +40,7 @@ static struct amount raised(struct amount amount, float points)
  */
 static struct amount ahead_of(struct amount kubelet, float lead, uint64_t total)
 {
-	uint64_t level = amount_inodes(kubelet, total);
+	uint64_t level = amount_of(kubelet, total);
 	uint64_t room = (uint64_t)round(100 * (double)excess(total, level) / (double)total);
 
 	if (level == 0 || room == 0)
@@ -50,34 +50,34 @@ static struct amount ahead_of(struct amount kubelet, float lead, uint64_t total)
 
 uint64_t levels_stock_hard(uint64_t total)
 {
-	return amount_inodes(raised(stock, HARD_LEAD), total);
+	return amount_of(raised(stock, HARD_LEAD), total);
 }
 
 /* Returns the highest. */
 static struct amount kubelet_assess(const struct kubelet_thresholds *kubelet,
-				    const struct snapshot *snapshot, struct fs_verdict *verdict)
+				    const struct snapshot *snapshot, struct gauge_verdict *verdict)
 {
 	uint64_t total = verdict->total;
-	uint64_t assumed = kubelet->source == KUBELET_FLAG ? 0 : amount_inodes(stock, total);
+	uint64_t assumed = kubelet->source == KUBELET_FLAG ? 0 : amount_of(stock, total);
 	struct amount hard = { 0 }, soft = { 0 };
 
 	for (enum fs_role signal = 0; signal < FS_ROLES; signal++) {
-		if (!signal_applies(snapshot, signal, verdict->role))
+		if (!signal_applies(snapshot, signal, gauge_role(verdict->id)))
 			continue;
 		hard = higher(hard, kubelet->hard[signal], total);
 		soft = higher(soft, kubelet->soft[signal], total);
 	}
 	verdict->kubelet_source = kubelet->source;
-	verdict->kubelet_hard = amount_inodes(hard, total);
-	verdict->kubelet_soft = amount_inodes(soft, total);
+	verdict->kubelet_hard = amount_of(hard, total);
+	verdict->kubelet_soft = amount_of(soft, total);
 	verdict->kubelet_threshold = MAX(verdict->kubelet_hard, verdict->kubelet_soft) ?: assumed;
 	verdict->last_line = verdict->kubelet_hard ?: MIN(verdict->kubelet_threshold, assumed);
-	verdict->size_line = MIN(verdict->last_line, amount_inodes(stock, total));
+	verdict->size_line = MIN(verdict->last_line, amount_of(stock, total));
 	return higher(hard, soft, total);
 }
 
 struct levels levels_assess(const struct eviction_config *config, const struct snapshot *snapshot,
-			    struct fs_verdict *verdict)
+			    struct gauge_verdict *verdict)
 {
 	struct amount kubelet = kubelet_assess(&config->kubelet, snapshot, verdict);
 	uint64_t total = verdict->total;
@@ -86,21 +86,21 @@ struct levels levels_assess(const struct eviction_config *config, const struct s
 	verdict->hard_follows = config->hard.follows;
 	verdict->soft_follows = config->soft.follows;
 	for (enum fs_role signal = 0; signal < FS_ROLES; signal++) {
-		if (!signal_applies(snapshot, signal, verdict->role))
+		if (!signal_applies(snapshot, signal, gauge_role(verdict->id)))
 			continue;
 		levels.hard[signal] = config->hard.follows ? ahead_of(kubelet, HARD_LEAD, total)
 							   : config->hard.of[signal];
 		levels.soft[signal] = config->soft.follows ? ahead_of(kubelet, SOFT_LEAD, total)
 							   : config->soft.of[signal];
 		verdict->hard_threshold =
-			MAX(verdict->hard_threshold, amount_inodes(levels.hard[signal], total));
+			MAX(verdict->hard_threshold, amount_of(levels.hard[signal], total));
 		verdict->soft_threshold =
-			MAX(verdict->soft_threshold, amount_inodes(levels.soft[signal], total));
+			MAX(verdict->soft_threshold, amount_of(levels.soft[signal], total));
 	}
 	return levels;
 }
 
-bool levels_are_behind(const struct fs_verdict *verdict)
+bool levels_are_behind(const struct gauge_verdict *verdict)
 {
 	bool has_none = verdict->kubelet_source != KUBELET_UNREAD && !verdict->kubelet_hard &&
 			!verdict->kubelet_soft;
@@ -117,7 +117,7 @@ static void put_level(struct buffer *out, const char *name, uint64_t level, uint
 		buffer_printf(out, "no %s one", name);
 }
 
-void levels_describe(const struct fs_verdict *verdict, struct buffer *out)
+void levels_describe(const struct gauge_verdict *verdict, struct buffer *out)
 {
 	const char *source = sources[verdict->kubelet_source].phrase;
 

@@ -34,10 +34,10 @@ static uint64_t setting_of(struct amount amount)
  * once use has grown, or is high by any standard. Until then the soft one alone applies.
  */
 static void timer_advance(struct nt_timer *timer, const struct threshold *threshold, bool watched,
-			  const struct fs_verdict *verdict)
+			  const struct gauge_verdict *verdict)
 {
 	uint64_t setting = setting_of(threshold->amount), now_ms = verdict->now_ms;
-	uint64_t level = amount_inodes(threshold->amount, verdict->total);
+	uint64_t level = amount_of(threshold->amount, verdict->total);
 	bool roomy = threshold->movable && verdict->free >= levels_stock_hard(verdict->total);
 	bool moved = timer->setting != setting, begins, reclaiming;
 	double gain;
@@ -59,7 +59,7 @@ static void timer_advance(struct nt_timer *timer, const struct threshold *thresh
 					    .since_ms = now_ms };
 	if (verdict->free < level)
 		timer->last_under_ms = now_ms;
-	gain = series_gain(growth_series(&verdict->fs->used_growth), now_ms,
+	gain = series_gain(growth_series(&verdict->gauge->used_growth), now_ms,
 			   (double)excess(now_ms, timer->since_ms));
 	if (roomy && (begins ? moved : gain * CROSSING_PARTS < (double)verdict->total))
 		return;
@@ -68,11 +68,11 @@ static void timer_advance(struct nt_timer *timer, const struct threshold *thresh
 }
 
 /* Of several thresholds that fire, the highest hard one sets the goal, else the highest. */
-static void verdict_fire(struct fs_verdict *verdict, const struct threshold *threshold,
+static void verdict_fire(struct gauge_verdict *verdict, const struct threshold *threshold,
 			 const struct nt_timer *timer)
 {
 	enum trigger trigger = threshold->grace_ms ? TRIGGER_SOFT : TRIGGER_HARD;
-	uint64_t level = amount_inodes(threshold->amount, verdict->total);
+	uint64_t level = amount_of(threshold->amount, verdict->total);
 
 	if (verdict->hard && trigger != TRIGGER_HARD)
 		return;
@@ -88,7 +88,7 @@ static void verdict_fire(struct fs_verdict *verdict, const struct threshold *thr
 		MAX(verdict->shortfall, excess(level + threshold->reclaim, verdict->free));
 }
 
-static void verdict_wait(struct fs_verdict *verdict, uint64_t threshold, uint64_t left_ms)
+static void verdict_wait(struct gauge_verdict *verdict, uint64_t threshold, uint64_t left_ms)
 {
 	if (verdict->pressure == PRESSURE_ACTIVE ||
 	    (verdict->pressure == PRESSURE_GRACE && verdict->pressure_ms <= left_ms))
@@ -100,13 +100,13 @@ static void verdict_wait(struct fs_verdict *verdict, uint64_t threshold, uint64_
 
 static void signal_assess(const struct eviction_config *config, const struct levels *levels,
 			  enum fs_role signal, bool watched, struct nt_pressure *timers,
-			  struct fs_verdict *verdict)
+			  struct gauge_verdict *verdict)
 {
-	uint64_t reclaim = amount_inodes(config->reclaim.of[signal], verdict->total);
+	uint64_t reclaim = amount_of(config->reclaim.of[signal], verdict->total);
 	const struct threshold hard = { levels->hard[signal], reclaim, 0, config->hard.follows };
 	const struct threshold soft = { levels->soft[signal], reclaim,
 					config->soft_grace.ms[signal], false };
-	uint64_t soft_level = amount_inodes(soft.amount, verdict->total);
+	uint64_t soft_level = amount_of(soft.amount, verdict->total);
 
 	timer_advance(&timers->hard[signal], &hard, watched, verdict);
 	timer_advance(&timers->soft[signal], &soft, watched, verdict);
@@ -122,22 +122,23 @@ static void signal_assess(const struct eviction_config *config, const struct lev
 
 void pressure_assess(const struct eviction_config *config, const struct snapshot *snapshot,
 		     enum fs_role role, bool watched, struct nt_pressure *timers,
-		     struct fs_verdict *verdict)
+		     struct gauge_verdict *verdict)
 {
-	const struct filesystem *fs = &snapshot->fs[role];
+	const struct gauge *fs = &snapshot->gauges[role];
 	uint64_t now_ms = snapshot->now_ms;
 	struct levels levels;
 
-	*verdict = (struct fs_verdict){
-		.role = role, .fs = fs, .now_ms = now_ms, .exhaustion_ms = NEVER_MS
-	};
-	if (!fs->present || fs->inodes == 0) {
+	*verdict = (struct gauge_verdict){ .id = gauge_of(FS_INODES, role),
+					   .gauge = fs,
+					   .now_ms = now_ms,
+					   .exhaustion_ms = NEVER_MS };
+	if (!fs->present || fs->total == 0) {
 		*timers = (struct nt_pressure){ 0 };
 		return;
 	}
 
-	verdict->total = fs->inodes;
-	verdict->free = fs->inodes_free;
+	verdict->total = fs->total;
+	verdict->free = fs->free;
 	levels = levels_assess(config, snapshot, verdict);
 	verdict->exhaustion_ms =
 		verdict->free
@@ -168,12 +169,12 @@ uint64_t pressure_minimum_reclaim(const struct eviction_config *config,
 
 	for (enum fs_role signal = 0; signal < FS_ROLES; signal++)
 		if (signal_applies(snapshot, signal, role))
-			most = MAX(most, amount_inodes(config->reclaim.of[signal],
-						       snapshot->fs[role].inodes));
+			most = MAX(most, amount_of(config->reclaim.of[signal],
+						   snapshot->gauges[role].total));
 	return most;
 }
 
-uint64_t pressure_room(const struct fs_verdict *verdict)
+uint64_t pressure_room(const struct gauge_verdict *verdict)
 {
 	uint64_t free = verdict->free;
 
@@ -189,12 +190,12 @@ uint64_t pressure_time_ms(uint64_t amount, double rate)
 	return ms < (double)INT64_MAX ? (uint64_t)ms : NEVER_MS;
 }
 
-static double peak_rate(const struct fs_verdict *verdict)
+static double peak_rate(const struct gauge_verdict *verdict)
 {
-	return series_peak_rate(growth_series(&verdict->fs->used_growth), verdict->now_ms);
+	return series_peak_rate(growth_series(&verdict->gauge->used_growth), verdict->now_ms);
 }
 
-uint64_t pressure_time_left_ms(const struct fs_verdict *verdict)
+uint64_t pressure_time_left_ms(const struct gauge_verdict *verdict)
 {
 	return pressure_time_ms(pressure_room(verdict), peak_rate(verdict));
 }
@@ -211,12 +212,12 @@ int64_t pressure_grace_s(const struct eviction_config *config, enum trigger trig
 	return MAX(grace_s, URGENT_GRACE_S);
 }
 
-unsigned pressure_next_look_ms(const struct fs_verdict *verdict)
+unsigned pressure_next_look_ms(const struct gauge_verdict *verdict)
 {
 	uint64_t margin = excess(verdict->free, verdict->hard_threshold), wait_ms;
 	double rate = peak_rate(verdict);
 
-	if (!verdict->fs->counted || verdict->total == 0)
+	if (!verdict->gauge->counted || verdict->total == 0)
 		return LOOK_MAX_MS;
 	/* A node can sit under the hard threshold for days, with no line left to cross. */
 	if (rate <= 0 && (verdict->hard ? margin == 0 : verdict->free < verdict->hard_threshold))

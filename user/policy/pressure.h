@@ -17,23 +17,23 @@
  */
 void pressure_assess(const struct eviction_config *config, const struct snapshot *snapshot,
 		     enum fs_role role, bool watched, struct nt_pressure *timers,
-		     struct fs_verdict *verdict);
+		     struct gauge_verdict *verdict);
 
 uint64_t pressure_minimum_reclaim(const struct eviction_config *config,
 				  const struct snapshot *snapshot, enum fs_role role);
 
 /* What is free above the next of the kubelet's thresholds or, under them all, above zero. */
-uint64_t pressure_room(const struct fs_verdict *verdict);
+uint64_t pressure_room(const struct gauge_verdict *verdict);
 
 /* How long `rate` a second takes to use up `amount`; NEVER_MS if it is not rising. */
 uint64_t pressure_time_ms(uint64_t amount, double rate);
 
 /* Until the room is gone, at the speed of this moment. */
-uint64_t pressure_time_left_ms(const struct fs_verdict *verdict);
+uint64_t pressure_time_left_ms(const struct gauge_verdict *verdict);
 
 /* The time to stop that a pod gets under a trigger. */
 int64_t pressure_grace_s(const struct eviction_config *config, enum trigger trigger,
 			 const struct pod *pod);
 
 /* How long it is safe not to look at this filesystem. */
-unsigned pressure_next_look_ms(const struct fs_verdict *verdict);
+unsigned pressure_next_look_ms(const struct gauge_verdict *verdict);

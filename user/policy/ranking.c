@@ -11,27 +11,27 @@ bool rank_exceeds(const struct snapshot *snapshot, const struct holder *holder, 
 	uint64_t held = 0;
 
 	for (enum fs_role role = 0; limit && role < FS_ROLES; role++)
-		held += excess(holding_reclaimable(&holder->fs[role]),
-			       snapshot->fs[role].error_bound);
+		held += excess(holding_reclaimable(&holder->holdings[role]),
+			       snapshot->gauges[role].error_bound);
 	return held > limit;
 }
 
-struct cause rank_cause(const struct fs_verdict *verdict, const struct holder_row *row,
+struct cause rank_cause(const struct gauge_verdict *verdict, const struct holder_row *row,
 			enum part part)
 {
 	if (!row)
-		return (struct cause){ .inodes = verdict->fs->unattributed,
-				       .growth = &verdict->fs->unattributed_growth };
+		return (struct cause){ .amount = verdict->gauge->unattributed,
+				       .growth = &verdict->gauge->unattributed_growth };
 	return (struct cause){
 		.row = row,
 		.elsewhere = part == PART_ELSEWHERE,
-		.inodes = part == PART_OWN ? row->reclaimable
-					   : row->holding->inodes[LOCATION_ELSEWHERE],
+		.amount = part == PART_OWN ? row->reclaimable
+					   : row->holding->amount[LOCATION_ELSEWHERE],
 		.growth = &row->holding->growth[part],
 	};
 }
 
-enum held_reason rank_held_by(const struct fs_verdict *verdict)
+enum held_reason rank_held_by(const struct gauge_verdict *verdict)
 {
 	const struct holder_row *row = verdict->cause.row;
 
@@ -63,26 +63,26 @@ static int row_order(const void *left, const void *right)
 		order = ORDER(b->reclaimable, a->reclaimable)
 				?: pod_order(a->holder->pod, b->holder->pod);
 	else if (!order)
-		order = ORDER(b->holding->inodes[LOCATION_ELSEWHERE],
-			      a->holding->inodes[LOCATION_ELSEWHERE]);
+		order = ORDER(b->holding->amount[LOCATION_ELSEWHERE],
+			      a->holding->amount[LOCATION_ELSEWHERE]);
 	return order ?: strcmp(a->holder->id, b->holder->id);
 }
 
-static void rows_list(const struct snapshot *snapshot, struct fs_verdict *verdict)
+static void rows_list(const struct snapshot *snapshot, struct gauge_verdict *verdict)
 {
 	verdict->rows = xcalloc(snapshot->holder_count + 1, sizeof(*verdict->rows));
 
 	for (size_t i = 0; i < snapshot->holder_count; i++) {
 		const struct holder *holder = &snapshot->holders[i];
-		const struct holding *holding = &holder->fs[verdict->role];
+		const struct holding *holding = &holder->holdings[verdict->id];
 		uint64_t held = holding_reclaimable(holding);
 
-		if (holder->kind == HOLDER_CGROUP && holding->inodes[LOCATION_ELSEWHERE] == 0)
+		if (holder->kind == HOLDER_CGROUP && holding->amount[LOCATION_ELSEWHERE] == 0)
 			continue;
 		verdict->rows[verdict->row_count++] = (struct holder_row){
 			.holder = holder,
 			.holding = holding,
-			.reclaimable = excess(held, verdict->fs->error_bound),
+			.reclaimable = excess(held, verdict->gauge->error_bound),
 		};
 	}
 	qsort(verdict->rows, verdict->row_count, sizeof(*verdict->rows), row_order);
@@ -104,7 +104,7 @@ static enum obstacle obstacle_find(const struct holder *holder, enum obstacle pr
  * Room is waited for if it is due within the time that is left, or as soon as that of any new
  * eviction. A long grace period that we did not give is no reason to put ours off.
  */
-static bool is_worth_waiting_for(const struct fs_verdict *verdict, const struct pod_state *state,
+static bool is_worth_waiting_for(const struct gauge_verdict *verdict, const struct pod_state *state,
 				 uint64_t time_left_ms)
 {
 	uint64_t patience_ms = MIN(time_left_ms, RETURN_PATIENCE_MS);
@@ -115,7 +115,7 @@ static bool is_worth_waiting_for(const struct fs_verdict *verdict, const struct 
 	       state->grace_left_ms <= MAX(patience_ms, URGENT_GRACE_S * UINT64_C(1000));
 }
 
-static void pod_assess(const struct policy_context *context, struct fs_verdict *verdict,
+static void pod_assess(const struct policy_context *context, struct gauge_verdict *verdict,
 		       struct holder_row *row, uint64_t time_left_ms)
 {
 	const struct holder *holder = row->holder;
@@ -148,16 +148,16 @@ static void pod_assess(const struct policy_context *context, struct fs_verdict *
 		row->obstacle = OBSTACLE_BACKOFF;
 }
 
-void rank_holders(const struct policy_context *context, struct fs_verdict *verdict)
+void rank_holders(const struct policy_context *context, struct gauge_verdict *verdict)
 {
 	uint64_t time_left_ms = pressure_time_left_ms(verdict);
 
 	rows_list(context->snapshot, verdict);
-	verdict->immovable = verdict->fs->unattributed + verdict->fs->error_bound;
+	verdict->immovable = verdict->gauge->unattributed + verdict->gauge->error_bound;
 	for (size_t i = 0; i < verdict->row_count; i++) {
 		struct holder_row *row = &verdict->rows[i];
 
-		verdict->immovable += row->holding->inodes[LOCATION_ELSEWHERE];
+		verdict->immovable += row->holding->amount[LOCATION_ELSEWHERE];
 		if (row->holder->kind == HOLDER_CGROUP) {
 			row->obstacle = OBSTACLE_HOST;
 			continue;

@@ -13,14 +13,14 @@ struct policy_context {
 };
 
 /* Adds `rows`, `returning` and `immovable` to the verdict that pressure_assess began. */
-void rank_holders(const struct policy_context *context, struct fs_verdict *verdict);
+void rank_holders(const struct policy_context *context, struct gauge_verdict *verdict);
 
 /* Whether a pod's reclaimable inodes, on all filesystems, are certainly more than `limit`. */
 bool rank_exceeds(const struct snapshot *snapshot, const struct holder *holder, uint64_t limit);
 
 /* A part of a holder as the cause. For NULL, what no holder is known to own. */
-struct cause rank_cause(const struct fs_verdict *verdict, const struct holder_row *row,
+struct cause rank_cause(const struct gauge_verdict *verdict, const struct holder_row *row,
 			enum part part);
 
 /* Why nobody is evicted while the verdict's cause cannot be asked for. */
-enum held_reason rank_held_by(const struct fs_verdict *verdict);
+enum held_reason rank_held_by(const struct gauge_verdict *verdict);

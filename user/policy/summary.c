@@ -7,7 +7,7 @@
 #define LASTING_MS 20000
 
 /* The record cannot put gains of about the same age in order, so of those the largest is named. */
-static const struct group *last_to_grow(const struct fs_verdict *verdict)
+static const struct group *last_to_grow(const struct gauge_verdict *verdict)
 {
 	uint64_t amount = MIN(verdict->need, verdict->total / 50 + 1);
 	const struct group *last = group_last_to_gain(verdict, amount, false);
@@ -20,7 +20,7 @@ static const struct group *last_to_grow(const struct fs_verdict *verdict)
 	return last;
 }
 
-struct cause summary_cause(const struct fs_verdict *verdict, const struct group *group)
+struct cause summary_cause(const struct gauge_verdict *verdict, const struct group *group)
 {
 	const struct group *named = group ?: last_to_grow(verdict);
 	struct cause cause = rank_cause(verdict, NULL, PART_ELSEWHERE);
@@ -34,14 +34,14 @@ struct cause summary_cause(const struct fs_verdict *verdict, const struct group 
 		for (enum part part = 0; part < PARTS; part++) {
 			struct cause other = rank_cause(verdict, &verdict->rows[i], part);
 
-			if (other.inodes > cause.inodes)
+			if (other.amount > cause.amount)
 				cause = other;
 		}
 	}
 	return cause;
 }
 
-static enum blame member_blame(const struct fs_verdict *verdict, const struct group *group,
+static enum blame member_blame(const struct gauge_verdict *verdict, const struct group *group,
 			       const struct member *member, const struct group *cause)
 {
 	if (!member->blame.gain)
@@ -54,7 +54,7 @@ static enum blame member_blame(const struct fs_verdict *verdict, const struct gr
 }
 
 /* A pod has two members, and is shown by the one with more blame. */
-static void member_show(const struct fs_verdict *verdict, const struct group *group,
+static void member_show(const struct gauge_verdict *verdict, const struct group *group,
 			const struct member *member, const struct group *cause)
 {
 	struct holder_row *row = member->row;
@@ -80,13 +80,13 @@ static void pod_show(const struct policy_context *context, struct holder_row *po
 		pod->obstacle = OBSTACLE_ELSEWHERE;
 }
 
-static bool is_significant(const struct fs_verdict *verdict, const struct climb *climb)
+static bool is_significant(const struct gauge_verdict *verdict, const struct climb *climb)
 {
 	return climb->gain >= verdict->need || climb->span_ms >= LASTING_MS;
 }
 
 /* The last second's rate says little of a slow leak, so this adds up the climbs that matter. */
-static double pace_of(const struct fs_verdict *verdict)
+static double pace_of(const struct gauge_verdict *verdict)
 {
 	uint64_t greatest = 0;
 	double pace = 0;
@@ -101,7 +101,7 @@ static double pace_of(const struct fs_verdict *verdict)
 	return pace;
 }
 
-void summary_complete(const struct policy_context *context, struct fs_verdict *verdict,
+void summary_complete(const struct policy_context *context, struct gauge_verdict *verdict,
 		      const struct group *cause, struct holder_row *dominant)
 {
 	FOR_EACH_GROUP(group, verdict)
@@ -115,7 +115,7 @@ void summary_complete(const struct policy_context *context, struct fs_verdict *v
 	verdict->pace = pace_of(verdict);
 }
 
-uint64_t summary_time_to_ms(const struct fs_verdict *verdict, uint64_t threshold)
+uint64_t summary_time_to_ms(const struct gauge_verdict *verdict, uint64_t threshold)
 {
 	if (threshold == 0)
 		return NEVER_MS;

@@ -13,8 +13,8 @@
 		family_integer(family, NULL, subject->member);                                     \
 	}
 
-MEMBER_WRITER(fs_inodes, fs->fs->inodes)
-MEMBER_WRITER(fs_free, fs->fs->inodes_free)
+MEMBER_WRITER(fs_inodes, fs->gauge->total)
+MEMBER_WRITER(fs_free, fs->gauge->free)
 MEMBER_WRITER(taint_capped, report->tainter->capped)
 MEMBER_WRITER(degraded, report->snapshot->degraded)
 MEMBER_WRITER(seeded, report->snapshot->seeded)
@@ -22,7 +22,7 @@ MEMBER_WRITER(kernel_memory, report->kernel_bytes)
 
 static bool is_counted(const struct metric_subject *subject, enum fs_role role)
 {
-	const struct filesystem *fs = &subject->report->snapshot->fs[role];
+	const struct gauge *fs = &subject->report->snapshot->gauges[role];
 
 	return fs->present && fs->counted;
 }
@@ -43,7 +43,7 @@ static void pod_inodes(struct metric_family *family, const struct metric_subject
 	for (enum fs_role role = 0; role < FS_ROLES; role++)
 		for (enum location at = 0; at < LOCATIONS && is_counted(pod, role); at++)
 			family_integer(family, LABELS(fs_role_name(role), location_name(at)),
-				       pod->holder->fs[role].inodes[at]);
+				       pod->holder->holdings[role].amount[at]);
 }
 
 static void pod_rank(struct metric_family *family, const struct metric_subject *pod)
@@ -64,7 +64,7 @@ static void cgroup_inodes(struct metric_family *family, const struct metric_subj
 	for (enum fs_role role = 0; role < FS_ROLES; role++)
 		if (is_counted(cgroup, role))
 			family_integer(family, LABELS(fs_role_name(role)),
-				       cgroup->holder->fs[role].inodes[LOCATION_ELSEWHERE]);
+				       cgroup->holder->holdings[role].amount[LOCATION_ELSEWHERE]);
 }
 
 static void holder_created(struct metric_family *family, const struct metric_subject *subject)
@@ -72,7 +72,7 @@ static void holder_created(struct metric_family *family, const struct metric_sub
 	for (enum fs_role role = 0; role < FS_ROLES; role++)
 		if (is_counted(subject, role))
 			family_integer(family, LABELS(fs_role_name(role)),
-				       subject->holder->fs[role].created);
+				       subject->holder->holdings[role].created);
 }
 
 static void holder_cpu(struct metric_family *family, const struct metric_subject *subject)
@@ -82,8 +82,8 @@ static void holder_cpu(struct metric_family *family, const struct metric_subject
 
 static void fs_unattributed(struct metric_family *family, const struct metric_subject *subject)
 {
-	if (subject->fs->fs->counted)
-		family_integer(family, NULL, subject->fs->fs->unattributed);
+	if (subject->fs->gauge->counted)
+		family_integer(family, NULL, subject->fs->gauge->unattributed);
 }
 
 static void write_time(struct metric_family *family, const char *const *labels, uint64_t ms)
@@ -101,7 +101,7 @@ static void fs_exhaustion(struct metric_family *family, const struct metric_subj
 
 static void fs_threshold_times(struct metric_family *family, const struct metric_subject *subject)
 {
-	const struct fs_verdict *fs = subject->fs;
+	const struct gauge_verdict *fs = subject->fs;
 
 	write_time(family, LABELS("soft"), summary_time_to_ms(fs, fs->soft_threshold));
 	write_time(family, LABELS("hard"), summary_time_to_ms(fs, fs->hard_threshold));
@@ -110,7 +110,7 @@ static void fs_threshold_times(struct metric_family *family, const struct metric
 
 static void fs_counted(struct metric_family *family, const struct metric_subject *subject)
 {
-	family_integer(family, LABELS(subject->fs->fs->type), subject->fs->fs->counted);
+	family_integer(family, LABELS(subject->fs->gauge->type), subject->fs->gauge->counted);
 }
 
 static void fs_thresholds(struct metric_family *family, const struct metric_subject *subject)

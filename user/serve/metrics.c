@@ -33,10 +33,10 @@ static struct metric_subject *list_subjects(const struct report *report, size_t 
 		next->labels = holder_labels(next->holder);
 	}
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		const struct fs_verdict *fs = &report->verdict->fs[role];
+		const struct gauge_verdict *fs = &report->verdict->gauges[role];
 		struct buffer labels = { 0 };
 
-		if (!snapshot->fs[role].present)
+		if (!snapshot->gauges[role].present)
 			continue;
 		for (size_t i = 0; i < fs->row_count; i++)
 			subjects[fs->rows[i].holder - snapshot->holders].rank[role] =

@@ -15,9 +15,9 @@ enum metric_scope {
 /* One pod, cgroup or filesystem, or the node. */
 struct metric_subject {
 	const struct report *report;
-	const struct holder *holder; /* SCOPE_POD and SCOPE_CGROUP */
-	unsigned rank[FS_ROLES];     /* SCOPE_POD */
-	const struct fs_verdict *fs; /* SCOPE_FS */
+	const struct holder *holder;	/* SCOPE_POD and SCOPE_CGROUP */
+	unsigned rank[FS_ROLES];	/* SCOPE_POD */
+	const struct gauge_verdict *fs; /* SCOPE_FS */
 	enum metric_scope scope;
 	char *labels;
 };

@@ -90,10 +90,10 @@ static json_t *largest_dir_json(const struct holding *holding)
 		return json_null();
 	return json_pack("{s:o, s:s, s:o}", "path", text(holding->largest_dir), "location",
 			 location_name(holding->largest_dir_location), "inodes",
-			 count(holding->largest_dir_inodes));
+			 count(holding->largest_dir_amount));
 }
 
-static json_t *holder_json(const struct fs_verdict *verdict, const struct holder_row *row)
+static json_t *holder_json(const struct gauge_verdict *verdict, const struct holder_row *row)
 {
 	const struct holding *holding = row->holding;
 	struct trend own = growth_trend(&holding->growth[PART_OWN], verdict->now_ms);
@@ -105,7 +105,7 @@ static json_t *holder_json(const struct fs_verdict *verdict, const struct holder
 		set(json, "rank", count(row->rank));
 	set(json, "reclaimable", count(row->reclaimable));
 	for (enum location at = 0; at < LOCATIONS; at++)
-		set(inodes, location_name(at), count(holding->inodes[at]));
+		set(inodes, location_name(at), count(holding->amount[at]));
 	set(json, "inodes", inodes);
 	set(json, "created", count(holding->created));
 	set(json, "growth", json_integer(own.growth));
@@ -127,7 +127,7 @@ static json_t *holder_json(const struct fs_verdict *verdict, const struct holder
 	return json;
 }
 
-static json_t *victim_json(const struct fs_verdict *verdict)
+static json_t *victim_json(const struct gauge_verdict *verdict)
 {
 	json_t *json = identity_json(verdict->victim->holder);
 
@@ -136,21 +136,21 @@ static json_t *victim_json(const struct fs_verdict *verdict)
 	return json;
 }
 
-static json_t *cause_json(const struct fs_verdict *verdict)
+static json_t *cause_json(const struct gauge_verdict *verdict)
 {
 	const struct holder_row *row = verdict->cause.row;
 	struct trend trend = growth_trend(verdict->cause.growth, verdict->now_ms);
 	json_t *json =
 		row ? identity_json(row->holder) : json_pack("{s:s}", "kind", "unattributed");
 
-	set(json, "inodes", count(verdict->cause.inodes));
+	set(json, "inodes", count(verdict->cause.amount));
 	set(json, "growth", json_integer(MAX(trend.growth, 0)));
 	set_group(json, row, verdict->cause.group);
 	set(json, "elsewhere", json_boolean(verdict->cause.elsewhere));
 	return json;
 }
 
-static void set_thresholds(json_t *json, const struct fs_verdict *verdict)
+static void set_thresholds(json_t *json, const struct gauge_verdict *verdict)
 {
 	static const char *const names[] = { "soft", "hard", "kubelet" };
 	const uint64_t levels[] = { verdict->soft_threshold, verdict->hard_threshold,
@@ -174,21 +174,21 @@ static void set_thresholds(json_t *json, const struct fs_verdict *verdict)
 }
 
 /* Every member but the holders. */
-static json_t *filesystem_json(const struct fs_verdict *verdict)
+static json_t *filesystem_json(const struct gauge_verdict *verdict)
 {
-	const struct filesystem *fs = verdict->fs;
+	const struct gauge *fs = verdict->gauge;
 	struct trend used = growth_trend(&fs->used_growth, verdict->now_ms);
 	json_t *json = json_object();
 	struct sentence sentence;
 
-	set(json, "fs", text(fs_role_name(verdict->role)));
+	set(json, "fs", text(fs_role_name(gauge_role(verdict->id))));
 	set(json, "type", text(fs->type));
 	set(json, "path", text(fs->path));
 	set(json, "counted", json_boolean(fs->counted));
 	if (fs->problem)
 		set(json, "problem", text(fs->problem));
-	set(json, "inodes", count(fs->inodes));
-	set(json, "inodes_free", count(fs->inodes_free));
+	set(json, "inodes", count(fs->total));
+	set(json, "inodes_free", count(fs->free));
 	set(json, "unattributed", count(fs->unattributed));
 	set(json, "growth", json_integer(used.growth));
 	set(json, "rate", json_integer(used.rate));
@@ -272,9 +272,9 @@ void rank_json_render(const struct report *report, struct buffer *out)
 
 	dump(out, "{", node_json(report), ",\"filesystems\":[");
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		const struct fs_verdict *fs = &report->verdict->fs[role];
+		const struct gauge_verdict *fs = &report->verdict->gauges[role];
 
-		if (!snapshot->fs[role].present)
+		if (!snapshot->gauges[role].present)
 			continue;
 		dump(out, filesystems++ ? ",{" : "{", filesystem_json(fs), ",\"holders\":[");
 		for (size_t i = 0; i < fs->row_count; i++)

@@ -135,7 +135,8 @@ static void rows_are_sorted_by_the_chosen_key(void **state)
 	before = reply_of(sample);
 	sample->snapshot.now_ms += 2000;
 	sample->holders[SAMPLE_QUIET].cpu_ns += 3000000000;
-	sample->holders[SAMPLE_UNLISTED].fs[FS_NODE].growth[PART_ELSEWHERE].gained = 18000;
+	sample->holders[SAMPLE_UNLISTED].holdings[NODE_INODES].growth[PART_ELSEWHERE].gained =
+		18000;
 	now = reply_of(sample);
 	for (enum sort_key key = 0; key < ARRAY_SIZE(first); key++) {
 		struct top_rows rows = top_rows_build(&now, &before, key, false);
@@ -154,9 +155,10 @@ static void a_row_sums_both_filesystems_and_keeps_the_graver_verdict(void **stat
 	AUTO(rank_reply_free) struct rank_reply ranking = { 0 };
 
 	(void)state;
-	sample->snapshot.fs[FS_IMAGE] = sample->snapshot.fs[FS_NODE];
-	sample->snapshot.fs[FS_IMAGE].inodes = sample->snapshot.fs[FS_IMAGE].inodes_free = 90000000;
-	sample->holders[SAMPLE_LEAKER].fs[FS_IMAGE].inodes[LOCATION_LAYER] = 700000;
+	sample->snapshot.gauges[IMAGE_INODES] = sample->snapshot.gauges[NODE_INODES];
+	sample->snapshot.gauges[IMAGE_INODES].total = sample->snapshot.gauges[IMAGE_INODES].free =
+		90000000;
+	sample->holders[SAMPLE_LEAKER].holdings[IMAGE_INODES].amount[LOCATION_LAYER] = 700000;
 	ranking = reply_of(sample);
 	rows = top_rows_build(&ranking, &no_reply, SORT_INODES, true);
 	assert_int_equal(rows.count, 3);

@@ -51,8 +51,8 @@ static void check_amounts(void **state)
 		return;
 	}
 	assert_int_equal(err, 0);
-	assert_int_equal(amount_inodes(got.of[FS_NODE], row->capacity), row->nodefs);
-	assert_int_equal(amount_inodes(got.of[FS_IMAGE], row->capacity), row->imagefs);
+	assert_int_equal(amount_of(got.of[FS_NODE], row->capacity), row->nodefs);
+	assert_int_equal(amount_of(got.of[FS_IMAGE], row->capacity), row->imagefs);
 }
 
 static void the_kubelets_other_signals_are_named(void **state)

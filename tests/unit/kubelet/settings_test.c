@@ -83,9 +83,9 @@ static void check_row(void **state)
 	apply(settings, row->drop_in, kubelet_settings_patch);
 	kubelet_settings_override(settings, &flags);
 	assert_int_equal(kubelet_settings_thresholds(settings, &got, &error), row->error);
-	assert_int_equal(amount_inodes(got.hard[FS_NODE], 100000), row->nodefs);
-	assert_int_equal(amount_inodes(got.hard[FS_IMAGE], 100000), row->imagefs);
-	assert_int_equal(amount_inodes(got.soft[FS_NODE], 100000), row->soft);
+	assert_int_equal(amount_of(got.hard[FS_NODE], 100000), row->nodefs);
+	assert_int_equal(amount_of(got.hard[FS_IMAGE], 100000), row->imagefs);
+	assert_int_equal(amount_of(got.soft[FS_NODE], 100000), row->soft);
 }
 
 static void only_a_kubelets_command_line_is_read(void **state)

@@ -236,7 +236,7 @@ static void check_scenario(void **state)
 	const struct scenario *scenario = *state;
 	struct sim *sim = sim_node(scenario->inodes, scenario->images);
 	AUTO(buffer_free) struct buffer evicted = { 0 };
-	const struct fs_verdict *verdict;
+	const struct gauge_verdict *verdict;
 	struct error error;
 
 	sim->config.evict_writers = scenario->evict_writers;
@@ -336,8 +336,8 @@ static void a_leak_that_is_not_attributed_does_not_turn_us_on_an_idle_pod(void *
 	sim_add(sim, &(struct actor)IDLE_GIANT);
 	for (int second = 0; second < 23; second++) {
 		sim_run(sim, 1000);
-		sim->snapshot.fs[FS_NODE].unattributed += PERCENT(1);
-		sim->snapshot.fs[FS_NODE].unattributed_growth.gained += BIG / 100;
+		sim->snapshot.gauges[NODE_INODES].unattributed += PERCENT(1);
+		sim->snapshot.gauges[NODE_INODES].unattributed_growth.gained += BIG / 100;
 	}
 	sim_run(sim, 60000);
 	assert_int_equal(sim->evictions, 0);

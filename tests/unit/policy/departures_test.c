@@ -4,7 +4,7 @@
 
 static struct eviction_answer ask_for_victim(struct sim *sim)
 {
-	const struct fs_verdict *verdict = sim_verdict(sim);
+	const struct gauge_verdict *verdict = sim_verdict(sim);
 
 	sim_actor(sim, verdict->victim->holder->id)->asked = true;
 	return answer_awaited(verdict);

@@ -72,7 +72,7 @@ static struct sim *node_make(unsigned *seed, uint64_t used)
 		actor.ignores_sigterm = one_in(seed, 3);
 		used -= sim_add(sim, &actor)->inodes;
 	}
-	sim->snapshot.fs[FS_NODE].unattributed = used;
+	sim->snapshot.gauges[NODE_INODES].unattributed = used;
 	return sim;
 }
 
@@ -178,9 +178,9 @@ static void nor_long_after_the_blocked_leaker_has_stopped(void **state)
 	assert_int_equal(blocked, seeds);
 }
 
-static void check_need(struct sim *sim, const struct fs_verdict *verdict)
+static void check_need(struct sim *sim, const struct gauge_verdict *verdict)
 {
-	uint64_t free_soon = verdict->fs->inodes_free;
+	uint64_t free_soon = verdict->gauge->free;
 	const struct actor *victim;
 
 	if (!verdict->victim)

@@ -13,8 +13,8 @@ static void nobody_goes_on_an_incomplete_picture(void **state)
 		{ &snapshot->pods_synced, HELD_NOT_SYNCED },
 		{ &snapshot->clustered, HELD_STANDALONE },
 		{ &snapshot->seeded, HELD_WALKING },
-		{ &snapshot->fs[FS_NODE].counted, HELD_NOT_COUNTED },
-		{ &snapshot->fs[FS_NODE].blocks_full, HELD_BLOCKS_FULL },
+		{ &snapshot->gauges[NODE_INODES].counted, HELD_NOT_COUNTED },
+		{ &snapshot->gauges[NODE_INODES].blocks_full, HELD_BLOCKS_FULL },
 	};
 
 	add_suspect(sim, "pod", 600000);
@@ -109,10 +109,10 @@ static void after_lost_events_a_pod_is_judged_on_its_lowest_count(void **state)
 
 	add_suspect(sim, "pod", 60000);
 	set_free(sim, 70000);
-	sim->snapshot.fs[FS_NODE].error_bound = 40001;
+	sim->snapshot.gauges[NODE_INODES].error_bound = 40001;
 	assert_int_equal(sim_row(sim, "pod")->reclaimable, 19999);
 	assert_int_equal(sim_verdict(sim)->held, HELD_NO_SUSPECT);
-	sim->snapshot.fs[FS_NODE].error_bound = 39000;
+	sim->snapshot.gauges[NODE_INODES].error_bound = 39000;
 	assert_non_null(sim_verdict(sim)->victim);
 }
 

@@ -66,7 +66,7 @@ static void check_account(void **state)
 {
 	const struct account_case *want = *state;
 	struct sim *sim = sim_node(1000000, want->images);
-	const struct fs_verdict *verdict;
+	const struct gauge_verdict *verdict;
 	struct sentence words;
 
 	sim_add(sim, &want->actor);
@@ -80,7 +80,7 @@ static void check_account(void **state)
 static void long_names_leave_the_sentence_whole_and_valid(void **state)
 {
 	struct sim *sim = sim_node(1000000, 0);
-	const struct fs_verdict *verdict;
+	const struct gauge_verdict *verdict;
 	struct sentence words;
 	char name[3002] = "x";
 
@@ -89,7 +89,7 @@ static void long_names_leave_the_sentence_whole_and_valid(void **state)
 		name[i] = "\u20ac"[(i - 1) % 3];
 	sim_add(sim, &(struct actor){ name + 1, .inodes = 930000 });
 	verdict = sim_verdict(sim);
-	sim->snapshot.holders[0].fs[FS_NODE].largest_dir = name;
+	sim->snapshot.holders[0].holdings[NODE_INODES].largest_dir = name;
 	assert_non_null(strstr(explain_verdict(verdict, &words), "It holds 930000 inodes"));
 	assert_int_equal(words.text[strlen(words.text) - 1], '.');
 	assert_null(u8_check((const uint8_t *)words.text, strlen(words.text)));

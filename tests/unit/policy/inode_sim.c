@@ -24,17 +24,17 @@ void sim_run(struct sim *sim, uint64_t ms)
 	}
 }
 
-const struct fs_verdict *sim_verdict(struct sim *sim)
+const struct gauge_verdict *sim_verdict(struct sim *sim)
 {
 	sim_measure(sim);
 	verdict_free(&sim->verdict);
 	eviction_judge(&sim->policy, &sim->snapshot, &sim->verdict);
-	return &sim->verdict.fs[FS_NODE];
+	return &sim->verdict.gauges[NODE_INODES];
 }
 
 const struct holder_row *sim_row(struct sim *sim, const char *name)
 {
-	const struct fs_verdict *verdict = sim_verdict(sim);
+	const struct gauge_verdict *verdict = sim_verdict(sim);
 
 	for (size_t i = 0; i < verdict->row_count; i++)
 		if (streq(verdict->rows[i].holder->id, name))

@@ -12,5 +12,5 @@ struct sim *sim_node(uint64_t inodes, uint64_t images);
 void sim_run(struct sim *sim, uint64_t ms);
 
 /* The verdict on nodefs right now, with no action taken. */
-const struct fs_verdict *sim_verdict(struct sim *sim);
+const struct gauge_verdict *sim_verdict(struct sim *sim);
 const struct holder_row *sim_row(struct sim *sim, const char *name);

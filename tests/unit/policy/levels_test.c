@@ -70,7 +70,7 @@ static void check_row(void **state)
 	const struct row *row = *state;
 	struct sim *sim = sim_node(TOTAL, 0);
 	AUTO(buffer_free) struct buffer words = { 0 };
-	const struct fs_verdict *verdict;
+	const struct gauge_verdict *verdict;
 
 	kubelet_has(sim, row->kubelet_hard, row->kubelet_soft);
 	if (row->our_hard)
@@ -78,7 +78,7 @@ static void check_row(void **state)
 	if (row->imagefs)
 		sim_add_imagefs(sim, TOTAL, 0);
 	sim_verdict(sim);
-	verdict = &sim->verdict.fs[row->imagefs ? FS_IMAGE : FS_NODE];
+	verdict = &sim->verdict.gauges[row->imagefs ? FS_IMAGE : FS_NODE];
 	assert_percent(verdict->hard_threshold, row->hard);
 	assert_percent(verdict->soft_threshold, row->soft);
 	assert_percent(verdict->last_line, row->last_line);
@@ -118,7 +118,7 @@ static void a_count_is_one_threshold_while_the_total_changes(void **state)
 	kubelet_has(sim, NODEFS "200k", NULL);
 	set_free(sim, PERCENT(25));
 	for (int second = 0; second < 121; second++) {
-		sim->snapshot.fs[FS_NODE].inodes -= 100;
+		sim->snapshot.gauges[NODE_INODES].total -= 100;
 		sim_run(sim, 1000);
 	}
 	assert_int_equal(sim_verdict(sim)->trigger, TRIGGER_SOFT);

@@ -23,9 +23,9 @@ int node_down(void **state)
 
 void set_free(struct sim *sim, uint64_t free)
 {
-	struct filesystem *fs = &sim->snapshot.fs[FS_NODE];
+	struct gauge *fs = &sim->snapshot.gauges[NODE_INODES];
 
-	fs->unattributed = fs->inodes - free;
+	fs->unattributed = fs->total - free;
 	for (size_t i = 0; i < sim->actor_count; i++)
 		fs->unattributed -= sim->actors[i].inodes;
 	sim->next_look_ms = 0;

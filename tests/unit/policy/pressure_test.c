@@ -155,7 +155,7 @@ static void but_another_threshold_does(void **state)
 static void the_time_to_a_threshold_holds_for_a_slow_leak(void **state)
 {
 	struct sim *sim = *state;
-	const struct fs_verdict *verdict;
+	const struct gauge_verdict *verdict;
 
 	/* A file every five seconds, beside a pod that makes and deletes hundreds. */
 	struct actor *leaker = sim_add(sim, &(struct actor){ "leaker", .inodes = 0 });
@@ -179,7 +179,7 @@ static void a_filesystem_without_an_inode_total_is_never_short(void **state)
 	struct sim *sim = *state;
 
 	sim->config.hard.of[FS_NODE] = (struct amount){ .count = 1000 };
-	sim->snapshot.fs[FS_NODE].inodes = 0;
+	sim->snapshot.gauges[NODE_INODES].total = 0;
 	assert_int_equal(sim_verdict(sim)->pressure, PRESSURE_NONE);
 }
 
@@ -194,7 +194,7 @@ static void a_roomy_node_is_polled_slowly_and_a_crossing_is_seen_in_100_ms(void 
 		sim->config.horizon_ms = 0;
 		sim_run(sim, 10000);
 		assert_int_equal(sim->looks, 10);
-		while (sim_verdict(sim)->fs->inodes_free >= 79999)
+		while (sim_verdict(sim)->gauge->free >= 79999)
 			sim_run(sim, SIM_TICK_MS);
 		sim_run(sim, 100);
 		assert_true(leaker->evicted);

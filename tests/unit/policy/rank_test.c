@@ -67,7 +67,7 @@ static void the_order_is_inodes_then_priority_then_qos_then_name(void **state)
 		{ "/a", .inodes = 400 },
 	};
 	struct sim *sim = sim_node(1000000, 0);
-	const struct fs_verdict *verdict;
+	const struct gauge_verdict *verdict;
 
 	(void)state;
 	sim_add(sim, &(struct actor){ "/empty", .inodes = 0 });

@@ -10,13 +10,13 @@
 
 static void on_btrfs(struct sample *sample)
 {
-	sample->snapshot.fs[FS_NODE] = (struct filesystem){ .present = true, .type = "btrfs" };
+	sample->snapshot.gauges[NODE_INODES] = (struct gauge){ .present = true, .type = "btrfs" };
 }
 
 static void with_imagefs(struct sample *sample)
 {
-	sample->snapshot.fs[FS_IMAGE] = sample->snapshot.fs[FS_NODE];
-	sample->holders[SAMPLE_QUIET].fs[FS_IMAGE].inodes[LOCATION_LAYER] = 55;
+	sample->snapshot.gauges[IMAGE_INODES] = sample->snapshot.gauges[NODE_INODES];
+	sample->holders[SAMPLE_QUIET].holdings[IMAGE_INODES].amount[LOCATION_LAYER] = 55;
 }
 
 static void standalone(struct sample *sample)

@@ -62,7 +62,7 @@ static void strings_are_ascii_and_numbers_are_short(void **state)
 
 	(void)state;
 	sample->report.node_name = "é😀\xc2\x9b[";
-	sample->holders[SAMPLE_QUIET].fs[FS_NODE].created = UINT64_MAX;
+	sample->holders[SAMPLE_QUIET].holdings[NODE_INODES].created = UINT64_MAX;
 	sample->holders[SAMPLE_QUIET].cpu_ns = 100000000;
 	sample->holders[SAMPLE_LEAKER].cpu_ns = 999999123456789;
 	rank_json_render(sample_report(sample), &text);

@@ -33,19 +33,19 @@ static const struct holder holders[SAMPLE_HOLDERS] = {
 	  .pod = &quiet,
 	  .running = true,
 	  .cpu_ns = 1500000001,
-	  .fs[FS_NODE] = { .inodes[LOCATION_LAYER] = 700, .created = 900 } },
+	  .holdings[NODE_INODES] = { .amount[LOCATION_LAYER] = 700, .created = 900 } },
 	{ .id = "u2",
 	  .pod = &leaker,
 	  .running = true,
-	  .fs[FS_NODE] = { .inodes[LOCATION_EMPTYDIR] = 600000,
-			   .largest_dir = "/pods/u2/scratch\033]0;x\a",
-			   .largest_dir_inodes = 600000,
-			   .largest_dir_location = LOCATION_EMPTYDIR } },
-	{ .id = "u3", .fs[FS_NODE].inodes[LOCATION_LOGS] = 3 },
+	  .holdings[NODE_INODES] = { .amount[LOCATION_EMPTYDIR] = 600000,
+				     .largest_dir = "/pods/u2/scratch\033]0;x\a",
+				     .largest_dir_amount = 600000,
+				     .largest_dir_location = LOCATION_EMPTYDIR } },
+	{ .id = "u3", .holdings[NODE_INODES].amount[LOCATION_LOGS] = 3 },
 	{ .kind = HOLDER_CGROUP,
 	  .id = HOSTILE_CGROUP,
 	  .running = true,
-	  .fs[FS_NODE].inodes[LOCATION_ELSEWHERE] = 1200 },
+	  .holdings[NODE_INODES].amount[LOCATION_ELSEWHERE] = 1200 },
 };
 
 static const struct tainter_status tainter = {
@@ -58,24 +58,24 @@ static const struct tainter_status tainter = {
 
 static const struct eviction_counts evictions = { .of[TRIGGER_HARD][EVICTION_EVICTED] = 3 };
 
-static const struct filesystem nodefs = {
+static const struct gauge nodefs = {
 	.present = true,
 	.counted = true,
 	.type = "ext4",
 	.path = "/var/lib/kubelet",
-	.inodes = 1000000,
-	.inodes_free = 70000,
+	.total = 1000000,
+	.free = 70000,
 	.unattributed = 328097,
 };
 
 static void sample_observe(struct sample *sample)
 {
 	record_observe(&sample->record, &sample->snapshot);
-	sample->snapshot.fs[FS_NODE].used_growth.gained = 0;
+	sample->snapshot.gauges[NODE_INODES].used_growth.gained = 0;
 	for (struct holder *holder = sample->holders; holder < sample->holders + SAMPLE_HOLDERS;
 	     holder++)
 		for (enum part part = 0; part < PARTS; part++)
-			holder->fs[FS_NODE].growth[part].gained = 0;
+			holder->holdings[NODE_INODES].growth[part].gained = 0;
 }
 
 struct sample *sample_new(void)
@@ -85,7 +85,7 @@ struct sample *sample_new(void)
 	memcpy(sample->holders, holders, sizeof(holders));
 	sample->snapshot = (struct snapshot){
 		.now_ms = 750000,
-		.fs[FS_NODE] = nodefs,
+		.gauges[NODE_INODES] = nodefs,
 		.holders = sample->holders,
 		.holder_count = SAMPLE_HOLDERS,
 		.seeded = true,
@@ -100,8 +100,8 @@ struct sample *sample_new(void)
 	sample_observe(sample);
 	sample->snapshot.dated = true;
 	sample->snapshot.now_ms += 250000;
-	sample->snapshot.fs[FS_NODE].used_growth.gained = 500000;
-	sample->holders[SAMPLE_LEAKER].fs[FS_NODE].growth[PART_OWN].gained = 500000;
+	sample->snapshot.gauges[NODE_INODES].used_growth.gained = 500000;
+	sample->holders[SAMPLE_LEAKER].holdings[NODE_INODES].growth[PART_OWN].gained = 500000;
 	sample_observe(sample);
 	sample->report = (struct report){
 		.snapshot = &sample->snapshot,
