@@ -32,6 +32,31 @@ struct figure figure_change(int64_t value)
 	return scaled(value, "+");
 }
 
+static struct figure in_binary_units(int64_t value, const char *plus)
+{
+	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
+	const char *sign = value < 0 ? "-" : value > 0 ? plus : "";
+	double size = fabs((double)value);
+	struct figure figure;
+	size_t unit = 0;
+
+	for (; size >= 1023.5; unit++)
+		size /= 1024;
+	snprintf(figure.text, sizeof(figure.text), "%s%.*g%s", sign, size < 999.5 ? 3 : 4,
+		 size < 999.5 ? size : round(size), units[unit]);
+	return figure;
+}
+
+struct figure figure_bytes(int64_t value)
+{
+	return in_binary_units(value, "");
+}
+
+struct figure figure_bytes_change(int64_t value)
+{
+	return in_binary_units(value, "+");
+}
+
 struct figure_unit {
 	double seconds;
 	const char *name;
