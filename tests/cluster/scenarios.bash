@@ -22,9 +22,6 @@ SMALL_INODES=4096
 
 PULLED_IMAGE=localhost/pulled:1
 
-# shellcheck source=tools/cluster.d/images.sh
-source "$TOOLS/cluster.d/images.sh"
-
 # A culprit that the agent cannot stop ends here, between our hard threshold and the kubelet's.
 # Empty: it never ends.
 : "${UNSTOPPED_FLOOR_PERMILLE=65}"
@@ -209,12 +206,7 @@ scenario_pull() {
 
 # containerd unpacks an image of 54%. A pod runs it, so the kubelet cannot remove it.
 prelude_pull() {
-	local root=$NODE_ROOT/run/pulled
-	install -D "$WORKLOAD" "$root/bin/workload"
-	"$WORKLOAD" leak "$root/files" --count "$(permille 540)" --exit
-	image_pack "$root" "$PULLED_IMAGE"
-	cluster import /run/pulled.tar
-	rm "$root.tar"
+	cluster image "$PULLED_IMAGE" leak files --count "$(permille 540)"
 	pod_start neighbour --edit ".spec.containers[0].image = \"$PULLED_IMAGE\""
 }
 

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The two images that the node starts with, put together as OCI archives without an engine.
+# The node's images, put together as OCI archives without an engine.
 
 PAUSE_IMAGE=localhost/pause:1
 WORKLOAD_IMAGE=localhost/workload:1
@@ -45,11 +45,26 @@ images_build() {
 	[[ -x $workload ]] || die "there is no $workload; run: make build/workload"
 	install -d -m 755 "$dir"/{pause,workload}/{,bin}
 	install -d -m 1777 "$dir/workload/tmp"
+	install "$workload" "$dir/workload.bin"
 	install "$workload" "$dir/pause/bin/"
 	install "$workload" "$(type -P busybox)" "$dir/workload/bin/"
 	"$dir/workload/bin/busybox" --install "$dir/workload/bin" # as hard links: one inode in all
 	image_pack "$dir/pause" "$PAUSE_IMAGE"
 	image_pack "$dir/workload" "$WORKLOAD_IMAGE"
+}
+
+# image_make NAME WORKLOAD_ARGUMENT...: it can run /bin/workload, and shares no layer with another.
+image_make() {
+	local root workload=$STATE/images/workload.bin
+	(($# > 2)) || die "image takes a name and a command of tools/workload; see tools/cluster --help"
+	root=$(mktemp -d /run/image.XXXXXX)
+	chmod 755 "$root"
+	install -D "$workload" "$root/bin/workload"
+	echo "$1" >"$root/name"
+	env -C "$root" "$workload" "${@:2}" --exit
+	image_pack "$root" "$1"
+	images_import "$root.tar"
+	rm "$root.tar"
 }
 
 # Under disk pressure the kubelet deletes the images that no container uses, pause among them.

@@ -29,19 +29,20 @@ machine_sys() {
 	cgroups_mount "$pure"
 }
 
-# machine_disk TYPE INODES DIR: in memory, so that containerd's many fsyncs cost nothing.
+# machine_disk TYPE INODES DIR [BYTES]: in memory, so that containerd's many fsyncs cost nothing.
 machine_disk() {
-	local type=$1 inodes=$2 image options=loop percent
+	local type=$1 inodes=$2 bytes=${4:-} image options=loop percent
 	image=$(mktemp /run/disk.XXXXXX)
+	[[ -z $bytes ]] || bytes=$(numfmt --from=auto "$bytes")
 	if [[ $type == ext4 ]]; then
-		truncate -s $((2 ** 32 + inodes * 1024)) "$image"
+		truncate -s "${bytes:-$((2 ** 32 + inodes * 1024))}" "$image"
 		mkfs.ext4 -q -N "$inodes" -E lazy_itable_init,lazy_journal_init "$image"
 		options+=,noinit_itable
 	else
 		# XFS caps its 512-byte inodes at a whole percentage of the disk, so the disk is cut to fit.
-		percent=$((inodes * 512 * 100 / 2 ** 32 + 1))
+		percent=$((inodes * 512 * 100 / ${bytes:-2 ** 32} + 1))
 		((percent <= 25)) || percent=25
-		truncate -s $((inodes * 512 * 100 / percent)) "$image"
+		truncate -s "${bytes:-$((inodes * 512 * 100 / percent))}" "$image"
 		mkfs.xfs -q -i "size=512,maxpct=$percent" "$image"
 	fi
 	mkdir -p "$3"
@@ -58,9 +59,10 @@ machine_filesystems() {
 		exec {fd}<"$dir"
 		kept[$dir]=$fd
 	done
-	machine_disk "${OPTION[fs]}" "${OPTION[inodes]}" /var
+	machine_disk "${OPTION[fs]}" "${OPTION[inodes]}" /var "${OPTION[bytes]}"
 	if [[ ${OPTION[imagefs]} ]]; then
-		machine_disk "${OPTION[imagefs]}" "${OPTION[imagefs-inodes]}" /var/lib/containerd
+		machine_disk "${OPTION[imagefs]}" "${OPTION[imagefs-inodes]}" /var/lib/containerd \
+			"${OPTION[imagefs-bytes]}"
 	fi
 	mkdir -p /var/{lib,log,tmp} /run/{services,gates}
 	ln -s /run /var/run

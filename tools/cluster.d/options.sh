@@ -5,8 +5,10 @@ declare -A OPTION=(
 	[node]=true
 	[fs]=ext4
 	[inodes]=131072
+	[bytes]=''
 	[imagefs]=''
 	[imagefs-inodes]=131072
+	[imagefs-bytes]=''
 	[kubelet-config]='{}'
 	[vm]=''
 	[vm-command]=''
@@ -18,6 +20,9 @@ option_check() {
 	--fs | --imagefs) [[ $2 == ext4 || $2 == xfs ]] || die "$1 takes ext4 or xfs, not '$2'" ;;
 	--inodes | --imagefs-inodes | --owner)
 		[[ $2 =~ ^[1-9][0-9]*$ ]] || die "$1 takes a number, not '$2'"
+		;;
+	--bytes | --imagefs-bytes)
+		[[ $2 =~ ^[1-9][0-9]*([KMG]i)?$ ]] || die "$1 takes a size such as 8Gi, not '$2'"
 		;;
 	--kubelet-config) jq -en 'input | objects' <<<"$2" &>/dev/null || die "$1 takes a JSON object" ;;
 	--vm) [[ -d $CACHE/kernels/$2-$(host_arch) ]] || die "no kernel '$2'; see tools/vm --help" ;;

@@ -9,9 +9,7 @@
 
 #include "workload.h"
 
-#define RETRY_US 1000
-
-static int open_dir(const char *path)
+int open_dir(const char *path)
 {
 	int fd;
 
@@ -53,26 +51,10 @@ static void leak_one(const struct job *job, int dir, const char *name)
 		else if (errno == ENOSPC)
 			usleep(RETRY_US);
 		else
-			err(1, "%s/%s", job->dir, name);
+			err(1, "%s/%s", job->path, name);
 	}
 	if (job->unlinked ? unlinkat(dir, name, 0) : close(fd))
-		err(1, "%s/%s", job->dir, name);
-}
-
-/*
- * Holds the rate from above. Time lost to a busy machine is not made up in a burst, which would be
- * a faster leak than the one asked for.
- */
-static void pace(uint64_t rate, uint64_t *due_ns)
-{
-	const uint64_t slack_ns = 20000000;
-	uint64_t now_ns = now_us() * 1000;
-
-	if (*due_ns + slack_ns < now_ns)
-		*due_ns = now_ns - slack_ns;
-	*due_ns += 1000000000 / rate;
-	if (*due_ns > now_ns + 1000000)
-		usleep((useconds_t)((*due_ns - now_ns) / 1000));
+		err(1, "%s/%s", job->path, name);
 }
 
 void leak_files(const struct job *job)
@@ -80,7 +62,7 @@ void leak_files(const struct job *job)
 	/* In the names, so that a restarted container adds to the files of the last one. */
 	uint64_t started_us = now_us();
 	uint64_t due_ns = started_us * 1000;
-	int dir = open_dir(job->dir);
+	int dir = open_dir(job->path);
 
 	raise_descriptor_limit();
 	for (uint64_t made = 0; !job->count || made < job->count; made++) {
@@ -88,7 +70,6 @@ void leak_files(const struct job *job)
 
 		snprintf(name, sizeof(name), "%" PRIx64 "-%" PRIu64, started_us, made);
 		leak_one(job, dir, name);
-		if (job->rate)
-			pace(job->rate, &due_ns);
+		pace(job->rate, 1, &due_ns);
 	}
 }

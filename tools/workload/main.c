@@ -20,14 +20,22 @@ static const char usage[] =
 	"    --count N   stop at N files, and hold them\n"
 	"    --rate N    files a second (full speed)\n"
 	"    --unlinked  unlink each file, and keep it open\n"
+	"  write FILE  append lines of text to FILE, or to standard output if it is -\n"
+	"    --count N      stop at N bytes\n"
+	"    --rate N       bytes a second (full speed)\n"
+	"    --file-size N  FILE is a directory, to be filled with files of N bytes\n"
+	"    --fallocate    allocate the bytes, and write none\n"
+	"    --unlinked     unlink the file, and keep it open\n"
 	"  burn        spin on every CPU, or in --count processes\n"
-	"  watch DIR   sample free inodes each millisecond, and print a summary on SIGTERM\n"
-	"    --count N   also note the last time before they first fell under N\n"
+	"  watch DIR   sample free inodes and bytes each millisecond; print a summary on SIGTERM\n"
+	"    --count N   also note the last time before free inodes first fell under N\n"
 	"\n"
 	"  --gate FILE    wait for FILE before starting\n"
 	"  --done FILE    create FILE when the work is done\n"
 	"  --exit         exit then, rather than idle\n"
-	"  --ignore-term  ignore SIGTERM\n";
+	"  --ignore-term  ignore SIGTERM\n"
+	"\n"
+	"A number may end in Ki, Mi or Gi.\n";
 
 uint64_t now_us(void)
 {
@@ -35,6 +43,24 @@ uint64_t now_us(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_nsec / 1000;
+}
+
+/*
+ * Holds the rate from above. Time lost to a busy machine is not made up in a burst, which would be
+ * a faster leak than the one asked for.
+ */
+void pace(uint64_t rate, uint64_t done, uint64_t *due_ns)
+{
+	const uint64_t slack_ns = 20000000;
+	uint64_t now_ns = now_us() * 1000;
+
+	if (!rate)
+		return;
+	if (*due_ns + slack_ns < now_ns)
+		*due_ns = now_ns - slack_ns;
+	*due_ns += done * 1000000000 / rate;
+	if (*due_ns > now_ns + 1000000)
+		usleep((useconds_t)((*due_ns - now_ns) / 1000));
 }
 
 pid_t fork_tied(void)
@@ -50,23 +76,33 @@ pid_t fork_tied(void)
 
 static uint64_t parse_number(const char *text)
 {
+	static const char *const suffixes[] = { "", "Ki", "Mi", "Gi" };
 	char *end;
 	uint64_t value;
 
 	errno = 0;
 	value = strtoull(text, &end, 10);
-	if (errno || *end || *text < '1' || *text > '9')
-		errx(2, "'%s' is not a positive number", text);
-	return value;
+	if (!errno && *text >= '1' && *text <= '9') {
+		for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++)
+			if (streq(end, suffixes[i]))
+				return value << (10 * i);
+	}
+	errx(2, "'%s' is not a positive number", text);
 }
 
 static struct job parse_options(int argc, char **argv)
 {
 	static const struct option options[] = {
-		{ "count", required_argument, NULL, 'c' }, { "rate", required_argument, NULL, 'r' },
-		{ "gate", required_argument, NULL, 'g' },  { "done", required_argument, NULL, 'd' },
-		{ "unlinked", no_argument, NULL, 'u' },	   { "exit", no_argument, NULL, 'e' },
-		{ "ignore-term", no_argument, NULL, 'i' }, { 0 },
+		{ "count", required_argument, NULL, 'c' },
+		{ "rate", required_argument, NULL, 'r' },
+		{ "gate", required_argument, NULL, 'g' },
+		{ "done", required_argument, NULL, 'd' },
+		{ "unlinked", no_argument, NULL, 'u' },
+		{ "exit", no_argument, NULL, 'e' },
+		{ "ignore-term", no_argument, NULL, 'i' },
+		{ "file-size", required_argument, NULL, 's' },
+		{ "fallocate", no_argument, NULL, 'f' },
+		{ 0 },
 	};
 	struct job job = { 0 };
 
@@ -77,6 +113,12 @@ static struct job parse_options(int argc, char **argv)
 			break;
 		case 'r':
 			job.rate = parse_number(optarg);
+			break;
+		case 's':
+			job.file_size = parse_number(optarg);
+			break;
+		case 'f':
+			job.fallocate = true;
 			break;
 		case 'g':
 			job.gate = optarg;
@@ -117,8 +159,10 @@ int main(int argc, char **argv)
 
 	if (streq(command, "leak") && operands == 1) {
 		work = leak_files;
+	} else if (streq(command, "write") && operands == 1) {
+		work = write_bytes;
 	} else if (streq(command, "watch") && operands == 1) {
-		work = watch_inodes;
+		work = watch_free;
 		job.exit_when_done = true;
 	} else if (streq(command, "burn") && operands == 0) {
 		work = burn_cpu;
@@ -126,7 +170,7 @@ int main(int argc, char **argv)
 		fputs(usage, stderr);
 		return 2;
 	}
-	job.dir = argv[optind + 1];
+	job.path = argv[optind + 1];
 
 	signal(SIGTERM, job.ignore_term ? SIG_IGN : exit_at_once);
 	while (job.gate && access(job.gate, F_OK) < 0)

@@ -16,10 +16,11 @@ static double unix_time(void)
 	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-void watch_inodes(const struct job *job)
+void watch_free(const struct job *job)
 {
 	const struct timespec period = { .tv_nsec = 1000000 };
 	uint64_t lowest = UINT64_MAX, zero_us = 0, samples = 0, last_us = now_us();
+	uint64_t lowest_blocks = UINT64_MAX, full_us = 0;
 	double last_above = 0;
 	struct statfs fs;
 	sigset_t stop;
@@ -32,21 +33,27 @@ void watch_inodes(const struct job *job)
 		uint64_t time_us = now_us();
 		double sampled_at = unix_time();
 
-		if (statfs(job->dir, &fs) < 0)
-			err(1, "%s", job->dir);
+		if (statfs(job->path, &fs) < 0)
+			err(1, "%s", job->path);
 		if (fs.f_ffree < lowest)
 			lowest = fs.f_ffree;
 		if (lowest >= job->count)
 			last_above = sampled_at;
 		if (fs.f_ffree == 0)
 			zero_us += time_us - last_us;
+		if (fs.f_bavail < lowest_blocks)
+			lowest_blocks = fs.f_bavail;
+		if (fs.f_bavail == 0)
+			full_us += time_us - last_us;
 		last_us = time_us;
 		samples++;
 	} while (sigtimedwait(&stop, NULL, &period) < 0);
 
 	printf("{\"inodes\": %" PRIu64 ", \"lowest_free\": %" PRIu64
 	       ", \"lowest_percent\": %.3f, \"seconds_at_zero\": %.3f, \"samples\": %" PRIu64
-	       ", \"last_above\": %.6f}\n",
+	       ", \"last_above\": %.6f, \"bytes\": {\"lowest_free\": %" PRIu64
+	       ", \"lowest_percent\": %.3f, \"seconds_at_zero\": %.3f}}\n",
 	       (uint64_t)fs.f_files, lowest, 100.0 * (double)lowest / (double)fs.f_files,
-	       (double)zero_us / 1e6, samples, last_above);
+	       (double)zero_us / 1e6, samples, last_above, lowest_blocks * (uint64_t)fs.f_frsize,
+	       100.0 * (double)lowest_blocks / (double)fs.f_blocks, (double)full_us / 1e6);
 }

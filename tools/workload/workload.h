@@ -5,25 +5,36 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#define RETRY_US 1000 /* on a full disk */
+
 struct job {
-	const char *dir;
-	const char *gate; /* start only once this file exists */
-	const char *done; /* create this file when `count` is reached */
-	uint64_t count;	  /* files or processes; 0 for no end of files, or one process */
-	uint64_t rate;	  /* files a second; 0 for full speed */
-	bool unlinked;	  /* unlink each file, and keep it open */
+	const char *path;
+	const char *gate;   /* start only once this file exists */
+	const char *done;   /* create this file when `count` is reached */
+	uint64_t count;	    /* files, bytes or processes; 0 for no end, or a process for each CPU */
+	uint64_t rate;	    /* files or bytes a second; 0 for full speed */
+	uint64_t file_size; /* 0 to write one file */
+	bool fallocate;
+	bool unlinked; /* unlink each file, and keep it open */
 	bool ignore_term;
 	bool exit_when_done;
 };
 
 /* Each returns when its work is done, and ends the program if it cannot do it. */
 void leak_files(const struct job *job);
+void write_bytes(const struct job *job);
 void burn_cpu(const struct job *job);
 
-/* Samples the free inodes of `job->dir` until SIGTERM, then prints a summary as JSON. */
-void watch_inodes(const struct job *job);
+/* Samples the free inodes and bytes of `job->path` until SIGTERM, then prints a summary as JSON. */
+void watch_free(const struct job *job);
 
 uint64_t now_us(void);
+
+/* Sleeps for as long as `done` more units take at `rate` a second. A rate of 0 never sleeps. */
+void pace(uint64_t rate, uint64_t done, uint64_t *due_ns);
+
+/* Makes it if need be. A failure ends the program. */
+int open_dir(const char *path);
 
 /* As fork(2), but the child dies with its parent, and a failure ends the program. */
 pid_t fork_tied(void);

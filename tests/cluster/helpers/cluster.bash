@@ -96,13 +96,23 @@ inodes_total() {
 	stat -f -c %c "$NODE_ROOT${1:-/var}"
 }
 
-# inode_watch_start [DIR]: samples free inodes every millisecond.
+# bytes_free [DIR], bytes_total [DIR]: as the kubelet sees them.
+bytes_free() {
+	echo $(($(stat -f -c '%a * %S' "$NODE_ROOT${1:-/var}")))
+}
+
+bytes_total() {
+	echo $(($(stat -f -c '%b * %S' "$NODE_ROOT${1:-/var}")))
+}
+
+# inode_watch_start [DIR]: samples free inodes and bytes every millisecond.
 inode_watch_start() {
 	: >"$CLUSTER_DIR/log/inode-watch"
 	daemon_start inode-watch "$WORKLOAD" watch "${1:-/var}"
 }
 
-# inode_watch_result FIELD: ends the sampling. lowest_percent, lowest_free or seconds_at_zero.
+# inode_watch_result FIELD: ends the sampling. lowest_percent, lowest_free or seconds_at_zero;
+# or one of them after "bytes.".
 inode_watch_result() {
 	daemon_stop inode-watch && jq -en "input.$1" "$CLUSTER_DIR/log/inode-watch"
 }
@@ -112,7 +122,7 @@ dump_cluster() {
 	[[ -d ${CLUSTER_DIR:-} ]] || return 0
 	kubectl --request-timeout 10s get nodes,pods -A -o wide || true
 	kubectl --request-timeout 10s get events -A --sort-by .metadata.creationTimestamp | tail -n 30
-	stat -f -c "/var: %d of %c inodes free" "$NODE_ROOT/var" || true
+	stat -f -c "/var: %d of %c inodes and %a of %b blocks free" "$NODE_ROOT/var" || true
 	for log in "$CLUSTER_DIR"/log/{kubelet,agent*}; do
 		[[ -s $log ]] || continue
 		echo "--- ${log##*/}"
