@@ -13,18 +13,21 @@
 		family_integer(family, NULL, subject->member);                                     \
 	}
 
-MEMBER_WRITER(fs_inodes, fs->gauge->total)
-MEMBER_WRITER(fs_free, fs->gauge->free)
+MEMBER_WRITER(fs_total, verdict->gauge->total)
+MEMBER_WRITER(fs_free, verdict->gauge->free)
+MEMBER_WRITER(fs_exact, verdict->gauge->exact)
 MEMBER_WRITER(taint_capped, report->tainter->capped)
 MEMBER_WRITER(degraded, report->snapshot->degraded)
 MEMBER_WRITER(seeded, report->snapshot->seeded)
 MEMBER_WRITER(kernel_memory, report->kernel_bytes)
 
-static bool is_counted(const struct metric_subject *subject, enum fs_role role)
+/* What a pod or cgroup has of the metric's resource; NULL where that is not counted. */
+static const struct holding *holding_on(const struct metric_subject *subject, enum fs_role role)
 {
-	const struct gauge *fs = &subject->report->snapshot->gauges[role];
+	enum gauge_id id = gauge_of(subject->resource, role);
+	const struct gauge *gauge = &subject->report->snapshot->gauges[id];
 
-	return fs->present && fs->counted;
+	return gauge->present && gauge->counted ? &subject->holder->holdings[id] : NULL;
 }
 
 static void write_resources(struct metric_family *family, const struct resources *resources)
@@ -38,18 +41,18 @@ static void write_resources(struct metric_family *family, const struct resources
 	}
 }
 
-static void pod_inodes(struct metric_family *family, const struct metric_subject *pod)
+static void pod_amounts(struct metric_family *family, const struct metric_subject *pod)
 {
 	for (enum fs_role role = 0; role < FS_ROLES; role++)
-		for (enum location at = 0; at < LOCATIONS && is_counted(pod, role); at++)
+		for (enum location at = 0; at < LOCATIONS && holding_on(pod, role); at++)
 			family_integer(family, LABELS(fs_role_name(role), location_name(at)),
-				       pod->holder->holdings[role].amount[at]);
+				       holding_on(pod, role)->amount[at]);
 }
 
 static void pod_rank(struct metric_family *family, const struct metric_subject *pod)
 {
 	for (enum fs_role role = 0; role < FS_ROLES; role++)
-		if (is_counted(pod, role) && pod->rank[role])
+		if (holding_on(pod, role) && pod->rank[role])
 			family_integer(family, LABELS(fs_role_name(role)), pod->rank[role]);
 }
 
@@ -59,20 +62,20 @@ static void pod_requested(struct metric_family *family, const struct metric_subj
 		write_resources(family, &pod->holder->pod->requests);
 }
 
-static void cgroup_inodes(struct metric_family *family, const struct metric_subject *cgroup)
+static void cgroup_amount(struct metric_family *family, const struct metric_subject *cgroup)
 {
 	for (enum fs_role role = 0; role < FS_ROLES; role++)
-		if (is_counted(cgroup, role))
+		if (holding_on(cgroup, role))
 			family_integer(family, LABELS(fs_role_name(role)),
-				       cgroup->holder->holdings[role].amount[LOCATION_ELSEWHERE]);
+				       holding_on(cgroup, role)->amount[LOCATION_ELSEWHERE]);
 }
 
 static void holder_created(struct metric_family *family, const struct metric_subject *subject)
 {
 	for (enum fs_role role = 0; role < FS_ROLES; role++)
-		if (is_counted(subject, role))
+		if (holding_on(subject, role))
 			family_integer(family, LABELS(fs_role_name(role)),
-				       subject->holder->holdings[role].created);
+				       holding_on(subject, role)->created);
 }
 
 static void holder_cpu(struct metric_family *family, const struct metric_subject *subject)
@@ -82,8 +85,19 @@ static void holder_cpu(struct metric_family *family, const struct metric_subject
 
 static void fs_unattributed(struct metric_family *family, const struct metric_subject *subject)
 {
-	if (subject->fs->gauge->counted)
-		family_integer(family, NULL, subject->fs->gauge->unattributed);
+	if (subject->verdict->gauge->counted)
+		family_integer(family, NULL,
+			       report_unattributed(subject->report, subject->verdict->id));
+}
+
+static void fs_images(struct metric_family *family, const struct metric_subject *subject)
+{
+	struct image_usage images = report_images(subject->report, subject->verdict->id);
+
+	if (!subject->verdict->gauge->counted)
+		return;
+	family_integer(family, LABELS("in_use"), images.in_use);
+	family_integer(family, LABELS("unused"), images.unused);
 }
 
 static void write_time(struct metric_family *family, const char *const *labels, uint64_t ms)
@@ -96,42 +110,44 @@ static void write_time(struct metric_family *family, const char *const *labels, 
 
 static void fs_exhaustion(struct metric_family *family, const struct metric_subject *subject)
 {
-	write_time(family, NULL, subject->fs->exhaustion_ms);
+	write_time(family, NULL, subject->verdict->exhaustion_ms);
 }
 
 static void fs_threshold_times(struct metric_family *family, const struct metric_subject *subject)
 {
-	const struct gauge_verdict *fs = subject->fs;
+	const struct gauge_verdict *verdict = subject->verdict;
 
-	write_time(family, LABELS("soft"), summary_time_to_ms(fs, fs->soft_threshold));
-	write_time(family, LABELS("hard"), summary_time_to_ms(fs, fs->hard_threshold));
-	write_time(family, LABELS("kubelet"), summary_time_to_ms(fs, fs->kubelet_threshold));
+	write_time(family, LABELS("soft"), summary_time_to_ms(verdict, verdict->soft_threshold));
+	write_time(family, LABELS("hard"), summary_time_to_ms(verdict, verdict->hard_threshold));
+	write_time(family, LABELS("kubelet"),
+		   summary_time_to_ms(verdict, verdict->kubelet_threshold));
 }
 
 static void fs_counted(struct metric_family *family, const struct metric_subject *subject)
 {
-	family_integer(family, LABELS(subject->fs->gauge->type), subject->fs->gauge->counted);
+	family_integer(family, LABELS(subject->verdict->gauge->type),
+		       subject->verdict->gauge->counted);
 }
 
 static void fs_thresholds(struct metric_family *family, const struct metric_subject *subject)
 {
-	family_integer(family, LABELS("soft"), subject->fs->soft_threshold);
-	family_integer(family, LABELS("hard"), subject->fs->hard_threshold);
-	family_integer(family, LABELS("kubelet"), subject->fs->kubelet_threshold);
+	family_integer(family, LABELS("soft"), subject->verdict->soft_threshold);
+	family_integer(family, LABELS("hard"), subject->verdict->hard_threshold);
+	family_integer(family, LABELS("kubelet"), subject->verdict->kubelet_threshold);
 }
 
 static void fs_pressure(struct metric_family *family, const struct metric_subject *subject)
 {
 	for (enum pressure state = PRESSURE_NONE + 1; state < PRESSURES; state++)
 		family_integer(family, LABELS(pressure_name(state)),
-			       subject->fs->pressure == state);
+			       subject->verdict->pressure == state);
 }
 
 static void fs_held(struct metric_family *family, const struct metric_subject *subject)
 {
 	for (enum held_reason reason = HELD_NONE + 1; reason < HELD_REASONS; reason++)
 		family_integer(family, LABELS(held_reason_name(reason)),
-			       subject->fs->held == reason);
+			       subject->verdict->held == reason);
 }
 
 static void node_cpu(struct metric_family *family, const struct metric_subject *node)
@@ -236,81 +252,130 @@ static void build_info(struct metric_family *family, const struct metric_subject
 const struct metric_source metric_sources[] = {
 	{ SCOPE_POD, { "pod_inodes", { "fs", "location" },
 	  "Live inodes of the pod. Evicting it gives back every location but elsewhere." },
-	  pod_inodes },
+	  .write = pod_amounts },
+	{ SCOPE_POD, { "pod_bytes", { "fs", "location" },
+	  "Disk space of the pod, as du counts it, plus deleted files that are still open." },
+	  .write = pod_amounts, FS_BYTES },
 	{ SCOPE_POD, { "pod_inodes_created_total", { "fs" },
-	  "Inodes that the pod's tasks have allocated." }, holder_created },
+	  "Inodes that the pod's tasks have allocated." }, .write = holder_created },
 	{ SCOPE_POD, { "pod_eviction_rank", { "fs" },
 	  "The pod's place by reclaimable inodes, from 1. Protected pods are ranked too." },
-	  pod_rank },
+	  .write = pod_rank },
 	{ SCOPE_POD, { "pod_cpu_seconds_total", { NULL },
-	  "CPU time of the pod, with its nested and ended cgroups." }, holder_cpu },
+	  "CPU time of the pod, with its nested and ended cgroups." }, .write = holder_cpu },
 	{ SCOPE_POD, { "pod_requested", { "resource", "unit" },
 	  "What the pod requests, by the scheduler's formula. Absent once it has finished." },
-	  pod_requested },
+	  .write = pod_requested },
 
 	{ SCOPE_CGROUP, { "cgroup_inodes", { "fs" },
-	  "Live inodes that the cgroup and its removed descendants created." }, cgroup_inodes },
+	  "Live inodes that the cgroup and its removed descendants created." },
+	  .write = cgroup_amount },
+	{ SCOPE_CGROUP, { "cgroup_bytes", { "fs" },
+	  "Disk space of the files that the cgroup and its removed descendants wrote." },
+	  .write = cgroup_amount, FS_BYTES },
 	{ SCOPE_CGROUP, { "cgroup_inodes_created_total", { "fs" },
-	  "Inodes that the cgroup's tasks have allocated." }, holder_created },
+	  "Inodes that the cgroup's tasks have allocated." }, .write = holder_created },
 	{ SCOPE_CGROUP, { "cgroup_cpu_seconds_total", { NULL },
-	  "CPU time of the cgroup, without its children." }, holder_cpu },
+	  "CPU time of the cgroup, without its children." }, .write = holder_cpu },
 
 	{ SCOPE_FS, { "fs_inodes", { NULL }, "Inodes that the filesystem has in all." },
-	  fs_inodes },
-	{ SCOPE_FS, { "fs_inodes_free", { NULL }, "Free inodes." }, fs_free },
+	  .write = fs_total },
+	{ SCOPE_FS, { "fs_inodes_free", { NULL }, "Free inodes." }, .write = fs_free },
 	{ SCOPE_FS, { "fs_inodes_unattributed", { NULL },
-	  "Inodes in use that no pod or cgroup is known to own." }, fs_unattributed },
+	  "Inodes in use that no pod or cgroup is known to own. Those of images are among them." },
+	  .write = fs_unattributed },
+	{ SCOPE_FS, { "image_inodes", { "state" },
+	  "Inodes of image layers: in_use by a container, or unused." }, .write = fs_images },
 	{ SCOPE_FS, { "fs_exhaustion_seconds", { NULL },
 	  "Time until no inode is free, at the last second's rate. +Inf if use is not rising." },
-	  fs_exhaustion },
+	  .write = fs_exhaustion },
 	{ SCOPE_FS, { "fs_counted", { "type" },
-	  "1 if inodes are counted per owner on this filesystem." }, fs_counted },
+	  "1 if inodes are counted per owner on this filesystem." }, .write = fs_counted },
 	{ SCOPE_FS, { "fs_inodes_threshold", { "threshold" },
-	  "The soft, hard and kubelet thresholds, in free inodes. 0 if off. The kubelet's is its highest, or 5% if it has none." }, fs_thresholds },
+	  "The soft, hard and kubelet thresholds, in free inodes. 0 if off. The kubelet's is its "
+	  "highest, or 5% if it has none." },
+	  .write = fs_thresholds },
 	{ SCOPE_FS, { "fs_threshold_seconds", { "threshold" },
 	  "Time until each threshold is crossed, at the pace of the holders' climbs. 0 once it "
-	  "is; +Inf if nothing climbs, or it is off." }, fs_threshold_times },
+	  "is; +Inf if nothing climbs, or it is off." }, .write = fs_threshold_times },
 	{ SCOPE_FS, { "fs_pressure", { "state" },
 	  "1 for the state of inode pressure, if there is any: grace, active or easing." },
-	  fs_pressure },
+	  .write = fs_pressure },
 	{ SCOPE_FS, { "eviction_held", { "reason" },
-	  "1 while a trigger fires and nobody is evicted, for this reason." }, fs_held },
+	  "1 while an inode trigger fires and nobody is evicted, for this reason." },
+	  .write = fs_held },
+
+	{ SCOPE_FS, { "fs_bytes", { NULL }, "The size of the filesystem." },
+	  .write = fs_total, FS_BYTES },
+	{ SCOPE_FS, { "fs_bytes_available", { NULL },
+	  "Free bytes, without those kept for root, as the kubelet counts them." },
+	  .write = fs_free, FS_BYTES },
+	{ SCOPE_FS, { "fs_bytes_unattributed", { NULL },
+	  "Bytes in use that no pod or cgroup is known to own. Those of images are among them." },
+	  .write = fs_unattributed, FS_BYTES },
+	{ SCOPE_FS, { "image_bytes", { "state" },
+	  "Disk space of image layers: in_use by a container, or unused." },
+	  .write = fs_images, FS_BYTES },
+	{ SCOPE_FS, { "fs_bytes_exhaustion_seconds", { NULL },
+	  "Time until no byte is available, at the last second's rate. +Inf if use is not rising." },
+	  .write = fs_exhaustion, FS_BYTES },
+	{ SCOPE_FS, { "fs_bytes_counted", { "type" },
+	  "1 if bytes are counted per owner on this filesystem." }, .write = fs_counted, FS_BYTES },
+	{ SCOPE_FS, { "fs_bytes_exact", { NULL },
+	  "1 while the exact hooks are attached. Without them a count may lag until writeback." },
+	  .write = fs_exact, FS_BYTES },
+	{ SCOPE_FS, { "fs_bytes_threshold", { "threshold" },
+	  "The soft, hard and kubelet thresholds, in available bytes. 0 if off. The kubelet's is "
+	  "its highest, or the upstream default if it has none." },
+	  .write = fs_thresholds, FS_BYTES },
+	{ SCOPE_FS, { "fs_bytes_threshold_seconds", { "threshold" },
+	  "Time until each byte threshold is crossed, at the pace of the holders' climbs. 0 once "
+	  "it is; +Inf if nothing climbs, or it is off." }, .write = fs_threshold_times, FS_BYTES },
+	{ SCOPE_FS, { "fs_bytes_pressure", { "state" },
+	  "1 for the state of disk space pressure, if there is any: grace, active or easing." },
+	  .write = fs_pressure, FS_BYTES },
+	{ SCOPE_FS, { "disk_eviction_held", { "reason" },
+	  "1 while a disk space trigger fires and nobody is evicted, for this reason." },
+	  .write = fs_held, FS_BYTES },
 
 	{ SCOPE_NODE, { "node_cpu_usage_ratio", { NULL },
-	  "The share of the online CPUs that was in use in the last second." }, node_cpu },
+	  "The share of the online CPUs that was in use in the last second." }, .write = node_cpu },
 	{ SCOPE_NODE, { "node_requested", { "resource", "unit" },
-	  "What the node's unfinished pods request together." }, node_requested },
+	  "What the node's unfinished pods request together." }, .write = node_requested },
 	{ SCOPE_NODE, { "node_allocatable", { "resource", "unit" },
-	  "What the node offers to pods." }, node_allocatable },
+	  "What the node offers to pods." }, .write = node_allocatable },
 	{ SCOPE_NODE, { "evictions_total", { "trigger", "result" },
-	  "Evictions decided on. The result is observed without --enforce=evict." }, evictions },
+	  "Evictions decided on. The result is observed without --enforce=evict." },
+	  .write = evictions },
 	{ SCOPE_NODE, { "taint_active", { "key" }, "1 while the Node carries the taint." },
-	  taints_active },
+	  .write = taints_active },
 	{ SCOPE_NODE, { "taint_wanted", { "key" },
-	  "1 while the signals call for the taint, whether or not it is set." }, taints_wanted },
+	  "1 while the signals call for the taint, whether or not it is set." },
+	  .write = taints_wanted },
 	{ SCOPE_NODE, { "taint_capped", { NULL },
-	  "1 while --max-tainted keeps a wanted taint off the Node." }, taint_capped },
+	  "1 while --max-tainted keeps a wanted taint off the Node." }, .write = taint_capped },
 	{ SCOPE_NODE, { "taint_signal_ratio", { "signal" },
-	  "The last reading of a taint signal. Absent while it is not available." }, signal_ratio },
+	  "The last reading of a taint signal. Absent while it is not available." },
+	  .write = signal_ratio },
 	{ SCOPE_NODE, { "taint_signal_available", { "signal" },
-	  "0 while a taint signal cannot be read on this node." }, signal_available },
+	  "0 while a taint signal cannot be read on this node." }, .write = signal_available },
 	{ SCOPE_NODE, { "lost_events_total", { "reason" },
-	  "Events that could not be counted." }, lost_events },
+	  "Events that could not be counted." }, .write = lost_events },
 	{ SCOPE_NODE, { "degraded", { NULL },
-	  "1 from a loss of events until the counts have been repaired." }, degraded },
+	  "1 from a loss of events until the counts have been repaired." }, .write = degraded },
 	{ SCOPE_NODE, { "seeded", { NULL },
-	  "1 once the pod directories found at start have been walked." }, seeded },
+	  "1 once the pod directories found at start have been walked." }, .write = seeded },
 	{ SCOPE_NODE, { "kernel_memory_bytes", { NULL }, "Kernel memory in the BPF maps." },
-	  kernel_memory },
+	  .write = kernel_memory },
 	{ SCOPE_NODE, { "api_healthy", { NULL },
 	  "1 while the Node and its pods are listed and watched. Absent when standalone." },
-	  api_healthy },
+	  .write = api_healthy },
 	{ SCOPE_NODE, { "api_skipped_objects_total", { NULL },
 	  "API objects passed over as too large or not decodable. Absent when standalone." },
-	  api_skipped },
+	  .write = api_skipped },
 	{ SCOPE_NODE, { "enforcing", { "action" }, "1 if --enforce names the action." },
-	  enforcing },
-	{ SCOPE_NODE, { "build_info", { "version" }, "Always 1." }, build_info },
+	  .write = enforcing },
+	{ SCOPE_NODE, { "build_info", { "version" }, "Always 1." }, .write = build_info },
 };
 /* clang-format on */
 

@@ -19,31 +19,35 @@ static char *holder_labels(const struct holder *holder)
 	return buffer_take(&labels);
 }
 
-/* The holders in the snapshot's order, then the filesystems, then the node. */
+/* The holders in the snapshot's order, then the gauges, then the node. */
 static struct metric_subject *list_subjects(const struct report *report, size_t *count)
 {
+	static const enum metric_scope scopes[] = {
+		[HOLDER_POD] = SCOPE_POD,
+		[HOLDER_CGROUP] = SCOPE_CGROUP,
+		[HOLDER_IMAGES] = SCOPE_NONE,
+	};
 	const struct snapshot *snapshot = report->snapshot;
 	struct metric_subject *subjects =
-		xcalloc(snapshot->holder_count + FS_ROLES + 1, sizeof(*subjects));
+		xcalloc(snapshot->holder_count + GAUGES + 1, sizeof(*subjects));
 	struct metric_subject *next = subjects;
 
 	for (size_t i = 0; i < snapshot->holder_count; i++, next++) {
 		next->holder = &snapshot->holders[i];
-		next->scope = next->holder->kind == HOLDER_POD ? SCOPE_POD : SCOPE_CGROUP;
+		next->scope = scopes[next->holder->kind];
 		next->labels = holder_labels(next->holder);
 	}
-	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		const struct gauge_verdict *fs = &report->verdict->gauges[role];
+	for (enum fs_role role = 0; role < FS_ROLES; role++)
+		FOR_EACH_POD(row, &report->verdict->gauges[gauge_of(FS_INODES, role)])
+			subjects[row->holder - snapshot->holders].rank[role] = row->rank;
+	for (enum gauge_id id = 0; id < GAUGES; id++) {
 		struct buffer labels = { 0 };
 
-		if (!snapshot->gauges[role].present)
+		if (!snapshot->gauges[id].present)
 			continue;
-		for (size_t i = 0; i < fs->row_count; i++)
-			subjects[fs->rows[i].holder - snapshot->holders].rank[role] =
-				fs->rows[i].rank;
-		exposition_label(&labels, "fs", fs_role_name(role));
+		exposition_label(&labels, "fs", fs_role_name(gauge_role(id)));
 		*next++ = (struct metric_subject){ .scope = SCOPE_FS,
-						   .fs = fs,
+						   .verdict = &report->verdict->gauges[id],
 						   .labels = labels.data };
 	}
 	next++->scope = SCOPE_NODE;
@@ -52,6 +56,12 @@ static struct metric_subject *list_subjects(const struct report *report, size_t 
 	for (size_t i = 0; i < *count; i++)
 		subjects[i].report = report;
 	return subjects;
+}
+
+static bool is_subject_of(const struct metric_source *source, const struct metric_subject *subject)
+{
+	return subject->scope == source->scope &&
+	       (!subject->verdict || gauge_resource(subject->verdict->id) == source->resource);
 }
 
 void metrics_render(const struct report *report, struct buffer *out)
@@ -64,8 +74,9 @@ void metrics_render(const struct report *report, struct buffer *out)
 		struct metric_family family = { .metric = &source->metric, .out = out };
 
 		for (size_t i = 0; i < count; i++) {
-			if (subjects[i].scope != source->scope)
+			if (!is_subject_of(source, &subjects[i]))
 				continue;
+			subjects[i].resource = source->resource;
 			family.scope = subjects[i].labels;
 			source->write(&family, &subjects[i]);
 		}

@@ -10,14 +10,16 @@ enum metric_scope {
 	SCOPE_CGROUP,
 	SCOPE_FS,
 	SCOPE_NODE,
+	SCOPE_NONE, /* the images, whose series are among their filesystem's */
 };
 
-/* One pod, cgroup or filesystem, or the node. */
+/* One pod, cgroup or gauge, or the node. */
 struct metric_subject {
 	const struct report *report;
-	const struct holder *holder;	/* SCOPE_POD and SCOPE_CGROUP */
-	unsigned rank[FS_ROLES];	/* SCOPE_POD */
-	const struct gauge_verdict *fs; /* SCOPE_FS */
+	enum fs_resource resource;	     /* of the metric that is being written */
+	const struct holder *holder;	     /* SCOPE_POD and SCOPE_CGROUP */
+	unsigned rank[FS_ROLES];	     /* SCOPE_POD, by inodes */
+	const struct gauge_verdict *verdict; /* SCOPE_FS */
 	enum metric_scope scope;
 	char *labels;
 };
@@ -26,6 +28,7 @@ struct metric_source {
 	enum metric_scope scope;
 	struct metric metric;
 	void (*write)(struct metric_family *family, const struct metric_subject *subject);
+	enum fs_resource resource; /* for a writer that serves both */
 };
 
 extern const struct metric_source metric_sources[];

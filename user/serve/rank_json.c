@@ -48,6 +48,8 @@ static json_t *identity_json(const struct holder *holder)
 {
 	const struct pod *pod = holder->pod;
 
+	if (holder->kind == HOLDER_IMAGES)
+		return json_pack("{s:s}", "kind", "images");
 	if (holder->kind == HOLDER_CGROUP)
 		return json_pack("{s:s, s:o}", "kind", "cgroup", "cgroup", text(holder->id));
 	if (!pod)
@@ -84,12 +86,18 @@ static void set_group(json_t *json, const struct holder_row *row, const struct g
 	set(json, "climb", group ? climb_json(group->blame, pods) : json_null());
 }
 
-static json_t *largest_dir_json(const struct holding *holding)
+/* The member that holds an amount: "inodes" or "bytes". */
+static const char *unit_of(const struct gauge_verdict *verdict)
+{
+	return fs_resource_name(gauge_resource(verdict->id));
+}
+
+static json_t *largest_dir_json(const struct holding *holding, const char *unit)
 {
 	if (!holding->largest_dir)
 		return json_null();
 	return json_pack("{s:o, s:s, s:o}", "path", text(holding->largest_dir), "location",
-			 location_name(holding->largest_dir_location), "inodes",
+			 location_name(holding->largest_dir_location), unit,
 			 count(holding->largest_dir_amount));
 }
 
@@ -98,21 +106,24 @@ static json_t *holder_json(const struct gauge_verdict *verdict, const struct hol
 	const struct holding *holding = row->holding;
 	struct trend own = growth_trend(&holding->growth[PART_OWN], verdict->now_ms);
 	struct trend elsewhere = growth_trend(&holding->growth[PART_ELSEWHERE], verdict->now_ms);
-	json_t *json = identity_json(row->holder), *inodes = json_object();
+	json_t *json = identity_json(row->holder), *amounts = json_object();
 	struct sentence sentence;
 
 	if (row->rank)
 		set(json, "rank", count(row->rank));
 	set(json, "reclaimable", count(row->reclaimable));
 	for (enum location at = 0; at < LOCATIONS; at++)
-		set(inodes, location_name(at), count(holding->amount[at]));
-	set(json, "inodes", inodes);
-	set(json, "created", count(holding->created));
+		set(amounts, location_name(at), count(holding->amount[at]));
+	set(json, unit_of(verdict), amounts);
+	if (gauge_resource(verdict->id) == FS_INODES)
+		set(json, "created", count(holding->created));
 	set(json, "growth", json_integer(own.growth));
 	set(json, "rate", json_integer(own.rate));
 	set(json, "elsewhere_growth", json_integer(elsewhere.growth));
 	set(json, "elsewhere_rate", json_integer(elsewhere.rate));
-	set(json, "largest_dir", largest_dir_json(holding));
+	set(json, "largest_dir", largest_dir_json(holding, unit_of(verdict)));
+	if (holding->growing_file)
+		set(json, "growing_file", text(holding->growing_file));
 	set_group(json, row, row->group);
 	set(json, "own_climb", climb_json(row->climb, 0));
 	if (row->limit)
@@ -143,10 +154,12 @@ static json_t *cause_json(const struct gauge_verdict *verdict)
 	json_t *json =
 		row ? identity_json(row->holder) : json_pack("{s:s}", "kind", "unattributed");
 
-	set(json, "inodes", count(verdict->cause.amount));
+	set(json, unit_of(verdict), count(verdict->cause.amount));
 	set(json, "growth", json_integer(MAX(trend.growth, 0)));
 	set_group(json, row, verdict->cause.group);
 	set(json, "elsewhere", json_boolean(verdict->cause.elsewhere));
+	if (row && verdict->cause.elsewhere && row->holding->growing_file)
+		set(json, "growing_file", text(row->holding->growing_file));
 	return json;
 }
 
@@ -173,23 +186,37 @@ static void set_thresholds(json_t *json, const struct gauge_verdict *verdict)
 	set(json, "threshold_summary", text(buffer_text(&words)));
 }
 
-/* Every member but the holders. */
-static json_t *filesystem_json(const struct gauge_verdict *verdict)
+/* The members that inodes and bytes do not share. Those of the filesystem go with its inodes. */
+static json_t *capacity_json(const struct gauge_verdict *verdict)
 {
-	const struct gauge *fs = verdict->gauge;
-	struct trend used = growth_trend(&fs->used_growth, verdict->now_ms);
-	json_t *json = json_object();
+	const struct gauge *gauge = verdict->gauge;
+
+	if (gauge_resource(verdict->id) == FS_BYTES)
+		return json_pack("{s:o, s:o, s:o, s:b, s:o}", "total", count(gauge->total),
+				 "available", count(gauge->free), "reserved",
+				 count(gauge->reserved), "exact", gauge->exact, "lag",
+				 count(gauge->lag));
+	return json_pack("{s:s, s:o, s:o, s:o, s:o}", "fs", fs_role_name(gauge_role(verdict->id)),
+			 "type", text(gauge->type), "path", text(gauge->path), "inodes",
+			 count(gauge->total), "inodes_free", count(gauge->free));
+}
+
+/* Every member but the holders. */
+static json_t *gauge_json(const struct report *report, const struct gauge_verdict *verdict)
+{
+	const struct gauge *gauge = verdict->gauge;
+	struct trend used = growth_trend(&gauge->used_growth, verdict->now_ms);
+	struct image_usage images = report_images(report, verdict->id);
+	json_t *json = capacity_json(verdict);
 	struct sentence sentence;
 
-	set(json, "fs", text(fs_role_name(gauge_role(verdict->id))));
-	set(json, "type", text(fs->type));
-	set(json, "path", text(fs->path));
-	set(json, "counted", json_boolean(fs->counted));
-	if (fs->problem)
-		set(json, "problem", text(fs->problem));
-	set(json, "inodes", count(fs->total));
-	set(json, "inodes_free", count(fs->free));
-	set(json, "unattributed", count(fs->unattributed));
+	set(json, "counted", json_boolean(gauge->counted));
+	if (gauge->problem)
+		set(json, "problem", text(gauge->problem));
+	set(json, "unattributed", count(report_unattributed(report, verdict->id)));
+	set(json, "images",
+	    json_pack("{s:o, s:o, s:b}", "in_use", count(images.in_use), "unused",
+		      count(images.unused), "complete", images.complete));
 	set(json, "growth", json_integer(used.growth));
 	set(json, "rate", json_integer(used.rate));
 	set(json, "exhaustion_seconds", seconds(verdict->exhaustion_ms));
@@ -264,27 +291,44 @@ static void dump(struct buffer *out, const char *before, json_t *object, const c
 }
 
 /* One holder at a time: a tree of them all takes nine times the memory of its text. */
+static void dump_gauge(struct buffer *out, const struct report *report, enum gauge_id id)
+{
+	const struct gauge_verdict *verdict = &report->verdict->gauges[id];
+	size_t written = 0;
+
+	dump(out, "", gauge_json(report, verdict), ",\"holders\":[");
+	for (size_t i = 0; i < verdict->row_count; i++)
+		if (verdict->rows[i].holder->kind != HOLDER_IMAGES)
+			dump(out, written++ ? ",{" : "{", holder_json(verdict, &verdict->rows[i]),
+			     "}");
+	buffer_putc(out, ']');
+}
+
 void rank_json_render(const struct report *report, struct buffer *out)
 {
 	const struct snapshot *snapshot = report->snapshot;
 	double usage = report_cpu_ratio(report);
-	size_t filesystems = 0;
+	size_t filesystems = 0, holders = 0;
 
 	dump(out, "{", node_json(report), ",\"filesystems\":[");
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		const struct gauge_verdict *fs = &report->verdict->gauges[role];
-
-		if (!snapshot->gauges[role].present)
+		if (!snapshot->gauges[gauge_of(FS_INODES, role)].present)
 			continue;
-		dump(out, filesystems++ ? ",{" : "{", filesystem_json(fs), ",\"holders\":[");
-		for (size_t i = 0; i < fs->row_count; i++)
-			dump(out, i ? ",{" : "{", holder_json(fs, &fs->rows[i]), "}");
-		buffer_puts(out, "]}");
+		buffer_puts(out, filesystems++ ? ",{" : "{");
+		dump_gauge(out, report, gauge_of(FS_INODES, role));
+		if (snapshot->gauges[gauge_of(FS_BYTES, role)].present) {
+			buffer_puts(out, ",\"bytes\":{");
+			dump_gauge(out, report, gauge_of(FS_BYTES, role));
+			buffer_putc(out, '}');
+		}
+		buffer_putc(out, '}');
 	}
 	dump(out, "],\"cpu\":{",
 	     json_pack("{s:o?}", "usage_ratio", usage >= 0 ? number(usage) : NULL),
 	     ",\"holders\":[");
 	for (size_t i = 0; i < snapshot->holder_count; i++)
-		dump(out, i ? ",{" : "{", cpu_holder_json(&snapshot->holders[i]), "}");
+		if (snapshot->holders[i].kind != HOLDER_IMAGES)
+			dump(out, holders++ ? ",{" : "{", cpu_holder_json(&snapshot->holders[i]),
+			     "}");
 	buffer_puts(out, "]}}\n");
 }

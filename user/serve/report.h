@@ -25,9 +25,14 @@ struct report {
 };
 
 /* The share of all CPUs that was in use, from 0 to 1, or a negative number if it is not known. */
-static inline double report_cpu_ratio(const struct report *report)
-{
-	const struct taint_reading *usage = &report->tainter->readings[0];
+double report_cpu_ratio(const struct report *report);
 
-	return report->tainter->reading_count && usage->available ? usage->percent / 100 : -1;
-}
+struct image_usage {
+	uint64_t in_use, unused;
+	bool complete; /* every layer has been taken in */
+};
+
+struct image_usage report_images(const struct report *report, enum gauge_id id);
+
+/* In use, and no pod's or cgroup's. Unlike the gauge's own figure, this includes the images. */
+uint64_t report_unattributed(const struct report *report, enum gauge_id id);
