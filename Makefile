@@ -15,7 +15,7 @@ export PATH := $(CACHE)/bin:$(PATH):/usr/sbin:/sbin
 Q := $(if $(V),,@)
 say = $(if $(V),,@printf '  %-7s %s\n' '$(1)' '$(2)')
 
-LIBRARIES := libbpf libelf zlib libcurl jansson libmicrohttpd yaml-0.1 libcrypto ncursesw
+LIBRARIES := libbpf libelf zlib libcurl jansson libmicrohttpd yaml-0.1 libcrypto ncursesw libprotobuf-c
 WARNINGS  := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Werror
 HARDENING := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
@@ -64,6 +64,14 @@ $(BUILD)/skel/%.skel.h: $(BUILD)/bpf/%.bpf.o
 	$(Q)$(BPFTOOL) gen skeleton $< name nt_$* >$@
 
 $(BUILD)/obj/user/kernel/objects.o: $(SKELETONS)
+
+$(BUILD)/skel/%.pb-c.c $(BUILD)/skel/%.pb-c.h: user/cri/%.proto | build-needs
+	$(call say,PROTO,$<)
+	@mkdir -p $(@D)
+	$(Q)protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+$(foreach name,user/cri/messages user/cri/runtime,$(BUILD)/tidy/$(name).ok \
+	$(foreach kind,obj san fuzz/obj,$(BUILD)/$(kind)/$(name).o)): $(BUILD)/skel/cri.pb-c.h
 
 build-needs:
 	@[ ! -x tools/setup ] || CC='$(CC)' CLANG='$(CLANG)' PKG_CONFIG='$(PKG_CONFIG)' tools/setup --check build

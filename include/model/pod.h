@@ -53,6 +53,7 @@ struct pod {
 	char *inode_limit;   /* the annotation nodetally/inode-limit as written, or NULL */
 	struct strings ephemeral_volumes; /* the names of its generic ephemeral volumes */
 	struct strings claims; /* the PersistentVolumeClaims that it names, and may write to */
+	struct strings images; /* of its containers and image volumes, as it spells them */
 
 	int32_t priority;
 	enum qos_class qos;

@@ -31,7 +31,7 @@ $(BUILD)/san/libunit.a: $(patsubst %.c,$(BUILD)/san/%.o,$(LIB_SOURCES) $(UNIT_SU
 $(BUILD)/tests/unit/%: $(BUILD)/san/tests/unit/%.o $(BUILD)/san/libunit.a
 	$(call say,LINK,$@)
 	@mkdir -p $(@D)
-	$(Q)$(CC) $(SANITIZE) -o $@ $^ $(NT_LDLIBS) -lcmocka
+	$(Q)$(CC) $(SANITIZE) -o $@ $^ $(NT_LDLIBS) -lcmocka -lnghttp2
 
 $(BUILD)/san/nodetally: $(SOURCES:%.c=$(BUILD)/san/%.o)
 	$(call say,LINK,$@)

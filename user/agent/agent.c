@@ -89,6 +89,23 @@ static void create_actors(struct agent *agent)
 	agent->tainter = tainter_create(&tainting);
 }
 
+static int start_reclaimer(struct agent *agent, struct error *error)
+{
+	const struct options *options = agent->options;
+	const struct reclaimer_setup setup = {
+		.host_root = options->ledger.host_root,
+		.endpoint = options->runtime_endpoint,
+		.node_name = options->node_name,
+		.kubelet = &agent->eviction.kubelet,
+		.events = agent->events,
+		.view = agent->view,
+	};
+
+	return options->enforce & ENFORCE_RECLAIM
+		       ? reclaimer_start(&setup, &agent->reclaimer, error)
+		       : 0;
+}
+
 static void add_volume(const char *pod_uid, const char *place, bool lent, void *context)
 {
 	struct agent *agent = context;
@@ -134,6 +151,9 @@ int agent_open(struct agent *agent, const struct options *options, struct creden
 	}
 	agent->opened_ms = clock_now_ms();
 	create_actors(agent);
+	r = start_reclaimer(agent, error);
+	if (r < 0)
+		return r;
 	if (agent->eviction.kubelet.source == KUBELET_FLAG)
 		return 0;
 	return follower_start(&query, agent->view, &agent->kubelet, error);
@@ -143,6 +163,7 @@ void agent_close(struct agent *agent)
 {
 	server_close(agent->server);
 	follower_stop(agent->kubelet);
+	reclaimer_stop(agent->reclaimer);
 	tainter_free(agent->tainter);
 	evictor_free(agent->evictor);
 	events_free(agent->events);
@@ -168,6 +189,7 @@ const struct snapshot *agent_snapshot(struct agent *agent, enum ledger_detail de
 		holder->pod = listable ? view_pod(agent->view, holder->id) : NULL;
 	}
 	evictor_mark_asked(agent->evictor, snapshot);
+	reclaimer_observe(agent->reclaimer, snapshot);
 	record_observe(&agent->record, snapshot);
 	if (!agent->view || (snapshot->pods_synced && !volumes_pending(agent->volumes)) ||
 	    snapshot->now_ms >= agent->opened_ms + VOLUMES_PATIENCE_MS)
@@ -231,7 +253,10 @@ static unsigned step(struct agent *agent, uint64_t now_ms)
 	/* A step on assumed thresholds would also reset the timers that an earlier agent pinned. */
 	if (!agent->awaits_kubelet) {
 		eviction_step(&agent->policy, snapshot, &verdict);
-		wait_ms = evictor_act(agent->evictor, snapshot, &verdict);
+		unsigned evictor_ms = evictor_act(agent->evictor, snapshot, &verdict);
+		unsigned reclaimer_ms = reclaimer_act(agent->reclaimer, snapshot, &verdict);
+
+		wait_ms = MIN(evictor_ms, reclaimer_ms);
 		agent->inode_pressure = verdict.wants_taint;
 	}
 	if (agent->server && verdict.urgent && !snapshot->asking &&

@@ -6,6 +6,7 @@
 
 #include "act/evictor.h"
 #include "act/notices.h"
+#include "act/reclaimer.h"
 #include "act/tainter.h"
 #include "config/options.h"
 #include "kube/volumes.h"
@@ -20,7 +21,8 @@ struct agent {
 	struct eviction_policy policy;
 	struct evictor *evictor;
 	struct tainter *tainter;
-	struct server *server; /* NULL inside `rank` and `top` */
+	struct reclaimer *reclaimer; /* NULL without --enforce=reclaim */
+	struct server *server;	     /* NULL inside `rank` and `top` */
 
 	struct kube_client *client; /* NULL when standalone, and so are the next two */
 	struct kube_view *view;

@@ -19,6 +19,7 @@ static void render_report(struct agent *agent,
 		.verdict = &verdict,
 		.evicts = agent->options->enforce & ENFORCE_EVICT,
 		.taints = agent->options->enforce & ENFORCE_TAINT,
+		.reclaims = agent->options->enforce & ENFORCE_RECLAIM,
 		.evictions = evictor_counts(agent->evictor),
 		.tainter = tainter_status(agent->tainter),
 		.node_name = agent->view ? agent->options->node_name : NULL,
@@ -29,6 +30,7 @@ static void render_report(struct agent *agent,
 	};
 
 	report.snapshot = agent_snapshot(agent, LEDGER_ALL);
+	report.removals = reclaimer_counts(agent->reclaimer);
 	eviction_judge(&agent->policy, report.snapshot, &verdict);
 	render(&report, out);
 }

@@ -28,5 +28,6 @@ int cmd_doctor(struct options *options, struct error *error)
 	doctor_check_host(&doctor);
 	doctor_check_api(&doctor);
 	doctor_check_thresholds(&doctor);
+	doctor_check_runtime(&doctor);
 	return doctor.failures ? EXIT_NO : EXIT_OK;
 }

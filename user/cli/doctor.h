@@ -28,3 +28,4 @@ void doctor_note(struct doctor *doctor, enum doctor_finding finding, const char 
 void doctor_check_host(struct doctor *doctor);
 void doctor_check_api(struct doctor *doctor);
 void doctor_check_thresholds(struct doctor *doctor);
+void doctor_check_runtime(struct doctor *doctor);

@@ -24,7 +24,7 @@ static const struct api_permission {
 	{ 0, "watch", "", "nodes", "" },
 	{ WITH_DAEMONSET, "get", "apps", "daemonsets", "" },
 	{ WITH_DAEMONSET, "get", "", "namespaces", "" },
-	{ ENFORCE_EVICT | ENFORCE_TAINT, "create", "", "events", "" },
+	{ ENFORCE_EVICT | ENFORCE_TAINT | ENFORCE_RECLAIM, "create", "", "events", "" },
 	{ ENFORCE_EVICT, "create", "", "pods", "eviction" },
 	{ ENFORCE_TAINT, "get", "", "nodes", "" },
 	{ ENFORCE_TAINT, "patch", "", "nodes", "" },
@@ -141,9 +141,10 @@ static void check_permissions(struct doctor *doctor, struct kube_client *client)
 			    "may not %s; grant that to the agent's account, as the chart does",
 			    missing.data);
 	else
-		doctor_note(doctor, FINDING_OK, "permissions", "enough to observe%s%s",
+		doctor_note(doctor, FINDING_OK, "permissions", "enough to observe%s%s%s",
 			    options->enforce & ENFORCE_EVICT ? ", evict" : "",
-			    options->enforce & ENFORCE_TAINT ? ", taint" : "");
+			    options->enforce & ENFORCE_TAINT ? ", taint" : "",
+			    options->enforce & ENFORCE_RECLAIM ? ", reclaim" : "");
 }
 
 void doctor_check_api(struct doctor *doctor)

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "config/endpoint.h"
 #include "config/taint_values.h"
 #include "config/thresholds.h"
 
@@ -76,6 +77,9 @@ const struct option_spec option_table[] = {
 	  .help = "What the agent may do: evict, taint or evict,taint. Unset: it reports what "
 		  "it would do and writes nothing to the API.",
 	  .is_list = true },
+	{ "container-runtime-endpoint", "SOCKET", NULL, parse_endpoint, AT(runtime_endpoint), AGENT,
+	  .help = "The runtime's CRI socket on the host, as for the kubelet. It is opened only with "
+		  "--enforce=reclaim. Unset: the usual places of containerd and CRI-O." },
 	{ "log-level", "debug|info|warn|error", "info", CHOICE, AT(log_level), AGENT,
 	  .help = "The least severe messages to log." },
 	{ "log-format", "text|json", "text", CHOICE, AT(log_format), AGENT,

@@ -51,7 +51,8 @@ struct options {
 	const char *node_name;
 	const char *kubeconfig;
 	const char *daemonset;
-	unsigned enforce; /* enum enforce_bit */
+	unsigned enforce;	      /* enum enforce_bit */
+	const char *runtime_endpoint; /* the host path of the CRI socket */
 	enum log_level log_level;
 	enum log_format log_format;
 

@@ -24,7 +24,9 @@ const struct json_field pod_fields[] = {
 	     ALL("deletionGracePeriodSeconds"),
 	     SOME("annotations", ALL(MIRROR_ANNOTATION), ALL(INODE_LIMIT_ANNOTATION))),
 	SOME("spec", ALL("nodeName"), ALL("priority"), ALL("terminationGracePeriodSeconds"),
-	     SOME("volumes", ALL("name"), { "ephemeral", no_fields }, ALL("persistentVolumeClaim")),
+	     SOME("volumes", ALL("name"), { "ephemeral", no_fields }, ALL("persistentVolumeClaim"),
+		  SOME("image", ALL("reference"))),
+	     SOME("ephemeralContainers", ALL("image")),
 	     POD_SPEC_DEMAND),
 	SOME("status", ALL("phase"), ALL("qosClass"), ALL("startTime"), POD_STATUS_DEMAND),
 	STATUS_FIELDS,
@@ -124,6 +126,26 @@ static void read_volumes(struct reader *reader, const json_t *spec, struct pod *
 	}
 }
 
+static void read_images(struct reader *reader, const json_t *spec, struct pod *pod)
+{
+	static const char *const lists[] = { "containers", "initContainers", "ephemeralContainers",
+					     "volumes" };
+
+	for (size_t list = 0; list < ARRAY_SIZE(lists); list++) {
+		json_t *items = read_objects(reader, spec, lists[list]), *item;
+		size_t i;
+
+		json_array_foreach(items, i, item) {
+			json_t *image = read_member(item, "image"); /* a volume's is an object */
+			const char *reference =
+				json_string_value(read_member(image, "reference") ?: image);
+
+			if (reference)
+				strings_add(reader->arena, &pod->images, reference);
+		}
+	}
+}
+
 static enum qos_class read_qos(struct reader *reader, const json_t *status)
 {
 	const char *name = read_string(reader, status, "qosClass");
@@ -147,6 +169,7 @@ int pod_from_json(json_t *json, struct pod *out, struct error *error)
 	read_pod_metadata(&reader, metadata, status, &pod);
 	pod.priority = (int32_t)MAX(MIN(priority, INT32_MAX), INT32_MIN);
 	read_volumes(&reader, spec, &pod);
+	read_images(&reader, spec, &pod);
 	pod.qos = read_qos(&reader, status);
 	pod.finished = read_finished(&reader, status);
 	pod.disrupted = streq(read_string(&reader, disruption, "status"), "True");

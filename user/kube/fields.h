@@ -7,7 +7,8 @@
 #define ALL(name)       { name, NULL }
 #define SOME(name, ...) { name, (const struct json_field[]){ __VA_ARGS__, { NULL, NULL } } }
 
-#define CONTAINER_FIELDS ALL("name"), ALL("restartPolicy"), SOME("resources", ALL("requests")), \
+#define CONTAINER_FIELDS ALL("name"), ALL("image"), ALL("restartPolicy"), \
+	SOME("resources", ALL("requests")), \
 	SOME("ports", ALL("hostPort"), ALL("hostIP"), ALL("protocol"))
 #define CONTAINER_STATUS_FIELDS ALL("name"), ALL("allocatedResources"), \
 	SOME("resources", ALL("requests"))

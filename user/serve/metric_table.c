@@ -186,6 +186,12 @@ static void evictions(struct metric_family *family, const struct metric_subject 
 				       node->report->evictions->of[trigger][result]);
 }
 
+static void images_removed(struct metric_family *family, const struct metric_subject *node)
+{
+	family_integer(family, LABELS("removed"), node->report->removals.removed);
+	family_integer(family, LABELS("failed"), node->report->removals.failed);
+}
+
 static void taints_active(struct metric_family *family, const struct metric_subject *node)
 {
 	for (enum taint_kind kind = 0; kind < TAINT_KINDS; kind++)
@@ -240,6 +246,7 @@ static void enforcing(struct metric_family *family, const struct metric_subject 
 {
 	family_integer(family, LABELS("evict"), node->report->evicts);
 	family_integer(family, LABELS("taint"), node->report->taints);
+	family_integer(family, LABELS("reclaim"), node->report->reclaims);
 }
 
 static void build_info(struct metric_family *family, const struct metric_subject *node)
@@ -347,6 +354,9 @@ const struct metric_source metric_sources[] = {
 	{ SCOPE_NODE, { "evictions_total", { "trigger", "result" },
 	  "Evictions decided on. The result is observed without --enforce=evict." },
 	  .write = evictions },
+	{ SCOPE_NODE, { "images_removed_total", { "result" },
+	  "Unused images that the runtime was asked to remove, under --enforce=reclaim." },
+	  .write = images_removed },
 	{ SCOPE_NODE, { "taint_active", { "key" }, "1 while the Node carries the taint." },
 	  .write = taints_active },
 	{ SCOPE_NODE, { "taint_wanted", { "key" },

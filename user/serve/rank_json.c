@@ -253,8 +253,8 @@ static json_t *node_json(const struct report *report)
 	set(json, "version", text(NODETALLY_VERSION));
 	set(json, "node", text(report->node_name));
 	set(json, "enforce",
-	    json_pack("[s*, s*]", report->evicts ? "evict" : NULL,
-		      report->taints ? "taint" : NULL));
+	    json_pack("[s*, s*, s*]", report->evicts ? "evict" : NULL,
+		      report->taints ? "taint" : NULL, report->reclaims ? "reclaim" : NULL));
 	set(json, "monotonic_ms", count(report->snapshot->now_ms));
 	set(json, "seeded", json_boolean(report->snapshot->seeded));
 	set(json, "degraded", json_boolean(report->snapshot->degraded));

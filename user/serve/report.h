@@ -2,6 +2,7 @@
 #pragma once
 
 #include "act/evictor.h"
+#include "act/reclaimer.h"
 #include "act/tainter.h"
 #include "model/resources.h"
 #include "model/snapshot.h"
@@ -13,6 +14,8 @@ struct report {
 	uint64_t kernel_bytes;
 	bool evicts; /* by --enforce */
 	bool taints;
+	bool reclaims;
+	struct removal_counts removals;
 	const struct eviction_counts *evictions;
 	const struct tainter_status *tainter;
 

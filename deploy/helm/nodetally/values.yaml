@@ -8,10 +8,12 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# With both off the agent reports what it would do, and its account can write nothing.
+# With all off the agent reports what it would do, and its account can write nothing.
 enforce:
   evict: false
   taint: false
+  # Remove unused images through the runtime's socket, before any pod is evicted.
+  reclaim: false
 
 # Any other flag of `nodetally run`, as in its --config file. For example:
 #   eviction-hard: nodefs.inodesFree<10%

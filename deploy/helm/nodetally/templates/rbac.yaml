@@ -35,6 +35,14 @@ rules:
     verbs: [create]
 {{- end }}
 
+{{- if .Values.enforce.reclaim }}
+{{ include "nodetally.role" (dict "root" . "name" (print $name "-reclaim") "account" $name) }}
+rules:
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+{{- end }}
+
 {{- if .Values.enforce.taint }}
 {{- $annotations := dict "nodetally/taint-prefix" (include "nodetally.taintPrefix" .) }}
 {{ include "nodetally.role" (dict "root" . "name" (print $name "-taint") "account" $name "annotations" $annotations) }}
