@@ -4,9 +4,7 @@
  * kill -9 cannot cut in half. user/kernel/map_calls.h describes them.
  */
 #include "abi/record_rows.h"
-#include "owners.h"
-
-#define ANCESTOR_LIMIT 32
+#include "take.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -39,74 +37,17 @@ AGENT_MAP(nt_gauges, nt_gauge, NT_GAUGES);
 AGENT_MAP(nt_departures, nt_departure, NT_DEPARTURES);
 AGENT_MAP(nt_backoffs, nt_backoff, NT_DEPARTURES);
 
-static __always_inline struct dentry *fd_dentry(__u64 fd)
-{
-	struct task_struct *task = current_task();
-	struct file **files = BPF_CORE_READ(task, files, fdt, fd);
-	struct file *file = NULL;
-
-	bpf_probe_read_kernel(&file, sizeof(file), files + fd);
-	return BPF_CORE_READ(file, f_path.dentry);
-}
-
-static __always_inline int fs_of_inode(struct inode *inode)
-{
-	return fs_of(BPF_CORE_READ(inode, i_sb, s_dev));
-}
-
-/* With `recent`, an inode that has an owner was made moments ago, and its growth goes with it. */
-static __always_inline int take(__u32 fs, __u64 ino, __u32 slot, bool recent)
-{
-	int had = inode_give(fs, ino, ANY_OWNER, slot, NULL);
-
-	if (had >= 0 && (__u32)had != slot && !(had && recent))
-		owner_note_move(fs, ino, (__u32)had, slot);
-	if (had == NT_NO_ROOM)
-		overflow_note_unwalked(fs, slot);
-	return had;
-}
-
+/* These two take no size. The objects that count bytes have their own. */
 SEC("raw_tp")
 int nt_take(__u64 *args)
 {
-	struct dentry *dentry = fd_dentry(args[0]);
-	struct inode *inode = BPF_CORE_READ(dentry, d_inode);
-	int fs = fs_of_inode(inode);
-
-	return fs < 0 ? fs : take((__u32)fs, BPF_CORE_READ(inode, i_ino), (__u32)args[1], args[2]);
-}
-
-/* An unlinked file keeps its parent dentry, though that may be unlinked too. */
-static __always_inline __u32 ancestor_owner(__u32 fs, struct dentry *dentry)
-{
-	for (int level = 0; level < ANCESTOR_LIMIT; level++) {
-		struct inode *dir;
-
-		dentry = BPF_CORE_READ(dentry, d_parent);
-		dir = BPF_CORE_READ(dentry, d_inode);
-		if (BPF_CORE_READ(dir, i_nlink))
-			return inode_directory_owner(fs, BPF_CORE_READ(dir, i_ino));
-	}
-	return 0;
+	return take_by_descriptor(args, NULL);
 }
 
 SEC("raw_tp")
 int nt_adopt(__u64 *args)
 {
-	struct dentry *dentry = fd_dentry(args[0]);
-	struct dentry *upper = overlay_upper(BPF_CORE_READ(dentry, d_inode));
-	struct inode *inode;
-	__u32 slot;
-	int fs;
-
-	if (upper)
-		dentry = upper;
-	inode = BPF_CORE_READ(dentry, d_inode);
-	fs = fs_of_inode(inode);
-	if (fs < 0 || BPF_CORE_READ(inode, i_nlink))
-		return NT_NOT_COUNTED;
-	slot = ancestor_owner((__u32)fs, dentry);
-	return slot ? take((__u32)fs, BPF_CORE_READ(inode, i_ino), slot, args[1]) : NT_NOT_COUNTED;
+	return adopt_by_descriptor(args, NULL);
 }
 
 SEC("raw_tp")
@@ -121,9 +62,19 @@ int nt_move(__u64 *args)
 	__u32 fs = (__u32)args[0], from = (__u32)args[2], to = (__u32)args[3];
 	int had = inode_give(fs, args[1], from, to, NULL);
 
-	if (had == (int)from)
-		owner_note_move(fs, args[1], from, to);
+	if (had != (int)from)
+		return had;
+	owner_note_move(fs, args[1], from, to);
+	size_give(fs, args[1], from, to, SIZE_MOVES);
 	return had;
+}
+
+SEC("raw_tp")
+int nt_move_size(__u64 *args)
+{
+	size_give((__u32)args[0], args[1], (__u32)args[2], (__u32)args[3], SIZE_MOVES);
+	large_follow((__u32)args[0], args[1], SAME_SIZE, SIZE_MOVES); /* it may be left over */
+	return 0;
 }
 
 /* The other half of chunk_hold(). */
@@ -132,7 +83,8 @@ int nt_reap(__u64 *args)
 {
 	struct nt_control *control = control_get();
 	__u64 key = args[0], owners = 0;
-	void *map = part_get((__u32)args[1]);
+	enum nt_family family = (__u32)args[2];
+	void *map = part_get(family, (__u32)args[1]);
 	struct nt_chunk *chunk;
 	bool reaped = false;
 
@@ -151,7 +103,7 @@ int nt_reap(__u64 *args)
 		reaped = bpf_map_delete_elem(map, &key) == 0;
 	__sync_lock_test_and_set(&control->closing, 0);
 	if (reaped)
-		__sync_fetch_and_add(&control->chunks, -1);
+		chunks_count(family, -1);
 	return reaped;
 }
 
@@ -167,19 +119,24 @@ int nt_fold(__u64 *args)
 	__u64 id = args[0], expected_cpu_ns = args[2], pending_ns = args[3];
 	struct nt_cgroup *ended = cgroup_get(id), *heir = cgroup_get(args[1]);
 	struct nt_owner *owner = ended ? owner_get(ended->owner) : NULL;
+	struct nt_owner_bytes *bytes = ended ? owner_bytes_get(ended->owner) : NULL;
 
 	/* If cpu_ns has moved, it now holds some of what the caller saw as pending. */
 	if (!owner || ended->cpu_ns != expected_cpu_ns || owner->inodes_live[0] ||
-	    owner->inodes_live[1])
+	    owner->inodes_live[1] || !bytes || bytes->entries[0] || bytes->entries[1])
 		return false;
 
 	if (heir)
 		heir->ended_cpu_ns += expected_cpu_ns + pending_ns + ended->ended_cpu_ns;
-	for (int fs = 0; fs < NT_FILESYSTEMS; fs++) {
+	for (__u32 fs = 0; fs < NT_FILESYSTEMS; fs++) {
+		__u32 key = nt_overflow_key(fs, ended->owner);
+
 		if (heir)
 			heir->ended_inodes_created[fs] +=
 				ended->inodes_created[fs] + ended->ended_inodes_created[fs];
 		owner->inodes_moved[fs] = 0;
+		bytes->kib_gained[fs] = 0;
+		bpf_map_delete_elem(&nt_growing, &key);
 	}
 	__sync_lock_test_and_set(&owner->cgroup_id, NT_OWNER_FREE);
 	bpf_map_delete_elem(&nt_cgroups, &id);
@@ -222,6 +179,7 @@ int nt_identify(__u64 *args)
 	}
 	probe->identity |= 1;
 	probe->dev = BPF_CORE_READ(sb, s_dev);
+	probe->lazytime = BPF_CORE_READ(sb, s_flags) & SB_LAZYTIME;
 	probe->caller_cgroup_id = bpf_get_current_cgroup_id();
 	bpf_probe_read_kernel_str(probe->type, sizeof(probe->type),
 				  BPF_CORE_READ(sb, s_type, name));

@@ -1,16 +1,15 @@
 /* What the creation and the freeing of an inode mean, on any filesystem. */
 #pragma once
 
-#include "owners.h"
+#include "size_entries.h"
 #include "task_cgroup.h"
 
 /* `parent_ino` is 0 if the directory is not known. */
 static __always_inline void inode_created(__u32 fs, __u64 ino, __u64 parent_ino)
 {
 	__u32 slot = parent_ino ? inode_directory_owner(fs, parent_ino) : 0;
-	struct cgroup *cgroup = bpf_get_current_task_btf()->cgroups->dfl_cgrp;
-	__u64 id = cgroup->kn->id;
-	struct nt_cgroup *creator = cgroup_get_or_add(id, cgroup);
+	__u64 id;
+	struct nt_cgroup *creator = current_cgroup(&id);
 	int had;
 
 	if (!slot && creator)
@@ -18,6 +17,9 @@ static __always_inline void inode_created(__u32 fs, __u64 ino, __u64 parent_ino)
 	if (!slot)
 		return;
 	had = inode_give(fs, ino, ANY_OWNER, slot, creator);
+	/* The last file with this number was freed unseen. */
+	if (had > 0 && (__u32)had != slot)
+		size_give(fs, ino, ANY_OWNER, 0, SIZE_MOVES);
 	if ((had == 0 || (had == NT_NO_ROOM && overflow_add(fs, ino, slot))) && creator)
 		__sync_fetch_and_add(&creator->inodes_created[fs % NT_FILESYSTEMS], 1);
 }
@@ -27,4 +29,5 @@ static __always_inline void inode_freed(__u32 fs, __u64 ino)
 {
 	if (inode_give(fs, ino, ANY_OWNER, 0, NULL) == 0)
 		overflow_note_gone(fs, ino, false);
+	size_give(fs, ino, ANY_OWNER, 0, 0);
 }

@@ -15,8 +15,15 @@
 #define READ_ONCE(x) (*(volatile typeof(x) *)&(x))
 
 /* Only the kernel's private headers have these. */
-#define CSS_ONLINE	 0x2
-#define LOOKUP_DIRECTORY 0x2
+#define CSS_ONLINE	  0x2
+#define LOOKUP_DIRECTORY  0x2
+#define SB_LAZYTIME	  (1 << 25)
+#define RWSEM_OWNER_FLAGS 0x7
+#define XFS_ILOCK_EXCL	  0x4
+
+#define OFFSET_OF(type, field)                                                                     \
+	__builtin_preserve_field_info(((type *)0)->field, BPF_FIELD_BYTE_OFFSET)
+#define CONTAINER_OF(pointer, type, field) ((type *)((char *)(pointer)-OFFSET_OF(type, field)))
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -34,6 +41,32 @@ struct super_block {
 	struct file_system_type *s_type;
 	struct dentry *s_root;
 	uuid_t s_uuid;
+	unsigned long s_flags;
+	void *s_fs_info;
+};
+
+typedef struct {
+	int counter;
+} atomic_t;
+
+typedef struct {
+	__s64 counter;
+} atomic64_t;
+
+struct rw_semaphore {
+	atomic64_t owner; /* absent under PREEMPT_RT */
+};
+
+struct hlist_node {
+	struct hlist_node *next;
+};
+
+struct hlist_head {
+	struct hlist_node *first;
+};
+
+struct timespec64 {
+	__s64 tv_sec;
 };
 
 struct inode {
@@ -41,11 +74,29 @@ struct inode {
 	unsigned int i_nlink;
 	unsigned long i_ino;
 	struct super_block *i_sb;
+	__u8 i_blkbits;
+	__u64 i_blocks;
+	atomic_t i_writecount;
+	struct rw_semaphore i_rwsem;
+	struct hlist_head i_dentry;
+};
+
+struct qstr {
+	__u32 len;
+	const unsigned char *name;
 };
 
 struct dentry {
 	struct dentry *d_parent;
 	struct inode *d_inode;
+	struct qstr d_name;
+	struct hlist_node d_alias;
+};
+
+struct dentry___with_d_u {
+	union {
+		struct hlist_node d_alias;
+	} d_u;
 };
 
 struct path {
@@ -74,9 +125,22 @@ struct ovl_inode {
 	struct dentry *__upperdentry;
 };
 
+struct ext4_sb_info {
+	unsigned int s_cluster_bits;
+};
+
+struct ext4_inode_info {
+	struct inode vfs_inode;
+	unsigned int i_reserved_data_blocks;
+	struct timespec64 i_crtime;
+};
+
 struct xfs_inode {
 	__u64 i_ino; /* absent in newer kernels; in older ones the VFS number is set too late */
 	struct inode i_vnode;
+	__u64 i_nblocks;
+	__u64 i_delayed_blks;
+	struct timespec64 i_crtime;
 };
 
 struct xfs_da_args {
@@ -129,6 +193,11 @@ static __always_inline struct task_struct *current_task(void)
 	return (struct task_struct *)bpf_get_current_task();
 }
 
+static __always_inline __u64 xfs_ino(struct xfs_inode *inode)
+{
+	return bpf_core_field_exists(inode->i_ino) ? inode->i_ino : inode->i_vnode.i_ino;
+}
+
 /* The dentry in the writable layer behind an overlay inode. NULL for any other inode. */
 static __always_inline struct dentry *overlay_upper(struct inode *inode)
 {
@@ -137,9 +206,7 @@ static __always_inline struct dentry *overlay_upper(struct inode *inode)
 	if (!bpf_core_type_exists(struct ovl_inode) ||
 	    BPF_CORE_READ(inode, i_sb, s_magic) != OVERLAYFS_SUPER_MAGIC)
 		return NULL;
-	overlay = (void *)((char *)inode -
-			   __builtin_preserve_field_info(((struct ovl_inode *)0)->vfs_inode,
-							 BPF_FIELD_BYTE_OFFSET));
+	overlay = CONTAINER_OF(inode, struct ovl_inode, vfs_inode);
 	return BPF_CORE_READ(overlay, __upperdentry);
 }
 

@@ -3,6 +3,7 @@
 
 #include "abi/calls.h"
 #include "abi/maps.h"
+#include "abi/sizes.h"
 #include "kernel.h"
 
 struct {
@@ -78,6 +79,47 @@ struct {
 	__type(value, struct nt_cpu);
 } nt_cpus SEC(".maps");
 
+struct size_part {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 1);
+	__type(key, __u64);
+	__type(value, union nt_size_chunk);
+};
+
+struct size_part nt_sizes SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, NT_EXTENSIONS);
+	__uint(key_size, sizeof(__u32));
+	__array(values, struct size_part);
+} nt_size_parts SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, NT_OWNERS);
+	__type(key, __u32);
+	__type(value, struct nt_owner_bytes);
+} nt_bytes SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, NT_GROWING_FILES);
+	__type(key, __u32);
+	__type(value, struct nt_growing_file);
+} nt_growing SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct nt_size_control);
+} nt_size_control SEC(".maps");
+
 static __always_inline struct nt_control *control_get(void)
 {
 	__u32 zero = 0;
@@ -85,9 +127,16 @@ static __always_inline struct nt_control *control_get(void)
 	return bpf_map_lookup_elem(&nt_control, &zero);
 }
 
-static __always_inline void *extension_get(__u32 index)
+static __always_inline struct nt_size_control *size_control_get(void)
 {
-	return bpf_map_lookup_elem(&nt_extensions, &index);
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(&nt_size_control, &zero);
+}
+
+static __always_inline struct nt_owner_bytes *owner_bytes_get(__u32 slot)
+{
+	return bpf_map_lookup_elem(&nt_bytes, &slot);
 }
 
 static __always_inline struct nt_owner *owner_get(__u32 slot)

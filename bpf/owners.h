@@ -10,15 +10,12 @@
  */
 #pragma once
 
-#include "map_defs.h"
+#include "chunks.h"
 #include "overflow.h"
 
-#define ANY_OWNER     0xffffffffU
-#define SWAP_TRIES    16
-#define CLAIM_TRIES   64
-#define CLOSING_SPINS 1000
-
-_Static_assert(NT_SWEEP_GATES == 1 << 10, "sweep_gate() takes 10 bits");
+#define ANY_OWNER   0xffffffffU
+#define SWAP_TRIES  16
+#define CLAIM_TRIES 64
 
 /* Which counted filesystem `dev` is, or NT_NOT_COUNTED. */
 static __always_inline int fs_of(__u32 dev)
@@ -32,117 +29,34 @@ static __always_inline int fs_of(__u32 dev)
 	return dev == control->fs[1].dev ? 1 : NT_NOT_COUNTED;
 }
 
-static __always_inline __u32 *sweep_gate(struct nt_control *control, __u64 key)
+static __always_inline struct nt_chunk *owners_find(__u64 key, __u64 ino)
 {
-	return &control->touched[spread(key, 10)];
-}
-
-/*
- * Keeps a sweep from deleting the chunk that the caller is about to use.
- *
- * The agent clears the gates, sets `sweeping` and waits for running programs to end. From then on
- * every user of a chunk marks its gate and then reads `closing`, while nt_reap sets `closing` and
- * then reads the gate. One of the two sees the other: either the chunk is spared, or its user waits
- * until it is gone. nt_reap cannot be preempted, so the wait is short.
- */
-__noinline int chunk_hold(__u64 key)
-{
-	struct nt_control *control = control_get();
-
-	if (!control)
-		return NT_LOST;
-	__sync_lock_test_and_set(sweep_gate(control, key), 1);
-	for (int spin = 0; spin < CLOSING_SPINS; spin++) {
-		/* A compare-and-swap that changes nothing is an ordered read. */
-		if (__sync_val_compare_and_swap(&control->closing, 0, 0) != key + 1)
-			return 0;
-	}
-	COUNT(lost.contention, 1);
-	return NT_LOST;
-}
-
-static __always_inline bool chunk_usable(__u64 key)
-{
-	struct nt_control *control = control_get();
-
-	return control && (!READ_ONCE(control->sweeping) || chunk_hold(key) == 0);
-}
-
-/* Part 0 is nt_inodes, and the others are its extensions. NULL past the last. */
-static __always_inline void *part_get(__u32 part)
-{
-	return part ? extension_get(part - 1) : &nt_inodes;
-}
-
-/* The part in which an inode has an owner; else the first that has its chunk; else 0. */
-__noinline int part_search(__u64 key, __u64 ino)
-{
-	int first = -1;
-
-	for (int part = 0; part <= NT_EXTENSIONS; part++) {
-		void *map = part_get((__u32)part);
-		struct nt_chunk *chunk;
-
-		if (!map)
-			break;
-		chunk = bpf_map_lookup_elem(map, &key);
-		if (chunk && READ_ONCE(chunk->owner[ino % NT_CHUNK_INODES]))
-			return part;
-		if (chunk && first < 0)
-			first = part;
-	}
-	return first < 0 ? 0 : first;
-}
-
-static __noinline struct nt_chunk *chunk_in(__u32 part, __u64 key)
-{
-	void *map = part_get(part);
-
-	return map ? bpf_map_lookup_elem(map, &key) : NULL;
-}
-
-static __always_inline struct nt_chunk *chunk_find(__u64 key, __u64 ino)
-{
-	if (extension_get(0))
-		return chunk_in((__u32)part_search(key, ino), key);
-	return bpf_map_lookup_elem(&nt_inodes, &key);
-}
-
-/* Returns the first part that has room for the chunk, or has it by now. */
-__noinline int chunk_add(__u64 key)
-{
-	struct nt_chunk empty = {};
-
-	for (int part = 0; part <= NT_EXTENSIONS; part++) {
-		void *map = part_get((__u32)part);
-
-		if (!map)
-			break;
-		if (bpf_map_update_elem(map, &key, &empty, BPF_NOEXIST) == 0)
-			COUNT(chunks, 1);
-		if (bpf_map_lookup_elem(map, &key))
-			return part;
-	}
-	COUNT(lost.inodes_full, 1);
-	return NT_NO_ROOM;
+	return chunk_find(NT_FAMILY_INODES, key, ino % NT_CHUNK_INODES / 4,
+			  0xffffULL << ino % 4 * 16);
 }
 
 /* The slot that owns an inode, or 0. */
 static __always_inline __u32 inode_owner(__u32 fs, __u64 ino)
 {
 	__u64 key = nt_chunk_key(fs, ino);
-	struct nt_chunk *chunk = chunk_usable(key) ? chunk_find(key, ino) : NULL;
+	struct nt_chunk *chunk = chunk_usable(key) ? owners_find(key, ino) : NULL;
 
 	return chunk ? READ_ONCE(chunk->owner[ino % NT_CHUNK_INODES]) : 0;
 }
 
-/* The same, but 0 unless the owner is a pod directory. */
+static __always_inline bool is_directory_slot(__u32 slot)
+{
+	struct nt_owner *owner = slot ? owner_get(slot) : NULL;
+
+	return owner && owner->cgroup_id == NT_OWNER_DIRECTORY;
+}
+
+/* The slot that owns an inode if that is a pod directory, or 0. */
 static __always_inline __u32 inode_directory_owner(__u32 fs, __u64 ino)
 {
 	__u32 slot = inode_owner(fs, ino);
-	struct nt_owner *owner = slot ? owner_get(slot) : NULL;
 
-	return owner && owner->cgroup_id == NT_OWNER_DIRECTORY ? slot : 0;
+	return is_directory_slot(slot) ? slot : 0;
 }
 
 /* `known` is an entry of nt_cgroups that the caller has at hand, or NULL. */
@@ -198,17 +112,14 @@ static __always_inline int inode_give(__u32 fs, __u64 ino, __u32 from, __u32 to,
 
 	if (!chunk_usable(key))
 		return NT_LOST;
-	chunk = chunk_find(key, ino);
+	chunk = owners_find(key, ino);
 	if (!chunk && !slot_changes(0, from, to))
 		return 0;
-	if (!chunk) {
-		int part = chunk_add(key);
-
-		if (part < 0)
-			return NT_NO_ROOM;
-		chunk = chunk_in((__u32)part, key);
-	}
-	had = chunk ? slot_swap(chunk, ino, from, to) : NT_LOST;
+	if (!chunk)
+		chunk = chunk_make(NT_FAMILY_INODES, key);
+	if (!chunk)
+		return NT_NO_ROOM;
+	had = slot_swap(chunk, ino, from, to);
 	if (had >= 0 && slot_changes((__u32)had, from, to)) {
 		/* Down before up: a reader never sees an inode in two counts. */
 		owner_count((__u32)had, fs, -1, NULL);

@@ -30,3 +30,12 @@ static __always_inline struct nt_cgroup *cgroup_get_or_add(__u64 id, struct cgro
 
 	return entry ? entry : cgroup_add(id, cgroup);
 }
+
+/* That of the running task. */
+static __always_inline struct nt_cgroup *current_cgroup(__u64 *id)
+{
+	struct cgroup *cgroup = bpf_get_current_task_btf()->cgroups->dfl_cgrp;
+
+	*id = cgroup->kn->id;
+	return cgroup_get_or_add(*id, cgroup);
+}

@@ -12,11 +12,6 @@ enum {
 	HOOK_ENTRY
 };
 
-static __always_inline __u64 xfs_ino(struct xfs_inode *inode)
-{
-	return bpf_core_field_exists(inode->i_ino) ? inode->i_ino : inode->i_vnode.i_ino;
-}
-
 /*
  * An O_TMPFILE never gets a name. Its open is the only call that creates an inode while the task's
  * path look-up is at a directory that it asked for, so that directory is the parent.
@@ -106,6 +101,8 @@ static __always_inline int named(__u32 hook, struct xfs_da_args *entry, bool rep
 	if (!slot || (replaces && is_dot_dot(entry)))
 		return 0;
 	had = inode_give((__u32)fs, entry->inumber, ANY_OWNER, slot, NULL);
+	if (had >= 0 && (__u32)had != slot)
+		size_give((__u32)fs, entry->inumber, ANY_OWNER, slot, had ? 0 : SIZE_MOVES);
 	if (had != 0 && had != NT_NO_ROOM)
 		return 0;
 	/* Any other inode without an owner is an old one, renamed ahead of the first walk. */

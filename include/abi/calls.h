@@ -20,7 +20,8 @@ struct nt_probe {
 	__u64 identity;
 	__u64 caller_cgroup_id;
 	__u32 dev;
-	char type[20];
+	_Bool lazytime;
+	char type[19];
 };
 
 /* Results of the calls that give an inode an owner, beside the previous owner's slot. */

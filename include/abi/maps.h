@@ -36,9 +36,10 @@ static inline __u64 nt_chunk_key(__u32 fs, __u64 ino)
 	return (ino & ~(__u64)(NT_CHUNK_INODES - 1)) | fs;
 }
 
+/* Also for a key of nt_sizes. */
 static inline __u32 nt_chunk_fs(__u64 key)
 {
-	return (__u32)(key % NT_CHUNK_INODES);
+	return (__u32)(key % NT_FILESYSTEMS);
 }
 
 /*

@@ -81,6 +81,7 @@ struct gauge {
 	uint64_t total;
 	uint64_t free;	       /* as the kubelet sees it */
 	uint64_t reserved;     /* not in use, and yet not `free`: blocks kept for root */
+	uint64_t inode_bytes;  /* bytes on XFS: what one inode takes of them */
 	uint64_t unattributed; /* in use, and in no holder's count */
 	struct growth used_growth;
 	struct growth unattributed_growth;

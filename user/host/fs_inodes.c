@@ -10,36 +10,42 @@
 #include "base/cleanup.h"
 #include "base/util.h"
 
-/* How many inodes XFS would report if blocks were plentiful. 0 if it does not say. */
-static uint64_t xfs_inode_limit(int dir_fd)
+/* Both stay 0 if XFS does not say. The limit is what it would report if blocks were plentiful. */
+static void xfs_geometry_read(int dir_fd, struct fs_usage *usage)
 {
 	AUTO(close_fd) int fd = openat(dir_fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct xfs_fsop_geom_v1 geometry = {};
 
 	if (fd < 0 || ioctl(fd, XFS_IOC_FSGEOMETRY_V1, &geometry) < 0 || !geometry.inodesize)
-		return 0;
-	return geometry.datablocks * (geometry.imaxpct ?: 100) / 100 *
-	       (geometry.blocksize / geometry.inodesize);
+		return;
+	usage->inode_bytes = geometry.inodesize;
+	usage->xfs_inode_limit = geometry.datablocks * (geometry.imaxpct ?: 100) / 100 *
+				 (geometry.blocksize / geometry.inodesize);
 }
 
 int fs_usage_read(int fd, struct fs_usage *usage)
 {
+	uint64_t block, unused;
 	struct statfs fs;
 
 	if (fstatfs(fd, &fs) < 0)
 		return -errno;
+	block = (uint64_t)fs.f_bsize;
+	unused = MIN(fs.f_bfree, fs.f_blocks);
 	usage->magic = (uint32_t)fs.f_type;
-	usage->inodes = fs.f_files;
-	usage->inodes_free = MIN(fs.f_ffree, fs.f_files);
+	usage->of[FS_INODES] = (struct fs_room){ fs.f_files, .free = MIN(fs.f_ffree, fs.f_files) };
+	usage->of[FS_BYTES] =
+		(struct fs_room){ fs.f_blocks * block, MIN(fs.f_bavail, unused) * block,
+				  excess(unused, fs.f_bavail) * block };
 	if (usage->magic != XFS_SUPER_MAGIC)
 		return 0;
 
 	if (usage->xfs_blocks != fs.f_blocks || !usage->xfs_inode_limit) {
 		usage->xfs_blocks = fs.f_blocks;
-		usage->xfs_inode_limit = xfs_inode_limit(fd);
+		xfs_geometry_read(fd, usage);
 	}
 	/* The margin is for the log and for reserved blocks, which the limit does not leave out. */
-	usage->blocks_full = usage->inodes < usage->xfs_inode_limit / 100 * 90;
+	usage->blocks_full = fs.f_files < usage->xfs_inode_limit / 100 * 90;
 	return 0;
 }
 

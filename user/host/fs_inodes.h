@@ -1,17 +1,27 @@
-/* What a filesystem says about its own inodes. */
+/* What a filesystem says about its own inodes and blocks. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "model/snapshot.h"
+
 /* Start it zeroed, and again for another filesystem: it remembers what seldom changes. */
 struct fs_usage {
 	uint32_t magic;
-	uint64_t inodes;
-	uint64_t inodes_free;
-	bool blocks_full; /* XFS, whose inode total is now set by the blocks that are left */
+	struct fs_room {
+		uint64_t total, free;
+		uint64_t reserved; /* for root */
+	} of[FS_RESOURCES];
+	uint64_t inode_bytes; /* that an inode takes from the free blocks; 0 if they have a table */
+	bool blocks_full;     /* XFS, whose inode total is now set by the blocks that are left */
 	uint64_t xfs_blocks, xfs_inode_limit;
 };
+
+static inline uint64_t fs_room_used(const struct fs_room *room)
+{
+	return room->total - room->free - room->reserved;
+}
 
 /* `fd` is any directory on the filesystem. */
 int fs_usage_read(int fd, struct fs_usage *usage);

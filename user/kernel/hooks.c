@@ -7,16 +7,10 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/log.h"
+#include "kernel/links.h"
 
 /* A miss is counted before its backup runs, so a single check may see it too early. */
 #define CHECKS_BEFORE_LOSS 3
-
-/* Links are pinned as nt_link_<object>_<copy>_<program>. */
-static char *link_prefix(enum object_kind kind, int copy)
-{
-	return copy < 0 ? xasprintf(LINK_PIN_PREFIX "%s_", object_name(kind))
-			: xasprintf(LINK_PIN_PREFIX "%s_%d_", object_name(kind), copy);
-}
 
 static char *link_name(enum object_kind kind, int copy, const struct bpf_program *program)
 {
@@ -150,24 +144,15 @@ void hooks_close(struct hooks *hooks)
 		set_close(&hooks->sets[kind]);
 }
 
-bool hooks_pinned(const struct hooks *hooks, enum object_kind kind)
-{
-	AUTO(free_memory) char *prefix = link_prefix(kind, 0);
-
-	return pins_exist(hooks->pins, prefix);
-}
-
 static int copy_load(const struct hooks *hooks, struct hook_set *set, enum object_kind kind,
 		     struct nt_copy copy, struct error *error)
 {
-	struct bpf_object *object;
-	int r = object_open(kind, &object, error);
+	int r = maps_open_object(hooks->maps, kind, &set->copies[copy.index], error);
+	struct bpf_object *object = set->copies[copy.index];
 
 	if (r < 0)
 		return r;
-	set->copies[copy.index] = object;
-	r = maps_share(hooks->maps, object);
-	if (r == 0 && copy.count > 1)
+	if (copy.count > 1)
 		r = bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata"),
 					       &copy, sizeof(copy));
 	if (r == 0 && copy.index > 0)
@@ -188,17 +173,11 @@ static int copy_attach(const struct hooks *hooks, struct hook_set *set, enum obj
 
 	bpf_object__for_each_program(program, set->copies[copy]) {
 		AUTO(free_memory) char *name = link_name(kind, copy, program);
-		struct bpf_link *link = bpf_program__attach(program);
-		int r = link ? 0 : -errno;
+		int r = link_attach(hooks->pins, name, program, &set->links[set->link_count++],
+				    error);
 
-		if (link) {
-			set->links[set->link_count++] = link;
-			r = pins_put(hooks->pins, name, bpf_link__fd(link));
-		}
 		if (r < 0)
-			return error_set(error, r,
-					 "cannot attach and pin %s: %s; run `nodetally doctor`",
-					 bpf_program__section_name(program), strerror(-r));
+			return r;
 	}
 	return 0;
 }
@@ -223,10 +202,12 @@ static void set_install(struct hooks *hooks, enum object_kind kind, const struct
 			int64_t old_misses)
 {
 	AUTO(free_memory) char *prefix = link_prefix(kind, -1);
+	AUTO(free_memory) char *of_sizes = size_link_prefix(kind);
 	AUTO(close_dir) DIR *list = pins_list(hooks->pins);
 
 	for (const char *name; (name = pins_next(list, prefix));) {
-		if (!set_has_link(set, kind, name))
+		if (!set_has_link(set, kind, name) &&
+		    !(set->link_count && skip_prefix(name, of_sizes)))
 			pins_remove(hooks->pins, name);
 	}
 	set_close(&hooks->sets[kind]);

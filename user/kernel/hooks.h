@@ -31,9 +31,6 @@ int hooks_open(struct hooks *hooks, const struct maps *maps, const struct pins *
 /* Pinned programs stay attached. */
 void hooks_close(struct hooks *hooks);
 
-/* Whether an earlier agent left programs of this kind attached. */
-bool hooks_pinned(const struct hooks *hooks, enum object_kind kind);
-
 /* Attaches this release's programs, then detaches the pinned ones. A second call does nothing. */
 int hooks_attach(struct hooks *hooks, enum object_kind kind, struct error *error);
 void hooks_detach(struct hooks *hooks, enum object_kind kind);

@@ -4,28 +4,45 @@
 #include <errno.h>
 #include <stdlib.h>
 
-static int call(const struct maps *maps, const char *name, uint64_t a, uint64_t b, uint64_t c,
-		uint64_t d)
+static int run(const struct maps *maps, const struct bpf_object *object, const char *name,
+	       const uint64_t args[4])
 {
-	const struct bpf_program *program = bpf_object__find_program_by_name(maps->object, name);
-	uint64_t args[] = { a, b, c, d };
-	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = args, .ctx_size_in = sizeof(args));
+	const struct bpf_program *program = bpf_object__find_program_by_name(object, name);
+	LIBBPF_OPTS(bpf_test_run_opts, test, .ctx_in = args, .ctx_size_in = 4 * sizeof(*args));
 
-	if (bpf_prog_test_run_opts(bpf_program__fd(program), &run) < 0) {
+	if (bpf_prog_test_run_opts(bpf_program__fd(program), &test) < 0) {
 		__sync_fetch_and_add(&maps->control->lost.walk, 1);
 		return NT_LOST;
 	}
-	return (int)run.retval;
+	return (int)test.retval;
+}
+
+static int call(const struct maps *maps, const char *name, uint64_t a, uint64_t b, uint64_t c,
+		uint64_t d)
+{
+	return run(maps, maps->object, name, (uint64_t[]){ a, b, c, d });
+}
+
+/* Each object that counts bytes has the program too, for files on its own type of filesystem. */
+static int call_with_size(const struct maps *maps, const char *name, int fd, uint64_t b, uint64_t c)
+{
+	const uint64_t args[4] = { (uint64_t)fd, b, c };
+	int r = NT_NOT_COUNTED;
+
+	for (enum object_kind kind = 0; kind < HOOKED_OBJECTS && r == NT_NOT_COUNTED; kind++)
+		if (maps->sizers[kind])
+			r = run(maps, maps->sizers[kind], name, args);
+	return r == NT_NOT_COUNTED ? run(maps, maps->object, name, args) : r;
 }
 
 int call_take(const struct maps *maps, int fd, uint32_t slot, bool recent)
 {
-	return call(maps, "nt_take", (uint64_t)fd, slot, recent, 0);
+	return call_with_size(maps, "nt_take", fd, slot, recent);
 }
 
 int call_adopt(const struct maps *maps, int fd, bool recent)
 {
-	return call(maps, "nt_adopt", (uint64_t)fd, recent, 0, 0);
+	return call_with_size(maps, "nt_adopt", fd, recent, 0);
 }
 
 static uint32_t slot_or_none(int result)
@@ -43,6 +60,11 @@ int call_move(const struct maps *maps, uint32_t fs, uint64_t ino, uint32_t from,
 	return call(maps, "nt_move", fs, ino, from, to);
 }
 
+void call_move_size(const struct maps *maps, uint32_t fs, uint64_t ino, uint32_t from, uint32_t to)
+{
+	call(maps, "nt_move_size", fs, ino, from, to);
+}
+
 int call_sweep_begin(const struct maps *maps)
 {
 	volatile struct nt_control *control = maps->control;
@@ -53,9 +75,9 @@ int call_sweep_begin(const struct maps *maps)
 	return maps_barrier(maps);
 }
 
-bool call_reap(const struct maps *maps, uint32_t part, uint64_t key)
+bool call_reap(const struct maps *maps, enum nt_family family, uint32_t part, uint64_t key)
 {
-	return call(maps, "nt_reap", key, part, 0, 0) == 1;
+	return call(maps, "nt_reap", key, part, family, 0) == 1;
 }
 
 void call_sweep_end(const struct maps *maps)
@@ -92,8 +114,10 @@ void call_release_directory(const struct maps *maps, uint32_t slot)
 	volatile struct nt_owner *owner = &maps->owners[slot];
 
 	bpf_map_delete_elem(maps->fd[MAP_DIRS], &slot);
-	for (int fs = 0; fs < NT_FILESYSTEMS; fs++)
+	for (int fs = 0; fs < NT_FILESYSTEMS; fs++) {
 		owner->inodes_moved[fs] = 0;
+		maps->bytes[slot].kib_gained[fs] = 0;
+	}
 	__atomic_store_n(&owner->cgroup_id, NT_OWNER_FREE, __ATOMIC_SEQ_CST);
 }
 
@@ -105,7 +129,9 @@ bool call_fold(const struct maps *maps, uint64_t id, uint64_t heir_id, uint64_t 
 
 struct forgotten_fs {
 	const struct maps *maps;
-	uint32_t fs, part;
+	uint32_t fs;
+	int fd; /* of the map that is being read */
+	volatile __s64 *chunks;
 };
 
 static void forget_chunk(const void *key, const void *value, void *context)
@@ -114,17 +140,18 @@ static void forget_chunk(const void *key, const void *value, void *context)
 
 	(void)value;
 	if (nt_chunk_fs(*(const uint64_t *)key) == gone->fs &&
-	    bpf_map_delete_elem(gone->maps->parts[gone->part].fd, key) == 0)
-		__sync_fetch_and_sub(&gone->maps->control->chunks, 1);
+	    bpf_map_delete_elem(gone->fd, key) == 0)
+		__sync_fetch_and_sub(gone->chunks, 1);
 }
 
-static void forget_overflow(const void *key, const void *value, void *context)
+/* For the maps whose key is nt_overflow_key(). */
+static void forget_row(const void *key, const void *value, void *context)
 {
 	const struct forgotten_fs *gone = context;
 
 	(void)value;
 	if (*(const uint32_t *)key % NT_FILESYSTEMS == gone->fs)
-		bpf_map_delete_elem(gone->maps->fd[MAP_OVERFLOW], key);
+		bpf_map_delete_elem(gone->fd, key);
 }
 
 static void forget_cgroup(const void *key, const void *value, void *context)
@@ -135,6 +162,13 @@ static void forget_cgroup(const void *key, const void *value, void *context)
 	call(gone->maps, "nt_forget", *(const uint64_t *)key, gone->fs, 0, 0);
 }
 
+static int forget_in(struct forgotten_fs *gone, int fd,
+		     void (*forget)(const void *key, const void *value, void *context))
+{
+	gone->fd = fd;
+	return map_each(fd, forget, gone);
+}
+
 int call_forget_filesystem(const struct maps *maps, uint32_t fs)
 {
 	struct forgotten_fs gone = { .maps = maps, .fs = fs };
@@ -142,18 +176,24 @@ int call_forget_filesystem(const struct maps *maps, uint32_t fs)
 
 	maps->control->fs[fs].dev = 0;
 	r = maps_barrier(maps);
-	for (; r == 0 && gone.part < maps->part_count; gone.part++)
-		r = map_each(maps->parts[gone.part].fd, forget_chunk, &gone);
-	if (r == 0)
-		r = map_each(maps->fd[MAP_OVERFLOW], forget_overflow, &gone);
-	if (r == 0)
-		r = map_each(maps->fd[MAP_CGROUPS], forget_cgroup, &gone);
+	for (const struct chunk_map *map = maps->chunks; map < maps->chunks + NT_FAMILIES; map++) {
+		gone.chunks = map->used;
+		for (uint32_t part = 0; part < map->part_count; part++)
+			r = r ?: forget_in(&gone, map->parts[part].fd, forget_chunk);
+	}
+	r = r ?: forget_in(&gone, maps->fd[MAP_OVERFLOW], forget_row);
+	r = r ?: forget_in(&gone, maps->fd[MAP_GROWING], forget_row);
+	r = r ?: forget_in(&gone, maps->fd[MAP_CGROUPS], forget_cgroup);
 	if (r < 0)
 		return r;
 	for (size_t slot = 0; slot < NT_OWNERS; slot++) {
 		maps->owners[slot].inodes_live[fs] = 0;
 		maps->owners[slot].inodes_moved[fs] = 0;
+		maps->bytes[slot].kib[fs] = 0;
+		maps->bytes[slot].kib_gained[fs] = 0;
+		maps->bytes[slot].entries[fs] = 0;
 	}
+	maps->size_control->growing_epoch++;
 	/* Last, so that the next agent finishes the job if this one is killed. */
 	maps->control->fs[fs].identity = 0;
 	return 0;

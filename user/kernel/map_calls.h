@@ -5,7 +5,7 @@
 #include "kernel/map_set.h"
 
 /*
- * Gives the inode behind `fd` to `slot`. The descriptor keeps it from being freed meanwhile. With
+ * Gives the inode behind `fd` to `slot`, with its bytes. With
  * `recent`, one that had another owner counts as the new owner's growth. Returns the slot that it
  * had, NT_NOT_COUNTED, NT_LOST or NT_NO_ROOM.
  */
@@ -19,9 +19,12 @@ uint32_t call_owner_of(const struct maps *maps, uint32_t fs, uint64_t ino);
 /* Gives an inode to `to`, or to nobody for 0, if `from` still owns it. Returns the slot it had. */
 int call_move(const struct maps *maps, uint32_t fs, uint64_t ino, uint32_t from, uint32_t to);
 
+/* The same for its bytes alone, which outside pod directories may count for another. */
+void call_move_size(const struct maps *maps, uint32_t fs, uint64_t ino, uint32_t from, uint32_t to);
+
 /* Between these two, call_reap() deletes a chunk if it is empty and no event has used it. */
 int call_sweep_begin(const struct maps *maps);
-bool call_reap(const struct maps *maps, uint32_t part, uint64_t key);
+bool call_reap(const struct maps *maps, enum nt_family family, uint32_t part, uint64_t key);
 void call_sweep_end(const struct maps *maps);
 
 /* Makes sure that a living cgroup has an entry in nt_cgroups. */

@@ -3,17 +3,19 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <sys/mman.h>
+#include <time.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/log.h"
+#include "kernel/links.h"
 
-#define OWNERS_BYTES  (NT_OWNERS * sizeof(struct nt_owner))
-#define BATCH_ENTRIES 256
-#define BUCKET_BYTES  16
+#define OWNERS_BYTES (NT_OWNERS * sizeof(struct nt_owner))
+#define BYTES_BYTES  (NT_OWNERS * sizeof(struct nt_owner_bytes))
 
 /* A hash map's buckets take memory from the start, so room beyond this is added on demand. */
-#define FIRST_INODES (16 << 20)
+#define FIRST_INODES (8 << 20)
+#define FIRST_SIZES  (2 << 20)
 
 /* In the order of pinning: see pins_clear(). */
 static const char *const map_names[MAP_COUNT] = {
@@ -27,6 +29,11 @@ static const char *const map_names[MAP_COUNT] = {
 	[MAP_OVERFLOW] = "nt_overflow",
 	[MAP_UNPLACED] = "nt_unplaced",
 	[MAP_LOANS] = "nt_loans",
+	[MAP_SIZES] = "nt_sizes",
+	[MAP_SIZE_PARTS] = "nt_size_parts",
+	[MAP_BYTES] = "nt_bytes",
+	[MAP_GROWING] = "nt_growing",
+	[MAP_SIZE_CONTROL] = "nt_size_control",
 	[MAP_RECORD] = "nt_record",
 	[MAP_GAUGES] = "nt_gauges",
 	[MAP_DEPARTURES] = "nt_departures",
@@ -36,17 +43,6 @@ static const char *const map_names[MAP_COUNT] = {
 static struct bpf_map *map_get(const struct maps *maps, enum map_id id)
 {
 	return bpf_object__find_map_by_name(maps->object, map_names[id]);
-}
-
-/* All zero if there is no such map. */
-static struct bpf_map_info map_info(int fd)
-{
-	struct bpf_map_info info = {};
-	uint32_t size = sizeof(info);
-
-	if (fd >= 0)
-		bpf_obj_get_info_by_fd(fd, &info, &size);
-	return info;
 }
 
 static uint32_t pinned_version(int control_fd)
@@ -69,8 +65,9 @@ static const char *pinned_mismatch(const struct maps *maps, enum map_id id, int 
 	if (!info.id)
 		return "one of them is missing";
 	if (info.type != bpf_map__type(map) || info.key_size != bpf_map__key_size(map) ||
-	    info.value_size != (id == MAP_EXTENSIONS ? sizeof(int) : bpf_map__value_size(map)) ||
-	    (id != MAP_INODES && info.max_entries != bpf_map__max_entries(map)))
+	    (info.type != BPF_MAP_TYPE_ARRAY_OF_MAPS &&
+	     info.value_size != bpf_map__value_size(map)) ||
+	    (id != MAP_INODES && id != MAP_SIZES && info.max_entries != bpf_map__max_entries(map)))
 		return "they have another ABI version";
 	return NULL;
 }
@@ -93,17 +90,29 @@ static const char *counts_mismatch(const struct maps *maps, const int *fds, bool
 	return mismatch;
 }
 
-static int reuse_pinned(struct maps *maps, const struct pins *pins, bool size_is_given)
+static bool all_fit(const struct maps *maps, const int *fds, enum map_id first, enum map_id end)
+{
+	while (first < end && !pinned_mismatch(maps, first, fds[first]))
+		first++;
+	return first == end;
+}
+
+static int reuse_pinned(struct maps *maps, const struct pins *pins, bool size_is_given,
+			bool count_bytes)
 {
 	int fds[MAP_COUNT], r = 0;
-	bool record_fits = true;
+	bool record_fits, sizes_fit;
 	const char *mismatch;
 
-	for (enum map_id id = 0; id < MAP_COUNT; id++) {
+	for (enum map_id id = 0; id < MAP_COUNT; id++)
 		fds[id] = pins_get(pins, map_names[id]);
-		if (id >= MAP_RECORD)
-			record_fits &= !pinned_mismatch(maps, id, fds[id]);
-	}
+	record_fits = all_fit(maps, fds, MAP_RECORD, MAP_COUNT);
+	sizes_fit = count_bytes && size_links_pinned(pins) &&
+		    all_fit(maps, fds, MAP_SIZES, MAP_RECORD) &&
+		    pinned_version(fds[MAP_SIZE_CONTROL]) == NT_SIZES_VERSION;
+	/* Before new maps are pinned, which these links would vouch for. */
+	for (enum object_kind kind = OBJECT_EXT4; kind < HOOKED_OBJECTS && !sizes_fit; kind++)
+		size_links_remove(pins, kind);
 	mismatch = counts_mismatch(maps, fds, size_is_given);
 	if (mismatch && fds[MAP_CONTROL] >= 0)
 		log_warn(
@@ -114,8 +123,9 @@ static int reuse_pinned(struct maps *maps, const struct pins *pins, bool size_is
 
 	for (enum map_id id = 0; id < MAP_COUNT; id++) {
 		maps->resumed[id] =
-			!mismatch &&
-			(id >= MAP_RECORD ? record_fits : !pinned_mismatch(maps, id, fds[id]));
+			!mismatch && (id >= MAP_RECORD	? record_fits
+				      : id >= MAP_SIZES ? sizes_fit
+							: !pinned_mismatch(maps, id, fds[id]));
 		if (maps->resumed[id] && r == 0)
 			r = bpf_map__reuse_fd(map_get(maps, id), fds[id]);
 		close_fd(&fds[id]);
@@ -123,63 +133,24 @@ static int reuse_pinned(struct maps *maps, const struct pins *pins, bool size_is
 	return r;
 }
 
-static void part_add(struct maps *maps, int fd)
+static int chunk_maps_open(struct maps *maps)
 {
-	maps->parts[maps->part_count].fd = fd;
-	maps->parts[maps->part_count].chunks = map_info(fd).max_entries;
-	maps->part_count++;
+	struct chunk_map *inodes = &maps->chunks[NT_FAMILY_INODES];
+	struct chunk_map *sizes = &maps->chunks[NT_FAMILY_SIZES];
+
+	*inodes = (struct chunk_map){ map_names[MAP_INODES], maps->fd[MAP_EXTENSIONS],
+				      .used = &maps->control->chunks };
+	*sizes = (struct chunk_map){ map_names[MAP_SIZES], maps->fd[MAP_SIZE_PARTS],
+				     .used = &maps->size_control->chunks };
+	return chunk_map_open(inodes, maps->fd[MAP_INODES])
+		       ?: chunk_map_open(sizes, maps->fd[MAP_SIZES]);
 }
 
-static int parts_open(struct maps *maps)
+int maps_extend(struct maps *maps, enum nt_family family, uint32_t chunks)
 {
-	uint32_t id;
-
-	part_add(maps, maps->fd[MAP_INODES]);
-	for (uint32_t index = 0; index < NT_EXTENSIONS &&
-				 bpf_map_lookup_elem(maps->fd[MAP_EXTENSIONS], &index, &id) == 0;
-	     index++) {
-		int fd = bpf_map_get_fd_by_id(id);
-
-		if (fd < 0)
-			return fd;
-		part_add(maps, fd);
-	}
-	return 0;
-}
-
-uint64_t maps_capacity(const struct maps *maps)
-{
-	uint64_t chunks = 0;
-
-	for (uint32_t part = 0; part < maps->part_count; part++)
-		chunks += maps->parts[part].chunks;
-	return chunks;
-}
-
-int maps_extend(struct maps *maps, uint32_t chunks)
-{
-	const struct bpf_map *first = map_get(maps, MAP_INODES);
-	struct bpf_map_info types = map_info(maps->fd[MAP_INODES]);
-	AUTO(close_fd) int btf_fd = bpf_btf_get_fd_by_id(types.btf_id);
-	AUTO(free_memory) char *name = xasprintf("nt_inodes_%u", maps->part_count);
-	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = bpf_map__map_flags(first),
-		    .btf_fd = (uint32_t)btf_fd, .btf_key_type_id = types.btf_key_type_id,
-		    .btf_value_type_id = types.btf_value_type_id);
-	uint32_t index = maps->part_count - 1;
-	AUTO(close_fd) int fd = -1;
-	int r;
-
-	if (index == NT_EXTENSIONS || btf_fd < 0)
-		return btf_fd < 0 ? btf_fd : -E2BIG;
-	fd = bpf_map_create(BPF_MAP_TYPE_HASH, name, types.key_size, types.value_size, chunks,
-			    &options);
-	if (fd < 0)
-		return fd;
-	maps->control->abi_version = NT_ABI_EXTENDED;
-	r = bpf_map_update_elem(maps->fd[MAP_EXTENSIONS], &index, &fd, BPF_ANY);
-	if (r == 0)
-		part_add(maps, TAKE_FD(fd));
-	return r;
+	if (family == NT_FAMILY_INODES)
+		maps->control->abi_version = NT_ABI_EXTENDED;
+	return chunk_map_extend(&maps->chunks[family], chunks);
 }
 
 static void *map_memory(int fd, size_t size)
@@ -218,20 +189,39 @@ static int map_and_pin(struct maps *maps, const struct pins *pins)
 		maps->fd[id] = bpf_map__fd(map_get(maps, id));
 	maps->control = map_memory(maps->fd[MAP_CONTROL], sizeof(struct nt_control));
 	maps->owners = map_memory(maps->fd[MAP_OWNERS], OWNERS_BYTES);
-	if (!maps->control || !maps->owners)
+	maps->size_control = map_memory(maps->fd[MAP_SIZE_CONTROL], sizeof(struct nt_size_control));
+	maps->bytes = map_memory(maps->fd[MAP_BYTES], BYTES_BYTES);
+	if (!maps->control || !maps->owners || !maps->size_control || !maps->bytes)
 		return -errno;
+	if (!maps->resumed[MAP_SIZE_CONTROL])
+		*maps->size_control =
+			(struct nt_size_control){ NT_SIZES_VERSION, .since_s = time(NULL) };
 	if (!maps->resumed[MAP_CONTROL])
 		maps->control->abi_version = NT_ABI_VERSION;
 	maps->control->sweeping = 0;
 
-	r = parts_open(maps) ?: barrier_open(maps);
+	r = chunk_maps_open(maps) ?: barrier_open(maps);
 	for (enum map_id id = 0; id < MAP_COUNT && r == 0; id++)
 		if (!maps->resumed[id])
 			r = pins_put(pins, map_names[id], maps->fd[id]);
 	return r;
 }
 
-int maps_open(struct maps *maps, const struct pins *pins, uint64_t max_inodes, struct error *error)
+/* Those to which programs add entries. */
+static void preallocate(struct maps *maps)
+{
+	static const enum map_id ids[] = { MAP_INODES, MAP_EXTENSIONS, MAP_CGROUPS,
+					   MAP_SIZES,  MAP_SIZE_PARTS, MAP_GROWING };
+
+	for (size_t i = 0; i < ARRAY_SIZE(ids); i++) {
+		struct bpf_map *map = map_get(maps, ids[i]);
+
+		bpf_map__set_map_flags(bpf_map__inner_map(map) ?: map, 0);
+	}
+}
+
+int maps_open(struct maps *maps, const struct pins *pins, uint64_t max_inodes, bool count_bytes,
+	      struct error *error)
 {
 	uint64_t chunks = howmany(max_inodes ?: FIRST_INODES, NT_CHUNK_INODES);
 	int r;
@@ -249,12 +239,13 @@ int maps_open(struct maps *maps, const struct pins *pins, uint64_t max_inodes, s
 		return r;
 
 	bpf_map__set_max_entries(map_get(maps, MAP_INODES), (uint32_t)chunks);
-	if (!kernel_allocates_in_programs()) {
-		bpf_map__set_map_flags(map_get(maps, MAP_INODES), 0);
-		bpf_map__set_map_flags(bpf_map__inner_map(map_get(maps, MAP_EXTENSIONS)), 0);
-		bpf_map__set_map_flags(map_get(maps, MAP_CGROUPS), 0);
-	}
-	r = reuse_pinned(maps, pins, max_inodes != 0);
+	bpf_map__set_max_entries(
+		map_get(maps, MAP_SIZES),
+		count_bytes ? (uint32_t)MIN(chunks * SIZE_CHUNKS_MOST, FIRST_SIZES / NT_SMALL_SIZES)
+			    : 1);
+	if (!kernel_allocates_in_programs())
+		preallocate(maps);
+	r = reuse_pinned(maps, pins, max_inodes != 0, count_bytes);
 	if (r < 0)
 		return error_set(error, r,
 				 "cannot take over the pinned maps: %s; run `nodetally cleanup`",
@@ -279,47 +270,43 @@ void maps_close(struct maps *maps)
 		munmap((void *)maps->control, sizeof(struct nt_control));
 	if (maps->owners)
 		munmap((void *)maps->owners, OWNERS_BYTES);
-	while (maps->part_count > 1)
-		close(maps->parts[--maps->part_count].fd);
+	if (maps->size_control)
+		munmap((void *)maps->size_control, sizeof(struct nt_size_control));
+	if (maps->bytes)
+		munmap((void *)maps->bytes, BYTES_BYTES);
+	for (enum nt_family family = 0; family < NT_FAMILIES; family++)
+		chunk_map_close(&maps->chunks[family]);
+	for (enum object_kind kind = 0; kind < HOOKED_OBJECTS; kind++)
+		bpf_object__close(maps->sizers[kind]);
 	close_fd(&maps->barrier_fd);
 	close_fd(&maps->barrier_inner_fd);
 	bpf_object__close(TAKE(maps->object));
 }
 
-int maps_share(const struct maps *maps, struct bpf_object *object)
+int maps_open_object(const struct maps *maps, enum object_kind kind, struct bpf_object **out,
+		     struct error *error)
 {
-	int r = 0;
+	int r = object_open(kind, out, error);
 
 	for (enum map_id id = 0; id < MAP_COUNT && r == 0; id++) {
-		struct bpf_map *map = bpf_object__find_map_by_name(object, map_names[id]);
+		struct bpf_map *map = bpf_object__find_map_by_name(*out, map_names[id]);
 
-		if (map)
-			r = bpf_map__reuse_fd(map, maps->fd[id]);
+		r = map ? bpf_map__reuse_fd(map, maps->fd[id]) : 0;
+		if (r < 0)
+			error_set(
+				error, r,
+				"cannot set up the %s programs: %s; check the limit on open files",
+				object_name(kind), strerror(-r));
 	}
 	return r;
 }
 
-int map_each(int fd, void (*visit)(const void *key, const void *value, void *context),
-	     void *context)
+void maps_follow_clock(const struct maps *maps)
 {
-	struct bpf_map_info info = map_info(fd);
-	AUTO(free_memory) char *keys = xcalloc(BATCH_ENTRIES, info.key_size);
-	AUTO(free_memory) char *values = xcalloc(BATCH_ENTRIES, info.value_size);
-	uint64_t position = 0;
-	int r = 0;
+	time_t now_s = time(NULL);
 
-	if (!info.id)
-		return -EBADF;
-	for (void *from = NULL; r == 0; from = &position) {
-		uint32_t count = BATCH_ENTRIES;
-
-		r = bpf_map_lookup_batch(fd, from, &position, keys, values, &count, NULL);
-		if (r < 0 && r != -ENOENT)
-			return r;
-		for (size_t i = 0; i < count; i++)
-			visit(keys + i * info.key_size, values + i * info.value_size, context);
-	}
-	return 0;
+	if (now_s < maps->size_control->since_s)
+		maps->size_control->since_s = now_s;
 }
 
 struct nt_cpu *maps_read_cpus(const struct maps *maps)
@@ -330,41 +317,21 @@ struct nt_cpu *maps_read_cpus(const struct maps *maps)
 	return bpf_map_lookup_elem(maps->fd[MAP_CPUS], &zero, cpus) < 0 ? NULL : TAKE(cpus);
 }
 
-static uint64_t round_up_to_power_of_two(uint64_t value)
-{
-	uint64_t power = 1;
-
-	while (power < value)
-		power *= 2;
-	return power;
-}
-
-static uint64_t hash_bytes(const struct bpf_map *map, uint64_t room, uint64_t entries)
-{
-	const uint64_t header = 48 + 8, key = 8;
-	uint64_t entry = header + key + bpf_map__value_size(map);
-
-	if (!(bpf_map__map_flags(map) & BPF_F_NO_PREALLOC))
-		entries = room;
-	else
-		entry = entry > 128 && entry <= 192 ? 192 : round_up_to_power_of_two(entry);
-	return BUCKET_BYTES * round_up_to_power_of_two(room) + entries * entry;
-}
-
-uint64_t maps_hash_bytes(const struct maps *maps, enum map_id id, uint64_t entries)
-{
-	return hash_bytes(map_get(maps, id), bpf_map__max_entries(map_get(maps, id)), entries);
-}
-
 uint64_t maps_bytes(const struct maps *maps, size_t cgroups, size_t dirs)
 {
-	int64_t chunks = maps->control->chunks;
-	uint64_t bytes = maps_hash_bytes(maps, MAP_INODES, (uint64_t)MAX(chunks, 0));
+	uint64_t bytes = maps->cpu_count * sizeof(struct nt_cpu);
 
-	for (uint32_t part = 1; part < maps->part_count; part++)
-		bytes += hash_bytes(map_get(maps, MAP_INODES), maps->parts[part].chunks, 0);
-	return bytes + maps_hash_bytes(maps, MAP_OVERFLOW, 0) +
-	       maps_hash_bytes(maps, MAP_LOANS, 0) + NT_UNPLACED * sizeof(__u64) +
-	       maps_hash_bytes(maps, MAP_CGROUPS, cgroups) + maps_hash_bytes(maps, MAP_DIRS, dirs) +
-	       OWNERS_BYTES + sizeof(struct nt_control) + maps->cpu_count * sizeof(struct nt_cpu);
+	for (enum map_id id = 0; id < MAP_RECORD; id++)
+		if (id != MAP_INODES && id != MAP_SIZES && id != MAP_CPUS)
+			bytes += map_memory_bytes(maps->fd[id], id == MAP_CGROUPS ? cgroups
+								: id == MAP_DIRS  ? dirs
+										  : 0);
+	for (const struct chunk_map *map = maps->chunks; map < maps->chunks + NT_FAMILIES; map++) {
+		int64_t used = *map->used;
+
+		for (uint32_t part = 0; part < map->part_count; part++)
+			bytes += map_memory_bytes(map->parts[part].fd,
+						  part ? 0 : (uint64_t)MAX(used, 0));
+	}
+	return bytes;
 }

@@ -4,7 +4,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "abi/maps.h"
+#include "abi/sizes.h"
+#include "kernel/chunk_maps.h"
+#include "kernel/map_fds.h"
 #include "kernel/objects.h"
 #include "kernel/pins.h"
 
@@ -20,6 +22,12 @@ enum map_id {
 	MAP_OVERFLOW,
 	MAP_UNPLACED,
 	MAP_LOANS,
+	/* Bytes. They start anew, all together, unless they were counted wherever inodes were. */
+	MAP_SIZES,
+	MAP_SIZE_PARTS,
+	MAP_BYTES,
+	MAP_GROWING,
+	MAP_SIZE_CONTROL,
 	/* The record of growth. It is dropped with the counts, but they can be kept without it. */
 	MAP_RECORD,
 	MAP_GAUGES,
@@ -31,16 +39,16 @@ enum map_id {
 struct maps {
 	struct bpf_object *object; /* OBJECT_CALLS, loaded */
 	int fd[MAP_COUNT];
-	volatile struct nt_control *control; /* the programs write these two at any time */
+	volatile struct nt_control *control; /* the programs write these four at any time */
 	volatile struct nt_owner *owners;
+	volatile struct nt_size_control *size_control;
+	volatile struct nt_owner_bytes *bytes;
 	bool resumed[MAP_COUNT]; /* an earlier agent made it */
 
-	/* nt_inodes, then its extensions. A part is set before it is counted, and never changes. */
-	struct {
-		int fd;
-		uint32_t chunks; /* how many it can hold */
-	} parts[1 + NT_EXTENSIONS];
-	_Atomic uint32_t part_count;
+	struct chunk_map chunks[NT_FAMILIES];
+
+	/* The loaded objects that count bytes, by the kind of the inode programs; else NULL. */
+	struct bpf_object *_Atomic sizers[HOOKED_OBJECTS];
 
 	size_t cpu_count;
 	int barrier_fd, barrier_inner_fd;
@@ -48,35 +56,32 @@ struct maps {
 
 #define MAPS_MOST_INODES INT32_MAX /* what a count can hold */
 
+/* For each chunk of inodes that --max-inodes allows: two of small sizes, and one of large ones. */
+#define SIZE_CHUNKS_MOST 3
+
 /*
  * With a `max_inodes` of 0 it takes over nt_inodes at any size, for maps_extend() to add to. Close
  * `maps` after a failure too.
  */
-int maps_open(struct maps *maps, const struct pins *pins, uint64_t max_inodes, struct error *error);
+int maps_open(struct maps *maps, const struct pins *pins, uint64_t max_inodes, bool count_bytes,
+	      struct error *error);
 void maps_close(struct maps *maps);
 
-/* Makes an object that is not loaded yet use these maps. */
-int maps_share(const struct maps *maps, struct bpf_object *object);
+/* Opens an object that will use these maps. `*out` is the caller's even after a failure. */
+int maps_open_object(const struct maps *maps, enum object_kind kind, struct bpf_object **out,
+		     struct error *error);
 
 /* Returns once every program that was running has ended. Takes some milliseconds. */
 int maps_barrier(const struct maps *maps);
 
-/* Calls `visit` for every entry of the hash map `fd`. */
-int map_each(int fd, void (*visit)(const void *key, const void *value, void *context),
-	     void *context);
-
-/* How many chunks all parts have room for. */
-uint64_t maps_capacity(const struct maps *maps);
-
 /* Adds a part with room for `chunks`. Takes some milliseconds. */
-int maps_extend(struct maps *maps, uint32_t chunks);
+int maps_extend(struct maps *maps, enum nt_family family, uint32_t chunks);
 
-/* The most kernel memory that room for a chunk takes, once it is used. */
-#define MAPS_CHUNK_BYTES (192 + 2 * 16)
+/* Call it now and then: if the wall clock is set back, new files must not pass for old ones. */
+void maps_follow_clock(const struct maps *maps);
 
 /* Returns `cpu_count` entries for the caller to free, or NULL with errno set. */
 struct nt_cpu *maps_read_cpus(const struct maps *maps);
 
-/* Kernel memory, from the number of entries in each map and the allocator's size classes. */
+/* The kernel memory of all but the record. */
 uint64_t maps_bytes(const struct maps *maps, size_t cgroups, size_t dirs);
-uint64_t maps_hash_bytes(const struct maps *maps, enum map_id id, uint64_t entries);

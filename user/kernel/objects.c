@@ -19,7 +19,9 @@
 #include <calls.skel.h>
 #include <cpu.skel.h>
 #include <ext4.skel.h>
+#include <ext4_sizes.skel.h>
 #include <xfs.skel.h>
+#include <xfs_sizes.skel.h>
 
 #define BTF_PATH	 "/sys/kernel/btf/vmlinux"
 #define PRIVILEGE_REMEDY "run it as root, or in a privileged container"
@@ -32,6 +34,8 @@ static const struct {
 	[OBJECT_EXT4] = { "ext4", nt_ext4__elf_bytes },
 	[OBJECT_XFS] = { "xfs", nt_xfs__elf_bytes },
 	[OBJECT_CALLS] = { "calls", nt_calls__elf_bytes },
+	[OBJECT_EXT4_SIZES] = { "ext4_sizes", nt_ext4_sizes__elf_bytes },
+	[OBJECT_XFS_SIZES] = { "xfs_sizes", nt_xfs_sizes__elf_bytes },
 };
 
 const char *object_name(enum object_kind kind)

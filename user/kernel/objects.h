@@ -11,9 +11,17 @@ enum object_kind {
 	OBJECT_EXT4,
 	OBJECT_XFS,
 	OBJECT_CALLS, /* attaches to nothing, and makes the maps */
+	OBJECT_EXT4_SIZES,
+	OBJECT_XFS_SIZES,
 };
 
 #define HOOKED_OBJECTS OBJECT_CALLS
+
+/* Apart again, so that inodes are counted on a kernel that lacks a tracepoint for bytes. */
+static inline enum object_kind object_of_sizes(enum object_kind kind)
+{
+	return kind == OBJECT_XFS ? OBJECT_XFS_SIZES : OBJECT_EXT4_SIZES;
+}
 
 const char *object_name(enum object_kind kind);
 int object_open(enum object_kind kind, struct bpf_object **out, struct error *error);

@@ -64,7 +64,7 @@ uint64_t record_kernel_bytes(const struct record *record, const struct maps *map
 	uint64_t bytes = 0;
 
 	for (enum record_table table = 0; table < RECORD_TABLES; table++)
-		bytes += maps_hash_bytes(maps, MAP_RECORD + table,
-					 table_count(&record->tables[table]));
+		bytes += map_memory_bytes(maps->fd[MAP_RECORD + table],
+					  table_count(&record->tables[table]));
 	return bytes;
 }

@@ -59,23 +59,23 @@ void account_count_cgroup(struct account *account, int change)
 	account->living_cgroups += (unsigned)change;
 }
 
-void account_gain(struct accounts *accounts, struct account *account, enum fs_role fs,
-		  enum part part, int64_t inodes)
+void account_gain(struct accounts *accounts, struct account *account, enum gauge_id id,
+		  enum part part, int64_t amount)
 {
-	account->gained[fs][part] += inodes;
-	accounts->gained[fs] += inodes;
+	account->gained[id][part] += amount;
+	accounts->gained[id] += amount;
 }
 
 void account_transfer(struct accounts *accounts, struct account *from, struct account *to)
 {
 	*APPEND(accounts->transfers, accounts->transfer_count) =
 		(struct transfer){ from->key, to ? to->key : 0 };
-	for (enum fs_role fs = 0; fs < FS_ROLES; fs++) {
-		int64_t gained = from->gained[fs][PART_ELSEWHERE];
+	for (enum gauge_id id = 0; id < GAUGES; id++) {
+		int64_t gained = from->gained[id][PART_ELSEWHERE];
 
-		account_gain(accounts, from, fs, PART_ELSEWHERE, -gained);
+		account_gain(accounts, from, id, PART_ELSEWHERE, -gained);
 		if (to)
-			account_gain(accounts, to, fs, PART_ELSEWHERE, gained);
+			account_gain(accounts, to, id, PART_ELSEWHERE, gained);
 	}
 }
 
@@ -120,13 +120,13 @@ void accounts_report(struct accounts *accounts, struct snapshot *snapshot)
 	snapshot->transfers = accounts->transfers;
 	snapshot->transfer_count = accounts->transfer_count;
 	accounts->transfer_count = 0;
-	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		struct gauge *fs = &snapshot->gauges[role];
+	for (enum gauge_id id = 0; id < GAUGES; id++) {
+		struct gauge *gauge = &snapshot->gauges[id];
 
-		if (fs->present)
-			fs->unattributed_growth.gained =
-				fs->used_growth.gained - accounts->gained[role];
-		accounts->gained[role] = 0;
+		if (gauge->present)
+			gauge->unattributed_growth.gained =
+				gauge->used_growth.gained - accounts->gained[id];
+		accounts->gained[id] = 0;
 	}
 	snapshot->holders = accounts->holders = xreallocarray(
 		accounts->holders, HASH_COUNT(accounts->table), sizeof(*accounts->holders));
@@ -146,11 +146,12 @@ struct holder *account_holder(struct account *account, struct snapshot *snapshot
 				   .key = account->key,
 				   .running = account->living_cgroups > 0,
 				   .cpu_ns = account->counters.cpu_ns };
-	for (enum fs_role fs = 0; fs < FS_ROLES; fs++) {
-		holder->holdings[fs].created = account->counters.created[fs];
+	for (enum fs_role fs = 0; fs < FS_ROLES; fs++)
+		holder->holdings[gauge_of(FS_INODES, fs)].created = account->counters.created[fs];
+	for (enum gauge_id id = 0; id < GAUGES; id++) {
 		for (enum part part = 0; part < PARTS; part++) {
-			holder->holdings[fs].growth[part].gained = account->gained[fs][part];
-			account->gained[fs][part] = 0;
+			holder->holdings[id].growth[part].gained = account->gained[id][part];
+			account->gained[id][part] = 0;
 		}
 	}
 	return holder;

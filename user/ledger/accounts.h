@@ -17,7 +17,7 @@ struct account {
 	enum holder_kind kind;
 	unsigned references;
 	unsigned living_cgroups;
-	int64_t gained[FS_ROLES][PARTS];  /* since the last snapshot */
+	int64_t gained[GAUGES][PARTS];	  /* since the last snapshot */
 	struct account_counters counters; /* as last read */
 	struct account_counters carried;  /* of cgroups that the kernel keeps for it no more */
 	struct account_counters reading;  /* the sum of its cgroups, while they are being read */
@@ -27,7 +27,7 @@ struct account {
 /* Starts zeroed. The arrays are lent to the snapshot. */
 struct accounts {
 	struct account *table;
-	int64_t gained[FS_ROLES]; /* by all accounts, since the last snapshot */
+	int64_t gained[GAUGES]; /* by all accounts, since the last snapshot */
 	struct transfer *transfers;
 	size_t transfer_count;
 	struct holder *holders;
@@ -47,8 +47,8 @@ void accounts_prune(struct accounts *accounts);
 /* One of its cgroups has appeared (1) or ended (-1). */
 void account_count_cgroup(struct account *account, int change);
 
-void account_gain(struct accounts *accounts, struct account *account, enum fs_role fs,
-		  enum part part, int64_t inodes);
+void account_gain(struct accounts *accounts, struct account *account, enum gauge_id id,
+		  enum part part, int64_t amount);
 
 /* What `from` has gained elsewhere passes to `to`, or for NULL to nobody. */
 void account_transfer(struct accounts *accounts, struct account *from, struct account *to);

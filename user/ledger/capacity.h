@@ -1,4 +1,4 @@
-/* Room in nt_inodes, which follows the number in use. */
+/* Room in nt_inodes and nt_sizes, which follows the number in use. */
 #pragma once
 
 #include "host/memory_cgroup.h"
@@ -18,7 +18,7 @@ uint64_t capacity_most_inodes(const struct capacity *capacity);
 /* Adds room well before it is needed, as only an agent can. */
 void capacity_tick(struct capacity *capacity, uint64_t now_ms);
 
-/* Whether an inode has found no room since the last repair began. */
+/* Whether an inode or a size has found no room since the last repair began. */
 static inline bool capacity_is_exceeded(const struct maps *maps)
 {
 	return maps->control->lost.inodes_full != maps->control->repaired.inodes_full;

@@ -360,7 +360,7 @@ void cgroup_scan_report(const struct cgroup_scan *scan, uint64_t self_id, struct
 		if (!cgroup->slot.account)
 			continue;
 		account_holder(cgroup->slot.account, snapshot)->is_self |= cgroup->id == self_id;
-		for (enum fs_role fs = 0; fs < FS_ROLES; fs++)
-			slot_report(&cgroup->slot, fs, LOCATION_ELSEWHERE, snapshot);
+		for (enum gauge_id id = 0; id < GAUGES; id++)
+			slot_report(&cgroup->slot, id, LOCATION_ELSEWHERE, snapshot);
 	}
 }

@@ -112,10 +112,13 @@ static void load_entry(const void *key, const void *value, void *context)
 	dir->slot.disowned = dir->phase == DIR_SUPERSEDED && dir_is_volume(dir);
 }
 
-int dirs_load(struct dirs *dirs)
+int dirs_load(struct dirs *dirs, bool unsized)
 {
 	int r = map_each(dirs->maps->fd[MAP_DIRS], load_entry, dirs);
 
+	for (struct owned_dir *dir = dirs->table; dir && unsized; dir = dir->hh.next)
+		if (dir->phase == DIR_SETTLED)
+			dir_enter_phase(dirs, dir, DIR_NEW);
 	/* An agent that was killed may have taken a slot and not yet said what for. */
 	for (uint32_t slot = 1; r == 0 && slot < NT_OWNERS; slot++) {
 		if (dirs->maps->owners[slot].cgroup_id == NT_OWNER_DIRECTORY &&
@@ -252,7 +255,7 @@ static void start_adoption(struct dirs *dirs)
 /* A directory stays an owner until it is empty, and then nothing can inherit from it. */
 static bool dir_has_ended(struct owned_dir *dir, bool sweeping, uint64_t now_ms)
 {
-	if (dir->walk || slot_live(&dir->slot, dir->fs))
+	if (dir->walk || slot_total(&dir->slot))
 		dir->empty_ms = 0;
 	else if (!dir->empty_ms)
 		dir->empty_ms = now_ms;
@@ -345,22 +348,27 @@ void dirs_close(struct dirs *dirs)
 		dir_free(dirs, dirs->table);
 }
 
+static void dir_report(const struct owned_dir *dir, enum gauge_id id, struct snapshot *snapshot)
+{
+	uint64_t amount = slot_report(&dir->slot, id, dir->location, snapshot);
+	struct holder *holder = dir->slot.account->holder;
+	struct holding *holding;
+
+	if (!amount)
+		return;
+	holder->walking |= dir_is_walking(dir);
+	holding = &holder->holdings[id];
+	if (amount > holding->largest_dir_amount) {
+		holding->largest_dir = dir->path;
+		holding->largest_dir_amount = amount;
+		holding->largest_dir_location = dir->location;
+	}
+}
+
 void dirs_report(const struct dirs *dirs, struct snapshot *snapshot)
 {
 	snapshot->seeded = dirs->seeded;
-	for (const struct owned_dir *dir = dirs->table; dir; dir = dir->hh.next) {
-		uint64_t inodes = slot_report(&dir->slot, dir->fs, dir->location, snapshot);
-		struct holder *holder = dir->slot.account->holder;
-		struct holding *holding;
-
-		if (!inodes)
-			continue;
-		holder->walking |= dir_is_walking(dir);
-		holding = &holder->holdings[dir->fs];
-		if (inodes > holding->largest_dir_amount) {
-			holding->largest_dir = dir->path;
-			holding->largest_dir_amount = inodes;
-			holding->largest_dir_location = dir->location;
-		}
-	}
+	for (const struct owned_dir *dir = dirs->table; dir; dir = dir->hh.next)
+		for (enum fs_resource resource = 0; resource < FS_RESOURCES; resource++)
+			dir_report(dir, gauge_of(resource, dir->fs), snapshot);
 }

@@ -62,8 +62,8 @@ struct dirs {
 /* Once the workers have been stopped. Takes a zeroed one too. */
 void dirs_close(struct dirs *dirs);
 
-/* Reads nt_dirs, as an earlier agent left it. */
-int dirs_load(struct dirs *dirs);
+/* Reads nt_dirs, as an earlier agent left it. If that took no sizes, all need a first walk. */
+int dirs_load(struct dirs *dirs, bool unsized);
 
 /* The folder that holds the layers, for the caller to free; or NULL. */
 char *dirs_layers_dir(const struct dirs *dirs);

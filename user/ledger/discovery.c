@@ -100,6 +100,6 @@ void discovery_report(const struct discovery *discovery, struct snapshot *snapsh
 		return;
 	/* A volume from the pins may hold what another pod wrote while no agent ran. */
 	for (const struct owned_dir *dir = discovery->dirs->table; dir; dir = dir->hh.next)
-		if (dir_is_volume(dir))
-			snapshot->gauges[dir->fs].error_bound += slot_live(&dir->slot, dir->fs);
+		for (enum gauge_id id = 0; id < GAUGES && dir_is_volume(dir); id++)
+			snapshot->gauges[id].error_bound += slot_amount(&dir->slot, id);
 }

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "host/paths.h"
+#include "kernel/links.h"
 
 /* Loading programs pauses the loop, so a failure that lasts is tried less and less often. */
 #define FIRST_RETRY_MS 1000
@@ -56,7 +57,7 @@ int filesystems_open(struct filesystems *all, const char *layers_dir, struct err
 				fs_role_name(role), given[role]);
 	}
 	for (enum object_kind kind = 0; kind < HOOKED_OBJECTS; kind++)
-		all->pinned_hooks |= (unsigned)hooks_pinned(all->hooks, kind) << kind;
+		all->pinned_hooks |= (unsigned)links_pinned(all->hooks->pins, kind) << kind;
 	set_path(&all->fs[FS_NODE], given[FS_NODE]
 					    ?: exists(all, all->kubelet_dir) ? all->kubelet_dir
 									     : "/");
@@ -187,7 +188,8 @@ int filesystem_read(struct filesystems *all, enum fs_role role, struct error *er
 		return 0;
 
 	fs->present = present;
-	fs->used = present ? now.usage.inodes - now.usage.inodes_free : 0;
+	for (enum fs_resource resource = 0; resource < FS_RESOURCES; resource++)
+		fs->used[resource] = present ? fs_room_used(&now.usage.of[resource]) : 0;
 	return 1;
 }
 
@@ -212,11 +214,12 @@ static int start_counting(struct filesystems *all, enum fs_role role, struct err
 {
 	volatile struct nt_filesystem *pinned = &all->maps->control->fs[role];
 	struct watched_fs *fs = &all->fs[role];
-	enum object_kind kind;
 	int r;
 
-	fs->counted = false;
-	fs->counts_anew = !counts_carry_over(all, role);
+	fs->counted[FS_INODES] = fs->counted[FS_BYTES] = false;
+	fs->bytes_problem = NULL;
+	fs->counts_anew[FS_INODES] = !counts_carry_over(all, role);
+	fs->counts_anew[FS_BYTES] = fs->counts_anew[FS_INODES] || !all->maps->resumed[MAP_SIZES];
 	if (filesystem_has_old_counts(all, role)) {
 		log_info(
 			"%s is no longer the mount that was counted; its counts start from nothing",
@@ -230,22 +233,28 @@ static int start_counting(struct filesystems *all, enum fs_role role, struct err
 	}
 	if (!fs->present)
 		return 0;
-	if (!is_countable(&fs->reading, &kind)) {
+	if (!is_countable(&fs->reading, &fs->kind)) {
 		log_warn(
-			"%s (%s) is %s: its inodes are not counted, and no pod is evicted for them; only ext4 and XFS are",
+			"%s (%s) is %s: its inodes and bytes are not counted, and no pod is evicted for them; only ext4 and XFS are",
 			fs_role_name(role), fs->path, fs->reading.probe.type);
 		return 0;
 	}
 
-	r = hooks_attach(all->hooks, kind, error);
+	r = hooks_attach(all->hooks, fs->kind, error);
 	if (r < 0)
 		return r;
+	if (all->size_hooks)
+		fs->bytes_problem = size_hooks_attach(all->size_hooks, fs->kind);
+	if (fs->bytes_problem)
+		log_error("the bytes of %s are not counted: %s", fs_role_name(role),
+			  fs->bytes_problem);
 	pinned->identity = fs->reading.probe.identity;
 	pinned->magic = fs->reading.usage.magic;
 	pinned->dev = fs->reading.probe.dev;
-	fs->counted = true;
-	log_info("counting inodes on %s: %s, %s", fs_role_name(role), fs->path,
-		 fs->reading.probe.type);
+	fs->counted[FS_INODES] = true;
+	fs->counted[FS_BYTES] = all->size_hooks && !fs->bytes_problem;
+	log_info("counting inodes on %s: %s, %s%s", fs_role_name(role), fs->path,
+		 fs->reading.probe.type, fs->counted[FS_BYTES] ? "; bytes too" : "");
 	return 0;
 }
 
@@ -261,42 +270,53 @@ int filesystem_start_counting(struct filesystems *all, enum fs_role role, struct
 	return r;
 }
 
-void filesystem_sample(struct filesystems *all, enum fs_role role, int64_t gained)
+void filesystem_sample(struct filesystems *all, enum gauge_id id, int64_t gained)
 {
-	struct watched_fs *fs = &all->fs[role];
-	struct fs_usage *usage = &fs->reading.usage;
+	struct watched_fs *fs = &all->fs[gauge_role(id)];
+	enum fs_resource resource = gauge_resource(id);
+	struct fs_room *room = &fs->reading.usage.of[resource];
 
 	if (fs->stale)
-		usage->inodes_free =
-			MIN((uint64_t)MAX((int64_t)usage->inodes_free - gained, 0), usage->inodes);
-	fs->used_gained += (int64_t)(usage->inodes - usage->inodes_free - fs->used);
-	fs->used = usage->inodes - usage->inodes_free;
+		room->free = MIN((uint64_t)MAX((int64_t)room->free - gained, 0),
+				 room->total - room->reserved);
+	fs->used_gained[resource] += (int64_t)(fs_room_used(room) - fs->used[resource]);
+	fs->used[resource] = fs_room_used(room);
 }
 
-static struct gauge describe(const struct watched_fs *fs)
+static struct gauge describe(const struct watched_fs *fs, enum fs_resource resource)
 {
+	const struct fs_room *room = &fs->reading.usage.of[resource];
+	const char *own_problem = resource == FS_BYTES ? fs->bytes_problem : NULL;
+
 	if (!fs->present)
 		return (struct gauge){ .type = "", .path = "" };
 	return (struct gauge){
 		.present = true,
-		.counted = fs->counted,
-		.problem = *fs->problem.text ? fs->problem.text : NULL,
-		.blocks_full = fs->reading.usage.blocks_full,
+		.counted = fs->counted[resource],
+		.problem = *fs->problem.text ? fs->problem.text : own_problem,
+		.blocks_full = resource == FS_INODES && fs->reading.usage.blocks_full,
 		.type = fs->reading.probe.type,
 		.path = fs->path,
-		.total = fs->reading.usage.inodes,
-		.free = fs->reading.usage.inodes_free,
-		.unattributed = fs->used,
-		.counts_anew = fs->counts_anew,
-		.used_growth.gained = fs->used_gained,
+		.total = room->total,
+		.free = room->free,
+		.reserved = room->reserved,
+		.unattributed = fs->used[resource],
+		.counts_anew = fs->counts_anew[resource],
+		.used_growth.gained = fs->used_gained[resource],
 	};
 }
 
 void filesystems_report(struct filesystems *all, struct snapshot *snapshot)
 {
-	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		snapshot->gauges[role] = describe(&all->fs[role]);
-		all->fs[role].used_gained = 0;
-		all->fs[role].counts_anew = false;
+	for (enum gauge_id id = 0; id < GAUGES; id++) {
+		struct watched_fs *fs = &all->fs[gauge_role(id)];
+		enum fs_resource resource = gauge_resource(id);
+
+		snapshot->gauges[id] = describe(fs, resource);
+		if (resource == FS_BYTES)
+			snapshot->gauges[id].inode_bytes =
+				filesystem_inode_bytes(all, gauge_role(id));
+		fs->used_gained[resource] = 0;
+		fs->counts_anew[resource] = false;
 	}
 }

@@ -4,6 +4,7 @@
 #include "host/fs_inodes.h"
 #include "kernel/hooks.h"
 #include "kernel/map_calls.h"
+#include "kernel/size_hooks.h"
 #include "ledger/worker.h"
 #include "model/snapshot.h"
 
@@ -17,18 +18,20 @@ struct fs_reading {
 
 struct watched_fs {
 	char *path; /* NULL while there is none to watch */
-	bool present, counted;
+	bool present, counted[FS_RESOURCES];
+	enum object_kind kind; /* of its programs, if it is counted */
 	struct fs_reading reading;
 	struct worker_job *slow_reading;
-	bool answered;	      /* a reading of this path has ended, however it went */
-	bool stale;	      /* there was no new reading, so usage follows the counts */
-	struct error problem; /* why one that can be counted is not; else empty */
+	bool answered;		   /* a reading of this path has ended, however it went */
+	bool stale;		   /* there was no new reading, so usage follows the counts */
+	struct error problem;	   /* why one that can be counted is not; else empty */
+	const char *bytes_problem; /* why only its inodes are, though both were wanted; else NULL */
 	uint64_t retry_ms, retry_pause_ms;
-	uint64_t used; /* at the last sample */
+	uint64_t used[FS_RESOURCES]; /* at the last sample */
 
 	/* Since the last snapshot. */
-	int64_t used_gained;
-	bool counts_anew;
+	int64_t used_gained[FS_RESOURCES];
+	bool counts_anew[FS_RESOURCES];
 };
 
 struct filesystems {
@@ -37,6 +40,7 @@ struct filesystems {
 	int host_fd;
 	const struct maps *maps;
 	struct hooks *hooks;
+	struct size_hooks *size_hooks; /* NULL: bytes are not to be counted */
 	struct worker *finder;
 
 	bool is_open;	       /* since filesystems_end_opening() */
@@ -70,7 +74,13 @@ bool filesystem_has_old_counts(const struct filesystems *all, enum fs_role role)
 int filesystem_start_counting(struct filesystems *all, enum fs_role role, struct error *error);
 
 /* Notes how its use has changed. Without a new reading, that is what the owners have `gained`. */
-void filesystem_sample(struct filesystems *all, enum fs_role role, int64_t gained);
+void filesystem_sample(struct filesystems *all, enum gauge_id id, int64_t gained);
 
-/* Describes them, with all inodes in use unattributed so far. */
+/* What each inode adds to its holder's bytes. */
+static inline uint64_t filesystem_inode_bytes(const struct filesystems *all, enum fs_role role)
+{
+	return all->fs[role].counted[FS_BYTES] ? all->fs[role].reading.usage.inode_bytes : 0;
+}
+
+/* Describes them, with all that is in use unattributed so far. */
 void filesystems_report(struct filesystems *all, struct snapshot *snapshot);

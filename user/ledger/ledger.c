@@ -19,6 +19,8 @@
 #include "ledger/cgroup_scan.h"
 #include "ledger/dirs.h"
 #include "ledger/discovery.h"
+#include "ledger/exactness.h"
+#include "ledger/growing_files.h"
 #include "ledger/repair.h"
 #include "ledger/sweep.h"
 
@@ -35,15 +37,19 @@ struct ledger {
 	struct pins pins;
 	struct maps maps;
 	struct hooks hooks;
+	struct size_hooks size_hooks;
 	struct memory_cgroup memory;
 	struct worker walker; /* for long jobs */
 	struct worker finder; /* for short ones, which no walk must hold up */
+	struct worker syncer; /* for writebacks, which can take minutes */
 
 	struct claims claims;
 	struct capacity capacity;
 	struct filesystems filesystems;
+	struct exactness exactness;
 	struct accounts accounts;
 	struct owner_slots slots;
+	struct growing_files growing;
 	struct pod_volumes volumes;
 	struct known_pods pods;
 	struct cgroup_scan cgroups;
@@ -81,9 +87,11 @@ static int open_kernel(struct ledger *ledger, struct error *error)
 	int r = pin_dir ? pins_open(&ledger->pins, pin_dir, true, error) : 0;
 
 	if (r == 0)
-		r = maps_open(&ledger->maps, &ledger->pins, config->max_inodes, error);
+		r = maps_open(&ledger->maps, &ledger->pins, config->max_inodes, config->count_bytes,
+			      error);
 	if (r < 0)
 		return r;
+	ledger->size_hooks = (struct size_hooks){ &ledger->maps, .pins = &ledger->pins };
 	return hooks_open(&ledger->hooks, &ledger->maps, &ledger->pins, error);
 }
 
@@ -116,8 +124,12 @@ static void wire_parts(struct ledger *ledger)
 					     host_fd,
 					     maps,
 					     &ledger->hooks,
+					     config->count_bytes ? &ledger->size_hooks : NULL,
 					     .finder = finder };
+	ledger->exactness = (struct exactness){ &ledger->size_hooks, filesystems, finder,
+						.syncer = &ledger->syncer };
 	*slots = (struct owner_slots){ maps, accounts, .filesystems = filesystems };
+	ledger->growing = (struct growing_files){ host_fd, maps, walker, .slots = slots };
 	*volumes = (struct pod_volumes){ maps, .accounts = accounts };
 	*pods = (struct known_pods){ cgroups_fd, .volumes = volumes };
 	*cgroups = (struct cgroup_scan){ cgroups_fd, maps, accounts, slots, .pods = pods };
@@ -153,7 +165,8 @@ static int read_filesystem(struct ledger *ledger, enum fs_role role, struct erro
 		slots_forget_filesystem(&ledger->slots, role);
 	}
 	r = filesystem_start_counting(&ledger->filesystems, role, error);
-	if (ledger->filesystems.fs[role].counted)
+	exactness_begin(&ledger->exactness, role, clock_now_ms());
+	if (ledger->filesystems.fs[role].counted[FS_INODES])
 		discovery_restart(&ledger->discovery);
 	ledger->housekeeping_ms = 0;
 	return r;
@@ -178,9 +191,11 @@ static int open_parts(struct ledger *ledger, struct error *error)
 	memory_cgroup_open(&ledger->memory);
 	wire_parts(ledger);
 	r = worker_start(&ledger->walker, "nodetally-walk", trim_caches, &ledger->memory)
-		    ?: worker_start(&ledger->finder, "nodetally-find", NULL, NULL);
+		    ?: worker_start(&ledger->finder, "nodetally-find", NULL, NULL)
+		    ?: worker_start(&ledger->syncer, "nodetally-sync", NULL, NULL);
 	if (r == 0)
-		r = dirs_load(&ledger->dirs);
+		r = dirs_load(&ledger->dirs,
+			      ledger->config.count_bytes && !ledger->maps.resumed[MAP_SIZES]);
 	if (r < 0)
 		return error_set(
 			error, r,
@@ -232,6 +247,7 @@ void ledger_close(struct ledger *ledger)
 		return;
 	stopped = worker_stop(&ledger->finder);
 	stopped &= worker_stop(&ledger->walker);
+	stopped &= worker_stop(&ledger->syncer);
 	/* A worker that waits for a disk ends with the process; the next agent needs the lock. */
 	if (!stopped) {
 		pins_close(&ledger->pins);
@@ -243,8 +259,11 @@ void ledger_close(struct ledger *ledger)
 	dirs_close(&ledger->dirs);
 	cgroup_scan_close(&ledger->cgroups);
 	known_pods_close(&ledger->pods);
+	growing_files_close(&ledger->growing);
+	exactness_close(&ledger->exactness);
 	accounts_close(&ledger->accounts);
 	filesystems_close(&ledger->filesystems);
+	size_hooks_close(&ledger->size_hooks);
 	hooks_close(&ledger->hooks);
 	maps_close(&ledger->maps);
 	pins_close(&ledger->pins);
@@ -304,6 +323,8 @@ static uint64_t do_housekeeping(struct ledger *ledger, uint64_t now_ms)
 	if (now_ms >= beat_after(ledger->checked_ms)) {
 		ledger->checked_ms = now_ms;
 		hooks_check(&ledger->hooks);
+		growing_files_tick(&ledger->growing);
+		maps_follow_clock(&ledger->maps);
 		repair_tick(&ledger->repair, now_ms);
 		dirs_review_volumes(&ledger->dirs);
 	}
@@ -313,8 +334,8 @@ static uint64_t do_housekeeping(struct ledger *ledger, uint64_t now_ms)
 	dirs_tick(&ledger->dirs, ledger->discovery.searching, ledger->sweep.job, now_ms);
 	sweep_tick(&ledger->sweep, now_ms);
 
-	if (ledger->dirs.unsettled || ledger->sweep.job ||
-	    cgroup_scan_is_due(&ledger->cgroups, now_ms))
+	if (exactness_tick(&ledger->exactness, now_ms) || ledger->dirs.unsettled ||
+	    ledger->sweep.job || cgroup_scan_is_due(&ledger->cgroups, now_ms))
 		return now_ms;
 	return MIN(due_ms, beat_after(ledger->checked_ms));
 }
@@ -356,6 +377,8 @@ struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detai
 	cgroup_scan_report(&ledger->cgroups, probe->caller_cgroup_id, snapshot);
 	dirs_report(&ledger->dirs, snapshot);
 	slots_limit_hidden(&ledger->slots, snapshot);
+	growing_files_report(&ledger->growing);
+	exactness_report(&ledger->exactness, snapshot);
 	birth_times_report(&ledger->births, snapshot);
 	discovery_report(&ledger->discovery, snapshot);
 	repair_report(&ledger->repair, snapshot);
@@ -367,6 +390,14 @@ void ledger_date(struct ledger *ledger)
 {
 	if (ledger->housekeeping_ms && !discovery_is_busy(&ledger->discovery))
 		birth_times_request(&ledger->births, &ledger->snapshot);
+}
+
+void ledger_want_exact(struct ledger *ledger, enum fs_role role, uint64_t now_ms)
+{
+	if (exactness_want(&ledger->exactness, role, now_ms)) {
+		exactness_tick(&ledger->exactness, now_ms);
+		ledger->housekeeping_ms = 0;
+	}
 }
 
 void ledger_add_volume(struct ledger *ledger, const char *pod_id, const char *volume, bool lent)

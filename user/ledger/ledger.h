@@ -59,6 +59,12 @@ struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detai
 void ledger_date(struct ledger *ledger);
 
 /*
+ * Keeps the byte counts of a filesystem from lagging, for the next minute. The snapshot says when
+ * they have caught up. Tick soon afterwards.
+ */
+void ledger_want_exact(struct ledger *ledger, enum fs_role role, uint64_t now_ms);
+
+/*
  * Counts a volume that is deleted with its pod as an emptyDir of that pod, if it is on a counted
  * filesystem. `volume` is a host path, or a mount point relative to the pod's kubelet directory.
  * It does not count if it is `lent` to another pod, or ever was; nor once another pod has a volume

@@ -5,6 +5,8 @@
 #include "base/alloc.h"
 #include "ledger/capacity.h"
 
+#define KIB 1024
+
 struct overflow_row {
 	uint32_t key;
 	struct nt_overflow value;
@@ -15,9 +17,13 @@ struct overflow_rows {
 	size_t count;
 };
 
-/* inodes_moved may wrap in a long life; differences stay right. */
-static uint32_t slot_net(const struct owner_slot *slot, enum fs_role fs)
+/* It may wrap in a long life; differences stay right. */
+static uint32_t slot_net(const struct owner_slot *slot, enum gauge_id id)
 {
+	enum fs_role fs = gauge_role(id);
+
+	if (gauge_resource(id) == FS_BYTES)
+		return slot->bytes->kib_gained[fs];
 	return (uint32_t)slot->counts->inodes_live[fs] - (uint32_t)slot->counts->inodes_moved[fs];
 }
 
@@ -32,11 +38,20 @@ void slot_bind(struct owner_slots *slots, struct owner_slot *slot, uint32_t inde
 		HASH_DEL(slots->bound, slot);
 	slot->index = index;
 	slot->counts = index ? &slots->maps->owners[index] : NULL;
+	slot->bytes = index ? &slots->maps->bytes[index] : NULL;
 	if (!index)
 		return;
-	for (enum fs_role fs = 0; fs < FS_ROLES; fs++)
-		slot->net[fs] = fresh ? 0 : slot_net(slot, fs);
+	for (enum gauge_id id = 0; id < GAUGES; id++)
+		slot->net[id] = fresh ? 0 : slot_net(slot, id);
 	HASH_ADD(hh, slots->bound, index, sizeof(index), slot);
+}
+
+struct owner_slot *slot_find(const struct owner_slots *slots, uint32_t index)
+{
+	struct owner_slot *slot;
+
+	HASH_FIND(hh, slots->bound, &index, sizeof(index), slot);
+	return slot;
 }
 
 uint64_t slot_live(const struct owner_slot *slot, enum fs_role fs)
@@ -47,46 +62,84 @@ uint64_t slot_live(const struct owner_slot *slot, enum fs_role fs)
 	return (uint64_t)MAX(live, 0);
 }
 
-uint64_t slot_total(const struct owner_slot *slot)
+uint64_t slot_amount(const struct owner_slot *slot, enum gauge_id id)
 {
-	return slot_live(slot, FS_NODE) + slot_live(slot, FS_IMAGE);
+	int64_t kib;
+
+	if (gauge_resource(id) == FS_INODES)
+		return slot_live(slot, gauge_role(id));
+	kib = slot->bytes ? slot->bytes->kib[gauge_role(id)] : 0;
+	return (uint64_t)MAX(kib, 0) * KIB;
 }
 
-uint64_t slots_total(const struct owner_slots *slots)
+static uint64_t slot_entries(const struct owner_slot *slot, enum nt_family family)
+{
+	uint64_t total = 0;
+
+	for (enum fs_role fs = 0; fs < FS_ROLES && slot->index; fs++) {
+		int32_t sizes = slot->bytes->entries[fs];
+
+		total += family == NT_FAMILY_INODES ? slot_live(slot, fs) : (uint64_t)MAX(sizes, 0);
+	}
+	return total;
+}
+
+uint64_t slot_total(const struct owner_slot *slot)
+{
+	return slot_entries(slot, NT_FAMILY_INODES) + slot_entries(slot, NT_FAMILY_SIZES);
+}
+
+uint64_t slots_total(const struct owner_slots *slots, enum nt_family family)
 {
 	uint64_t total = 0;
 
 	for (const struct owner_slot *slot = slots->bound; slot; slot = slot->hh.next)
-		total += slot_total(slot);
+		total += slot_entries(slot, family);
 	return total;
 }
 
-/* Returns what its account has gained. Without an account, the gain waits for one. */
-static int64_t slot_sample(struct owner_slots *slots, struct owner_slot *slot, enum fs_role fs)
+/* Adds to `gained`, which is by gauge. On XFS an inode is a gain of bytes too. */
+static void slot_gain(struct owner_slots *slots, const struct owner_slot *slot, enum gauge_id id,
+		      int64_t amount, int64_t gained[GAUGES])
 {
-	uint32_t net = slot_net(slot, fs);
-	int32_t change = (int32_t)(net - slot->net[fs]);
+	enum gauge_id bytes = gauge_of(FS_BYTES, gauge_role(id));
+	int64_t metadata = id == bytes ? 0
+				       : amount * (int64_t)filesystem_inode_bytes(
+							  slots->filesystems, gauge_role(id));
+
+	account_gain(slots->accounts, slot->account, id, slot_part(slot), amount);
+	account_gain(slots->accounts, slot->account, bytes, slot_part(slot), metadata);
+	gained[id] += amount;
+	gained[bytes] += metadata;
+}
+
+/* Without an account, the gain waits for one. */
+static void slot_sample(struct owner_slots *slots, struct owner_slot *slot, enum gauge_id id,
+			int64_t gained[GAUGES])
+{
+	uint32_t net = slot_net(slot, id);
+	int64_t change = (int32_t)(net - slot->net[id]);
 
 	if (!change || !slot->account)
-		return 0;
-	slot->net[fs] = net;
-	if (slot->disowned)
-		return 0;
-	account_gain(slots->accounts, slot->account, fs, slot_part(slot), change);
-	return change;
+		return;
+	slot->net[id] = net;
+	if (!slot->disowned)
+		slot_gain(slots, slot, id, gauge_resource(id) == FS_BYTES ? change * KIB : change,
+			  gained);
 }
 
 void slots_sample(struct owner_slots *slots, uint64_t now_ms)
 {
-	for (enum fs_role fs = 0; fs < FS_ROLES; fs++) {
-		int64_t gained = 0;
+	const struct watched_fs *fs = slots->filesystems->fs;
+	int64_t gained[GAUGES] = {};
 
-		if (!slots->filesystems->fs[fs].present)
-			continue;
-		for (struct owner_slot *slot = slots->bound; slot; slot = slot->hh.next)
-			gained += slot_sample(slots, slot, fs);
-		filesystem_sample(slots->filesystems, fs, gained);
-	}
+	for (struct owner_slot *slot = slots->bound; slot; slot = slot->hh.next)
+		for (enum gauge_id id = 0; id < GAUGES; id++)
+			if (fs[gauge_role(id)].present)
+				slot_sample(slots, slot, id, gained);
+	for (enum gauge_id id = 0; id < GAUGES; id++)
+		if (fs[gauge_role(id)].present)
+			filesystem_sample(slots->filesystems, id, gained[id]);
 	slots->sampled_ms = now_ms;
 }
 
@@ -108,8 +161,8 @@ static void overflow_update(struct owner_slots *slots, struct owner_slot *slot, 
 	uint64_t left = excess(last->least + now.most, last->most + now.least);
 	uint64_t taken = MIN(left, excess(all->taken, slots->overflow_taken[fs]));
 
-	account_gain(slots->accounts, slot->account, fs, slot_part(slot),
-		     (int64_t)(now.least - last->least + taken));
+	slot_gain(slots, slot, gauge_of(FS_INODES, fs), (int64_t)(now.least - last->least + taken),
+		  (int64_t[GAUGES]){});
 	*last = now;
 }
 
@@ -147,11 +200,10 @@ void slots_read_overflow(struct owner_slots *slots)
 	for (struct overflow_row *row = rows.items; row < rows.items + rows.count; row++) {
 		uint32_t index = row->key / NT_FILESYSTEMS % NT_OWNERS;
 		enum fs_role fs = row->key % NT_FILESYSTEMS;
-		struct owner_slot *slot;
+		struct owner_slot *slot = slot_find(slots, index);
 
 		if (index && maps->owners[index].cgroup_id == NT_OWNER_FREE)
 			bpf_map_delete_elem(fd, &row->key);
-		HASH_FIND(hh, slots->bound, &index, sizeof(index), slot);
 		if (!slot || !slot->account || slot->disowned)
 			continue;
 		overflow_update(slots, slot, fs, &row->value, &all[fs]);
@@ -166,23 +218,31 @@ void slots_read_overflow(struct owner_slots *slots)
 void slots_forget_filesystem(struct owner_slots *slots, enum fs_role fs)
 {
 	for (struct owner_slot *slot = slots->bound; slot; slot = slot->hh.next) {
-		slot->net[fs] = 0;
+		slot->net[gauge_of(FS_INODES, fs)] = slot->net[gauge_of(FS_BYTES, fs)] = 0;
 		slot->overflow[fs] = (struct slot_overflow){};
 	}
 }
 
-uint64_t slot_report(const struct owner_slot *slot, enum fs_role fs, enum location location,
+uint64_t slot_report(const struct owner_slot *slot, enum gauge_id id, enum location location,
 		     struct snapshot *snapshot)
 {
+	enum fs_role fs = gauge_role(id);
 	const struct slot_overflow *overflow = &slot->overflow[fs];
+	bool of_bytes = gauge_resource(id) == FS_BYTES;
 	uint64_t inodes = slot_live(slot, fs) + overflow->least;
+	uint64_t amount = of_bytes ? slot_amount(slot, id) : inodes;
+	uint64_t metadata = of_bytes ? inodes * snapshot->gauges[id].inode_bytes : 0;
+	struct gauge *gauge = &snapshot->gauges[id];
 	struct holding *holding;
 
 	if (slot->disowned || (slot->is_dir && !inodes))
 		return 0;
-	holding = &account_holder(slot->account, snapshot)->holdings[fs];
-	holding->amount[location] += inodes;
-	snapshot->gauges[fs].unattributed = excess(snapshot->gauges[fs].unattributed, inodes);
+	holding = &account_holder(slot->account, snapshot)->holdings[id];
+	holding->amount[location] += amount;
+	holding->metadata[slot_part(slot)] += metadata;
+	gauge->unattributed = excess(gauge->unattributed, amount + metadata);
+	if (of_bytes)
+		return amount;
 
 	/* Older inodes that a walk could not take in matter only if the owner makes new ones. */
 	if (overflow->most)
@@ -201,8 +261,9 @@ void slots_limit_hidden(const struct owner_slots *slots, struct snapshot *snapsh
 
 	for (size_t i = 0; i < snapshot->holder_count; i++) {
 		for (enum fs_role fs = 0; fs < FS_ROLES; fs++) {
-			struct holding *holding = &snapshot->holders[i].holdings[fs];
-			uint64_t most = is_full ? snapshot->gauges[fs].unattributed : 0;
+			enum gauge_id id = gauge_of(FS_INODES, fs);
+			struct holding *holding = &snapshot->holders[i].holdings[id];
+			uint64_t most = is_full ? snapshot->gauges[id].unattributed : 0;
 
 			holding->hidden[PART_ELSEWHERE] =
 				MIN(holding->hidden[PART_ELSEWHERE], most);

@@ -24,7 +24,8 @@ struct owner_slot {
 
 	uint32_t index;				/* 0 while it is not bound */
 	const volatile struct nt_owner *counts; /* its entry in the mapped nt_owners, or NULL */
-	uint32_t net[FS_ROLES];			/* created less freed, at the last sample */
+	const volatile struct nt_owner_bytes *bytes; /* and in nt_bytes */
+	uint32_t net[GAUGES]; /* inodes or KiB, made less freed, at the last sample */
 	struct slot_overflow overflow[FS_ROLES];
 	UT_hash_handle hh;
 };
@@ -42,10 +43,19 @@ struct owner_slots {
 /* What the slot has gained so far counts as growth only if it is `fresh`. Index 0 unbinds. */
 void slot_bind(struct owner_slots *slots, struct owner_slot *slot, uint32_t index, bool fresh);
 
-/* Its inodes in nt_inodes: on one filesystem, on both, and those of all slots. */
+struct owner_slot *slot_find(const struct owner_slots *slots, uint32_t index);
+
+/* Its inodes in nt_inodes, on one filesystem. */
 uint64_t slot_live(const struct owner_slot *slot, enum fs_role fs);
+
+/* The same for any gauge. */
+uint64_t slot_amount(const struct owner_slot *slot, enum gauge_id id);
+
+/* How many entries of nt_inodes and nt_sizes name it. It can be freed only when none does. */
 uint64_t slot_total(const struct owner_slot *slot);
-uint64_t slots_total(const struct owner_slots *slots);
+
+/* Those of all slots, in one of the two. */
+uint64_t slots_total(const struct owner_slots *slots, enum nt_family family);
 
 /* Each adds what has changed since its last call to the accounts' gains. */
 void slots_sample(struct owner_slots *slots, uint64_t now_ms);
@@ -55,10 +65,10 @@ void slots_read_overflow(struct owner_slots *slots);
 void slots_forget_filesystem(struct owner_slots *slots, enum fs_role fs);
 
 /*
- * Moves its inodes from the snapshot's unattributed ones to its account's holder, and returns how
- * many. A directory that has none makes no holder.
+ * Moves what it has from the gauge's unattributed to its account's holder, and returns how much,
+ * without metadata. A directory that has no inode makes no holder.
  */
-uint64_t slot_report(const struct owner_slot *slot, enum fs_role fs, enum location location,
+uint64_t slot_report(const struct owner_slot *slot, enum gauge_id id, enum location location,
 		     struct snapshot *snapshot);
 
 /* Once all are reported: no holder can have more hidden inodes than there may be. */

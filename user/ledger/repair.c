@@ -8,6 +8,9 @@
 #define FIRST_BACKOFF_MS 2000
 #define LAST_BACKOFF_MS	 600000
 
+/* Other hooks see a file being emptied before it is freed, so a lost free leaves a block or two. */
+#define LOST_FREE_BYTES 8192
+
 static const struct {
 	size_t offset;
 	const char *cause;
@@ -15,7 +18,7 @@ static const struct {
 	[LOSS_RECURSION] = { offsetof(struct nt_losses, recursion),
 			     "the kernel skipped a preempted program" },
 	[LOSS_INODES_FULL] = { offsetof(struct nt_losses, inodes_full),
-			       "nt_inodes is full or out of memory; raise --max-inodes, if it is set, or the memory limit" },
+			       "nt_inodes or nt_sizes is full or out of memory; raise --max-inodes, if it is set, or the memory limit" },
 	[LOSS_OWNERS_FULL] = { offsetof(struct nt_losses, owners_full),
 			       "every owner slot is taken" },
 	[LOSS_CGROUPS_FULL] = { offsetof(struct nt_losses, cgroups_full),
@@ -118,7 +121,8 @@ void repair_report(const struct repair *repair, struct snapshot *snapshot)
 	snapshot->degraded = !same(&lost, &repaired);
 	for (enum loss_reason reason = 0; reason < LOSS_REASONS; reason++)
 		snapshot->lost_events[reason] = count_of(&lost, reason);
-	for (enum fs_role role = 0; role < FS_ROLES; role++)
-		snapshot->gauges[role].error_bound +=
-			possible_frees(&lost, &repaired) + hooks_unanswered(repair->hooks);
+	for (enum gauge_id id = 0; id < GAUGES; id++)
+		snapshot->gauges[id].error_bound +=
+			(possible_frees(&lost, &repaired) + hooks_unanswered(repair->hooks)) *
+			(gauge_resource(id) == FS_BYTES ? LOST_FREE_BYTES : 1);
 }

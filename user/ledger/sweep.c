@@ -10,7 +10,7 @@
 #include "host/paths.h"
 #include "ledger/capacity.h"
 
-/* A sweep reads all of nt_inodes, so there must be enough to gain, and it gets 5% of a core. */
+/* A sweep reads every chunk, so there must be enough to gain, and it gets 5% of a core. */
 #define WASTED_CHUNKS  64
 #define ORPHANS	       256
 #define ORPHAN_WAIT_MS 10000
@@ -20,6 +20,7 @@
 #define VERIFY_TRIES 8
 
 struct chunk_address {
+	enum nt_family family;
 	uint32_t part;
 	uint64_t key;
 };
@@ -33,10 +34,10 @@ struct sweep_job {
 	char *verify_path[NT_FILESYSTEMS]; /* a directory on each that is to be verified */
 	int verify_fd[NT_FILESYSTEMS];
 
-	uint32_t listed; /* parts */
+	struct chunk_address listing; /* the part that is being read */
 	struct chunk_address *to_edit, *to_reap;
 	size_t to_edit_count, to_reap_count;
-	size_t spared; /* empty chunks that it had to leave, as they were in use */
+	size_t spared[NT_FAMILIES]; /* empty chunks that it had to leave, as they were in use */
 };
 
 static bool must_move(const struct sweep_job *sweep, uint32_t slot)
@@ -50,15 +51,40 @@ static bool must_verify(const struct sweep_job *sweep, uint32_t fs, uint32_t slo
 	       sweep->maps->owners[slot].cgroup_id != NT_OWNER_DIRECTORY;
 }
 
+/* The slots in a chunk of either family, one for each inode number from `first`. */
+struct chunk_slots {
+	uint64_t first;
+	size_t count;
+	uint16_t of[NT_CHUNK_INODES];
+};
+
+static struct chunk_slots chunk_read(struct chunk_address address, const void *value)
+{
+	struct chunk_slots slots = { address.key - address.key % NT_LARGE_SIZES,
+				     .count = NT_CHUNK_INODES };
+	const union nt_size_chunk *sizes = value;
+	bool large = address.key & NT_KEY_LARGE;
+
+	if (address.family == NT_FAMILY_INODES) {
+		memcpy(slots.of, value, sizeof(slots.of));
+		return slots;
+	}
+	slots.count = large ? NT_LARGE_SIZES : NT_SMALL_SIZES;
+	for (size_t i = 0; i < slots.count; i++)
+		slots.of[i] = large ? (uint16_t)sizes->large[i].owner : sizes->small[i].owner;
+	return slots;
+}
+
 static void list_chunk(const void *key, const void *value, void *context)
 {
-	const struct nt_chunk *chunk = value;
 	struct sweep_job *sweep = context;
-	struct chunk_address address = { sweep->listed, *(const uint64_t *)key };
+	struct chunk_address address = { sweep->listing.family, sweep->listing.part,
+					 *(const uint64_t *)key };
+	const struct chunk_slots slots = chunk_read(address, value);
 	bool empty = true;
 
-	for (size_t i = 0; i < NT_CHUNK_INODES; i++) {
-		uint32_t slot = chunk->owner[i];
+	for (size_t i = 0; i < slots.count; i++) {
+		uint32_t slot = slots.of[i];
 
 		if (must_move(sweep, slot) || must_verify(sweep, nt_chunk_fs(address.key), slot)) {
 			*APPEND(sweep->to_edit, sweep->to_edit_count) = address;
@@ -68,6 +94,18 @@ static void list_chunk(const void *key, const void *value, void *context)
 	}
 	if (empty)
 		*APPEND(sweep->to_reap, sweep->to_reap_count) = address;
+}
+
+static void list_chunks(struct sweep_job *sweep)
+{
+	struct chunk_address *at = &sweep->listing;
+
+	for (; at->family < NT_FAMILIES; at->family++) {
+		const struct chunk_map *map = &sweep->maps->chunks[at->family];
+
+		for (at->part = 0; at->part < map->part_count; at->part++)
+			map_each(map->parts[at->part].fd, list_chunk, sweep);
+	}
 }
 
 /* The number may be reused or freed between a question and a move, so each move is checked. */
@@ -87,33 +125,47 @@ static void verify_inode(const struct sweep_job *sweep, uint32_t fs, uint64_t in
 	}
 }
 
+/* If the number has been reused meanwhile, the new file's next event stores its size again. */
+static void verify_size(const struct sweep_job *sweep, uint32_t fs, uint64_t ino, uint32_t slot)
+{
+	if (!fs_inode_exists(sweep->verify_fd[fs], sweep->maps->control->fs[fs].magic, ino) &&
+	    !job_is_dropped(&sweep->job))
+		call_move_size(sweep->maps, fs, ino, slot, 0);
+}
+
 static void edit_chunk(struct sweep_job *sweep, struct chunk_address address)
 {
+	int fd = sweep->maps->chunks[address.family].parts[address.part].fd;
+	bool of_sizes = address.family == NT_FAMILY_SIZES;
 	uint32_t fs = nt_chunk_fs(address.key);
-	struct nt_chunk chunk;
+	union nt_size_chunk chunk;
+	struct chunk_slots slots;
 
-	if (bpf_map_lookup_elem(sweep->maps->parts[address.part].fd, &address.key, &chunk) < 0)
+	if (bpf_map_lookup_elem(fd, &address.key, &chunk) < 0)
 		return;
-	for (uint64_t i = 0; i < NT_CHUNK_INODES && !job_is_dropped(&sweep->job); i++) {
-		uint32_t slot = chunk.owner[i];
-		uint64_t ino = address.key - fs + i;
+	slots = chunk_read(address, &chunk);
+	for (uint64_t i = 0; i < slots.count && !job_is_dropped(&sweep->job); i++) {
+		uint32_t slot = slots.of[i], heir = sweep->heirs[slot];
+		uint64_t ino = slots.first + i;
 
-		if (must_move(sweep, slot)) {
-			call_move(sweep->maps, fs, ino, slot, sweep->heirs[slot]);
-			slot = sweep->heirs[slot];
-		}
-		if (must_verify(sweep, fs, slot))
-			verify_inode(sweep, fs, ino, slot);
+		if (heir != slot && of_sizes)
+			call_move_size(sweep->maps, fs, ino, slot, heir);
+		else if (heir != slot)
+			call_move(sweep->maps, fs, ino, slot, heir);
+		if (must_verify(sweep, fs, heir))
+			(of_sizes ? verify_size : verify_inode)(sweep, fs, ino, heir);
 	}
 }
 
 static void reap_chunks(struct sweep_job *sweep)
 {
-	sweep->spared = sweep->to_reap_count;
-	if (call_sweep_begin(sweep->maps) == 0) {
-		for (size_t i = 0; i < sweep->to_reap_count; i++)
-			sweep->spared -= call_reap(sweep->maps, sweep->to_reap[i].part,
-						   sweep->to_reap[i].key);
+	bool begun = call_sweep_begin(sweep->maps) == 0;
+
+	for (size_t i = 0; i < sweep->to_reap_count; i++) {
+		const struct chunk_address *at = &sweep->to_reap[i];
+
+		sweep->spared[at->family] +=
+			!begun || !call_reap(sweep->maps, at->family, at->part, at->key);
 	}
 	call_sweep_end(sweep->maps);
 }
@@ -122,13 +174,12 @@ static bool sweep_step(struct worker_job *job, uint64_t deadline_ms)
 {
 	struct sweep_job *sweep = (struct sweep_job *)job;
 
-	for (size_t fs = 0; fs < NT_FILESYSTEMS && !sweep->listed; fs++) {
+	for (size_t fs = 0; fs < NT_FILESYSTEMS && !sweep->listing.family; fs++) {
 		if (sweep->verify_path[fs])
 			sweep->verify_fd[fs] = path_open_on_host(
 				sweep->host_fd, sweep->verify_path[fs], O_RDONLY | O_DIRECTORY);
 	}
-	for (; sweep->listed < sweep->maps->part_count; sweep->listed++)
-		map_each(sweep->maps->parts[sweep->listed].fd, list_chunk, sweep);
+	list_chunks(sweep);
 	while (sweep->to_edit_count) {
 		if (clock_now_ms() >= deadline_ms)
 			return false;
@@ -157,22 +208,33 @@ static bool is_leftover(const struct dirs *dirs, const struct owned_dir *dir)
 	return dir->phase == DIR_SUPERSEDED && !dirs->old_unsettled && slot_total(&dir->slot);
 }
 
-static int64_t chunks_wasted(const struct maps *maps, uint64_t tracked)
+static int64_t chunks_wasted(const struct maps *maps, enum nt_family family, uint64_t tracked)
 {
-	return maps->control->chunks - (int64_t)(tracked / NT_CHUNK_INODES);
+	return *maps->chunks[family].used -
+	       (int64_t)(tracked / (family == NT_FAMILY_SIZES ? NT_SMALL_SIZES : NT_CHUNK_INODES));
+}
+
+static bool is_wasteful(struct sweep *sweep, enum nt_family family)
+{
+	const struct maps *maps = sweep->maps;
+	uint64_t tracked = slots_total(sweep->slots, family);
+	int64_t waste = chunks_wasted(maps, family, tracked), *known = &sweep->waste[family];
+	int64_t used = *maps->chunks[family].used;
+
+	*known = MIN(*known, waste);
+	/* Chunks that were sparse at the last sweep may be empty by now. */
+	if (*known > WASTED_CHUNKS && tracked < sweep->tracked[family] / 2)
+		*known = 0;
+	return waste - *known > (capacity_is_exceeded(maps) ? 0 : MAX(WASTED_CHUNKS, used / 16));
 }
 
 static bool sweep_is_due(struct sweep *sweep, uint64_t now_ms)
 {
-	const struct maps *maps = sweep->maps;
-	uint64_t tracked = slots_total(sweep->slots);
-	int64_t waste = chunks_wasted(maps, tracked), allowed;
 	struct cgroup_orphans orphans = cgroup_scan_check_orphans(sweep->cgroups, now_ms);
+	bool wasteful = false;
 
-	sweep->waste = MIN(sweep->waste, waste);
-	/* Chunks that were sparse at the last sweep may be empty by now. */
-	if (sweep->waste > WASTED_CHUNKS && tracked < sweep->tracked / 2)
-		sweep->waste = 0;
+	for (enum nt_family family = 0; family < NT_FAMILIES; family++)
+		wasteful |= is_wasteful(sweep, family);
 
 	/* When slots run short, the cost no longer matters. */
 	if (orphans.count < NT_OWNERS / 8 &&
@@ -184,14 +246,13 @@ static bool sweep_is_due(struct sweep *sweep, uint64_t now_ms)
 	for (const struct owned_dir *dir = sweep->dirs->table; dir; dir = dir->hh.next)
 		if (is_leftover(sweep->dirs, dir))
 			return true;
-	allowed = capacity_is_exceeded(maps) ? 0 : MAX(WASTED_CHUNKS, maps->control->chunks / 16);
-	return waste - sweep->waste > allowed;
+	return wasteful;
 }
 
 /* Before 6.15, asking ext4 for an inode that holds an extended attribute marks it as corrupt. */
 static bool can_verify(const struct watched_fs *fs)
 {
-	return fs->counted &&
+	return fs->counted[FS_INODES] &&
 	       (fs->reading.usage.magic == XFS_SUPER_MAGIC || kernel_at_least(6, 15));
 }
 
@@ -225,8 +286,11 @@ static void sweep_finish(struct sweep *sweep, uint64_t now_ms)
 {
 	const struct sweep_job *job = (const struct sweep_job *)sweep->job;
 
-	sweep->tracked = slots_total(sweep->slots);
-	sweep->waste = chunks_wasted(sweep->maps, sweep->tracked) - (int64_t)job->spared;
+	for (enum nt_family family = 0; family < NT_FAMILIES; family++) {
+		sweep->tracked[family] = slots_total(sweep->slots, family);
+		sweep->waste[family] = chunks_wasted(sweep->maps, family, sweep->tracked[family]) -
+				       (int64_t)job->spared[family];
+	}
 	sweep->pace = (struct pace){ .ended_ms = now_ms, .cost_ms = job->job.cpu_ns / 1000000 };
 	if (sweep->job_verifies)
 		sweep->verify_wanted = false;

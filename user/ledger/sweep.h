@@ -1,5 +1,5 @@
 /*
- * A sweep is one reading of nt_inodes, with no walk of any directory. It empties the slots of
+ * A sweep is one reading of nt_inodes and nt_sizes, with no walk. It empties the slots of
  * removed cgroups and superseded directories, and gives empty chunks back to the kernel.
  */
 #pragma once
@@ -17,9 +17,9 @@ struct sweep {
 
 	struct worker_job *job;
 	uint64_t looked_ms;
-	int64_t waste;	    /* chunks beyond the fewest possible, after the last sweep */
-	uint64_t tracked;   /* inodes, at that time */
-	bool verify_wanted; /* until a job that verifies has ended */
+	int64_t waste[NT_FAMILIES];    /* chunks beyond the fewest possible, after the last sweep */
+	uint64_t tracked[NT_FAMILIES]; /* entries, at that time */
+	bool verify_wanted;	       /* until a job that verifies has ended */
 	bool job_verifies;
 	struct pace pace;
 };

@@ -1,0 +1,174 @@
+/*
+ * The entries of nt_sizes, and the sums that follow from them. As with owners, a sum moves only
+ * when an entry does, by compare-and-swap. So a size may be stored any number of times.
+ */
+#pragma once
+
+#include "owners.h"
+
+#define SAME_OWNER 0xffffffffU
+#define SAME_SIZE  (~0ULL)
+
+/* Here an entry of either width is a large one. All bits are set if it could not be reached. */
+#define KIB_BITS     48
+#define ENTRY_FAILED (~0ULL)
+
+enum size_flag {
+	SIZE_MOVES = 1, /* what passes to another owner is neither a gain nor a loss */
+	SIZE_FOUND = 2, /* a file's first size is no gain */
+};
+
+static __always_inline __u32 entry_owner(__u64 entry)
+{
+	return (__u32)(entry >> KIB_BITS);
+}
+
+static __always_inline __u64 entry_kib(__u64 entry)
+{
+	return entry & ((1ULL << KIB_BITS) - 1);
+}
+
+static __always_inline bool entry_has_large(__u64 small)
+{
+	return entry_kib(small) == NT_SIZE_IS_LARGE;
+}
+
+static __always_inline __u64 entry_id(__u32 fs, __u64 ino, bool large)
+{
+	return ino << 2 | (large ? NT_KEY_LARGE : 0) | fs;
+}
+
+static __always_inline void owner_add(__u32 slot, __u32 fs, __u64 kib, __u64 gained, int entries)
+{
+	struct nt_owner_bytes *sum = slot ? owner_bytes_get(slot) : NULL;
+
+	if (sum && kib)
+		__sync_fetch_and_add(&sum->kib[fs], (__s64)kib);
+	if (sum && gained)
+		__sync_fetch_and_add(&sum->kib_gained[fs], (__u32)gained);
+	if (sum && entries)
+		__sync_fetch_and_add(&sum->entries[fs], entries);
+}
+
+static __always_inline void entry_count(__u64 id, __u64 old, __u64 new, __u32 flags)
+{
+	__u32 fs = id % NT_FILESYSTEMS, from = entry_owner(old), to = entry_owner(new);
+	__u64 was = id & NT_KEY_LARGE || !entry_has_large(old) ? entry_kib(old) : 0;
+	__u64 is = id & NT_KEY_LARGE || !entry_has_large(new) ? entry_kib(new) : 0;
+	__u64 moved = flags & SIZE_MOVES ? was : 0;
+
+	if (from == to) {
+		owner_add(to, fs, is - was, is - was, 0);
+		return;
+	}
+	/* Down before up: a reader never sees a file in two sums. */
+	owner_add(from, fs, -was, moved - was, -1);
+	owner_add(to, fs, is, !from && flags & SIZE_FOUND ? 0 : is - moved, 1);
+}
+
+/* Only a size makes an entry, and only an owner keeps one. */
+static __always_inline __u64 entry_edited(__u64 old, bool large, __u32 from, __u32 to, __u64 kib)
+{
+	if ((from != ANY_OWNER && from != entry_owner(old)) || (!old && kib == SAME_SIZE))
+		return old;
+	if (to == SAME_OWNER)
+		to = entry_owner(old);
+	if (kib == SAME_SIZE || (!large && entry_has_large(old)))
+		kib = old;
+	else if (!large && kib > NT_SIZE_IS_LARGE)
+		kib = NT_SIZE_IS_LARGE;
+	return to ? (__u64)to << KIB_BITS | entry_kib(kib) : 0;
+}
+
+static __always_inline __u64 small_widened(__u64 small)
+{
+	return (small >> 16 & 0xffff) << KIB_BITS | (small & 0xffff);
+}
+
+static __always_inline __u64 small_narrowed(__u64 entry)
+{
+	return (__u64)entry_owner(entry) << 16 | entry_kib(entry);
+}
+
+/*
+ * Sets the owner and the size of the entry `id`, if it belongs to `from` or that is ANY_OWNER.
+ * Returns what it was.
+ */
+__noinline __u64 entry_edit(__u64 id, __u32 from, __u32 to, __u64 kib, __u32 flags)
+{
+	bool large = id & NT_KEY_LARGE;
+	__u64 ino = id >> 2, key = nt_size_key(id % NT_FILESYSTEMS, ino, large);
+	__u64 index = large ? ino : ino / 2, shift = large ? 0 : ino % 2 * 32; /* little-endian */
+	__u64 bits = large ? ~0ULL : 0xffffffffULL << shift, *word;
+
+	if (!chunk_usable(key))
+		return ENTRY_FAILED;
+	word = chunk_find(NT_FAMILY_SIZES, key, index, bits);
+	if (!word && !entry_edited(0, large, from, to, kib))
+		return 0;
+	if (!word)
+		word = chunk_make(NT_FAMILY_SIZES, key);
+	if (!word)
+		return ENTRY_FAILED;
+	word += index % CHUNK_WORDS;
+
+	for (int try = 0; try < SWAP_TRIES; try++) {
+		__u64 was = READ_ONCE(*word), old = large ? was : small_widened(was >> shift);
+		__u64 new = entry_edited(old, large, from, to, kib);
+
+		if (new == old)
+			return old;
+		if (__sync_val_compare_and_swap(
+			    word, was, large ? new : was ^ small_narrowed(old ^ new) << shift) ==
+		    was) {
+			entry_count(id, old, new, flags);
+			return old;
+		}
+	}
+	COUNT(lost.contention, 1);
+	return ENTRY_FAILED;
+}
+
+/*
+ * Gives a file's large entry the owner of its small one, and the size `kib`. Whoever changes either
+ * entry reads the small one afterwards, so the last to write leaves them agreeing.
+ */
+__noinline __u64 large_follow(__u32 fs, __u64 ino, __u64 kib, __u32 flags)
+{
+	__u32 given = ANY_OWNER;
+	__u64 old = ENTRY_FAILED;
+
+	for (int try = 0; try < SWAP_TRIES; try++) {
+		__u64 small =
+			entry_edit(entry_id(fs, ino, false), ANY_OWNER, SAME_OWNER, SAME_SIZE, 0);
+		__u32 owner = entry_has_large(small) ? entry_owner(small) : 0;
+
+		if (small == ENTRY_FAILED || owner == given)
+			break;
+		given = owner;
+		old = entry_edit(entry_id(fs, ino, true), ANY_OWNER, given, kib, flags);
+		kib = SAME_SIZE;
+	}
+	return old;
+}
+
+/* Gives a file's bytes to `to`, or to nobody for 0, if they count for `from` or that is ANY_OWNER.
+ */
+static __always_inline void size_give(__u32 fs, __u64 ino, __u32 from, __u32 to, __u32 flags)
+{
+	if (entry_has_large(entry_edit(entry_id(fs, ino, false), from, to, SAME_SIZE, flags)))
+		large_follow(fs, ino, SAME_SIZE, flags);
+}
+
+/* Stores the size of a file that may have no entry yet. `from` is 0 or ANY_OWNER. */
+__noinline int size_place(__u64 id, __u32 from, __u32 to, __u64 kib, __u32 flags)
+{
+	bool large = kib >= NT_SIZE_IS_LARGE;
+
+	/* First, since whoever finds the small entry alone takes the large one for a gain. */
+	if (large && flags & SIZE_FOUND && !entry_edit(id, ANY_OWNER, SAME_OWNER, SAME_SIZE, 0))
+		entry_edit(id | NT_KEY_LARGE, 0, to, kib, flags);
+	if (entry_has_large(entry_edit(id, from, to, kib, flags)) || large)
+		large_follow(id % NT_FILESYSTEMS, id >> 2, kib, flags & SIZE_MOVES);
+	return 0;
+}

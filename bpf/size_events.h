@@ -1,0 +1,98 @@
+/*
+ * What it means that a file may have changed size, on any filesystem. An event stores the present
+ * size, not a difference. So hooks may overlap, come and go, and the next event heals a missed one.
+ */
+#pragma once
+
+#include "growing_file.h"
+#include "take.h"
+#include "task_cgroup.h"
+
+/* A write holds the inode's lock. Writeback and a reader's change of atime do not. */
+static __always_inline bool is_being_written(struct inode *inode)
+{
+	return inode->i_writecount.counter > 0 && bpf_core_field_exists(inode->i_rwsem.owner) &&
+	       ((__u64)inode->i_rwsem.owner.counter & ~(__u64)RWSEM_OWNER_FLAGS) ==
+		       bpf_get_current_task();
+}
+
+static __always_inline __u32 current_slot(void)
+{
+	__u64 id;
+	struct nt_cgroup *cgroup = current_cgroup(&id);
+
+	if (!cgroup)
+		return 0;
+	return cgroup->owner ? cgroup->owner : (__u32)cgroup_claim_owner(id);
+}
+
+/*
+ * Finds the owner of a file that has had no bytes so far, and returns it. That is its directory's
+ * pod, else its writer, else its maker: a log may be older than we are, or made by logrotate.
+ */
+__noinline int size_begin(__u64 id, __u32 had, __u64 kib, int written, __u32 first_flag)
+{
+	__u32 fs = id % NT_FILESYSTEMS, maker = inode_owner(fs, id >> 2), slot = had ? had : maker;
+	bool in_directory = is_directory_slot(slot);
+	__u32 now;
+
+	if (written && !in_directory)
+		slot = current_slot() ?: slot;
+	if (!slot || (in_directory && !kib))
+		return 0;
+	size_place(id, had, slot, kib, maker ? first_flag : SIZE_FOUND);
+
+	/* Whoever has freed or taken the inode meanwhile may have found no entry to go with it. */
+	now = inode_owner(fs, id >> 2);
+	if (now != maker)
+		size_give(fs, id >> 2, slot, now, 0);
+	return (int)slot;
+}
+
+/* Returns the entry that the file had, or now has if it had none. */
+static __always_inline __u64 size_store(__u32 fs, __u64 ino, __u64 kib, struct inode *inode,
+					const struct fs_type *type)
+{
+	__u64 id = entry_id(fs, ino, false), old = entry_edit(id, ANY_OWNER, SAME_OWNER, kib, 0);
+	bool written;
+
+	if (old == ENTRY_FAILED)
+		return old;
+	if (entry_has_large(old) || (entry_kib(old) && kib >= NT_SIZE_IS_LARGE))
+		return large_follow(fs, ino, kib, 0) ?: old;
+	if (entry_kib(old))
+		return old;
+	written = is_being_written(inode);
+	if (!kib && !written)
+		return old;
+	return (__u64)size_begin(id, entry_owner(old), kib, written,
+				 kib ? first_size_flag(type, inode, ANY_OWNER) : 0)
+	       << KIB_BITS;
+}
+
+/*
+ * `read_kib` gives the size of `subject`. It is read again after it has been stored, so that of
+ * racing events the last to write has also checked last.
+ */
+static __always_inline int size_observe(const struct fs_type *type, struct inode *inode, __u64 ino,
+					__u64 (*read_kib)(void *subject), void *subject)
+{
+	int fs = fs_of(inode->i_sb->s_dev);
+	__u64 kib, stored, old = ENTRY_FAILED;
+
+	if (fs < 0 || inode->i_sb->s_magic != type->magic)
+		return 0;
+	kib = read_kib(subject);
+	for (int reading = 0; reading < SIZE_READINGS; reading++) {
+		old = size_store((__u32)fs, ino, kib, inode, type);
+		stored = kib;
+		if (entry_kib(old) == kib)
+			return 0;
+		kib = read_kib(subject);
+		if (kib == stored)
+			break;
+	}
+	if (entry_owner(old) && stored > entry_kib(old))
+		growing_file_note((__u32)fs, entry_owner(old), inode, stored - entry_kib(old));
+	return 0;
+}

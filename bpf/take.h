@@ -1,0 +1,123 @@
+/* Takes in a file that exists already, by a descriptor, which keeps it from being freed meanwhile.
+ */
+#pragma once
+
+#include "size_entries.h"
+
+#define ANCESTOR_LIMIT 32
+
+/* How often a size is read again, to see that it was still right once it had been stored. */
+#define SIZE_READINGS 3
+
+/* How one type of filesystem is read. Every use is inlined, so no call goes through a pointer. */
+struct fs_type {
+	unsigned long magic;
+	__u64 (*kib)(struct inode *inode);
+	__s64 (*born_s)(struct inode *inode); /* 0 if it keeps no birth times */
+};
+
+/* Whether the first size that is seen of an inode with this owner was there before we counted. */
+static __always_inline __u32 first_size_flag(const struct fs_type *type, struct inode *inode,
+					     __u32 owner)
+{
+	struct nt_size_control *control = size_control_get();
+	__s64 born_s = owner ? type->born_s(inode) : 0;
+
+	return !owner || !control || (born_s && born_s < control->since_s) ? SIZE_FOUND : 0;
+}
+
+static __always_inline struct dentry *fd_dentry(__u64 fd)
+{
+	struct task_struct *task = current_task();
+	struct file **files = BPF_CORE_READ(task, files, fdt, fd);
+	struct file *file = NULL;
+
+	bpf_probe_read_kernel(&file, sizeof(file), files + fd);
+	return BPF_CORE_READ(file, f_path.dentry);
+}
+
+static __always_inline int fs_of_inode(struct inode *inode, const struct fs_type *type)
+{
+	struct super_block *sb = BPF_CORE_READ(inode, i_sb);
+
+	if (type && BPF_CORE_READ(sb, s_magic) != type->magic)
+		return NT_NOT_COUNTED;
+	return fs_of(BPF_CORE_READ(sb, s_dev));
+}
+
+/*
+ * With `recent`, an inode that has an owner was made moments ago, and its growth goes with it. The
+ * size comes first, or an event could find the new owner without it, and take all of it for a gain.
+ */
+static __always_inline int take(__u32 fs, struct inode *inode, __u32 slot, bool recent,
+				const struct fs_type *type)
+{
+	__u64 ino = BPF_CORE_READ(inode, i_ino), id = entry_id(fs, ino, false);
+	__u64 kib = type ? type->kib(inode) : 0;
+	__u32 flags = recent ? 0 : SIZE_MOVES;
+	int had;
+
+	if (kib)
+		size_place(id, ANY_OWNER, slot, kib,
+			   flags | first_size_flag(type, inode, inode_owner(fs, ino)));
+	had = inode_give(fs, ino, ANY_OWNER, slot, NULL);
+	if (had >= 0 && (__u32)had != slot && !(had && recent))
+		owner_note_move(fs, ino, (__u32)had, slot);
+	if (had == NT_NO_ROOM)
+		overflow_note_unwalked(fs, slot);
+
+	if (type && !kib && entry_edit(id, ANY_OWNER, SAME_OWNER, SAME_SIZE, 0))
+		size_place(id, ANY_OWNER, slot, 0, flags);
+	for (int reading = 1; type && reading < SIZE_READINGS; reading++) {
+		__u64 stored = kib;
+
+		kib = type->kib(inode);
+		if (kib == stored)
+			break;
+		size_place(id, ANY_OWNER, slot, kib, flags);
+	}
+	return had;
+}
+
+/* The arguments are those of call_take(). Without a `type`, no size is read. */
+static __always_inline int take_by_descriptor(__u64 *args, const struct fs_type *type)
+{
+	struct dentry *dentry = fd_dentry(args[0]);
+	struct inode *inode = BPF_CORE_READ(dentry, d_inode);
+	int fs = fs_of_inode(inode, type);
+
+	return fs < 0 ? fs : take((__u32)fs, inode, (__u32)args[1], args[2], type);
+}
+
+/* An unlinked file keeps its parent dentry, though that may be unlinked too. */
+static __always_inline __u32 ancestor_owner(__u32 fs, struct dentry *dentry)
+{
+	for (int level = 0; level < ANCESTOR_LIMIT; level++) {
+		struct inode *dir;
+
+		dentry = BPF_CORE_READ(dentry, d_parent);
+		dir = BPF_CORE_READ(dentry, d_inode);
+		if (BPF_CORE_READ(dir, i_nlink))
+			return inode_directory_owner(fs, BPF_CORE_READ(dir, i_ino));
+	}
+	return 0;
+}
+
+/* Likewise for call_adopt(). */
+static __always_inline int adopt_by_descriptor(__u64 *args, const struct fs_type *type)
+{
+	struct dentry *dentry = fd_dentry(args[0]);
+	struct dentry *upper = overlay_upper(BPF_CORE_READ(dentry, d_inode));
+	struct inode *inode;
+	__u32 slot;
+	int fs;
+
+	if (upper)
+		dentry = upper;
+	inode = BPF_CORE_READ(dentry, d_inode);
+	fs = fs_of_inode(inode, type);
+	if (fs < 0 || BPF_CORE_READ(inode, i_nlink))
+		return NT_NOT_COUNTED;
+	slot = ancestor_owner((__u32)fs, dentry);
+	return slot ? take((__u32)fs, inode, slot, args[1], type) : NT_NOT_COUNTED;
+}

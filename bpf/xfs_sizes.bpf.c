@@ -1,0 +1,90 @@
+/*
+ * Sizes on XFS. The cheap hooks see every new extent. Without the exact one, some that are given
+ * back, as by punching a hole, are seen only once that is in the log.
+ */
+#include "size_events.h"
+
+static __always_inline struct xfs_inode *xfs_of(struct inode *inode)
+{
+	return CONTAINER_OF(inode, struct xfs_inode, i_vnode);
+}
+
+static __always_inline __u64 kib_of(__u64 blocks, __u8 block_bits)
+{
+	return blocks << block_bits >> 10;
+}
+
+static __always_inline __u64 probed_kib(struct inode *inode)
+{
+	struct xfs_inode *xfs = xfs_of(inode);
+
+	return kib_of(BPF_CORE_READ(xfs, i_delayed_blks) + BPF_CORE_READ(xfs, i_nblocks),
+		      BPF_CORE_READ(inode, i_blkbits));
+}
+
+static __always_inline __u64 written_kib(void *inode)
+{
+	return probed_kib(inode);
+}
+
+static __always_inline __u64 event_kib(void *subject)
+{
+	struct xfs_inode *xfs = subject;
+
+	return kib_of(READ_ONCE(xfs->i_delayed_blks) + READ_ONCE(xfs->i_nblocks),
+		      xfs->i_vnode.i_blkbits);
+}
+
+static __always_inline __s64 born_s(struct inode *inode)
+{
+	struct xfs_inode *xfs = xfs_of(inode);
+
+	return BPF_CORE_READ(xfs, i_crtime.tv_sec);
+}
+
+#define XFS (&(struct fs_type){ XFS_SUPER_MAGIC, probed_kib, born_s })
+
+static __always_inline int observe(struct xfs_inode *xfs)
+{
+	return xfs ? size_observe(XFS, &xfs->i_vnode, xfs_ino(xfs), event_kib, xfs) : 0;
+}
+
+#define SIZE_HOOK(name, tracepoint)                                                                \
+	SEC("tp_btf/" #tracepoint)                                                                 \
+	int nt_size_##name(__u64 *args)                                                            \
+	{                                                                                          \
+		return observe((void *)args[0]);                                                   \
+	}
+
+SIZE_HOOK(insert, xfs_iext_insert)
+SIZE_HOOK(update, xfs_bmap_post_update)
+SIZE_HOOK(cut, xfs_itruncate_extents_end)
+SIZE_HOOK(eof, xfs_inode_clear_eofblocks_tag)
+SIZE_HOOK(cow, xfs_inode_clear_cowblocks_tag)
+SIZE_HOOK(logged, xfs_inode_unpin)
+
+SEC("tp_btf/writeback_single_inode")
+int nt_size_written(__u64 *args)
+{
+	struct inode *inode = (void *)args[0];
+
+	return inode ? size_observe(XFS, inode, inode->i_ino, written_kib, inode) : 0;
+}
+
+SEC("tp_btf/xfs_iunlock")
+int nt_size_exact(__u64 *args)
+{
+	return args[1] & XFS_ILOCK_EXCL ? observe((void *)args[0]) : 0;
+}
+
+SEC("raw_tp")
+int nt_take(__u64 *args)
+{
+	return take_by_descriptor(args, XFS);
+}
+
+SEC("raw_tp")
+int nt_adopt(__u64 *args)
+{
+	return adopt_by_descriptor(args, XFS);
+}
