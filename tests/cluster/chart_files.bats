@@ -49,7 +49,14 @@ ingress() {
 	prints "$(printf '%s\n' 'daemonsets get' 'namespaces get' 'nodes pods list watch' 'nodes/configz get' \
 		'persistentvolumeclaims persistentvolumes get' | sort)" rights
 	prints 'pods/eviction events create' added_rights --set enforce.evict=true
+	prints 'events create' added_rights --set enforce.reclaim=true
 	prints $'events create\nleases list create delete\nnodes get patch' added_rights --set enforce.taint=true
+}
+
+@test "enforce.reclaim reaches the agent, and values from before it still render" {
+	render --set enforce.reclaim=true | grep -A 1 ' enforce:' | grep -e '- reclaim'
+	command helm install nodetally "$CHART" --dry-run=client --set enforce.reclaim=null |
+		grep 'left to the kubelet'
 }
 
 @test "a mistake in the values is named" {

@@ -36,6 +36,21 @@ static void decode_pod(const char *yaml, struct pod *pod)
 	assert_int_equal(pod_from_json(json, pod, &error), 0);
 }
 
+static void every_image_that_a_pod_names(void **state)
+{
+	AUTO(pod_free) struct pod pod = { 0 };
+
+	(void)state;
+	decode_pod("metadata: {name: p, namespace: n, uid: u}\n"
+		   "spec: {containers: [{image: a}], initContainers: [{image: b}],\n"
+		   "       ephemeralContainers: [{image: c}],\n"
+		   "       volumes: [{name: v, emptyDir: {}}, {name: w, image: {reference: d}}]}",
+		   &pod);
+	assert_int_equal(pod.images.count, 4);
+	for (const char *name = "abcd"; *name; name++)
+		assert_true(strings_have(&pod.images, (char[]){ *name, 0 }));
+}
+
 static void a_pod_with_everything(void **state)
 {
 	AUTO(pod_free) struct pod pod = { 0 };
@@ -153,6 +168,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_pod_with_everything),
+		cmocka_unit_test(every_image_that_a_pod_names),
 		cmocka_unit_test(a_pod_with_nothing_but_a_borrowed_hash),
 		cmocka_unit_test(a_mirror_that_no_kubelet_reports_on_is_none),
 		cmocka_unit_test(an_owner_with_a_nul_is_none),
