@@ -14,19 +14,22 @@
 static char *escape(const char *text, bool (*unwanted)(ucs4_t), const char *mark)
 {
 	struct buffer out = { 0 };
+	const char *uncopied = text;
 
 	while (*text) {
 		ucs4_t character;
 		int length = u8_strmbtouc(&character, (const uint8_t *)text);
 
 		if (length > 0 && !unwanted(character)) {
-			buffer_append(&out, text, (size_t)length);
 			text += length;
 		} else {
 			/* The other bytes of an unwanted character are stray without this one. */
+			buffer_append(&out, uncopied, (size_t)(text - uncopied));
 			buffer_printf(&out, "%s%02x", mark, (unsigned char)*text++);
+			uncopied = text;
 		}
 	}
+	buffer_puts(&out, uncopied);
 	return buffer_take(&out);
 }
 

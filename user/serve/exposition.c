@@ -17,11 +17,17 @@ void exposition_label(struct buffer *out, const char *name, const char *value)
 {
 	AUTO(free_memory) char *valid = text_to_utf8(value);
 
-	buffer_printf(out, "%s=\"", name);
-	for (const char *byte = valid; *byte; byte++) {
-		if (*byte == '"' || *byte == '\\' || *byte == '\n')
-			buffer_putc(out, '\\');
-		buffer_append(out, *byte == '\n' ? "n" : byte, 1);
+	buffer_puts(out, name);
+	buffer_puts(out, "=\"");
+	for (const char *rest = valid; *rest;) {
+		size_t plain = strcspn(rest, "\"\\\n");
+
+		buffer_append(out, rest, plain);
+		rest += plain;
+		if (*rest) {
+			buffer_printf(out, "\\%c", *rest == '\n' ? 'n' : *rest);
+			rest++;
+		}
 	}
 	buffer_puts(out, "\",");
 }
@@ -38,7 +44,10 @@ static void begin_series(struct metric_family *family, const char *const *values
 			      metric->name, metric->help, metric->name, metric_type(metric));
 	family->started = true;
 
-	buffer_printf(out, METRIC_PREFIX "%s{%s", metric->name, family->scope ?: "");
+	buffer_puts(out, METRIC_PREFIX);
+	buffer_puts(out, metric->name);
+	buffer_putc(out, '{');
+	buffer_puts(out, family->scope ?: "");
 	for (size_t i = 0; values && i < ARRAY_SIZE(metric->labels) && metric->labels[i]; i++)
 		exposition_label(out, metric->labels[i], values[i]);
 	labelled = out->data[out->length - 1] == ',';
