@@ -117,7 +117,7 @@ END
 }
 
 @test "the alert rules fire when they should, and only then" {
-	promtool test rules "$CHECKOUT/tests/deploy/alerts.yaml"
+	promtool test rules "$CHECKOUT"/tests/deploy/{,disk_}alerts.yaml
 }
 
 @test "the objects for the Prometheus Operator and Grafana carry the files whole" {

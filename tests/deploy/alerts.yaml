@@ -74,7 +74,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, instance: full }
             exp_annotations:
-              summary: Inode counts are not exact.
+              summary: Counts are not exact.
               description: >-
                 The agent on full loses events faster than it repairs the counts.
                 nodetally_lost_events_total gives the reason.
@@ -95,7 +95,7 @@ tests:
           - exp_labels: { severity: warning, job: nodetally, instance: down }
             exp_annotations:
               summary: An agent does not answer.
-              description: Only the kubelet guards the inodes of down.
+              description: Only the kubelet guards the disks of down.
       - eval_time: 15m
         alertname: NodetallyApiUnreachable
         exp_alerts:

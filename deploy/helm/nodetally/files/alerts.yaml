@@ -38,13 +38,92 @@ groups:
             The reason for {{ $labels.fs }} on {{ $labels.instance }} is {{ $labels.reason }}.
             `nodetally rank` on that node names the cause.
 
+      # A healthy node is often over 80% full of unused images, which the kubelet removes when it
+      # needs the room. So the disk alerts take those as free.
+      - record: fs:nodetally_bytes_obtainable:sum
+        expr: |
+          (nodetally_fs_bytes_available + ignoring (state) nodetally_image_bytes{state="unused"})
+          or (nodetally_fs_bytes_available + 0)
+
+      # Present while they cover the agent's thresholds, and the kubelet's own is not crossed.
+      - record: fs:nodetally_bytes_obtainable:enough
+        expr: |
+          fs:nodetally_bytes_obtainable:sum > max without (threshold) (nodetally_fs_bytes_threshold)
+          and (nodetally_fs_bytes_available
+            > ignoring (threshold) nodetally_fs_bytes_threshold{threshold="kubelet"})
+
+      # The agent's pace leaves out a load that has ended, and the trend leaves out unused images.
+      - alert: NodetallyDiskFillingUp
+        expr: |
+          max without (threshold) (nodetally_fs_bytes_threshold_seconds{threshold="kubelet"}) < 3 * 86400
+          and predict_linear(fs:nodetally_bytes_obtainable:sum[6h], 3 * 86400)
+            < ignoring (threshold) nodetally_fs_bytes_threshold{threshold="kubelet"}
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: Disk space will reach the kubelet's threshold within three days.
+          description: >-
+            {{ $labels.fs }} on {{ $labels.instance }} is filling steadily, and removing unused images
+            will not be enough. `nodetally rank` on that node names the cause.
+
+      - alert: NodetallyDiskPressure
+        expr: |
+          (nodetally_fs_bytes_pressure{state="active"} == 1)
+          unless ignoring (state) fs:nodetally_bytes_obtainable:enough
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: Disk space stays under an eviction threshold.
+          description: >-
+            {{ $labels.fs }} on {{ $labels.instance }} is close to where the kubelet starts to evict.
+            `nodetally rank` on that node names the holders.
+
+      - alert: NodetallyDiskEvictionHeld
+        expr: |
+          avg_over_time(nodetally_disk_eviction_held{reason!~"evicting|reclaiming|standalone"}[2m]) > 0.5
+          unless (nodetally_disk_eviction_held{reason=~"images|no_suspect"}
+            and ignoring (reason) fs:nodetally_bytes_obtainable:enough)
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: A disk space trigger fires, and no pod can be evicted.
+          description: >-
+            The reason for {{ $labels.fs }} on {{ $labels.instance }} is {{ $labels.reason }}.
+            `nodetally rank` on that node names the cause.
+
+      - alert: NodetallyDiskEviction
+        expr: increase(nodetally_disk_evictions_total{result="evicted"}[15m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: A pod was evicted for disk space.
+          description: >-
+            The agent on {{ $labels.instance }} evicted a pod by the {{ $labels.trigger }} trigger.
+            `kubectl get events -A --field-selector reason=DiskEviction` says which, and why.
+
+      - alert: NodetallyRunFull
+        expr: |
+          (nodetally_run_bytes_available / nodetally_run_bytes < 0.1)
+          or (nodetally_run_inodes_free / nodetally_run_inodes < 0.1)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: /run is almost full, and no pod can start once it is.
+          description: >-
+            /run on {{ $labels.instance }} has {{ $value | humanizePercentage }} of its bytes or inodes
+            free. `du -x /run` and `du -x --inodes /run` on that node show what fills it.
+
       - alert: NodetallyCountsDegraded
         expr: avg_over_time(nodetally_degraded[10m]) > 0.5
         for: 10m
         labels:
           severity: warning
         annotations:
-          summary: Inode counts are not exact.
+          summary: Counts are not exact.
           description: >-
             The agent on {{ $labels.instance }} loses events faster than it repairs the counts.
             nodetally_lost_events_total gives the reason.
@@ -66,7 +145,7 @@ groups:
           severity: warning
         annotations:
           summary: An agent does not answer.
-          description: Only the kubelet guards the inodes of {{ $labels.instance }}.
+          description: Only the kubelet guards the disks of {{ $labels.instance }}.
 
       - alert: NodetallyAgentsAbsent
         expr: absent(up{job="nodetally"})
