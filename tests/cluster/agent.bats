@@ -65,6 +65,8 @@ files_from() {
 	prints 1 query 'nodetally_cgroup_inodes{cgroup="/odd/a\"b"}' '.[0].value[1]'
 	prints 3 query 'nodetally_cgroup_inodes{cgroup="/odd/a\\\\b"}' '.[0].value[1]'
 	prints 3001 query 'nodetally_pod_inodes{pod="quiet",location="emptydir"}' '.[0].value[1]'
+	prints "$(on_node sh -c "du -sB1 /var/lib/kubelet/pods/$(pod_uid quiet)/volumes/*/scratch" | cut -f1)" \
+		query 'nodetally_pod_bytes{pod="quiet",location="emptydir"}' '.[0].value[1]'
 	agent_get /metrics >"$BATS_TEST_TMPDIR/metrics"
 	promtool check metrics <"$BATS_TEST_TMPDIR/metrics"
 	prints 9 jq '[.filesystems[0].holders[].cgroup // empty | select(test("^/odd/"))] | unique | length' \
@@ -73,7 +75,7 @@ files_from() {
 	# The manual's queries, one a paragraph. That of requests less use needs two scrapes.
 	sed -n '/^```promql/,/^```$/{/^[`#]/!p}' "$CHECKOUT/docs/metrics.md" |
 		awk -v RS= '{ $1 = $1 } 1' >"$BATS_TEST_TMPDIR/queries"
-	prints 3 grep -c . "$BATS_TEST_TMPDIR/queries"
+	prints 4 grep -c . "$BATS_TEST_TMPDIR/queries"
 	while read -r i; do
 		wait_for query "$i" 'length > 0'
 	done <"$BATS_TEST_TMPDIR/queries"

@@ -1,6 +1,7 @@
 #include "agent/pages.h"
 
 #include "base/cleanup.h"
+#include "host/run_usage.h"
 #include "kernel/record_maps.h"
 #include "model/node.h"
 #include "serve/metrics.h"
@@ -13,7 +14,9 @@ static void render_report(struct agent *agent,
 	const struct node *node = view_node(agent->view);
 	const struct reflector_status api = view_status(agent->view);
 	AUTO(verdict_free) struct verdict verdict = { 0 };
+	struct room run[FS_RESOURCES];
 	struct report report = {
+		.run = run_usage_read(agent->options->ledger.host_root, run) < 0 ? NULL : run,
 		.kernel_bytes = ledger_kernel_bytes(agent->ledger) +
 				record_kernel_bytes(&agent->record, ledger_maps(agent->ledger)),
 		.verdict = &verdict,

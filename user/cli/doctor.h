@@ -16,7 +16,7 @@ struct doctor {
 	unsigned failures;
 
 	/* From the host and API checks, for the threshold check. Zero where they failed. */
-	struct snapshot filesystems; /* only `present` and `inodes` of each */
+	struct snapshot filesystems; /* only `present` and `total` of each gauge */
 	struct kubelet_endpoint kubelet;
 };
 

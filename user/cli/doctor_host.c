@@ -11,11 +11,13 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "cli/amounts.h"
 #include "cli/doctor.h"
 #include "cli/source.h"
 #include "host/cgroups.h"
 #include "host/load.h"
 #include "host/paths.h"
+#include "host/run_usage.h"
 #include "kernel/objects.h"
 #include "serve/listen.h"
 
@@ -126,24 +128,26 @@ static uint64_t inodes_to_track(const struct snapshot *snapshot)
 	return inodes;
 }
 
-static void check_filesystem(struct doctor *doctor, const struct snapshot *snapshot,
-			     enum fs_role role)
+static double percent_free(const struct gauge *gauge)
 {
-	const struct gauge *fs = &snapshot->gauges[role];
+	return 100 * (double)gauge->free / (double)MAX(gauge->total, 1);
+}
+
+static void check_inodes(struct doctor *doctor, const struct snapshot *snapshot, enum fs_role role)
+{
+	const struct gauge *gauge = &snapshot->gauges[gauge_of(FS_INODES, role)];
 	const char *name = fs_role_name(role);
 
-	doctor->filesystems.gauges[role] =
-		(struct gauge){ .present = fs->present, .total = fs->total };
-	if (!fs->present)
+	if (!gauge->present)
 		doctor_note(doctor, FINDING_SKIP, name,
 			    "no container has its layer on another device than nodefs");
-	else if (fs->problem)
-		doctor_note(doctor, FINDING_FAIL, name, "%s", fs->problem);
-	else if (!fs->counted)
+	else if (gauge->problem)
+		doctor_note(doctor, FINDING_FAIL, name, "%s", gauge->problem);
+	else if (!gauge->counted)
 		doctor_note(
 			doctor, FINDING_WARN, name,
 			"%s is %s, where inodes are not counted and nobody is evicted; use ext4 or XFS",
-			fs->path, fs->type);
+			gauge->path, gauge->type);
 	else if (inodes_to_track(snapshot) > snapshot->most_inodes)
 		doctor_note(doctor, FINDING_WARN, name,
 			    "%" PRIu64 " of the node's %" PRIu64
@@ -154,7 +158,29 @@ static void check_filesystem(struct doctor *doctor, const struct snapshot *snaps
 				    : "raise the memory limit by 4 MiB for each further million");
 	else
 		doctor_note(doctor, FINDING_OK, name, "%s is %s, with %.1f%% of its inodes free",
-			    fs->path, fs->type, 100 * (double)fs->free / (double)MAX(fs->total, 1));
+			    gauge->path, gauge->type, percent_free(gauge));
+}
+
+static void check_bytes(struct doctor *doctor, const struct snapshot *snapshot, enum fs_role role)
+{
+	const struct gauge *gauge = &snapshot->gauges[gauge_of(FS_BYTES, role)];
+	const char *name = fs_role_name(role);
+
+	if (!gauge->present)
+		return;
+	if (gauge->counted)
+		doctor_note(doctor, FINDING_OK, "bytes", "%s: counted, with %.1f%% of %s available",
+			    name, percent_free(gauge), figure_bytes((int64_t)gauge->total).text);
+	else if (!doctor->options->ledger.count_bytes)
+		doctor_note(doctor, FINDING_SKIP, "bytes",
+			    "%s: not counted, because of --count-bytes=false", name);
+	else if (!snapshot->gauges[gauge_of(FS_INODES, role)].counted)
+		doctor_note(doctor, FINDING_SKIP, "bytes", "%s: not counted, as its inodes are not",
+			    name);
+	else
+		doctor_note(doctor, FINDING_WARN, "bytes",
+			    "%s: not counted, so nobody is evicted for disk space: %s", name,
+			    gauge->problem ?: "the reason is in the log, with --log-level=debug");
 }
 
 /* With maps of its own and no pins, so a running agent notices nothing. */
@@ -180,9 +206,36 @@ static void check_counting(struct doctor *doctor)
 			doctor, FINDING_WARN, "programs",
 			"the search for pods' directories has not ended in %d s; look for a disk or a mount that does not answer",
 			SEARCH_WAIT_MS / 1000);
-	for (enum fs_role role = 0; role < FS_ROLES; role++)
-		check_filesystem(doctor, snapshot, role);
+	for (enum fs_role role = 0; role < FS_ROLES; role++) {
+		check_inodes(doctor, snapshot, role);
+		check_bytes(doctor, snapshot, role);
+	}
+	for (enum gauge_id id = 0; id < GAUGES; id++)
+		doctor->filesystems.gauges[id] = (struct gauge){
+			.present = snapshot->gauges[id].present,
+			.total = snapshot->gauges[id].total,
+		};
 	ledger_close(ledger);
+}
+
+static void check_run(struct doctor *doctor)
+{
+	struct room run[FS_RESOURCES] = { 0 };
+	int r = run_usage_read(doctor->options->ledger.host_root, run);
+	AUTO(free_memory) char *words = run_describe(run);
+
+	if (r == -ENODEV)
+		doctor_note(doctor, FINDING_SKIP, "run", "/run is not a filesystem of its own");
+	else if (r < 0)
+		doctor_note(doctor, FINDING_WARN, "run",
+			    "cannot measure /run: %s; check --host-root", strerror(-r));
+	else if (run_is_short(run))
+		doctor_note(
+			doctor, FINDING_WARN, "run",
+			"/run has %s, and no pod can start once it is full; find what fills it with du -x, or remount it larger",
+			words);
+	else
+		doctor_note(doctor, FINDING_OK, "run", "/run has %s", *words ? words : "no limit");
 }
 
 static void check_pods_visible(struct doctor *doctor)
@@ -257,6 +310,7 @@ void doctor_check_host(struct doctor *doctor)
 		doctor_note(
 			doctor, FINDING_SKIP, "programs",
 			"not loaded, and the filesystems not checked, until the above is mended");
+	check_run(doctor);
 	check_pods_visible(doctor);
 	check_pressure_signal(doctor);
 	check_port(doctor);

@@ -4,13 +4,17 @@
 
 #include "base/json.h"
 
-/* Bounded, so that sums of a few cannot overflow. */
-static int64_t integer(const json_t *object, const char *key)
+/* To 4 PiB, so that sums of a few cannot overflow. */
+static int64_t bounded(int64_t value)
 {
-	const int64_t bound = INT64_C(1) << 48;
-	int64_t value = json_integer_value(json_object_get(object, key));
+	const int64_t bound = INT64_C(1) << 52;
 
 	return MAX(MIN(value, bound), -bound);
+}
+
+static int64_t integer(const json_t *object, const char *key)
+{
+	return bounded(json_integer_value(json_object_get(object, key)));
 }
 
 static double number(const json_t *object, const char *key)
@@ -45,50 +49,86 @@ static struct rank_climb decode_climb(const json_t *json)
 				    integer(json, "pods") };
 }
 
-static struct rank_holder decode_holder(struct arena *arena, const json_t *json, const json_t *fs)
+static struct rank_holder decode_holder(struct arena *arena, const json_t *json,
+					const json_t *gauge, const char *unit)
 {
 	const json_t *workload = json_object_get(json, "workload");
 	const json_t *dir = json_object_get(json, "largest_dir");
-	const json_t *victim = json_object_get(fs, "victim");
-	json_t *inodes = json_object_get(json, "inodes");
+	const json_t *victim = json_object_get(gauge, "victim");
+	json_t *amounts = json_object_get(json, unit);
 	struct rank_holder holder = {
 		.id = decode_identity(arena, json),
 		.rank = integer(json, "rank"),
-		.elsewhere = integer(inodes, "elsewhere"),
+		.elsewhere = integer(amounts, "elsewhere"),
 		.reclaimable = integer(json, "reclaimable"),
 		.rate = integer(json, "rate") + integer(json, "elsewhere_rate"),
 		.climb = decode_climb(json_object_get(json, "climb")),
 		.own_climb = decode_climb(json_object_get(json, "own_climb")),
 		.largest_dir = member_text(dir, "path"),
 		.largest_dir_location = member_text(dir, "location"),
-		.largest_dir_amount = integer(dir, "inodes"),
+		.largest_dir_amount = integer(dir, unit),
+		.growing_file = member_text(json, "growing_file"),
 		.would_go = flag(json, "would_go"),
-		.is_cause = streq(key_of(json), key_of(json_object_get(fs, "cause"))),
+		.is_cause = streq(key_of(json), key_of(json_object_get(gauge, "cause"))),
 		.is_victim = json_is_object(victim) && streq(key_of(json), key_of(victim)),
 		.reason = member_text(json, "reason"),
 		.explanation = member_text(json, "explanation"),
 	};
 
-	for (void *at = json_object_iter(inodes); at; at = json_object_iter_next(inodes, at))
-		holder.inodes += integer(inodes, json_object_iter_key(at));
+	for (void *at = json_object_iter(amounts); at; at = json_object_iter_next(amounts, at))
+		holder.amount = bounded(holder.amount + integer(amounts, json_object_iter_key(at)));
 	if (json_is_object(workload))
 		holder.workload = arena_printf(arena, "%s/%s", member_text(workload, "kind"),
 					       member_text(workload, "name"));
 	return holder;
 }
 
-static struct rank_fs decode_fs(struct arena *arena, const json_t *json)
+/* A filesystem's own members are about its inodes. */
+static const json_t *gauge_in(const json_t *fs, enum fs_resource resource)
 {
-	const json_t *times = json_object_get(json, "threshold_seconds"), *holder;
-	struct rank_fs fs = {
-		.name = member_text(json, "fs"),
-		.type = member_text(json, "type"),
-		.path = member_text(json, "path"),
+	return resource == FS_INODES ? fs : json_object_get(fs, "bytes");
+}
+
+static struct room decode_room(const json_t *fs, enum fs_resource resource)
+{
+	const json_t *json = gauge_in(fs, resource);
+	int64_t total = integer(json, resource == FS_INODES ? "inodes" : "total");
+	int64_t left = integer(json, resource == FS_INODES ? "inodes_free" : "available");
+
+	return (struct room){ (uint64_t)MAX(total, 0), (uint64_t)MAX(left, 0) };
+}
+
+static struct rank_images decode_images(const json_t *json)
+{
+	return (struct rank_images){ json_is_object(json), flag(json, "complete"),
+				     integer(json, "in_use"), integer(json, "unused") };
+}
+
+static bool is_eventful(const json_t *gauge)
+{
+	return !streq(member_text(gauge, "pressure"), "none") ||
+	       !streq(member_text(gauge, "trigger"), "none") || *member_text(gauge, "problem") ||
+	       json_is_object(json_object_get(json_object_get(gauge, "cause"), "climb"));
+}
+
+static struct rank_gauge decode_gauge(struct arena *arena, const json_t *fs,
+				      enum fs_resource resource)
+{
+	const json_t *json = gauge_in(fs, resource), *holder;
+	const json_t *times = json_object_get(json, "threshold_seconds");
+	const struct rank_images images = decode_images(json_object_get(json, "images"));
+	struct rank_gauge gauge = {
+		.resource = resource,
+		.name = member_text(fs, "fs"),
+		.type = member_text(fs, "type"),
+		.path = member_text(fs, "path"),
 		.counted = flag(json, "counted"),
 		.has_victim = json_is_object(json_object_get(json, "victim")),
-		.inodes = integer(json, "inodes"),
-		.inodes_free = integer(json, "inodes_free"),
-		.unattributed = integer(json, "unattributed"),
+		.eventful = is_eventful(json),
+		.room = decode_room(fs, resource),
+		.images = images,
+		.unattributed =
+			MAX(integer(json, "unattributed") - images.in_use - images.unused, 0),
 		.rate = integer(json, "rate"),
 		.hard_seconds = number(times, "hard"),
 		.kubelet_seconds = number(times, "kubelet"),
@@ -99,9 +139,9 @@ static struct rank_fs decode_fs(struct arena *arena, const json_t *json)
 	size_t i;
 
 	json_array_foreach(json_object_get(json, "holders"), i, holder)
-		*ARENA_APPEND(arena, fs.holders, fs.holder_count) =
-			decode_holder(arena, holder, json);
-	return fs;
+		*ARENA_APPEND(arena, gauge.holders, gauge.holder_count) =
+			decode_holder(arena, holder, json, fs_resource_name(resource));
+	return gauge;
 }
 
 static const char *caveat_of(const json_t *json)
@@ -144,8 +184,13 @@ int rank_reply_decode(const struct buffer *text, struct rank_reply *out)
 			buffer_printf(&out->taints, "%s%s%s", out->taints.length ? ", " : "",
 				      member_text(item, "key"),
 				      flag(item, "active") ? "" : " (wanted)");
+	for (enum fs_resource resource = 0; resource < FS_RESOURCES; resource++)
+		out->run[resource] = decode_room(json_object_get(json, "run"), resource);
 	json_array_foreach(json_object_get(json, "filesystems"), i, item)
-		*ARENA_APPEND(arena, out->filesystems, out->fs_count) = decode_fs(arena, item);
+		for (enum fs_resource resource = 0; resource < FS_RESOURCES; resource++)
+			if (json_is_object(gauge_in(item, resource)))
+				*ARENA_APPEND(arena, out->gauges, out->gauge_count) =
+					decode_gauge(arena, item, resource);
 	json_array_foreach(json_object_get(cpu, "holders"), i, item)
 		*ARENA_APPEND(arena, out->cpu_holders, out->cpu_holder_count) =
 			(struct rank_cpu_holder){ decode_identity(arena, item),

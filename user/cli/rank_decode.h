@@ -3,6 +3,8 @@
 
 #include "base/arena.h"
 #include "base/buffer.h"
+#include "model/room.h"
+#include "model/snapshot.h"
 
 struct rank_climb {
 	int64_t gain; /* 0 if there is no climb */
@@ -16,12 +18,12 @@ struct rank_identity {
 	bool is_pod;
 };
 
-/* What a pod or cgroup holds on one filesystem. */
+/* What a pod or cgroup holds on one gauge. */
 struct rank_holder {
 	struct rank_identity id;
 	const char *workload; /* "Deployment/web", or NULL */
 	int64_t rank;
-	int64_t inodes; /* in all locations */
+	int64_t amount; /* in all locations */
 	int64_t elsewhere;
 	int64_t reclaimable;
 	int64_t rate;
@@ -30,6 +32,7 @@ struct rank_holder {
 	const char *largest_dir;
 	const char *largest_dir_location;
 	int64_t largest_dir_amount;
+	const char *growing_file;
 	bool would_go;
 	bool is_cause;
 	bool is_victim;
@@ -37,15 +40,25 @@ struct rank_holder {
 	const char *explanation;
 };
 
-struct rank_fs {
+struct rank_images {
+	bool known; /* an older agent does not tell them from other unattributed files */
+	bool complete;
+	int64_t in_use;
+	int64_t unused;
+};
+
+/* One resource on one filesystem. */
+struct rank_gauge {
+	enum fs_resource resource;
 	const char *name;
 	const char *type;
 	const char *path;
 	bool counted;
 	bool has_victim;
-	int64_t inodes;
-	int64_t inodes_free;
-	int64_t unattributed;
+	bool eventful; /* the summary has more to say than how much is free */
+	struct room room;
+	struct rank_images images;
+	int64_t unattributed; /* without the images, if they are known */
 	int64_t rate;
 	double hard_seconds; /* until that threshold; 0 if it is crossed, or not in sight */
 	double kubelet_seconds;
@@ -71,9 +84,10 @@ struct rank_reply {
 	struct buffer taints;  /* "KEY, KEY (wanted)" */
 	bool evicts;
 	int64_t monotonic_ms;
-	double cpu_usage; /* from 0 to 1; negative if it is not known */
-	struct rank_fs *filesystems;
-	size_t fs_count;
+	double cpu_usage;	   /* from 0 to 1; negative if it is not known */
+	struct rank_gauge *gauges; /* each filesystem's inodes, then its bytes */
+	size_t gauge_count;
+	struct room run[FS_RESOURCES];
 	struct rank_cpu_holder *cpu_holders; /* every pod and cgroup */
 	size_t cpu_holder_count;
 };

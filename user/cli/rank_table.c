@@ -1,15 +1,24 @@
 #include "cli/rank_table.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "base/figure.h"
 #include "base/text.h"
+#include "cli/amounts.h"
 #include "cli/cells.h"
 
 #define NAME_WIDTH_MAX 64
-#define UNATTRIBUTED   "(unattributed)"
+#define IMAGES_IN_USE  "(images in use)"
+
+/* The holders of one gauge. */
+struct holder_table {
+	struct buffer *out;
+	enum fs_resource resource;
+	size_t name_width;
+	int climb_width;
+};
 
 /* Ends a line with text that may hold anything. */
 PRINTF(2, 3) static void append_line(struct buffer *out, const char *format, ...)
@@ -19,80 +28,133 @@ PRINTF(2, 3) static void append_line(struct buffer *out, const char *format, ...
 	buffer_printf(out, "%s\n", printable);
 }
 
+/* Inodes are given in full. */
+static struct figure amount_text(const struct holder_table *table, int64_t amount)
+{
+	struct figure figure;
+
+	if (table->resource == FS_BYTES)
+		return figure_bytes(amount);
+	snprintf(figure.text, sizeof(figure.text), "%" PRId64, amount);
+	return figure;
+}
+
 /* "+1.9M in 8 days", or "-". */
-static char *climb_text(struct rank_climb climb)
+static char *climb_text(const struct holder_table *table, struct rank_climb climb)
 {
 	if (!climb.gain)
 		return xstrdup("-");
-	return xasprintf("%s in %s", figure_change(climb.gain).text,
+	return xasprintf("%s in %s", amount_change(table->resource, climb.gain).text,
 			 figure_span(climb.seconds).text);
 }
 
-static void append_holder(struct buffer *out, const struct rank_holder *holder, size_t width)
+static void append_holder(const struct holder_table *table, const struct rank_holder *holder)
 {
-	AUTO(free_memory) char *own_climb = climb_text(holder->own_climb);
-	AUTO(free_memory) char *climb = climb_text(holder->climb);
+	AUTO(free_memory) char *own_climb = climb_text(table, holder->own_climb);
+	AUTO(free_memory) char *climb = climb_text(table, holder->climb);
+	struct buffer *out = table->out;
 
 	if (holder->id.is_pod)
 		buffer_printf(out, "%4" PRId64 "  ", holder->rank);
 	else
 		buffer_puts(out, "   -  ");
 	/* A longer name is never cut: it pushes its own row to the right. */
-	cell_append(out, holder->id.name, MAX(width, cell_width(holder->id.name)), CELL_LEFT);
-	append_line(out, "  %11" PRId64 "  %9" PRId64 "  %-21s  %s", holder->reclaimable,
-		    holder->elsewhere, own_climb, holder->explanation);
+	cell_append(out, holder->id.name, MAX(table->name_width, cell_width(holder->id.name)),
+		    CELL_LEFT);
+	append_line(out, "  %11s  %9s  %-*s  %s", amount_text(table, holder->reclaimable).text,
+		    amount_text(table, holder->elsewhere).text, table->climb_width, own_climb,
+		    holder->explanation);
 	if (holder->workload && holder->climb.pods > 1)
 		append_line(out, "%8sof %s, whose %" PRId64 " pods together climbed %s", "",
 			    holder->workload, holder->climb.pods, climb);
 	else if (holder->workload)
 		append_line(out, "%8sof %s", "", holder->workload);
 	if (holder->largest_dir_amount)
-		append_line(out, "%8s%" PRId64 " in %s %s", "", holder->largest_dir_amount,
+		append_line(out, "%8s%s in %s %s", "",
+			    amount_text(table, holder->largest_dir_amount).text,
 			    holder->largest_dir_location, holder->largest_dir);
+	if (holder->growing_file && *holder->growing_file)
+		append_line(out, "%8swrites to %s", "", holder->growing_file);
 }
 
-static void append_holders(struct buffer *out, const struct rank_fs *fs, size_t rows)
+/* A row for what no pod or cgroup holds. */
+static void append_rest(const struct holder_table *table, const char *name, int64_t amount,
+			const char *explanation)
 {
-	AUTO(free_memory) size_t *chosen = NULL;
-	size_t count = 0, pods = 0, cgroups = 0, width = strlen(UNATTRIBUTED);
+	append_holder(table, &(struct rank_holder){ .id.name = name,
+						    .elsewhere = amount,
+						    .explanation = explanation });
+}
 
-	for (size_t i = 0; i < fs->holder_count; i++) {
-		const struct rank_holder *holder = &fs->holders[i];
+static void append_unowned(const struct holder_table *table, const struct rank_gauge *gauge)
+{
+	const struct rank_images *images = &gauge->images;
+
+	if (images->in_use || images->unused) {
+		append_rest(table, IMAGES_IN_USE, images->in_use, "a container has them mounted");
+		append_rest(table, "(images unused)", images->unused,
+			    "no container has them mounted");
+	}
+	append_rest(table, "(unattributed)", gauge->unattributed,
+		    images->complete ? "no known owner"
+		    : images->known  ? "no known owner, or images not yet counted"
+				     : "no known owner, such as images");
+}
+
+static void append_holders(struct buffer *out, const struct rank_gauge *gauge, size_t rows)
+{
+	struct holder_table table = { out, gauge->resource, strlen(IMAGES_IN_USE),
+				      strlen("CLIMB") };
+	AUTO(free_memory) size_t *chosen = NULL;
+	size_t count = 0, pods = 0, cgroups = 0;
+
+	for (size_t i = 0; i < gauge->holder_count; i++) {
+		const struct rank_holder *holder = &gauge->holders[i];
+		AUTO(free_memory) char *climb = climb_text(&table, holder->own_climb);
 		size_t place = holder->id.is_pod ? ++pods : ++cgroups;
 
 		if (rows && place > rows && !holder->would_go && !holder->is_cause)
 			continue;
 		*APPEND(chosen, count) = i;
-		width = MAX(width, MIN(cell_width(holder->id.name), NAME_WIDTH_MAX));
+		table.name_width =
+			MAX(table.name_width, MIN(cell_width(holder->id.name), NAME_WIDTH_MAX));
+		table.climb_width = MAX(table.climb_width, (int)strlen(climb));
 	}
-	buffer_printf(out, "\nRANK  %-*s  RECLAIMABLE  ELSEWHERE  %-21s  VERDICT\n", (int)width,
-		      "HOLDER", "CLIMB");
+	buffer_printf(out, "\nRANK  %-*s  RECLAIMABLE  ELSEWHERE  %-*s  VERDICT\n",
+		      (int)table.name_width, "HOLDER", table.climb_width, "CLIMB");
 	for (size_t i = 0; i < count; i++)
-		append_holder(out, &fs->holders[chosen[i]], width);
-	append_line(out, "   -  %-*s  %11d  %9" PRId64 "  %-21s  no known owner, such as images",
-		    (int)width, UNATTRIBUTED, 0, fs->unattributed, "-");
-	if (count < fs->holder_count)
+		append_holder(&table, &gauge->holders[chosen[i]]);
+	append_unowned(&table, gauge);
+	if (count < gauge->holder_count)
 		append_line(out, "%zu smaller holders are left out; --rows=0 lists all.",
-			    fs->holder_count - count);
+			    gauge->holder_count - count);
 }
 
 void rank_table_render(const struct rank_reply *reply, size_t rows, struct buffer *out)
 {
+	AUTO(free_memory) char *run = run_describe(reply->run);
+
 	if (reply->caveat)
 		buffer_printf(out, "%s\n\n", reply->caveat);
-	for (size_t i = 0; i < reply->fs_count; i++) {
-		const struct rank_fs *fs = &reply->filesystems[i];
+	for (size_t i = 0; i < reply->gauge_count; i++) {
+		const struct rank_gauge *gauge = &reply->gauges[i];
 
 		buffer_puts(out, i ? "\n" : "");
-		append_line(out, "%s: %s at %s", fs->name, fs->type, fs->path);
-		append_line(out, "%s", fs->summary);
-		if (fs->has_victim && !reply->evicts)
+		if (gauge->resource == FS_INODES)
+			append_line(out, "%s: %s at %s", gauge->name, gauge->type, gauge->path);
+		else
+			append_line(out, "%s: disk space", gauge->name);
+		append_line(out, "%s", gauge->summary);
+		if (gauge->has_victim && !reply->evicts)
 			append_line(
 				out,
 				"It is only reported: this agent runs without --enforce=evict.");
-		if (*fs->threshold_summary)
-			append_line(out, "%s", fs->threshold_summary);
-		if (fs->counted)
-			append_holders(out, fs, rows);
+		if (*gauge->threshold_summary)
+			append_line(out, "%s", gauge->threshold_summary);
+		if (gauge->counted)
+			append_holders(out, gauge, rows);
 	}
+	if (*run)
+		buffer_printf(out, "\n/run: %s.%s\n", run,
+			      run_is_short(reply->run) ? " No pod can start once it is full." : "");
 }

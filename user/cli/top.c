@@ -112,15 +112,15 @@ static void print(struct top *top)
 
 static void press(struct top *top, int key)
 {
-	static const char sort_keys[] = "igrcn"; /* in the order of enum sort_key */
+	static const char sort_keys[] = "ibgrcn"; /* in the order of enum sort_key */
 	const char *sort = key > 0 && key < KEY_MIN ? strchr(sort_keys, key) : NULL;
 	struct top_view *view = &top->view;
 
 	if (sort) {
-		view->sort = (enum sort_key)(sort - sort_keys);
+		top_order_set(&view->order, (enum sort_key)(sort - sort_keys));
 		view->scroll = 0;
 	} else if (key == 'p') {
-		view->pods_only = !view->pods_only;
+		view->order.pods_only = !view->order.pods_only;
 	} else if (key == 'j' || key == KEY_DOWN) {
 		view->scroll++;
 	} else if ((key == 'k' || key == KEY_UP) && view->scroll > 0) {
@@ -182,13 +182,14 @@ int cmd_top(struct options *options, struct error *error)
 	bool live = isatty(STDOUT_FILENO) && !streq(getenv("TERM") ?: "", "dumb");
 	AUTO(top_free)
 	struct top top = {
-		.view = { .width = PIPED_WIDTH, .sort = options->sort },
+		.view = { .width = PIPED_WIDTH },
 		.signal_fd = signals_open(live, error),
 	};
 	int r = MIN(top.signal_fd, 0) ?: source_open(&top.source, options, &top.ranking, error);
 
 	if (r < 0)
 		return r;
+	top_order_set(&top.view.order, options->sort);
 	if (live)
 		r = open_screen(&top, error);
 	else

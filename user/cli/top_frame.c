@@ -4,292 +4,259 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "base/figure.h"
-#include "base/text.h"
-#include "cli/cells.h"
-#include "cli/top_rows.h"
+#include "cli/amounts.h"
+#include "cli/top_head.h"
 
 #define NAME_WIDTH_MIN	  16
+#define NAME_WIDTH_WANTED 22 /* no further column is shown at the cost of this */
 #define PIPED_NAME_MAX	  120
-#define SUMMARY_LINES_MAX 5
-#define FS_FIGURES_WIDTH  50
-#define BAR_WIDTH_MAX	  50
-#define WORKLOAD_WIDTH	  26
-#define WIDE		  110 /* a view this wide has room for the workloads */
 
-enum top_column {
-	COLUMN_NAME,
-	COLUMN_WORKLOAD,
-	COLUMN_INODES,
-	COLUMN_RECLAIMABLE,
-	COLUMN_CLIMB,
-	COLUMN_RATE,
-	COLUMN_CPU,
-	COLUMN_REQUEST,
-	COLUMN_VERDICT,
-	COLUMNS,
+enum top_field {
+	FIELD_NAME,
+	FIELD_WORKLOAD,
+	FIELD_HELD,
+	FIELD_RECLAIMABLE,
+	FIELD_CLIMB,
+	FIELD_RATE,
+	FIELD_CPU,
+	FIELD_REQUEST,
+	FIELD_VERDICT,
 };
 
-static const struct {
+/* A wider window has the columns of more tiers. */
+enum top_tier {
+	TIER_ALWAYS,
+	TIER_OTHER_RATE,
+	TIER_RECLAIMABLE,
+	TIER_WORKLOAD,
+	TIER_OTHER_CLIMB,
+	TIER_OTHER_RECLAIMABLE,
+};
+
+static const struct top_column {
 	const char *title;
-	size_t width; /* with the gap before it */
+	enum top_field field;
+	enum fs_resource resource; /* FS_RESOURCES for neither */
+	size_t width;		   /* with the gap before it */
 	int sort;
-} columns[COLUMNS] = {
-	{ "POD OR CGROUP", 0, SORT_NAME },
-	{ "WORKLOAD", WORKLOAD_WIDTH, -1 },
-	{ "INODES", 7, SORT_INODES },
-	{ "RECLAIM", 8, -1 },
-	{ "CLIMB", 12, SORT_GROWTH },
-	{ "RATE", 7, SORT_RATE },
-	{ "CPU", 6, SORT_CPU },
-	{ "REQ", 6, -1 },
-	{ "VERDICT", 11, -1 },
+	enum top_tier tier, tier_unless_chosen;
+} columns[] = {
+	{ "POD OR CGROUP", FIELD_NAME, FS_RESOURCES, 0, SORT_NAME, .tier = TIER_ALWAYS },
+	{ "WORKLOAD", FIELD_WORKLOAD, FS_RESOURCES, 22, -1, .tier = TIER_WORKLOAD },
+	{ "INODES", FIELD_HELD, FS_INODES, 7, SORT_INODES, TIER_ALWAYS, TIER_ALWAYS },
+	{ "RECLAIM", FIELD_RECLAIMABLE, FS_INODES, 8, -1, TIER_RECLAIMABLE,
+	  TIER_OTHER_RECLAIMABLE },
+	{ "CLIMB", FIELD_CLIMB, FS_INODES, 12, SORT_GROWTH, TIER_ALWAYS, TIER_OTHER_CLIMB },
+	{ "RATE", FIELD_RATE, FS_INODES, 7, SORT_RATE, TIER_ALWAYS, TIER_OTHER_RATE },
+	{ "BYTES", FIELD_HELD, FS_BYTES, 8, SORT_BYTES, TIER_ALWAYS, TIER_ALWAYS },
+	{ "RECLAIM", FIELD_RECLAIMABLE, FS_BYTES, 8, -1, TIER_RECLAIMABLE, TIER_OTHER_RECLAIMABLE },
+	{ "CLIMB", FIELD_CLIMB, FS_BYTES, 14, SORT_GROWTH, TIER_ALWAYS, TIER_OTHER_CLIMB },
+	{ "RATE", FIELD_RATE, FS_BYTES, 9, SORT_RATE, TIER_ALWAYS, TIER_OTHER_RATE },
+	{ "CPU", FIELD_CPU, FS_RESOURCES, 6, SORT_CPU, .tier = TIER_ALWAYS },
+	{ "REQ", FIELD_REQUEST, FS_RESOURCES, 6, -1, .tier = TIER_ALWAYS },
+	{ "VERDICT", FIELD_VERDICT, FS_RESOURCES, 11, -1, .tier = TIER_ALWAYS },
 };
 
-/* Keeps what is drawn inside the view. */
-struct top_canvas {
-	struct top_frame frame;
-	const struct top_view *view;
-	size_t width;
-	size_t x, y;
+#define FOR_EACH_COLUMN(each)                                                                      \
+	for (const struct top_column *(each) = columns; (each) < columns + ARRAY_SIZE(columns);    \
+	     (each)++)
+
+/* Which columns are shown. */
+struct top_layout {
+	struct top_order order;
+	bool has_bytes;
+	bool has_workloads;
+	enum top_tier tier;
 };
 
-static bool is_full(const struct top_canvas *canvas)
+static bool is_chosen(const struct top_layout *layout, const struct top_column *column)
 {
-	return canvas->view->height && canvas->y >= canvas->view->height;
+	return column->resource == FS_RESOURCES || column->resource == layout->order.resource;
 }
 
-static void draw_cell(struct top_canvas *canvas, enum top_style style, const char *text,
-		      size_t width, enum cell_fit fit)
+static bool is_shown(const struct top_layout *layout, const struct top_column *column)
 {
-	struct top_frame *frame = &canvas->frame;
-
-	width = MIN(width, canvas->width - canvas->x);
-	if (width == 0 || is_full(canvas))
-		return;
-	cell_append(&frame->text, text, width, fit);
-	if (style != PLAIN)
-		*APPEND(frame->spans, frame->span_count) =
-			(struct top_span){ canvas->y, canvas->x, width, style };
-	canvas->x += width;
+	if ((column->resource == FS_BYTES && !layout->has_bytes) ||
+	    (column->field == FIELD_WORKLOAD && !layout->has_workloads))
+		return false;
+	return (is_chosen(layout, column) ? column->tier : column->tier_unless_chosen) <=
+	       layout->tier;
 }
 
-PRINTF(3, 4)
-static void draw(struct top_canvas *canvas, enum top_style style, const char *format, ...)
-{
-	AUTO(free_memory) char *text = text_take_printable(FORMATTED(format));
-
-	draw_cell(canvas, style, text, cell_width(text), CELL_LEFT);
-}
-
-static void end_line(struct top_canvas *canvas)
-{
-	struct buffer *out = &canvas->frame.text;
-
-	if (is_full(canvas))
-		return;
-	while (out->length && out->data[out->length - 1] == ' ')
-		buffer_truncate(out, out->length - 1);
-	buffer_putc(out, '\n');
-	canvas->x = 0;
-	canvas->y++;
-}
-
-/* Breaks at spaces. A word wider than the view, such as a path, is cut in the middle. */
-static void draw_paragraph(struct top_canvas *canvas, enum top_style style, const char *text)
-{
-	size_t lines = 1;
-
-	while (*(text += strspn(text, " "))) {
-		AUTO(free_memory) char *word = xstrndup(text, strcspn(text, " "));
-		bool may_break = lines < SUMMARY_LINES_MAX || !canvas->view->height;
-		size_t width = cell_width(word);
-
-		text += strlen(word);
-		if (canvas->x && canvas->x + 1 + width > canvas->width && may_break) {
-			end_line(canvas);
-			lines++;
-		}
-		if (canvas->x)
-			draw(canvas, PLAIN, " ");
-		draw_cell(canvas, style, word, width, CELL_NAME);
-	}
-	end_line(canvas);
-}
-
-static void draw_title(struct top_canvas *canvas, const struct rank_reply *reply)
-{
-	draw(canvas, BOLD, "nodetally  %s", *reply->node ? reply->node : "standalone");
-	draw(canvas, PLAIN, "  %s%s", reply->enforce.length ? "enforcing " : "observing",
-	     buffer_text(&reply->enforce));
-	if (reply->cpu_usage >= 0)
-		draw(canvas, PLAIN, "  CPU %.0f%%", 100 * reply->cpu_usage);
-	end_line(canvas);
-	if (reply->taints.length) {
-		draw(canvas, YELLOW, "taints: %s", reply->taints.data);
-		end_line(canvas);
-	}
-}
-
-static void draw_filesystem(struct top_canvas *canvas, const struct rank_fs *fs)
-{
-	double used = fs->inodes > 0 ? 1 - (double)fs->inodes_free / (double)fs->inodes : 0;
-	double seconds = fs->hard_seconds > 0 ? fs->hard_seconds : fs->kubelet_seconds;
-	bool calm = streq(fs->pressure, "none");
-	enum top_style style = calm ? GREEN : streq(fs->pressure, "active") ? RED : YELLOW;
-	size_t room = MAX(canvas->width, FS_FIGURES_WIDTH + 20) - FS_FIGURES_WIDTH - 10;
-	char bar[BAR_WIDTH_MAX + 1] = "";
-
-	for (size_t i = 0; i < MIN(room, BAR_WIDTH_MAX); i++)
-		bar[i] = (double)i + 0.5 < used * (double)MIN(room, BAR_WIDTH_MAX) ? '|' : ' ';
-	draw_cell(canvas, BOLD, fs->name, 8, CELL_LEFT);
-	draw(canvas, PLAIN, "[");
-	draw(canvas, style, "%s", bar);
-	draw(canvas, PLAIN, "]");
-	draw(canvas, style, " %5.1f%%", 100 * used);
-	draw(canvas, PLAIN, "  %s free  %s/s", figure_count(fs->inodes_free).text,
-	     figure_change(fs->rate).text);
-	if (seconds > 0)
-		draw(canvas, style, "  %s in %s", fs->hard_seconds > 0 ? "hard" : "kubelet",
-		     figure_seconds(seconds).text);
-	end_line(canvas);
-	draw_paragraph(canvas, calm ? DIM : style, fs->summary);
-}
-
-static size_t figures_width(size_t view_width)
+static size_t figures_width(const struct top_layout *layout)
 {
 	size_t width = 0;
 
-	for (enum top_column column = 0; column < COLUMNS; column++)
-		width += columns[column].width;
-	return view_width >= WIDE ? width : width - WORKLOAD_WIDTH;
+	FOR_EACH_COLUMN(column)
+		width += is_shown(layout, column) ? column->width : 0;
+	return width;
 }
 
 /* In a narrow view the columns on the right give way. */
-static void draw_column(struct top_canvas *canvas, enum top_column column, enum top_style style,
-			const char *text)
+static void draw_column(struct top_canvas *canvas, const struct top_layout *layout,
+			const struct top_column *column, enum top_style style, const char *text)
 {
-	size_t width = columns[column].width, figures = figures_width(canvas->width);
-
-	if (column == COLUMN_WORKLOAD && canvas->width < WIDE)
+	if (!is_shown(layout, column))
 		return;
-	if (column == COLUMN_NAME) {
-		width = MAX(canvas->width, figures + NAME_WIDTH_MIN) - figures;
-		draw_cell(canvas, style, text, width, CELL_NAME);
-	} else if (canvas->x + width > canvas->width) {
+	if (column->field == FIELD_NAME) {
+		size_t figures = figures_width(layout);
+
+		draw_cell(canvas, style, text,
+			  MAX(canvas->width, figures + NAME_WIDTH_MIN) - figures, CELL_NAME);
+	} else if (canvas->x + column->width > canvas->width) {
 		canvas->x = canvas->width;
-	} else if (column == COLUMN_VERDICT || column == COLUMN_WORKLOAD) {
+	} else if (column->field == FIELD_VERDICT || column->field == FIELD_WORKLOAD) {
 		draw(canvas, style, " ");
-		draw_cell(canvas, style, text, width - 1, CELL_LEFT);
+		draw_cell(canvas, style, text, column->width - 1, CELL_LEFT);
 	} else {
-		draw_cell(canvas, style, text, width, CELL_RIGHT);
+		draw_cell(canvas, style, text, column->width, CELL_RIGHT);
 	}
 }
 
-static struct figure figure_cores(double cores, bool known)
+static char *cores_text(double cores, bool known)
 {
-	struct figure figure = { "-" };
-
-	if (known)
-		snprintf(figure.text, sizeof(figure.text), cores < 99.995 ? "%.2f" : "%.0f", cores);
-	return figure;
+	return known ? xasprintf(cores < 99.995 ? "%.2f" : "%.0f", cores) : xstrdup("-");
 }
 
-static void draw_row(struct top_canvas *canvas, const struct top_row *row)
+static char *climb_text(enum fs_resource resource, struct rank_climb climb)
 {
-	enum top_style style = streq(row->verdict, "evict") ? RED : row->would_go ? YELLOW : PLAIN;
-	const struct rank_identity *id = &row->holder->id;
-	double requested = row->holder->requested_cores;
-	bool over_request = requested > 0 && row->cores > requested;
-	AUTO(free_memory)
-	char *climb = xasprintf("%s/%s", figure_change(row->climb.gain).text,
-				figure_seconds(MAX(row->climb.seconds, 1)).text);
+	if (!climb.gain)
+		return xstrdup("-");
+	return xasprintf("%s/%s", amount_change(resource, climb.gain).text,
+			 figure_seconds(MAX(climb.seconds, 1)).text);
+}
 
-	draw_column(canvas, COLUMN_NAME, id->is_pod ? style : DIM, id->name);
-	draw_column(canvas, COLUMN_WORKLOAD, style, row->workload ?: "");
-	draw_column(canvas, COLUMN_INODES, style, figure_count(row->inodes).text);
-	draw_column(canvas, COLUMN_RECLAIMABLE, style,
-		    id->is_pod ? figure_count(row->reclaimable).text : "-");
-	draw_column(canvas, COLUMN_CLIMB, style, row->climb.gain ? climb : "-");
-	draw_column(canvas, COLUMN_RATE, style, figure_change(row->rate).text);
-	draw_column(canvas, COLUMN_CPU, over_request ? YELLOW : style,
-		    figure_cores(row->cores, row->cores >= 0).text);
-	draw_column(canvas, COLUMN_REQUEST, style, figure_cores(requested, requested > 0).text);
-	draw_column(canvas, COLUMN_VERDICT, style, row->verdict);
+static char *field_text(const struct top_row *row, const struct top_column *column)
+{
+	enum fs_resource resource = column->resource;
+
+	switch (column->field) {
+	case FIELD_NAME:
+		return xstrdup(row->holder->id.name);
+	case FIELD_WORKLOAD:
+		return xstrdup(row->workload ?: "");
+	case FIELD_HELD:
+		return xstrdup(amount_figure(resource, row->of[resource].held).text);
+	case FIELD_RECLAIMABLE:
+		if (!row->holder->id.is_pod)
+			return xstrdup("-");
+		return xstrdup(amount_figure(resource, row->of[resource].reclaimable).text);
+	case FIELD_CLIMB:
+		return climb_text(resource, row->of[resource].climb);
+	case FIELD_RATE:
+		return xstrdup(amount_change(resource, row->of[resource].rate).text);
+	case FIELD_CPU:
+		return cores_text(row->cores, row->cores >= 0);
+	case FIELD_REQUEST:
+		return cores_text(row->holder->requested_cores, row->holder->requested_cores > 0);
+	default:
+		return xstrdup(row->verdict);
+	}
+}
+
+static enum top_style field_style(const struct top_row *row, enum top_field field)
+{
+	double requested = row->holder->requested_cores;
+
+	if (field == FIELD_NAME && !row->holder->id.is_pod)
+		return DIM;
+	if (field == FIELD_CPU && requested > 0 && row->cores > requested)
+		return YELLOW;
+	return streq(row->verdict, "evict") ? RED : row->would_go ? YELLOW : PLAIN;
+}
+
+static void draw_row(struct top_canvas *canvas, const struct top_layout *layout,
+		     const struct top_row *row)
+{
+	FOR_EACH_COLUMN(column) {
+		AUTO(free_memory) char *text = field_text(row, column);
+
+		draw_column(canvas, layout, column, field_style(row, column->field), text);
+	}
 	end_line(canvas);
 }
 
-static void draw_table(struct top_canvas *canvas, const struct top_rows *rows,
-		       struct top_view *view)
+static void draw_table(struct top_canvas *canvas, const struct top_layout *layout,
+		       const struct top_rows *rows, size_t *scroll)
 {
 	size_t room = rows->count;
 
-	for (enum top_column column = 0; column < COLUMNS; column++)
-		draw_column(canvas, column,
-			    columns[column].sort == (int)view->sort ? SORTED : INVERSE,
-			    columns[column].title);
+	FOR_EACH_COLUMN(column) {
+		bool sorted = column->sort == (int)layout->order.sort && is_chosen(layout, column);
+
+		draw_column(canvas, layout, column, sorted ? SORTED : INVERSE, column->title);
+	}
 	end_line(canvas);
 
-	if (view->height)
-		room = view->height - MIN(canvas->y + 1, view->height);
-	view->scroll = MIN(view->scroll, rows->count - MIN(room, rows->count));
-	for (size_t i = view->scroll; i < view->scroll + room; i++) {
+	if (canvas->height)
+		room = canvas->height - MIN(canvas->y + 1, canvas->height);
+	*scroll = MIN(*scroll, rows->count - MIN(room, rows->count));
+	for (size_t i = *scroll; i < *scroll + room; i++) {
 		if (i < rows->count)
-			draw_row(canvas, &rows->items[i]);
+			draw_row(canvas, layout, &rows->items[i]);
 		else
 			end_line(canvas);
 	}
 }
 
-static void draw_keys(struct top_canvas *canvas, size_t row_count)
+static void draw_keys(struct top_canvas *canvas, struct top_order order, size_t row_count)
 {
-	static const char *const names[] = { "inodes", "growth", "rate", "cpu", "name" };
+	static const char *const names[] = { "inodes", "bytes", "growth", "rate", "cpu", "name" };
 
 	draw(canvas, DIM, "sort:");
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		bool chosen = i == canvas->view->sort;
+		bool chosen = i == order.sort;
 
 		draw(canvas, chosen ? BOLD : DIM, " (%c)%s%s", names[i][0], names[i] + 1,
 		     chosen ? "*" : "");
 	}
-	draw(canvas, DIM, "  (p)ods%s  (q)uit  %zu rows", canvas->view->pods_only ? "*" : "",
-	     row_count);
+	draw(canvas, DIM, " (p)ods%s (q)uit %zu rows", order.pods_only ? "*" : "", row_count);
 	end_line(canvas);
 }
 
-static size_t width_for_whole_names(const struct top_rows *rows)
+static bool counts_bytes(const struct rank_reply *reply)
 {
-	size_t longest = 0;
-	bool workloads = false;
+	for (size_t i = 0; i < reply->gauge_count; i++)
+		if (reply->gauges[i].resource == FS_BYTES && reply->gauges[i].counted)
+			return true;
+	return false;
+}
 
+/* A window has the columns that fit. A pipe has all, and is widened for them and whole names. */
+static void fit_columns(struct top_canvas *canvas, struct top_layout *layout,
+			const struct top_rows *rows)
+{
+	size_t longest = NAME_WIDTH_MIN;
+
+	layout->tier = TIER_OTHER_RECLAIMABLE;
+	layout->has_workloads = canvas->height; /* so that a window's columns stay where they are */
+	if (canvas->height) {
+		while (layout->tier && figures_width(layout) + NAME_WIDTH_WANTED > canvas->width)
+			layout->tier--;
+		return;
+	}
 	for (size_t i = 0; i < rows->count; i++) {
 		longest = MAX(longest, cell_width(rows->items[i].holder->id.name));
-		workloads |= rows->items[i].workload != NULL;
+		layout->has_workloads |= rows->items[i].workload != NULL;
 	}
-	longest = MIN(longest, PIPED_NAME_MAX);
-	if (!workloads && longest + figures_width(0) < WIDE)
-		return longest + figures_width(0);
-	return MAX(longest + figures_width(WIDE), WIDE);
+	canvas->width = MAX(canvas->width, MIN(longest, PIPED_NAME_MAX) + figures_width(layout));
 }
 
 struct top_frame top_frame_render(const struct rank_reply *reply, const struct rank_reply *previous,
 				  struct top_view *view)
 {
-	struct top_rows rows = top_rows_build(reply, previous, view->sort, view->pods_only);
-	struct top_canvas canvas = { .view = view, .width = view->width };
-	const char *caveat = view->problem ?: reply->caveat;
+	struct top_layout layout = { view->order, .has_bytes = counts_bytes(reply) };
+	struct top_canvas canvas = { .width = view->width, .height = view->height };
+	struct top_rows rows;
 
-	if (!view->height)
-		canvas.width = MAX(canvas.width, width_for_whole_names(&rows));
-	draw_title(&canvas, reply);
-	if (caveat)
-		draw_paragraph(&canvas, RED, caveat);
-	for (size_t i = 0; i < reply->fs_count; i++)
-		draw_filesystem(&canvas, &reply->filesystems[i]);
-	end_line(&canvas);
-	draw_table(&canvas, &rows, view);
+	if (!layout.has_bytes)
+		layout.order.resource = FS_INODES;
+	rows = top_rows_build(reply, previous, layout.order);
+	fit_columns(&canvas, &layout, &rows);
+	top_head_draw(&canvas, reply, view->problem ?: reply->caveat);
+	draw_table(&canvas, &layout, &rows, &view->scroll);
 	if (view->height)
-		draw_keys(&canvas, rows.count);
+		draw_keys(&canvas, view->order, rows.count);
 	free(rows.items);
 	return canvas.frame;
 }

@@ -4,13 +4,18 @@
 #include "cli/rank_decode.h"
 #include "config/options.h"
 
-struct top_row {
-	const struct rank_cpu_holder *holder;
-	const char *workload; /* or NULL */
-	int64_t inodes;
+/* What a holder has of one resource. */
+struct top_amounts {
+	int64_t held;
 	int64_t reclaimable;
 	struct rank_climb climb; /* the greatest on any filesystem */
 	int64_t rate;
+};
+
+struct top_row {
+	const struct rank_cpu_holder *holder;
+	const char *workload; /* or NULL */
+	struct top_amounts of[FS_RESOURCES];
 	double cores; /* negative until there are two samples */
 	const char *verdict;
 	bool would_go;
@@ -22,6 +27,15 @@ struct top_rows {
 	size_t count;
 };
 
+struct top_order {
+	enum sort_key sort;
+	enum fs_resource resource; /* the one whose climb, rate and verdict come first */
+	bool pods_only;
+};
+
+/* Sorting by inodes or by bytes also chooses that resource. */
+void top_order_set(struct top_order *order, enum sort_key sort);
+
 /* `previous` is the reply before this one, or zeroed. */
 struct top_rows top_rows_build(const struct rank_reply *reply, const struct rank_reply *previous,
-			       enum sort_key sort, bool pods_only);
+			       struct top_order order);

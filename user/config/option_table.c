@@ -30,7 +30,7 @@ const struct option_spec option_table[] = {
 	{ "rows", "N", "20", parse_count, AT(rows), FOR_RANK,
 	  .help = "Pods, and cgroups, to list per filesystem in a table; 0 for all. A pod that "
 		  "would be evicted is always listed." },
-	{ "sort", "inodes|growth|rate|cpu|name", "inodes", CHOICE, AT(sort), FOR_TOP,
+	{ "sort", "inodes|bytes|growth|rate|cpu|name", "inodes", CHOICE, AT(sort), FOR_TOP,
 	  .help = "The order at start." },
 	{ "interval", "DURATION", "1s", parse_interval, AT(interval_ms), FOR_TOP,
 	  .help = "The time between frames." },

@@ -36,6 +36,7 @@ enum output_format {
 
 enum sort_key {
 	SORT_INODES,
+	SORT_BYTES,
 	SORT_GROWTH,
 	SORT_RATE,
 	SORT_CPU,

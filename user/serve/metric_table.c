@@ -150,6 +150,18 @@ static void fs_held(struct metric_family *family, const struct metric_subject *s
 			       subject->verdict->held == reason);
 }
 
+static void run_total(struct metric_family *family, const struct metric_subject *node)
+{
+	if (node->report->run)
+		family_integer(family, NULL, node->report->run[node->resource].total);
+}
+
+static void run_free(struct metric_family *family, const struct metric_subject *node)
+{
+	if (node->report->run)
+		family_integer(family, NULL, node->report->run[node->resource].free);
+}
+
 static void node_cpu(struct metric_family *family, const struct metric_subject *node)
 {
 	if (report_cpu_ratio(node->report) >= 0)
@@ -345,6 +357,14 @@ const struct metric_source metric_sources[] = {
 	  "1 while a disk space trigger fires and nobody is evicted, for this reason." },
 	  .write = fs_held, FS_BYTES },
 
+	{ SCOPE_NODE, { "run_inodes", { NULL },
+	  "Inodes that the host's /run has in all; 0 for no limit. The series of /run are absent "
+	  "unless it is a filesystem of its own." }, .write = run_total },
+	{ SCOPE_NODE, { "run_inodes_free", { NULL }, "Free inodes in /run." }, .write = run_free },
+	{ SCOPE_NODE, { "run_bytes", { NULL }, "The size of /run; 0 for no limit." },
+	  .write = run_total, FS_BYTES },
+	{ SCOPE_NODE, { "run_bytes_available", { NULL }, "Free bytes in /run." },
+	  .write = run_free, FS_BYTES },
 	{ SCOPE_NODE, { "node_cpu_usage_ratio", { NULL },
 	  "The share of the online CPUs that was in use in the last second." }, .write = node_cpu },
 	{ SCOPE_NODE, { "node_requested", { "resource", "unit" },

@@ -18,7 +18,7 @@ static json_t *text(const char *value)
 {
 	AUTO(free_memory) char *valid = value ? text_to_utf8(value) : NULL;
 
-	return valid ? json_string(valid) : json_null();
+	return valid ? json_string_nocheck(valid) : json_null();
 }
 
 /* Capped, because JSON integers are signed in jansson and in most readers. */
@@ -40,7 +40,7 @@ static json_t *seconds(uint64_t ms)
 
 static void set(json_t *object, const char *key, json_t *value)
 {
-	json_object_set_new(object, key, value);
+	json_object_set_new_nocheck(object, key, value);
 }
 
 /* A new object with the members that name a holder. */
@@ -101,12 +101,13 @@ static json_t *largest_dir_json(const struct holding *holding, const char *unit)
 			 count(holding->largest_dir_amount));
 }
 
+/* Every member but its identity. */
 static json_t *holder_json(const struct gauge_verdict *verdict, const struct holder_row *row)
 {
 	const struct holding *holding = row->holding;
 	struct trend own = growth_trend(&holding->growth[PART_OWN], verdict->now_ms);
 	struct trend elsewhere = growth_trend(&holding->growth[PART_ELSEWHERE], verdict->now_ms);
-	json_t *json = identity_json(row->holder), *amounts = json_object();
+	json_t *json = json_object(), *amounts = json_object();
 	struct sentence sentence;
 
 	if (row->rank)
@@ -131,9 +132,9 @@ static json_t *holder_json(const struct gauge_verdict *verdict, const struct hol
 	if (row->holder->walking)
 		set(json, "walking", json_true());
 	set(json, "would_go", json_boolean(row_would_go(row)));
-	set(json, "blame", text(blame_name(row->blame)));
-	set(json, "obstacle", text(obstacle_name(row->obstacle)));
-	set(json, "reason", text(reason_name(row)));
+	set(json, "blame", json_string_nocheck(blame_name(row->blame)));
+	set(json, "obstacle", json_string_nocheck(obstacle_name(row->obstacle)));
+	set(json, "reason", json_string_nocheck(reason_name(row)));
 	set(json, "explanation", text(explain_row(verdict, row, &sentence)));
 	return json;
 }
@@ -237,12 +238,21 @@ static json_t *gauge_json(const struct report *report, const struct gauge_verdic
 static json_t *cpu_holder_json(const struct holder *holder)
 {
 	int64_t milli = holder->pod ? resources_get(&holder->pod->requests, "cpu") : 0;
-	json_t *json = identity_json(holder);
+	json_t *json = json_object();
 
 	set(json, "seconds", number((double)holder->cpu_ns / 1e9));
 	if (milli > 0 && !holder->pod->finished)
 		set(json, "requested_cores", number((double)milli / 1000));
 	return json;
+}
+
+static json_t *run_json(const struct room *run)
+{
+	if (!run)
+		return json_null();
+	return json_pack("{s:o, s:o, s:{s:o, s:o}}", "inodes", count(run[FS_INODES].total),
+			 "inodes_free", count(run[FS_INODES].free), "bytes", "total",
+			 count(run[FS_BYTES].total), "available", count(run[FS_BYTES].free));
 }
 
 /* Every member of the page but the filesystems and the CPU. */
@@ -268,6 +278,7 @@ static json_t *node_json(const struct report *report)
 						"wanted", taint->wanted, "active", taint->active));
 	}
 	set(json, "taints", taints);
+	set(json, "run", run_json(report->run));
 	return json;
 }
 
@@ -290,35 +301,53 @@ static void dump(struct buffer *out, const char *before, json_t *object, const c
 	json_decref(object);
 }
 
-/* One holder at a time: a tree of them all takes nine times the memory of its text. */
-static void dump_gauge(struct buffer *out, const struct report *report, enum gauge_id id)
-{
-	const struct gauge_verdict *verdict = &report->verdict->gauges[id];
-	size_t written = 0;
+struct rank_page {
+	const struct report *report;
+	struct buffer *out;
+	struct buffer *identities; /* as text, since a holder is named in up to five lists */
+};
 
-	dump(out, "", gauge_json(report, verdict), ",\"holders\":[");
+/* One holder at a time: a tree of them all takes nine times the memory of its text. */
+static void dump_holder(const struct rank_page *page, const struct holder *holder, json_t *members)
+{
+	struct buffer *identity = &page->identities[holder - page->report->snapshot->holders];
+
+	if (!identity->length)
+		dump(identity, "{", identity_json(holder), ",");
+	if (page->out->data[page->out->length - 1] != '[')
+		buffer_putc(page->out, ',');
+	dump(page->out, identity->data, members, "}");
+}
+
+static void dump_gauge(const struct rank_page *page, enum gauge_id id)
+{
+	const struct gauge_verdict *verdict = &page->report->verdict->gauges[id];
+
+	dump(page->out, "", gauge_json(page->report, verdict), ",\"holders\":[");
 	for (size_t i = 0; i < verdict->row_count; i++)
 		if (verdict->rows[i].holder->kind != HOLDER_IMAGES)
-			dump(out, written++ ? ",{" : "{", holder_json(verdict, &verdict->rows[i]),
-			     "}");
-	buffer_putc(out, ']');
+			dump_holder(page, verdict->rows[i].holder,
+				    holder_json(verdict, &verdict->rows[i]));
+	buffer_putc(page->out, ']');
 }
 
 void rank_json_render(const struct report *report, struct buffer *out)
 {
 	const struct snapshot *snapshot = report->snapshot;
 	double usage = report_cpu_ratio(report);
-	size_t filesystems = 0, holders = 0;
+	struct rank_page page = { report, out,
+				  xcalloc(snapshot->holder_count, sizeof(*page.identities)) };
+	size_t filesystems = 0;
 
 	dump(out, "{", node_json(report), ",\"filesystems\":[");
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		if (!snapshot->gauges[gauge_of(FS_INODES, role)].present)
+		if (!report_has_gauge(report, gauge_of(FS_INODES, role)))
 			continue;
 		buffer_puts(out, filesystems++ ? ",{" : "{");
-		dump_gauge(out, report, gauge_of(FS_INODES, role));
-		if (snapshot->gauges[gauge_of(FS_BYTES, role)].present) {
+		dump_gauge(&page, gauge_of(FS_INODES, role));
+		if (report_has_gauge(report, gauge_of(FS_BYTES, role))) {
 			buffer_puts(out, ",\"bytes\":{");
-			dump_gauge(out, report, gauge_of(FS_BYTES, role));
+			dump_gauge(&page, gauge_of(FS_BYTES, role));
 			buffer_putc(out, '}');
 		}
 		buffer_putc(out, '}');
@@ -326,9 +355,12 @@ void rank_json_render(const struct report *report, struct buffer *out)
 	dump(out, "],\"cpu\":{",
 	     json_pack("{s:o?}", "usage_ratio", usage >= 0 ? number(usage) : NULL),
 	     ",\"holders\":[");
-	for (size_t i = 0; i < snapshot->holder_count; i++)
+	for (size_t i = 0; i < snapshot->holder_count; i++) {
 		if (snapshot->holders[i].kind != HOLDER_IMAGES)
-			dump(out, holders++ ? ",{" : "{", cpu_holder_json(&snapshot->holders[i]),
-			     "}");
+			dump_holder(&page, &snapshot->holders[i],
+				    cpu_holder_json(&snapshot->holders[i]));
+		buffer_free(&page.identities[i]);
+	}
+	free(page.identities);
 	buffer_puts(out, "]}}\n");
 }

@@ -5,12 +5,14 @@
 #include "act/reclaimer.h"
 #include "act/tainter.h"
 #include "model/resources.h"
+#include "model/room.h"
 #include "model/snapshot.h"
 #include "model/verdict.h"
 
 struct report {
 	const struct snapshot *snapshot;
 	const struct verdict *verdict;
+	const struct room *run; /* by resource; NULL unless /run is a filesystem of its own */
 	uint64_t kernel_bytes;
 	bool evicts; /* by --enforce */
 	bool taints;
@@ -29,6 +31,9 @@ struct report {
 
 /* The share of all CPUs that was in use, from 0 to 1, or a negative number if it is not known. */
 double report_cpu_ratio(const struct report *report);
+
+/* Whether the gauge is present, and has been judged. */
+bool report_has_gauge(const struct report *report, enum gauge_id id);
 
 struct image_usage {
 	uint64_t in_use, unused;

@@ -87,26 +87,62 @@ static void eighty_columns_show_everything(void **state)
 	(void)state;
 	assert_has(text, "nodetally  node1  enforcing evict  CPU 42%\n");
 	assert_has(text, "taints: t/high, t/severe (wanted)\n");
-	assert_has(text, "||| ]  93.0%  70000 free  +2000/s  kubelet in 10s\n");
+	assert_has(text, "|| ]  93.0%  70000 free  +2000/s  kubelet in 10s\n");
 	assert_has(text,
 		   "default/leaker            600k    600k    +500k/5m  +2000     -     - evict\n");
 	assert_has(text,
 		   "default/quiet              700     700           -      0     -  0.25 quiet\n");
 	assert_has(text, "/a\"b\\c\\x0a\\x1b[2J");
 	assert_has(text, "StatefulSet default/leak gained");
-	assert_has(text, "(q)uit  4 rows\n");
+	assert_has(text, "(q)uit 4 rows\n");
 	assert_null(strchr(text, '\033'));
+}
+
+static void bytes_images_and_run_fit_eighty_columns(void **state)
+{
+	AUTO(sample_free) struct sample *sample = sample_new_with_bytes();
+	struct top_view view = { .width = 80, .height = 24 };
+	AUTO(free_memory) char *by_inodes = frame(sample, view), *by_bytes = NULL;
+
+	(void)state;
+	assert_has(by_inodes,
+		   "\nnodefs bytes   [||||||||     ]  60.0%  40GiB free  +61.4MiB/s  hard in ");
+	assert_has(by_inodes, " inodes: 20000 in use, 8000 unused; 5GiB in use, 25GiB unused\n");
+	assert_has(by_inodes, "\n/run           790k of 800k inodes free, 100MiB of 2GiB free\n");
+	assert_has(by_inodes, "\ngrowing file   /var/log/a\\x1b[2J\\x0a\\xff.log, by /a\"b");
+	assert_has(by_inodes,
+		   " INODES       CLIMB   RATE   BYTES   CPU   REQ VERDICT\ndefault/leaker ");
+	assert_has(by_inodes, " 700           -      0    3GiB     -  0.25 quiet\n");
+	assert_null(strchr(by_inodes, '\033'));
+
+	top_order_set(&view.order, SORT_BYTES);
+	by_bytes = frame(sample, view);
+	assert_has(by_bytes, " INODES   BYTES         CLIMB     RATE   CPU   REQ VERDICT\n/a\"b");
+	assert_has(by_bytes, " 1200   20GiB     +15GiB/5m +61.4MiB     -     - host\n");
+	assert_has(by_bytes, " evict\n");
+}
+
+static void an_agent_without_bytes_is_sorted_by_inodes(void **state)
+{
+	AUTO(sample_free) struct sample *sample = sample_new();
+	struct top_view view = { .width = 80, .height = 24, .order = { SORT_BYTES, FS_BYTES } };
+	AUTO(free_memory) char *text = frame(sample, view);
+
+	(void)state;
+	assert_has(text, " INODES RECLAIM       CLIMB   RATE   CPU   REQ VERDICT\ndefault/leaker ");
+	assert_null(strstr(text, "/run"));
 }
 
 static void a_frame_fits_any_window(void **state)
 {
-	AUTO(sample_free) struct sample *sample = sample_new();
+	AUTO(sample_free) struct sample *sample = sample_new_with_bytes();
 
 	(void)state;
 	sample->holders[SAMPLE_CGROUP].id = "/日本語日本語日本語日本語日本語日本語日本語/x";
-	for (size_t width = 1; width <= 130; width++) {
+	for (size_t width = 1; width <= 170; width++) {
 		struct top_view view = { .width = width,
 					 .height = 1 + width % 17,
+					 .order.resource = width % FS_RESOURCES,
 					 .scroll = width };
 		AUTO(free_memory) char *text = frame(sample, view);
 		char *rest = text;
@@ -121,13 +157,11 @@ static void a_frame_fits_any_window(void **state)
 static void rows_are_sorted_by_the_chosen_key(void **state)
 {
 	static const char *const first[] = {
-		[SORT_INODES] = "default/leaker",
-		[SORT_GROWTH] = "default/leaker",
-		[SORT_RATE] = "pod u3",
-		[SORT_CPU] = "default/quiet",
-		[SORT_NAME] = "/host",
+		[SORT_INODES] = "default/leaker", [SORT_BYTES] = "/host",
+		[SORT_GROWTH] = "default/leaker", [SORT_RATE] = "pod u3",
+		[SORT_CPU] = "default/quiet",	  [SORT_NAME] = "/host",
 	};
-	AUTO(sample_free) struct sample *sample = sample_new();
+	AUTO(sample_free) struct sample *sample = sample_new_with_bytes();
 	AUTO(rank_reply_free) struct rank_reply before = { 0 }, now = { 0 };
 
 	(void)state;
@@ -139,8 +173,11 @@ static void rows_are_sorted_by_the_chosen_key(void **state)
 		18000;
 	now = reply_of(sample);
 	for (enum sort_key key = 0; key < ARRAY_SIZE(first); key++) {
-		struct top_rows rows = top_rows_build(&now, &before, key, false);
+		struct top_order order = { 0 };
+		struct top_rows rows;
 
+		top_order_set(&order, key);
+		rows = top_rows_build(&now, &before, order);
 		assert_string_equal(rows.items[0].holder->id.name, first[key]);
 		if (key == SORT_CPU)
 			assert_in_range(rows.items[0].cores * 1000, 1499, 1500);
@@ -160,9 +197,9 @@ static void a_row_sums_both_filesystems_and_keeps_the_graver_verdict(void **stat
 		90000000;
 	sample->holders[SAMPLE_LEAKER].holdings[IMAGE_INODES].amount[LOCATION_LAYER] = 700000;
 	ranking = reply_of(sample);
-	rows = top_rows_build(&ranking, &no_reply, SORT_INODES, true);
+	rows = top_rows_build(&ranking, &no_reply, (struct top_order){ .pods_only = true });
 	assert_int_equal(rows.count, 3);
-	assert_int_equal(rows.items[0].reclaimable, 1300000);
+	assert_int_equal(rows.items[0].of[FS_INODES].reclaimable, 1300000);
 	assert_string_equal(rows.items[0].verdict, "evict");
 	free(rows.items);
 }
@@ -179,7 +216,7 @@ static void the_table_names_directories_and_says_what_it_leaves_out(void **state
 	rank_table_render(&ranking, 1, &table);
 	assert_has(table.data, "Events were lost");
 	assert_has(table.data, "\n   1  default/leaker  ");
-	assert_has(table.data, " 600000          0  +500k in 5 minutes     goes: ");
+	assert_has(table.data, " 600000          0  +500k in 5 minutes  goes: ");
 	assert_has(table.data, " of StatefulSet/leak\n");
 	assert_has(table.data, " 600000 in emptydir /pods/u2/scratch\\x1b]0;x\\x07\n");
 	assert_has(table.data, " 328097 ");
@@ -192,6 +229,28 @@ static void the_table_names_directories_and_says_what_it_leaves_out(void **state
 	ranking = reply_of(sample);
 	rank_table_render(&ranking, 1, &table);
 	assert_has(table.data, "only reported");
+}
+
+static void the_table_of_bytes_has_the_images_and_the_growing_file(void **state)
+{
+	AUTO(sample_free) struct sample *sample = sample_new_with_bytes();
+	AUTO(buffer_free) struct buffer table = { 0 };
+	AUTO(rank_reply_free) struct rank_reply ranking = { 0 };
+
+	(void)state;
+	sample->snapshot.gauges[NODE_BYTES].images_unused_most += GIB;
+	ranking = reply_of(sample);
+	rank_table_render(&ranking, 0, &table);
+	assert_has(table.data, " 300097  -                   no known owner\n");
+	assert_has(table.data, "\nnodefs: disk space\n");
+	assert_has(table.data, " 3GiB in layer /layers/7\n");
+	assert_has(table.data, " 20GiB  +15GiB in 5 minutes  stays: is not a pod\n"
+			       "        writes to /var/log/a\\x1b[2J\\x0a\\xff.log\n");
+	assert_has(table.data, " 25GiB  -                    no container has them mounted\n");
+	assert_has(table.data,
+		   " 7GiB  -                    no known owner, or images not yet counted\n");
+	assert_has(table.data, "100MiB of 2GiB free. No pod can start once it is full.\n");
+	assert_null(strchr(table.data, '\033'));
 }
 
 static void a_reply_with_members_missing_or_mistyped_is_still_shown(void **state)
@@ -221,10 +280,13 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(figures_stay_short),
 		cmocka_unit_test(eighty_columns_show_everything),
+		cmocka_unit_test(bytes_images_and_run_fit_eighty_columns),
+		cmocka_unit_test(an_agent_without_bytes_is_sorted_by_inodes),
 		cmocka_unit_test(a_frame_fits_any_window),
 		cmocka_unit_test(rows_are_sorted_by_the_chosen_key),
 		cmocka_unit_test(a_row_sums_both_filesystems_and_keeps_the_graver_verdict),
 		cmocka_unit_test(the_table_names_directories_and_says_what_it_leaves_out),
+		cmocka_unit_test(the_table_of_bytes_has_the_images_and_the_growing_file),
 		cmocka_unit_test(a_reply_with_members_missing_or_mistyped_is_still_shown),
 	};
 

@@ -13,6 +13,23 @@ static void on_btrfs(struct sample *sample)
 	sample->snapshot.gauges[NODE_INODES] = (struct gauge){ .present = true, .type = "btrfs" };
 }
 
+static void without_bytes(struct sample *sample)
+{
+	sample->snapshot.gauges[NODE_BYTES].counted = false;
+}
+
+static void short_of_bytes(struct sample *sample)
+{
+	sample->snapshot.gauges[NODE_INODES].free = 900000;
+	sample->snapshot.gauges[NODE_BYTES].free = GIB;
+	sample->snapshot.clustered = false;
+}
+
+static void without_run(struct sample *sample)
+{
+	sample->report.run = NULL;
+}
+
 static void with_imagefs(struct sample *sample)
 {
 	sample->snapshot.gauges[IMAGE_INODES] = sample->snapshot.gauges[NODE_INODES];
@@ -41,6 +58,25 @@ static const struct row {
 	{ "a pod's inodes",
 	  .present = "pod_inodes{" LEAKER ",fs=\"nodefs\",location=\"emptydir\"} 600000",
 	  .absent = "fs_inodes{fs=\"imagefs\"" },
+	{ "a pod's bytes are du's, without the inodes' own",
+	  .present = "pod_bytes{" QUIET ",fs=\"nodefs\",location=\"layer\"} 3221225472" },
+	{ "available bytes", .present = "fs_bytes_available{fs=\"nodefs\"} 42949672960" },
+	{ "the exact hooks", .present = "fs_bytes_exact{fs=\"nodefs\"} 1" },
+	{ "images are no cgroup", .present = "image_inodes{fs=\"nodefs\",state=\"in_use\"} 20000",
+	  .absent = "cgroup_inodes{cgroup=\"images" },
+	{ "unused images", .present = "image_bytes{fs=\"nodefs\",state=\"unused\"} 26843545600" },
+	{ "unattributed inodes include the images",
+	  .present = "fs_inodes_unattributed{fs=\"nodefs\"} 328097" },
+	{ "inode pressure is not of bytes",
+	  .present = "fs_bytes_pressure{fs=\"nodefs\",state=\"active\"} 0" },
+	{ "a hold of bytes is not of inodes", short_of_bytes,
+	  "disk_eviction_held{fs=\"nodefs\",reason=\"standalone\"} 1",
+	  "eviction_held{fs=\"nodefs\",reason=\"standalone\"} 1" },
+	{ "bytes that are not counted are not zero", without_bytes,
+	  "fs_bytes{fs=\"nodefs\"} 107374182400", "pod_bytes{" },
+	{ "inodes in /run", .present = "run_inodes_free 790000" },
+	{ "bytes in /run", .present = "run_bytes_available 104857600" },
+	{ "a /run that is not known is not full", without_run, "seeded 1", "run_" },
 	{ "its rank", .present = "pod_eviction_rank{" QUIET ",fs=\"nodefs\"} 2" },
 	{ "what it created", .present = "pod_inodes_created_total{" QUIET ",fs=\"nodefs\"} 900" },
 	{ "CPU to the nanosecond", .present = "pod_cpu_seconds_total{" QUIET "} 1.500000001" },
@@ -78,7 +114,7 @@ static const struct row {
 static void check_row(void **state)
 {
 	const struct row *row = *state;
-	AUTO(sample_free) struct sample *sample = sample_new();
+	AUTO(sample_free) struct sample *sample = sample_new_with_bytes();
 	AUTO(buffer_free) struct buffer page = { 0 };
 	AUTO(free_memory) char *line = xasprintf("\n" METRIC_PREFIX "%s\n", row->present);
 	AUTO(free_memory) char *start = xasprintf("\n" METRIC_PREFIX "%s", row->absent ?: "");
@@ -92,7 +128,7 @@ static void check_row(void **state)
 
 static void every_metric_appears_once_with_its_type(void **state)
 {
-	AUTO(sample_free) struct sample *sample = sample_new();
+	AUTO(sample_free) struct sample *sample = sample_new_with_bytes();
 	AUTO(buffer_free) struct buffer page = { 0 };
 
 	(void)state;

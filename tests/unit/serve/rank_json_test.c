@@ -7,7 +7,7 @@
 
 static const struct row {
 	const char *name; /* a path into the ranking */
-	const char *json;
+	const char *json; /* NULL if nothing is there */
 } rows[] = {
 	{ "enforce", "[\"evict\"]" },
 	{ "filesystems.0.trigger", "\"hard\"" },
@@ -33,6 +33,24 @@ static const struct row {
 	{ "filesystems.0.holders.1.largest_dir", "null" },
 	{ "filesystems.0.holders.2.uid", "\"u3\"" },
 	{ "filesystems.0.holders.3.cgroup", "\"/a\\\"b\\\\c\\n\\u001b[2J\\ufffdff\"" },
+	{ "filesystems.0.holders.4", NULL },
+	{ "filesystems.0.unattributed", "328097" },
+	{ "filesystems.0.images", "{\"in_use\":20000,\"unused\":8000,\"complete\":true}" },
+	{ "filesystems.0.bytes.total", "107374182400" },
+	{ "filesystems.0.bytes.available", "42949672960" },
+	{ "filesystems.0.bytes.exact", "true" },
+	{ "filesystems.0.bytes.images.unused", "26843545600" },
+	{ "filesystems.0.bytes.trigger", "\"none\"" },
+	{ "filesystems.0.bytes.cause.bytes", "21474836480" },
+	{ "filesystems.0.bytes.cause.growing_file", "\"/var/log/a\\u001b[2J\\n\\ufffdff.log\"" },
+	{ "filesystems.0.bytes.holders.0.bytes.layer", "3221225472" },
+	{ "filesystems.0.bytes.holders.0.reclaimable", "3222274048" },
+	{ "filesystems.0.bytes.holders.0.largest_dir.bytes", "3221225472" },
+	{ "filesystems.0.bytes.holders.0.inodes", NULL },
+	{ "filesystems.0.bytes.holders.4", NULL },
+	{ "run",
+	  "{\"inodes\":800000,\"inodes_free\":790000,\"bytes\":{\"total\":2147483648,\"available\":104857600}}" },
+	{ "cpu.holders.4", NULL },
 	{ "cpu.usage_ratio", "0.425" },
 	{ "cpu.holders.0.seconds", "1.500000001" },
 	{ "cpu.holders.0.requested_cores", "0.25" },
@@ -42,7 +60,7 @@ static const struct row {
 static void check_row(void **state)
 {
 	const struct row *row = *state;
-	AUTO(sample_free) struct sample *sample = sample_new();
+	AUTO(sample_free) struct sample *sample = sample_new_with_bytes();
 	AUTO(free_memory) char *path = xstrdup(row->name);
 	json_auto_t *ranking = sample_ranking(sample);
 	json_auto_t *wanted = json_loads(row->json, JSON_DECODE_ANY, NULL);
@@ -51,7 +69,7 @@ static void check_row(void **state)
 	for (const char *step = strtok(path, "."); step; step = strtok(NULL, "."))
 		value = json_is_array(value) ? json_array_get(value, strtoul(step, NULL, 10))
 					     : json_object_get(value, step);
-	if (!json_equal(value, wanted))
+	if (row->json ? !json_equal(value, wanted) : value != NULL)
 		fail_msg("it is %s", json_dumps(value, JSON_ENCODE_ANY));
 }
 

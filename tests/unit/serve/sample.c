@@ -46,6 +46,7 @@ static const struct holder holders[SAMPLE_HOLDERS] = {
 	  .id = HOSTILE_CGROUP,
 	  .running = true,
 	  .holdings[NODE_INODES].amount[LOCATION_ELSEWHERE] = 1200 },
+	{ .kind = HOLDER_IMAGES, .id = IMAGES_ID },
 };
 
 static const struct tainter_status tainter = {
@@ -68,17 +69,53 @@ static const struct gauge nodefs = {
 	.unattributed = 328097,
 };
 
+static const struct room run[FS_RESOURCES] = { { 800000, 790000 }, { 2 * GIB, 100 * MIB } };
+
+static void add_bytes(struct sample *sample)
+{
+	struct gauge *inodes = &sample->snapshot.gauges[NODE_INODES];
+	struct holder *images = &sample->holders[SAMPLE_IMAGES];
+
+	sample->snapshot.gauges[NODE_BYTES] = (struct gauge){
+		.present = true,
+		.counted = true,
+		.exact = true,
+		.type = nodefs.type,
+		.path = nodefs.path,
+		.total = 100 * GIB,
+		.free = 40 * GIB,
+		.unattributed = 7 * GIB,
+		.images_unused = 25 * GIB,
+		.images_unused_most = 25 * GIB,
+	};
+	sample->holders[SAMPLE_QUIET].holdings[NODE_BYTES] = (struct holding){
+		.amount[LOCATION_LAYER] = 3 * GIB,
+		.metadata[PART_OWN] = MIB,
+		.largest_dir = "/layers/7",
+		.largest_dir_amount = 3 * GIB,
+	};
+	sample->holders[SAMPLE_CGROUP].holdings[NODE_BYTES] = (struct holding){
+		.amount[LOCATION_ELSEWHERE] = 20 * GIB,
+		.growing_file = HOSTILE_FILE,
+	};
+	images->holdings[NODE_BYTES].amount[LOCATION_ELSEWHERE] = 30 * GIB;
+	images->holdings[NODE_INODES].amount[LOCATION_ELSEWHERE] = 28000;
+	inodes->unattributed -= 28000;
+	inodes->images_unused = inodes->images_unused_most = 8000;
+}
+
 static void sample_observe(struct sample *sample)
 {
 	record_observe(&sample->record, &sample->snapshot);
-	sample->snapshot.gauges[NODE_INODES].used_growth.gained = 0;
-	for (struct holder *holder = sample->holders; holder < sample->holders + SAMPLE_HOLDERS;
-	     holder++)
-		for (enum part part = 0; part < PARTS; part++)
-			holder->holdings[NODE_INODES].growth[part].gained = 0;
+	for (enum gauge_id id = 0; id < GAUGES; id++) {
+		sample->snapshot.gauges[id].used_growth.gained = 0;
+		for (size_t i = 0; i < SAMPLE_HOLDERS; i++)
+			for (enum part part = 0; part < PARTS; part++)
+				sample->holders[i].holdings[id].growth[part].gained = 0;
+	}
 }
 
-struct sample *sample_new(void)
+static struct sample *sample_make(bool with_bytes)
 {
 	struct sample *sample = xcalloc(1, sizeof(*sample));
 
@@ -92,6 +129,8 @@ struct sample *sample_new(void)
 		.clustered = true,
 		.pods_synced = true,
 	};
+	if (with_bytes)
+		add_bytes(sample);
 	sample->config = sim_default_config();
 	record_init(&sample->record);
 	sample->policy = (struct eviction_policy){ &sample->config, .record = &sample->record };
@@ -102,10 +141,16 @@ struct sample *sample_new(void)
 	sample->snapshot.now_ms += 250000;
 	sample->snapshot.gauges[NODE_INODES].used_growth.gained = 500000;
 	sample->holders[SAMPLE_LEAKER].holdings[NODE_INODES].growth[PART_OWN].gained = 500000;
+	if (with_bytes) {
+		sample->snapshot.gauges[NODE_BYTES].used_growth.gained = 15 * GIB;
+		sample->holders[SAMPLE_CGROUP].holdings[NODE_BYTES].growth[PART_ELSEWHERE].gained =
+			15 * GIB;
+	}
 	sample_observe(sample);
 	sample->report = (struct report){
 		.snapshot = &sample->snapshot,
 		.verdict = &sample->verdict,
+		.run = with_bytes ? run : NULL,
 		.evicts = true,
 		.evictions = &evictions,
 		.tainter = &tainter,
@@ -115,6 +160,16 @@ struct sample *sample_new(void)
 		.api_healthy = true,
 	};
 	return sample;
+}
+
+struct sample *sample_new(void)
+{
+	return sample_make(false);
+}
+
+struct sample *sample_new_with_bytes(void)
+{
+	return sample_make(true);
 }
 
 void sample_free(struct sample **sample)

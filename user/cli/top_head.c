@@ -1,0 +1,162 @@
+#include "cli/top_head.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "cli/amounts.h"
+
+#define LABEL_WIDTH   15 /* "imagefs inodes" */
+#define FIGURES_WIDTH 50
+#define BAR_WIDTH_MIN 10
+#define BAR_WIDTH_MAX 50
+
+static void draw_title(struct top_canvas *canvas, const struct rank_reply *reply)
+{
+	draw(canvas, BOLD, "nodetally  %s", *reply->node ? reply->node : "standalone");
+	draw(canvas, PLAIN, "  %s%s", reply->enforce.length ? "enforcing " : "observing",
+	     buffer_text(&reply->enforce));
+	if (reply->cpu_usage >= 0)
+		draw(canvas, PLAIN, "  CPU %.0f%%", 100 * reply->cpu_usage);
+	end_line(canvas);
+	if (reply->taints.length) {
+		draw(canvas, YELLOW, "taints: %s", reply->taints.data);
+		end_line(canvas);
+	}
+}
+
+static enum top_style style_of(const struct rank_gauge *gauge)
+{
+	return streq(gauge->pressure, "none")	  ? GREEN
+	       : streq(gauge->pressure, "active") ? RED
+						  : YELLOW;
+}
+
+static void draw_gauge(struct top_canvas *canvas, const struct rank_gauge *gauge)
+{
+	const struct room *room = &gauge->room;
+	double used = room->total > 0 ? 1 - (double)room->free / (double)room->total : 0;
+	double seconds = gauge->hard_seconds > 0 ? gauge->hard_seconds : gauge->kubelet_seconds;
+	size_t taken = LABEL_WIDTH + strlen("[]") + FIGURES_WIDTH;
+	size_t width = MIN(MAX(canvas->width, taken + BAR_WIDTH_MIN) - taken, BAR_WIDTH_MAX);
+	AUTO(free_memory)
+	char *label = xasprintf("%s %s", gauge->name, fs_resource_name(gauge->resource));
+	enum top_style style = style_of(gauge);
+	char bar[BAR_WIDTH_MAX + 1] = "";
+
+	for (size_t i = 0; i < width; i++)
+		bar[i] = (double)i + 0.5 < used * (double)width ? '|' : ' ';
+	draw_cell(canvas, BOLD, label, LABEL_WIDTH, CELL_LEFT);
+	draw(canvas, PLAIN, "[");
+	draw(canvas, style, "%s", bar);
+	draw(canvas, PLAIN, "]");
+	draw(canvas, style, " %5.1f%%", 100 * used);
+	draw(canvas, PLAIN, "  %s free  %s/s",
+	     amount_figure(gauge->resource, (int64_t)room->free).text,
+	     amount_change(gauge->resource, gauge->rate).text);
+	if (seconds > 0)
+		draw(canvas, style, "  %s in %s", gauge->hard_seconds > 0 ? "hard" : "kubelet",
+		     figure_seconds(seconds).text);
+	end_line(canvas);
+}
+
+static void draw_images(struct top_canvas *canvas, const struct rank_reply *reply)
+{
+	int64_t in_use[FS_RESOURCES] = { 0 }, unused[FS_RESOURCES] = { 0 };
+	bool complete = true;
+
+	for (size_t i = 0; i < reply->gauge_count; i++) {
+		const struct rank_gauge *gauge = &reply->gauges[i];
+
+		in_use[gauge->resource] += gauge->images.in_use;
+		unused[gauge->resource] += gauge->images.unused;
+		complete &= gauge->images.complete || !gauge->counted;
+	}
+	if (!in_use[FS_INODES] && !unused[FS_INODES])
+		return;
+	draw_cell(canvas, BOLD, complete ? "images" : "images so far", LABEL_WIDTH, CELL_LEFT);
+	draw(canvas, PLAIN, "inodes: %s in use, %s unused", figure_count(in_use[FS_INODES]).text,
+	     figure_count(unused[FS_INODES]).text);
+	if (in_use[FS_BYTES] || unused[FS_BYTES])
+		draw(canvas, PLAIN, "; %s in use, %s unused", figure_bytes(in_use[FS_BYTES]).text,
+		     figure_bytes(unused[FS_BYTES]).text);
+	end_line(canvas);
+}
+
+static void draw_run(struct top_canvas *canvas, const struct rank_reply *reply)
+{
+	AUTO(free_memory) char *words = run_describe(reply->run);
+
+	if (!*words)
+		return;
+	draw_cell(canvas, BOLD, "/run", LABEL_WIDTH, CELL_LEFT);
+	draw(canvas, run_is_short(reply->run) ? RED : PLAIN, "%s", words);
+	end_line(canvas);
+}
+
+/* Of the holders that write to a known file outside pods' directories, the one that climbs most. */
+static const struct rank_holder *find_writer(const struct rank_reply *reply)
+{
+	const struct rank_holder *found = NULL;
+
+	for (size_t g = 0; g < reply->gauge_count; g++) {
+		for (size_t i = 0; i < reply->gauges[g].holder_count; i++) {
+			const struct rank_holder *holder = &reply->gauges[g].holders[i];
+
+			if (*holder->growing_file &&
+			    holder->own_climb.gain > (found ? found->own_climb.gain : 0))
+				found = holder;
+		}
+	}
+	return found;
+}
+
+static void draw_growing_file(struct top_canvas *canvas, const struct rank_reply *reply)
+{
+	const struct rank_holder *writer = find_writer(reply);
+	size_t room =
+		MAX(canvas->width, LABEL_WIDTH + strlen(", by ")) - LABEL_WIDTH - strlen(", by ");
+	size_t file_width, name_width;
+
+	if (!writer)
+		return;
+	file_width = cell_width(writer->growing_file);
+	name_width = cell_width(writer->id.name);
+	name_width = MIN(name_width, room - MIN(file_width, room / 2));
+	draw_cell(canvas, BOLD, "growing file", LABEL_WIDTH, CELL_LEFT);
+	draw_cell(canvas, PLAIN, writer->growing_file, MIN(file_width, room - name_width),
+		  CELL_NAME);
+	draw(canvas, PLAIN, ", by ");
+	draw_cell(canvas, PLAIN, writer->id.name, name_width, CELL_NAME);
+	end_line(canvas);
+}
+
+/* The worst first. Each after the first is shown only while half of the window is left. */
+static void draw_summaries(struct top_canvas *canvas, const struct rank_reply *reply)
+{
+	static const enum top_style by_gravity[] = { RED, YELLOW, GREEN };
+	bool first = true;
+
+	for (size_t i = 0; i < ARRAY_SIZE(by_gravity) * reply->gauge_count; i++) {
+		const struct rank_gauge *gauge = &reply->gauges[i % reply->gauge_count];
+		enum top_style style = by_gravity[i / reply->gauge_count];
+
+		if (!gauge->eventful || style_of(gauge) != style)
+			continue;
+		if (first || !canvas->height || canvas->y <= canvas->height / 2)
+			draw_paragraph(canvas, style == GREEN ? DIM : style, gauge->summary);
+		first = false;
+	}
+}
+
+void top_head_draw(struct top_canvas *canvas, const struct rank_reply *reply, const char *caveat)
+{
+	draw_title(canvas, reply);
+	if (caveat)
+		draw_paragraph(canvas, RED, caveat);
+	for (size_t i = 0; i < reply->gauge_count; i++)
+		draw_gauge(canvas, &reply->gauges[i]);
+	draw_images(canvas, reply);
+	draw_run(canvas, reply);
+	draw_growing_file(canvas, reply);
+	draw_summaries(canvas, reply);
+	end_line(canvas);
+}
