@@ -8,6 +8,9 @@
 #include "base/arena.h"
 #include "model/resources.h"
 
+#define INODE_LIMIT_ANNOTATION "nodetally/inode-limit"
+#define BYTES_LIMIT_ANNOTATION "nodetally/bytes-limit"
+
 enum qos_class {
 	QOS_BEST_EFFORT,
 	QOS_BURSTABLE,
@@ -51,6 +54,7 @@ struct pod {
 	size_t label_count;
 	bool labels_unknown; /* they were too large to keep */
 	char *inode_limit;   /* the annotation nodetally/inode-limit as written, or NULL */
+	char *bytes_limit;   /* likewise nodetally/bytes-limit */
 	struct strings ephemeral_volumes; /* the names of its generic ephemeral volumes */
 	struct strings claims; /* the PersistentVolumeClaims that it names, and may write to */
 	struct strings images; /* of its containers and image volumes, as it spells them */

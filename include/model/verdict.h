@@ -42,10 +42,10 @@ enum held_reason {
 	HELD_PROTECTED,	  /* the cause is a protected pod */
 	HELD_BUDGET,	  /* a disruption budget has refused to let the cause go */
 	HELD_REFUSED,	  /* the API server has refused or failed for another reason */
-	HELD_BACKOFF,	  /* the limit has lately evicted a pod of the same controller */
-	HELD_RECLAIMING,  /* enough inodes are back, or on their way */
+	HELD_BACKOFF,	  /* its controller has lately lost a pod to the limit, or is a DaemonSet */
+	HELD_RECLAIMING,  /* enough is back, or on its way */
 	HELD_EVICTING,	  /* a request is waiting for its reply */
-	HELD_WALKING,	  /* some counts are still too low, or the past is not known yet */
+	HELD_WALKING,	  /* some counts are still too low or lag, or the past is not known yet */
 	HELD_NOT_SYNCED,  /* the pod list has never been read */
 	HELD_STANDALONE,  /* there is no cluster */
 	HELD_BLOCKS_FULL, /* XFS is short of blocks, not of inodes */
@@ -105,7 +105,7 @@ struct holder_row {
 	const struct holding *holding;
 	unsigned rank;	      /* from 1, among pods; 0 for a cgroup */
 	uint64_t reclaimable; /* the lowest count that it can have; 0 for a cgroup */
-	uint64_t limit;	      /* on its reclaimable inodes on all filesystems; 0 if none */
+	uint64_t limit;	      /* on what it has of this resource on all filesystems; 0 if none */
 
 	enum blame blame;
 	const struct group *group; /* of its part that climbs more; NULL if it has had nothing */
@@ -148,9 +148,9 @@ struct group {
 
 /* Who is behind the use of a filesystem. If there is a victim, it is that pod. */
 struct cause {
-	const struct holder_row *row; /* NULL: inodes that no holder is known to own */
+	const struct holder_row *row; /* NULL: what no holder is known to own */
 	const struct group *group;    /* NULL if it is not named for a climb */
-	bool elsewhere;		      /* the inodes are outside any pod's own directories */
+	bool elsewhere;		      /* it is outside any pod's own directories */
 	uint64_t amount;
 	const struct growth *growth;
 };
@@ -174,20 +174,29 @@ struct gauge_verdict {
 	uint64_t exhaustion_ms; /* until none is free at the last second's rate, or never */
 	bool hard;		/* a hard threshold fires, even if the trigger is the limit */
 	uint64_t unseen_ms;	/* when it was found crossed, if no agent saw that happen; or 0 */
+	bool routine;  /* a threshold is met only for images that the kubelet will remove */
+	bool alarming; /* one is met otherwise, or was within the transition period */
 
 	/* The kubelet's thresholds. Where it has none, the last three assume its default. */
 	enum kubelet_source kubelet_source;
 	bool hard_follows, soft_follows; /* ours come from these, and not from flags */
 	uint64_t kubelet_hard, kubelet_soft;
+	uint64_t kubelet_default;   /* the hard one that it ships with */
 	uint64_t kubelet_threshold; /* the higher: there the node gets DiskPressure */
 	uint64_t last_line;	    /* the hard one: there pods are killed at once */
 	uint64_t size_line;	    /* that, or its default if lower: only there can size count */
 
-	/* Every pod by rank, then the cgroups that hold inodes here, largest first. */
+	/* Every pod by rank, then the cgroups that hold anything here, largest first, then images.
+	 */
 	struct holder_row *rows;
 	size_t row_count;
 	uint64_t returning; /* held by leaving pods, and worth waiting for */
 	uint64_t immovable; /* what no eviction can give back */
+
+	/* Unused images, as far as they count against the pressure. */
+	uint64_t images_unused;
+	bool images_cover;	     /* with what is returning, they would end the shortfall */
+	bool kubelet_removes_images; /* as far as is known */
 
 	/* The blame. */
 	struct member *members;
@@ -199,6 +208,7 @@ struct gauge_verdict {
 
 	/* The action. While a trigger fires, exactly one of `held` and `victim` is set. */
 	enum held_reason held;
+	bool lag_holds; /* only the gauge's lag is in the way of a victim */
 	const struct holder_row *victim;
 	int64_t victim_grace_s;
 	bool freeze;	  /* the victim is to be stopped until it is killed */
@@ -209,9 +219,9 @@ struct gauge_verdict {
 struct verdict {
 	struct gauge_verdict gauges[GAUGES];
 	const struct gauge_verdict
-		*urgent;       /* the one whose victim goes first; NULL if none has one */
-	bool wants_taint;      /* a threshold is met, or was within the transition period */
-	unsigned next_look_ms; /* how long it is safe not to look; a second at most */
+		*urgent;		/* the one whose victim goes first; NULL if none has one */
+	bool wants_taint[FS_RESOURCES]; /* a counted gauge is `alarming` */
+	unsigned next_look_ms;		/* how long it is safe not to look; a second at most */
 };
 
 static inline bool obstacle_is_refusal(enum obstacle obstacle)

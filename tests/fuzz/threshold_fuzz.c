@@ -35,7 +35,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	check_amounts(parse_reclaims, text);
 	if (parse_grace_periods(text, &periods, &error) == 0)
 		assert(periods.given[FS_NODE] || periods.ms[FS_NODE] == 0);
-	if (inode_limit_parse(text, &limit, &error) == 0)
+	if (limit_parse(text, FS_INODES, &limit, &error) == 0)
 		assert(limit > 0);
 	return 0;
 }

@@ -11,6 +11,19 @@
 
 #define ANNOTATION_CHECK_MS 10000
 
+/* The reasons of Events, and the words in them. */
+static const struct event_names {
+	const char *evicted, *blocked, *failed, *held, *pressure, *cleared, *limit_invalid;
+	const char *subject, *annotation;
+} event_names[FS_RESOURCES] = {
+	[FS_INODES] = { "InodeEviction", "InodeEvictionBlocked", "InodeEvictionFailed",
+			"InodeEvictionHeld", "InodePressure", "InodePressureCleared",
+			"InodeLimitInvalid", "Inode", INODE_LIMIT_ANNOTATION },
+	[FS_BYTES] = { "DiskEviction", "DiskEvictionBlocked", "DiskEvictionFailed",
+		       "DiskEvictionHeld", "DiskSpacePressure", "DiskSpacePressureCleared",
+		       "BytesLimitInvalid", "Disk space", BYTES_LIMIT_ANNOTATION },
+};
+
 const char *eviction_result_name(enum eviction_result result)
 {
 	static const char *const names[EVICTION_RESULTS] = {
@@ -26,6 +39,7 @@ void eviction_case_open(struct eviction_case *eviction, const struct gauge_verdi
 	const struct controller *owner = &pod->controller;
 	struct arena *arena = &eviction->pod.arena;
 
+	eviction->resource = gauge_resource(verdict->id);
 	eviction->trigger = verdict->trigger;
 	eviction->freeze = verdict->freeze;
 	eviction->grace_s = verdict->victim_grace_s;
@@ -83,22 +97,25 @@ static void thresholds_report(struct eviction_reporter *reporter,
 
 	reporter->behind[verdict->id] = levels_are_behind(verdict);
 	if (reporter->behind[verdict->id] && !was_behind)
-		log_warn("the hard threshold of %s (%" PRIu64
-			 " free inodes) is not above the kubelet's (%" PRIu64
-			 "), so the kubelet may evict first; raise --eviction-hard, or drop it",
-			 fs_role_name(gauge_role(verdict->id)), verdict->hard_threshold,
-			 verdict->kubelet_threshold);
+		log_warn(
+			"the hard threshold of %s (%s free%s) is not above the kubelet's (%s), so the kubelet may evict first; raise --eviction-hard, or drop it",
+			fs_role_name(gauge_role(verdict->id)),
+			explain_amount(verdict, verdict->hard_threshold).text,
+			gauge_resource(verdict->id) == FS_INODES ? " inodes" : "",
+			explain_amount(verdict, verdict->kubelet_threshold).text);
 }
 
 static void pressure_report(struct eviction_reporter *reporter, const struct gauge_verdict *verdict,
 			    uint64_t now_ms)
 {
-	bool under_pressure = verdict->pressure != PRESSURE_NONE;
+	const struct event_names *names = &event_names[gauge_resource(verdict->id)];
+	bool under_pressure = verdict->alarming;
 	AUTO(free_memory) char *message = NULL;
 	struct sentence state;
 
 	/* It began, and was reported, under an earlier agent. */
-	if (verdict->pressure == PRESSURE_EASING && !reporter->begun[verdict->id])
+	if (under_pressure && (verdict->pressure == PRESSURE_EASING || verdict->routine) &&
+	    !reporter->begun[verdict->id])
 		reporter->under_pressure[verdict->id] = true;
 	if (under_pressure == reporter->under_pressure[verdict->id] ||
 	    !notice_is_due(&reporter->notices, now_ms, "pressure %d %d", verdict->id,
@@ -106,18 +123,26 @@ static void pressure_report(struct eviction_reporter *reporter, const struct gau
 		return;
 	reporter->under_pressure[verdict->id] = under_pressure;
 
-	message = xasprintf("Inode pressure %s: %s", under_pressure ? "begins" : "has cleared",
+	message = xasprintf("%s pressure %s: %s", names->subject,
+			    under_pressure ? "begins" : "has cleared",
 			    explain_pressure(verdict, &state));
 	log_and_emit_on_node(reporter, under_pressure ? EVENT_WARNING : EVENT_NORMAL,
-			     under_pressure ? "InodePressure" : "InodePressureCleared", message);
+			     under_pressure ? names->pressure : names->cleared, message);
 }
 
 static void hold_report(struct eviction_reporter *reporter, const struct gauge_verdict *verdict,
 			uint64_t now_ms)
 {
 	const struct holder *cause = verdict->cause.row ? verdict->cause.row->holder : NULL;
-	bool passing = verdict->held == HELD_RECLAIMING || verdict->held == HELD_WALKING;
+	const struct event_names *names = &event_names[gauge_resource(verdict->id)];
+	bool routine = verdict->routine && verdict->trigger != TRIGGER_LIMIT;
+	bool passing = routine || verdict->held == HELD_RECLAIMING || verdict->held == HELD_WALKING;
 	struct sentence account;
+
+	/* It can last for days on a healthy node, so it is said once. */
+	if (routine && reporter->routine[verdict->id])
+		return;
+	reporter->routine[verdict->id] = routine && verdict->held == HELD_IMAGES;
 
 	if (verdict->held == HELD_NONE || verdict->held == HELD_EVICTING ||
 	    !notice_is_due(&reporter->notices, now_ms, "held %d %d %s", verdict->id, verdict->held,
@@ -126,51 +151,57 @@ static void hold_report(struct eviction_reporter *reporter, const struct gauge_v
 
 	explain_verdict(verdict, &account);
 	if (passing) {
-		log_and_emit_on_node(reporter, EVENT_NORMAL, "InodeEvictionHeld", account.text);
+		log_and_emit_on_node(reporter, EVENT_NORMAL, names->held, account.text);
 	} else {
 		/* A pod that is merely large gets no warning of its own. */
 		bool blamed = cause && verdict->cause.row->blame >= BLAME_GROWING;
 
-		warn_everywhere(reporter, blamed ? cause->pod : NULL, "InodeEvictionHeld",
-				account.text);
+		warn_everywhere(reporter, blamed ? cause->pod : NULL, names->held, account.text);
 	}
 }
 
 static void annotation_check(struct eviction_reporter *reporter, const struct holder *holder,
-			     uint64_t now_ms)
+			     enum fs_resource resource, uint64_t now_ms)
 {
-	const char *text = holder->pod ? holder->pod->inode_limit : NULL;
+	const char *text = holder->pod ? pod_limit_text(holder->pod, resource) : NULL;
 	AUTO(free_memory) char *message = NULL;
 	struct sentence name;
 	struct error error;
 	uint64_t limit;
 
-	if (!text || inode_limit_parse(text, &limit, &error) == 0 ||
-	    !notice_is_due(&reporter->annotation_notices, now_ms, "%s", holder->id))
+	if (!text || limit_parse(text, resource, &limit, &error) == 0 ||
+	    !notice_is_due(&reporter->annotation_notices, now_ms, "%d %s", resource, holder->id))
 		return;
-	message = xasprintf("The annotation nodetally/inode-limit of %s is ignored: %s",
-			    explain_holder(holder, &name), error.text);
+	message = xasprintf("The annotation %s of %s is ignored: %s",
+			    event_names[resource].annotation, explain_holder(holder, &name),
+			    error.text);
 	log_warn("%s", message);
-	emit_on_pod(reporter, holder->pod, "InodeLimitInvalid", message);
+	emit_on_pod(reporter, holder->pod, event_names[resource].limit_invalid, message);
 }
 
 void report_verdict(struct eviction_reporter *reporter, const struct snapshot *snapshot,
 		    const struct verdict *verdict)
 {
-	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		if (!snapshot->gauges[role].present || snapshot->gauges[role].total == 0)
+	for (enum gauge_id id = 0; id < GAUGES; id++) {
+		const struct gauge *gauge = &snapshot->gauges[id];
+
+		/* Without a count of bytes, images cannot be told from a leak. */
+		if (!gauge->present || gauge->total == 0 ||
+		    (gauge_resource(id) == FS_BYTES && !gauge->counted && !gauge->problem))
 			continue;
-		thresholds_report(reporter, &verdict->gauges[role]);
-		pressure_report(reporter, &verdict->gauges[role], snapshot->now_ms);
-		reporter->begun[role] = true;
-		hold_report(reporter, &verdict->gauges[role], snapshot->now_ms);
+		thresholds_report(reporter, &verdict->gauges[id]);
+		pressure_report(reporter, &verdict->gauges[id], snapshot->now_ms);
+		reporter->begun[id] = true;
+		hold_report(reporter, &verdict->gauges[id], snapshot->now_ms);
 	}
 
 	if (!snapshot->pods_synced || snapshot->now_ms < reporter->annotations_due_ms)
 		return;
 	reporter->annotations_due_ms = snapshot->now_ms + ANNOTATION_CHECK_MS;
 	for (size_t i = 0; i < snapshot->holder_count; i++)
-		annotation_check(reporter, &snapshot->holders[i], snapshot->now_ms);
+		for (enum fs_resource resource = 0; resource < FS_RESOURCES; resource++)
+			annotation_check(reporter, &snapshot->holders[i], resource,
+					 snapshot->now_ms);
 }
 
 bool report_observed(struct eviction_reporter *reporter, const struct gauge_verdict *verdict,
@@ -179,7 +210,8 @@ bool report_observed(struct eviction_reporter *reporter, const struct gauge_verd
 	const struct holder *holder = verdict->victim->holder;
 	struct sentence name, account;
 
-	if (!notice_is_due(&reporter->notices, now_ms, "observed %s", holder->id))
+	if (!notice_is_due(&reporter->notices, now_ms, "observed %d %s",
+			   gauge_resource(verdict->id), holder->id))
 		return false;
 	log_warn("With --enforce=evict, would evict %s (trigger %s): %s",
 		 explain_holder(holder, &name), trigger_name(verdict->trigger),
@@ -190,6 +222,7 @@ bool report_observed(struct eviction_reporter *reporter, const struct gauge_verd
 void report_result(struct eviction_reporter *reporter, const struct eviction_case *eviction,
 		   enum eviction_result result, const char *detail, uint64_t now_ms)
 {
+	const struct event_names *names = &event_names[eviction->resource];
 	const struct pod *pod = &eviction->pod;
 	AUTO(free_memory) char *message = NULL;
 
@@ -197,7 +230,7 @@ void report_result(struct eviction_reporter *reporter, const struct eviction_cas
 		message = xasprintf("Evicted pod %s/%s (trigger %s, grace %" PRId64 "s): %s",
 				    pod->namespace, pod->name, trigger_name(eviction->trigger),
 				    eviction->grace_s, eviction->account.text);
-		warn_everywhere(reporter, pod, "InodeEviction", message);
+		warn_everywhere(reporter, pod, names->evicted, message);
 	} else if (result == EVICTION_GONE) {
 		log_info("pod %s/%s was gone before it could be evicted", pod->namespace,
 			 pod->name);
@@ -206,8 +239,7 @@ void report_result(struct eviction_reporter *reporter, const struct eviction_cas
 			xasprintf("Could not evict pod %s/%s (trigger %s): %.300s", pod->namespace,
 				  pod->name, trigger_name(eviction->trigger), detail);
 		warn_everywhere(reporter, pod,
-				result == EVICTION_BLOCKED ? "InodeEvictionBlocked"
-							   : "InodeEvictionFailed",
+				result == EVICTION_BLOCKED ? names->blocked : names->failed,
 				message);
 	}
 }

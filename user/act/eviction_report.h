@@ -22,13 +22,15 @@ struct eviction_reporter {
 	struct notices notices;
 	struct notices annotation_notices; /* apart, so that tenants cannot crowd out the rest */
 	uint64_t annotations_due_ms;
-	bool begun[FS_ROLES]; /* a verdict has been reported */
-	bool under_pressure[FS_ROLES];
-	bool behind[FS_ROLES]; /* the kubelet's threshold is not under ours */
+	bool begun[GAUGES]; /* a verdict has been reported */
+	bool under_pressure[GAUGES];
+	bool routine[GAUGES]; /* a hold for images has been reported, and still lasts */
+	bool behind[GAUGES];  /* the kubelet's threshold is not under ours */
 };
 
 /* What is to be said of a request once it has been answered, when its verdict is long gone. */
 struct eviction_case {
+	enum fs_resource resource;
 	enum trigger trigger;
 	int64_t grace_s;
 	bool freeze;

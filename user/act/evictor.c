@@ -119,7 +119,7 @@ bool evictor_take_answer(struct evictor *evictor, uint64_t now_ms, struct evicti
 	if (out->kind == ANSWER_ACCEPTED)
 		victim_freeze(evictor, eviction, now_ms + RETURN_PATIENCE_MS,
 			      "the kubelet has not killed it");
-	evictor->counts.of[eviction->trigger][consequence->result]++;
+	evictor->counts.of[eviction->resource][eviction->trigger][consequence->result]++;
 	report_result(&evictor->reporter, eviction, consequence->result, attempt->request.message,
 		      now_ms);
 	attempt_free(evictor, attempt);
@@ -166,11 +166,12 @@ unsigned evictor_act(struct evictor *evictor, const struct snapshot *snapshot,
 		wait_ms = verdict->urgent->freeze ? 0 : wait_ms; /* its replicas may be as fast */
 	}
 	report_verdict(&evictor->reporter, snapshot, verdict);
-	for (const struct gauge_verdict *fs = verdict->gauges; fs < verdict->gauges + FS_ROLES;
-	     fs++)
-		if (fs->victim && !evictor->setup.enforce &&
-		    report_observed(&evictor->reporter, fs, snapshot->now_ms))
-			evictor->counts.of[fs->trigger][EVICTION_OBSERVED]++;
+	for (const struct gauge_verdict *each = verdict->gauges; each < verdict->gauges + GAUGES;
+	     each++)
+		if (each->victim && !evictor->setup.enforce &&
+		    report_observed(&evictor->reporter, each, snapshot->now_ms))
+			evictor->counts
+				.of[gauge_resource(each->id)][each->trigger][EVICTION_OBSERVED]++;
 	return evictor->attempts ? MIN(wait_ms, STEP_REPLY_MS) : wait_ms;
 }
 

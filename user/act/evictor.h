@@ -13,7 +13,7 @@ struct ledger;
 
 /* Since the agent started. Row TRIGGER_NONE stays zero. */
 struct eviction_counts {
-	uint64_t of[TRIGGERS][EVICTION_RESULTS];
+	uint64_t of[FS_RESOURCES][TRIGGERS][EVICTION_RESULTS];
 };
 
 /* Everything is borrowed, and must outlive the evictor. */

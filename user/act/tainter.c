@@ -27,7 +27,8 @@ struct tainter {
 	struct taint_writer writer;
 	struct taint_lease *lease;
 	bool adopted;
-	uint64_t inodes_held_ms;       /* until when the adopted inode taint stays */
+	unsigned held;		       /* the adopted pressure taints */
+	uint64_t held_ms;	       /* until when they stay */
 	uint64_t quiet_until_ms;       /* about the cap */
 	char *reasons[TAINT_KINDS][2]; /* for the Events: why each is removed, and added */
 };
@@ -52,6 +53,9 @@ static char *explain(const struct tainter *tainter, enum taint_kind kind, bool s
 	if (kind == TAINT_INODES)
 		buffer_puts(&why, set ? "free inodes are under an eviction threshold"
 				      : "inode pressure has ended");
+	else if (kind == TAINT_DISK)
+		buffer_puts(&why, set ? "free disk space is under an eviction threshold"
+				      : "disk pressure has ended");
 	else if (!set && (tainter->wanted & TAINT_BIT(kind)))
 		buffer_printf(&why,
 			      "--max-tainted allows %" PRIu64 " nodes, and others hold the Leases",
@@ -118,19 +122,18 @@ void tainter_free(struct tainter *tainter)
 	free(tainter);
 }
 
-static unsigned wanted_now(const struct tainter *tainter, unsigned carried, bool inode_pressure)
+static unsigned wanted_now(const struct tainter *tainter, unsigned carried, unsigned pressure)
 {
-	return taint_wanted(&tainter->state, &tainter->config.policy, carried) |
-	       (inode_pressure ? TAINT_BIT(TAINT_INODES) : 0);
+	return taint_wanted(&tainter->state, &tainter->config.policy, carried) | pressure;
 }
 
 /* Returns the taints that the Node carries. */
-static unsigned observe(struct tainter *tainter, bool inode_pressure)
+static unsigned observe(struct tainter *tainter, unsigned pressure)
 {
 	const struct node *node = view_node(tainter->config.view);
 	unsigned before = tainter->wanted;
 
-	tainter->wanted = wanted_now(tainter, before, inode_pressure);
+	tainter->wanted = wanted_now(tainter, before, pressure);
 	for (enum taint_kind kind = 0; tainter->config.view && kind < TAINT_KINDS; kind++) {
 		bool set = tainter->wanted & TAINT_BIT(kind);
 		AUTO(free_memory) char *why = NULL;
@@ -150,8 +153,8 @@ static void adopt(struct tainter *tainter, uint64_t now_ms)
 
 	tainter->adopted = true;
 	taint_adopt(&tainter->state, &tainter->config.policy, carried);
-	if (carried & TAINT_BIT(TAINT_INODES))
-		tainter->inodes_held_ms = now_ms + tainter->config.inode_hold_ms;
+	tainter->held = carried & TAINT_PRESSURE_BITS;
+	tainter->held_ms = now_ms + tainter->config.pressure_hold_ms;
 	for (enum taint_kind kind = 0; kind < TAINT_KINDS; kind++)
 		if (carried & TAINT_BIT(kind))
 			log_info("adopted the taint %s", tainter->status.taints[kind].key);
@@ -188,7 +191,7 @@ static void keep_reasons(struct tainter *tainter, unsigned target)
 }
 
 /* Returns the milliseconds until there is more to do. */
-static unsigned enforce(struct tainter *tainter, bool inode_pressure, uint64_t now_ms)
+static unsigned enforce(struct tainter *tainter, unsigned pressure, uint64_t now_ms)
 {
 	struct taint_writer *writer = &tainter->writer;
 	unsigned target, lease_ms, writer_ms;
@@ -201,10 +204,9 @@ static unsigned enforce(struct tainter *tainter, bool inode_pressure, uint64_t n
 		return taint_writer_tick(writer, 0, now_ms);
 	if (!tainter->adopted)
 		adopt(tainter, now_ms);
-	if (inode_pressure)
-		tainter->inodes_held_ms = 0; /* the caller's own transition period takes over */
+	tainter->held &= ~pressure; /* the caller's own transition period takes over */
 	tainter->wanted = wanted_now(tainter, writer->carried,
-				     inode_pressure || now_ms < tainter->inodes_held_ms);
+				     pressure | (now_ms < tainter->held_ms ? tainter->held : 0));
 
 	need = (struct lease_need){
 		.node_uid = writer->uid,
@@ -226,7 +228,7 @@ static unsigned enforce(struct tainter *tainter, bool inode_pressure, uint64_t n
 	return MIN(lease_ms, writer_ms);
 }
 
-unsigned tainter_tick(struct tainter *tainter, bool inode_pressure, uint64_t now_ms)
+unsigned tainter_tick(struct tainter *tainter, unsigned pressure, uint64_t now_ms)
 {
 	struct tainter_status *status = &tainter->status;
 	unsigned wait_ms = BEAT_MS, carried;
@@ -240,10 +242,10 @@ unsigned tainter_tick(struct tainter *tainter, bool inode_pressure, uint64_t now
 		tainter->next_sample_ms = beat_after(now_ms + BEAT_MS / 2);
 	}
 	if (tainter->lease) {
-		wait_ms = enforce(tainter, inode_pressure, now_ms);
+		wait_ms = enforce(tainter, pressure, now_ms);
 		carried = tainter->writer.carried;
 	} else {
-		carried = observe(tainter, inode_pressure);
+		carried = observe(tainter, pressure);
 	}
 	for (enum taint_kind kind = 0; kind < TAINT_KINDS; kind++) {
 		status->taints[kind].wanted = tainter->wanted & TAINT_BIT(kind);

@@ -15,7 +15,7 @@ struct tainter_config {
 	bool enforce; /* false: decide and log, and write nothing */
 	const char *node_name;
 	const char *lease_namespace; /* NULL: that of the credentials, else "default" */
-	uint64_t inode_hold_ms; /* how long an adopted inode taint stays: the transition period */
+	uint64_t pressure_hold_ms;   /* how long an adopted pressure taint stays */
 	struct ledger *ledger;
 	struct kube_client *client; /* standalone these three are NULL, and it only samples */
 	struct kube_view *view;
@@ -45,9 +45,9 @@ void tainter_free(struct tainter *tainter);
 
 /*
  * Call it after each kube_tick, and within the milliseconds that it returns. It is cheap between
- * samples. `inode_pressure` includes the transition period.
+ * samples. `pressure` has the TAINT_PRESSURE_BITS that are wanted, transition period included.
  */
-unsigned tainter_tick(struct tainter *tainter, bool inode_pressure, uint64_t now_ms);
+unsigned tainter_tick(struct tainter *tainter, unsigned pressure, uint64_t now_ms);
 
 /* Valid until the next tick. */
 const struct tainter_status *tainter_status(const struct tainter *tainter);

@@ -75,9 +75,9 @@ static void create_actors(struct agent *agent)
 		.node_name = options->node_name,
 		.lease_namespace = options->lease_namespace,
 		/* An earlier agent's record knows when the transition period ends. */
-		.inode_hold_ms = table_count(&agent->record.tables[RECORD_GAUGES])
-					 ? 0
-					 : options->eviction.transition_ms,
+		.pressure_hold_ms = table_count(&agent->record.tables[RECORD_GAUGES])
+					    ? 0
+					    : options->eviction.transition_ms,
 		.ledger = agent->ledger,
 		.client = agent->client,
 		.view = agent->view,
@@ -154,8 +154,6 @@ int agent_open(struct agent *agent, const struct options *options, struct creden
 	r = start_reclaimer(agent, error);
 	if (r < 0)
 		return r;
-	if (agent->eviction.kubelet.source == KUBELET_FLAG)
-		return 0;
 	return follower_start(&query, agent->view, &agent->kubelet, error);
 }
 
@@ -257,7 +255,9 @@ static unsigned step(struct agent *agent, uint64_t now_ms)
 		unsigned reclaimer_ms = reclaimer_act(agent->reclaimer, snapshot, &verdict);
 
 		wait_ms = MIN(evictor_ms, reclaimer_ms);
-		agent->inode_pressure = verdict.wants_taint;
+		agent->pressure_taints =
+			(verdict.wants_taint[FS_INODES] ? TAINT_BIT(TAINT_INODES) : 0) |
+			(verdict.wants_taint[FS_BYTES] ? TAINT_BIT(TAINT_DISK) : 0);
 	}
 	if (agent->server && verdict.urgent && !snapshot->asking &&
 	    agent->options->enforce & ENFORCE_EVICT)
@@ -316,7 +316,7 @@ static void do_what_is_due(struct agent *agent, bool cgroups_changed, bool clien
 	now_ms = clock_now_ms();
 	if (!agent->awaits_kubelet)
 		wake_by(agent,
-			now_ms + tainter_tick(agent->tainter, agent->inode_pressure, now_ms));
+			now_ms + tainter_tick(agent->tainter, agent->pressure_taints, now_ms));
 	if (agent->events)
 		wake_by(agent, now_ms + events_tick(agent->events, now_ms));
 

@@ -43,7 +43,7 @@ struct agent {
 
 	uint64_t stepped_generation; /* of the view */
 	bool seeded;
-	bool inode_pressure; /* by the last verdict */
+	unsigned pressure_taints; /* by the last verdict */
 
 	uint64_t dirs_missed_ms; /* since when pods have run with no directory found, or 0 */
 	struct notices notices;

@@ -24,11 +24,10 @@ static void check_levels(struct doctor *doctor, const struct kubelet_thresholds 
 	AUTO(buffer_free) struct buffer words = { 0 };
 	struct gauge_verdict used, real;
 
-	if (config.kubelet.source != KUBELET_FLAG)
-		config.kubelet = *read;
+	config.kubelet = *read;
 	used = levels_under(&config, &doctor->filesystems, role);
 	if (read->source != KUBELET_UNREAD)
-		config.kubelet = *read;
+		config.kubelet_inodes_free.given = false;
 	real = levels_under(&config, &doctor->filesystems, role);
 	real.hard_threshold = used.hard_threshold;
 
@@ -54,7 +53,7 @@ void doctor_check_thresholds(struct doctor *doctor)
 					     options->kubeconfig, doctor->kubelet,
 					     .timeout_ms = TIMEOUT_MS };
 	const struct kubelet_reading reading = kubelet_read(&query);
-	bool needed = options->node_name && options->eviction.kubelet.source != KUBELET_FLAG;
+	bool needed = options->node_name && !options->eviction.kubelet_inodes_free.given;
 
 	if (reading.thresholds.source == KUBELET_CONFIGZ)
 		doctor_note(doctor, FINDING_OK, "configz", "the kubelet answers at %s, port %u",

@@ -130,7 +130,7 @@ int options_parse(enum command_bit command, int argc, char **argv, struct option
 {
 	AUTO(free_memory) const char **given = xcalloc(option_count, sizeof(*given));
 
-	*out = (struct options){ 0 };
+	*out = (struct options){ .eviction.kubelet = KUBELET_THRESHOLDS_UNREAD };
 	for (int i = 1; i < argc; i++)
 		out->help |= streq(argv[i], "--help") || streq(argv[i], "-h");
 	if (out->help)

@@ -74,8 +74,8 @@ const struct option_spec option_table[] = {
 	  .help = "The DaemonSet that runs the agent, in its own namespace. If that is gone or "
 		  "has left this node, a stopping agent removes its pins and taints." },
 	{ "enforce", "ACTIONS", NULL, parse_enforce, AT(enforce), AGENT,
-	  .help = "What the agent may do: evict, taint or evict,taint. Unset: it reports what "
-		  "it would do and writes nothing to the API.",
+	  .help = "What the agent may do: any of evict, taint and reclaim. Unset: it "
+		  "reports what it would do and writes nothing to the API.",
 	  .is_list = true },
 	{ "container-runtime-endpoint", "SOCKET", NULL, parse_endpoint, AT(runtime_endpoint), AGENT,
 	  .help = "The runtime's CRI socket on the host, as for the kubelet. It is opened only with "
@@ -115,20 +115,25 @@ const struct option_spec option_table[] = {
 	{ "eviction-hard", "THRESHOLDS", FOLLOW_KUBELET, parse_thresholds,
 	  AT(eviction.hard), AGENT,
 	  .help = "Evict at once below these. The syntax is the kubelet's; signals other than "
-		  "inodesFree are ignored. auto: 3 points above the kubelet's highest threshold.",
+		  "inodesFree and available, of nodefs and imagefs, are ignored. A list means only "
+		  "what it lists. auto, also as one signal's value: 3 points above the kubelet's "
+		  "highest threshold for inodes, and 2 for bytes.",
 	  .section = "Eviction", .is_list = true, .pair = '<' },
 	{ "eviction-soft", "THRESHOLDS", FOLLOW_KUBELET, parse_thresholds,
 	  AT(eviction.soft), AGENT,
 	  .help = "Evict once below these for the grace period. An empty value turns them off. "
-		  "auto: 7 points above the kubelet's highest threshold.",
+		  "auto: 7 points above the kubelet's highest threshold for inodes, and none for "
+		  "bytes.",
 	  .is_list = true, .pair = '<' },
-	{ "eviction-soft-grace-period", "PERIODS", "nodefs.inodesFree=2m,imagefs.inodesFree=2m",
+	{ "eviction-soft-grace-period", "PERIODS",
+	  "nodefs.inodesFree=2m,imagefs.inodesFree=2m,nodefs.available=2m,imagefs.available=2m",
 	  parse_grace_periods, AT(eviction.soft_grace), AGENT,
 	  .help = "How long each soft threshold must be met.",
 	  .is_list = true, .pair = '=' },
-	{ "eviction-minimum-reclaim", "AMOUNTS", "nodefs.inodesFree=2%,imagefs.inodesFree=2%",
+	{ "eviction-minimum-reclaim", "AMOUNTS",
+	  "nodefs.inodesFree=2%,imagefs.inodesFree=2%,nodefs.available=2%,imagefs.available=2%",
 	  parse_reclaims, AT(eviction.reclaim), AGENT,
-	  .help = "How far above a threshold free inodes must rise before it is no longer met. "
+	  .help = "How far above a threshold what is free must rise before it is no longer met. "
 		  "Also the climb that a workload needs to lose a pod under the hard trigger.",
 	  .is_list = true, .pair = '=' },
 	{ "eviction-max-pod-grace-period", "SECONDS", "30",
@@ -137,11 +142,11 @@ const struct option_spec option_table[] = {
 		  "Negative: its own." },
 	{ "eviction-pressure-transition-period", "DURATION", "5m",
 	  parse_duration, AT(eviction.transition_ms), AGENT,
-	  .help = "How long the inode-pressure taint stays after no threshold is met." },
+	  .help = "How long a pressure taint stays after no threshold is met." },
 	{ "kubelet-inodes-free", "AMOUNT", FOLLOW_KUBELET, parse_kubelet_free,
-	  AT(eviction.kubelet), AGENT,
-	  .help = "The kubelet's own threshold, which the agent stays ahead of. auto: it is read "
-		  "from the kubelet, and 5% if that fails." },
+	  AT(eviction.kubelet_inodes_free), AGENT,
+	  .help = "The kubelet's own threshold for inodes, which the agent stays ahead of. auto: "
+		  "it is read from the kubelet, and 5% if that fails." },
 	{ "eviction-horizon", "DURATION", "5s", parse_duration,
 	  AT(eviction.horizon_ms), AGENT,
 	  .help = "A victim of the hard trigger that would reach the kubelet's threshold within "
@@ -149,10 +154,13 @@ const struct option_spec option_table[] = {
 	{ "min-victim-share", "AMOUNT", "5%", parse_amount,
 	  AT(eviction.min_victim_share), AGENT,
 	  .help = "The climb that a workload needs to lose a pod under the soft trigger." },
-	{ "pod-inode-limit", "QUANTITY", NULL, parse_inode_limit, AT(eviction.pod_inode_limit),
-	  AGENT,
+	{ "pod-inode-limit", "QUANTITY", NULL, parse_inode_limit,
+	  AT(eviction.pod_limit[FS_INODES]), AGENT,
 	  .help = "Evict any pod with more reclaimable inodes. The annotation "
 		  "nodetally/inode-limit can set or lower a pod's own limit, never raise it." },
+	{ "pod-bytes-limit", "QUANTITY", NULL, parse_bytes_limit,
+	  AT(eviction.pod_limit[FS_BYTES]), AGENT,
+	  .help = "Likewise for bytes, such as 1.5Gi, with the annotation nodetally/bytes-limit." },
 	{ "protect-priority", "N", "2000000000", parse_integer,
 	  AT(eviction.protect_priority), AGENT,
 	  .help = "Never evict a pod of this priority or above." },
@@ -166,6 +174,9 @@ const struct option_spec option_table[] = {
 	{ "evict-writers", NULL, NULL, parse_switch, AT(eviction.evict_writers), AGENT,
 	  .help = "Also evict a pod that fills a hostPath or other volume. That stops the "
 		  "growth but frees nothing." },
+	{ "evict-daemonsets", NULL, NULL, parse_switch, AT(eviction.evict_daemonsets), AGENT,
+	  .help = "Also evict a DaemonSet's pod, for what it has in its own directories. The "
+		  "agent and the other protected pods still stay." },
 
 	{ "taint-high", "RULES", "cpu.usage>80%", parse_taint_rules, AT(taint.high), AGENT,
 	  .help = "Set overutilized when any of these holds. Signals: cpu.usage, cpu.pressure, "

@@ -137,14 +137,14 @@ int parse_enforce(const char *text, void *field, struct error *error)
 
 	while (*(text += strspn(text, ", "))) {
 		size_t length = strcspn(text, ", ");
-		int index = choice_index("evict|taint", text, length);
+		int index = choice_index("evict|taint|reclaim", text, length);
 
 		if (index < 0)
 			return error_set(
 				error, -EINVAL,
-				"'%.*s' is not an action; write evict, taint or evict,taint",
+				"'%.*s' is not an action; write evict, taint, reclaim or a list of them",
 				(int)length, text);
-		actions |= index == 0 ? ENFORCE_EVICT : ENFORCE_TAINT;
+		actions |= 1U << index; /* the order of enum enforce_bit */
 		text += length;
 	}
 	*(unsigned *)field = actions;
@@ -187,12 +187,23 @@ int parse_count(const char *text, void *field, struct error *error)
 	return integer_between(text, 0, INT32_MAX, field, error);
 }
 
-int parse_inode_limit(const char *text, void *field, struct error *error)
+static int optional_limit(const char *text, enum fs_resource resource, uint64_t *out,
+			  struct error *error)
 {
-	*(uint64_t *)field = 0;
+	*out = 0;
 	if (!*text || streq(text, "none"))
 		return 0;
-	return inode_limit_parse(text, field, error);
+	return limit_parse(text, resource, out, error);
+}
+
+int parse_inode_limit(const char *text, void *field, struct error *error)
+{
+	return optional_limit(text, FS_INODES, field, error);
+}
+
+int parse_bytes_limit(const char *text, void *field, struct error *error)
+{
+	return optional_limit(text, FS_BYTES, field, error);
 }
 
 int parse_duration(const char *text, void *field, struct error *error)

@@ -23,6 +23,7 @@ option_parser parse_agent;	   /* const char *: an address */
 option_parser parse_integer;	   /* int64_t, within 32 bits as in the API */
 option_parser parse_count;	   /* uint64_t */
 option_parser parse_inode_limit;   /* uint64_t, 0 if empty or "none" */
+option_parser parse_bytes_limit;   /* likewise */
 option_parser parse_duration;	   /* uint64_t, milliseconds */
 option_parser parse_interval;	   /* likewise, at least 100 */
 

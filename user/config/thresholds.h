@@ -6,11 +6,11 @@
 
 #define THRESHOLD_MAX_LENGTH 4096 /* of a list */
 
-/* The value of the three flags that follow the kubelet unless they are set. */
+/* The value of the three flags that follow the kubelet, or of one signal in a list. */
 #define FOLLOW_KUBELET "auto"
 
 option_parser parse_amount;	  /* struct amount: "5%" or "100k"; zero is allowed */
-option_parser parse_kubelet_free; /* struct kubelet_thresholds: the same, or "auto" */
+option_parser parse_kubelet_free; /* struct optional_amount: the same, or "auto" */
 
 /* Each replaces its whole field. Of two mentions of a signal the last wins. */
 option_parser parse_thresholds;	   /* struct signal_amounts: "nodefs.inodesFree<8%", or "auto" */
@@ -20,10 +20,10 @@ option_parser parse_grace_periods; /* struct signal_periods: "nodefs.inodesFree=
 /* The value of one threshold: "0" is refused, and "0%" and "100%" turn it off. */
 int threshold_parse(const char *text, struct amount *out, struct error *error);
 
-/* Once every option is set: each soft threshold must have a grace period. */
+/* Once every option is set: each soft threshold of inodes must have a grace period. */
 int thresholds_check(const struct eviction_config *config, struct error *error);
 
-/* Logs each signal that was given and that only the kubelet handles. */
+/* Logs each signal that was given and has no effect. */
 void thresholds_warn_of_ignored(const struct eviction_config *config);
 
-const char *signal_name(enum fs_role role);
+const char *signal_name(enum gauge_id signal);

@@ -14,7 +14,7 @@ _Static_assert((int)PART_OWN == NT_PART_OWN && (int)PART_ELSEWHERE == NT_PART_EL
 /* One gauge in one snapshot. */
 struct sample {
 	struct table *tracks;
-	enum fs_role gauge;
+	enum gauge_id gauge;
 	uint64_t since_ms, now_ms; /* `since_ms` is 0 where there is no past */
 	bool watched;		   /* an agent ran in between */
 };
@@ -35,7 +35,7 @@ void record_free(struct record *record)
 		table_free(&record->tables[table]);
 }
 
-static uint64_t track_key(uint64_t owner, enum fs_role gauge, enum nt_part part)
+static uint64_t track_key(uint64_t owner, enum gauge_id gauge, enum nt_part part)
 {
 	return owner << 6 | gauge << 3 | part;
 }
@@ -56,6 +56,12 @@ uint64_t track_blame(const struct nt_track *track)
 	return MIN((uint64_t)MAX(left, 0), track->blame.gain);
 }
 
+/* Birth times tell when files were made, and not when they were filled. */
+static bool can_be_dated(enum gauge_id gauge, enum nt_part part)
+{
+	return gauge_resource(gauge) == FS_INODES && part == NT_PART_OWN;
+}
+
 /*
  * The first sample that this agent takes of a holder. A track has room for one guess, and an old
  * one matters until a quarter of any span lies after it.
@@ -66,7 +72,7 @@ static void track_resume(const struct sample *sample, struct nt_track *track, bo
 	struct nt_guess guess = { .created = created, .until_ms = sample->now_ms };
 	int64_t gain = (int64_t)(held - track->held);
 
-	if (!known && track->part == NT_PART_OWN) {
+	if (!known && can_be_dated(sample->gauge, track->part)) {
 		track->flags |= NT_TRACK_UNDATED;
 		track->guess = guess;
 		return;
@@ -89,7 +95,7 @@ static void track_sample(const struct sample *sample, const struct holder *holde
 	uint64_t owner = holder ? holder->key : 0;
 	const struct nt_track *known =
 		table_find(sample->tracks, track_key(owner, sample->gauge, part));
-	bool walk_may_find = part == NT_PART_OWN && !sample->watched;
+	bool walk_may_find = can_be_dated(sample->gauge, part) && !sample->watched;
 	bool has_hidden = holder && holder->holdings[sample->gauge].hidden[part];
 	uint64_t workload = known ? known->workload : 0;
 	struct nt_track *track;
@@ -126,7 +132,7 @@ static void holder_sample(const struct sample *sample, struct holder *holder)
 	if (holder->kind == HOLDER_POD)
 		track_sample(sample, holder, NT_PART_OWN, holding_reclaimable(holding),
 			     &holding->growth[PART_OWN]);
-	track_sample(sample, holder, NT_PART_ELSEWHERE, holding->amount[LOCATION_ELSEWHERE],
+	track_sample(sample, holder, NT_PART_ELSEWHERE, holding_elsewhere(holding),
 		     &holding->growth[PART_ELSEWHERE]);
 	own = holding->growth[PART_OWN].track;
 	holding->undated_ms = own && own->flags & NT_TRACK_UNDATED ? own->guess.until_ms : 0;
@@ -159,7 +165,8 @@ static void births_take(struct table *tracks, const struct snapshot *snapshot)
 	for (size_t i = 0; i < snapshot->births_count; i++) {
 		const struct births *births = &snapshot->births[i];
 		const struct nt_track *found =
-			table_find(tracks, track_key(births->holder, births->fs, NT_PART_OWN));
+			table_find(tracks, track_key(births->holder,
+						     gauge_of(FS_INODES, births->fs), NT_PART_OWN));
 		struct nt_track *track;
 
 		if (!found || !(found->flags & NT_TRACK_UNDATED))
@@ -215,44 +222,44 @@ static void tracks_sweep(const struct sample *sample)
 			table_drop(tracks, track);
 }
 
-static void gauge_observe(struct record *record, enum fs_role role, struct snapshot *snapshot)
+static void gauge_observe(struct record *record, enum gauge_id id, struct snapshot *snapshot)
 {
-	struct nt_gauge *gauge = table_get(&record->tables[RECORD_GAUGES], role);
+	struct nt_gauge *kept = table_get(&record->tables[RECORD_GAUGES], id);
 	struct table *tracks = &record->tables[RECORD_TRACKS];
-	struct gauge *fs = &snapshot->gauges[role];
+	struct gauge *gauge = &snapshot->gauges[id];
 	struct sample sample;
 
-	if (gauge->sampled_ms && (fs->counts_anew || !fs->present)) {
+	if (kept->sampled_ms && (gauge->counts_anew || !gauge->present)) {
 		TABLE_EACH(struct nt_track, track, tracks)
-			if (track->gauge == role)
+			if (track->gauge == id)
 				table_drop(tracks, track);
-		gauge->sampled_ms = 0;
-		record->watching[role] = false;
+		kept->sampled_ms = 0;
+		record->watching[id] = false;
 	}
-	gauge->version = NT_RECORD_VERSION;
-	if (!fs->present)
+	kept->version = NT_RECORD_VERSION;
+	if (!gauge->present)
 		return;
 
-	sample = (struct sample){ tracks, role, MIN(gauge->sampled_ms, snapshot->now_ms),
-				  snapshot->now_ms, record->watching[role] };
+	sample = (struct sample){ tracks, id, MIN(kept->sampled_ms, snapshot->now_ms),
+				  snapshot->now_ms, record->watching[id] };
 	for (size_t i = 0; i < snapshot->transfer_count && sample.watched; i++)
 		transfer_take(&sample, &snapshot->transfers[i]);
-	track_sample(&sample, NULL, NT_PART_USED, fs->total - fs->free, &fs->used_growth);
-	track_sample(&sample, NULL, NT_PART_UNATTRIBUTED, fs->unattributed,
-		     &fs->unattributed_growth);
+	track_sample(&sample, NULL, NT_PART_USED, gauge_used(gauge), &gauge->used_growth);
+	track_sample(&sample, NULL, NT_PART_UNATTRIBUTED, gauge->unattributed,
+		     &gauge->unattributed_growth);
 	for (size_t i = 0; i < snapshot->holder_count; i++)
 		holder_sample(&sample, &snapshot->holders[i]);
 	tracks_sweep(&sample);
-	gauge->sampled_ms = snapshot->now_ms;
-	record->watching[role] = true;
+	kept->sampled_ms = snapshot->now_ms;
+	record->watching[id] = true;
 }
 
 void record_observe(struct record *record, struct snapshot *snapshot)
 {
 	if (snapshot->dated)
 		births_take(&record->tables[RECORD_TRACKS], snapshot);
-	for (enum fs_role role = 0; role < FS_ROLES; role++)
-		gauge_observe(record, role, snapshot);
+	for (enum gauge_id id = 0; id < GAUGES; id++)
+		gauge_observe(record, id, snapshot);
 }
 
 bool guess_is_open(const struct nt_guess *guess, uint64_t now_ms)
@@ -263,13 +270,14 @@ bool guess_is_open(const struct nt_guess *guess, uint64_t now_ms)
 bool record_needs_created(const struct record *record, uint64_t now_ms)
 {
 	TABLE_EACH(struct nt_track, track, &record->tables[RECORD_TRACKS])
-		if (track->flags & NT_TRACK_UNDATED || guess_is_open(&track->guess, now_ms))
+		if (gauge_resource(track->gauge) == FS_INODES &&
+		    (track->flags & NT_TRACK_UNDATED || guess_is_open(&track->guess, now_ms)))
 			return true;
-	return !record->watching[FS_NODE];
+	return !record->watching[NODE_INODES];
 }
 
 const struct nt_track *record_ended(const struct record *record, uint64_t workload,
-				    enum fs_role gauge)
+				    enum gauge_id gauge)
 {
 	return table_find(&record->tables[RECORD_TRACKS],
 			  track_key(workload, gauge, NT_PART_ENDED));
@@ -279,7 +287,7 @@ void record_note_eviction(struct record *record, uint64_t holder_key)
 {
 	struct table *tracks = &record->tables[RECORD_TRACKS];
 
-	for (enum fs_role gauge = 0; gauge < FS_ROLES; gauge++) {
+	for (enum gauge_id gauge = 0; gauge < GAUGES; gauge++) {
 		for (enum nt_part part = NT_PART_OWN; part <= NT_PART_ELSEWHERE; part++) {
 			const void *found = table_find(tracks, track_key(holder_key, gauge, part));
 

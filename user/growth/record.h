@@ -18,7 +18,7 @@ enum record_table {
 
 struct record {
 	struct table tables[RECORD_TABLES];
-	bool watching[FS_ROLES]; /* this agent has taken a sample */
+	bool watching[GAUGES]; /* this agent has taken a sample */
 };
 
 void record_init(struct record *record);
@@ -37,7 +37,7 @@ bool guess_is_open(const struct nt_guess *guess, uint64_t now_ms);
 
 /* The past of a workload's pods that have ended by themselves, or NULL. */
 const struct nt_track *record_ended(const struct record *record, uint64_t workload,
-				    enum fs_role gauge);
+				    enum gauge_id gauge);
 
 /* A pod that we evict leaves its workload's past. */
 void record_note_eviction(struct record *record, uint64_t holder_key);

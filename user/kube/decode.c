@@ -5,9 +5,8 @@
 #include "kube/fields.h"
 #include "kube/reader.h"
 
-#define MIRROR_ANNOTATION      "kubernetes.io/config.mirror"
-#define INODE_LIMIT_ANNOTATION "nodetally/inode-limit"
-#define DEFAULT_GRACE_S	       30
+#define MIRROR_ANNOTATION "kubernetes.io/config.mirror"
+#define DEFAULT_GRACE_S	  30
 
 /* Enough for an ordinary pod's labels, owners, containers or conditions. */
 #define TRIMMED_PART_BYTES 2048
@@ -22,7 +21,8 @@ const struct json_field pod_fields[] = {
 	SOME("metadata", ALL("name"), ALL("namespace"), ALL("uid"), ALL("resourceVersion"),
 	     ALL("labels"), ALL("ownerReferences"), ALL("deletionTimestamp"),
 	     ALL("deletionGracePeriodSeconds"),
-	     SOME("annotations", ALL(MIRROR_ANNOTATION), ALL(INODE_LIMIT_ANNOTATION))),
+	     SOME("annotations", ALL(MIRROR_ANNOTATION), ALL(INODE_LIMIT_ANNOTATION),
+		  ALL(BYTES_LIMIT_ANNOTATION))),
 	SOME("spec", ALL("nodeName"), ALL("priority"), ALL("terminationGracePeriodSeconds"),
 	     SOME("volumes", ALL("name"), { "ephemeral", no_fields }, ALL("persistentVolumeClaim"),
 		  SOME("image", ALL("reference"))),
@@ -98,6 +98,8 @@ static void read_pod_metadata(struct reader *reader, const json_t *metadata, con
 	pod->terminating = read_member(metadata, "deletionTimestamp") != NULL;
 	if (read_member(annotations, INODE_LIMIT_ANNOTATION))
 		pod->inode_limit = read_copy(reader, annotations, INODE_LIMIT_ANNOTATION);
+	if (read_member(annotations, BYTES_LIMIT_ANNOTATION))
+		pod->bytes_limit = read_copy(reader, annotations, BYTES_LIMIT_ANNOTATION);
 
 	/*
 	 * Anyone can create a pod with a mirror's annotations and owner, but not with a status. The

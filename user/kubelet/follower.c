@@ -44,7 +44,7 @@ struct kubelet_follower {
 
 struct kubelet_reading kubelet_read(const struct kubelet_query *query)
 {
-	struct kubelet_reading reading = { 0 };
+	struct kubelet_reading reading = { .thresholds = KUBELET_THRESHOLDS_UNREAD };
 	struct error asked, looked;
 	int r = kubelet_configz_read(query, &reading.thresholds, &asked);
 
@@ -79,9 +79,9 @@ static bool endpoint_await(struct kubelet_follower *follower, unsigned ms,
 	return is_new;
 }
 
-static void put_amounts(struct buffer *out, const char *name, const struct amount of[FS_ROLES])
+static void put_amounts(struct buffer *out, const char *name, const struct amount of[GAUGES])
 {
-	for (enum fs_role signal = 0; signal < FS_ROLES; signal++) {
+	for (enum gauge_id signal = 0; signal < GAUGES; signal++) {
 		if (!of[signal].count && of[signal].share <= 0)
 			continue;
 		buffer_printf(out, "%s%s %s<", out->length ? ", " : "", name, signal_name(signal));
@@ -110,7 +110,8 @@ static void reading_log(const struct kubelet_follower *follower,
 	put_amounts(&list, "soft", reading->thresholds.soft);
 	log_info("the kubelet's thresholds, from its %s: %s%s%s",
 		 kubelet_source_name(reading->thresholds.source),
-		 list.length ? list.data : "none for inodes", *problem ? ". " : "", problem);
+		 list.length ? list.data : "none for inodes or bytes", *problem ? ". " : "",
+		 problem);
 }
 
 static void reading_publish(struct kubelet_follower *follower,
@@ -183,6 +184,7 @@ int follower_start(const struct kubelet_query *query, bool clustered, struct kub
 						  arena_strdup(arena, query->kubeconfig),
 						  .cancelled = &follower->thread.stopping };
 	follower->clustered = clustered;
+	follower->thresholds = KUBELET_THRESHOLDS_UNREAD;
 	follower->wait_ends_ms = clock_now_ms() + FIRST_READING_WAIT_MS;
 	r = thread_start(&follower->thread, "nodetally-klet", 0, follow, follower);
 	if (r < 0) {

@@ -4,11 +4,14 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/duration.h"
 #include "base/yaml.h"
 #include "config/thresholds.h"
 
-#define HARD "evictionHard"
-#define SOFT "evictionSoft"
+#define HARD	   "evictionHard"
+#define SOFT	   "evictionSoft"
+#define IMAGE_AGE  "imageMinimumGCAge"
+#define IMAGE_HIGH "imageGCHighThresholdPercent"
 
 /* Repeated flags add up. No signal or amount holds a blank. */
 static void thresholds_add(struct kubelet_flags *flags, const char *key, const char *list)
@@ -38,6 +41,10 @@ static void flag_keep(struct kubelet_flags *flags, const char *name, const char 
 		thresholds_add(flags, HARD, value);
 	else if (streq(name, "eviction-soft"))
 		thresholds_add(flags, SOFT, value);
+	else if (streq(name, "minimum-image-ttl-duration"))
+		json_object_set_new(flags->thresholds, IMAGE_AGE, json_string(value));
+	else if (streq(name, "image-gc-high-threshold"))
+		json_object_set_new(flags->thresholds, IMAGE_HIGH, json_string(value));
 }
 
 bool kubelet_flags_parse(const char *line, size_t length, struct kubelet_flags *out)
@@ -88,10 +95,20 @@ static void map_patch(json_t *settings, const char *key, json_t *patch)
 	}
 }
 
+static void value_patch(json_t *settings, const char *key, json_t *patch)
+{
+	if (json_is_null(patch))
+		json_object_del(settings, key);
+	else if (patch)
+		json_object_set(settings, key, patch);
+}
+
 void kubelet_settings_patch(json_t *settings, const json_t *drop_in)
 {
 	map_patch(settings, HARD, json_object_get(drop_in, HARD));
 	map_patch(settings, SOFT, json_object_get(drop_in, SOFT));
+	value_patch(settings, IMAGE_AGE, json_object_get(drop_in, IMAGE_AGE));
+	value_patch(settings, IMAGE_HIGH, json_object_get(drop_in, IMAGE_HIGH));
 }
 
 /* The defaults come from loading this file, so a kubelet without one has none. */
@@ -107,12 +124,12 @@ void kubelet_settings_load(json_t *settings, const json_t *file)
 		json_object_set_new(settings, HARD, json_object());
 	else if (!merges)
 		return;
-	for (enum fs_role signal = 0; signal < FS_ROLES; signal++) {
+	for (enum gauge_id signal = 0; signal < GAUGES; signal++) {
 		json_t *hard = json_object_get(settings, HARD);
 
 		if (!json_object_get(hard, signal_name(signal)))
 			json_object_set_new(hard, signal_name(signal),
-					    json_sprintf("%d%%", KUBELET_STOCK_PERCENT));
+					    json_sprintf("%u%%", kubelet_stock_percent(signal)));
 	}
 }
 
@@ -122,10 +139,10 @@ void kubelet_settings_override(json_t *settings, const struct kubelet_flags *fla
 	json_object_update(settings, flags->thresholds);
 }
 
-static int map_read(const json_t *settings, const char *key, struct amount out[FS_ROLES],
+static int map_read(const json_t *settings, const char *key, struct amount out[GAUGES],
 		    struct error *error)
 {
-	for (enum fs_role signal = 0; signal < FS_ROLES; signal++) {
+	for (enum gauge_id signal = 0; signal < GAUGES; signal++) {
 		const char *name = signal_name(signal);
 		const json_t *value = json_object_get(json_object_get(settings, key), name);
 		AUTO(free_memory) char *text = value ? yaml_to_text(value) : NULL;
@@ -137,13 +154,32 @@ static int map_read(const json_t *settings, const char *key, struct amount out[F
 	return 0;
 }
 
+/* An age of zero is one that was left out: kubeadm writes "0s", and the kubelet runs with 2m. */
+static int images_read(const json_t *settings, struct kubelet_thresholds *out, struct error *error)
+{
+	const json_t *age = json_object_get(settings, IMAGE_AGE);
+	const json_t *high = json_object_get(settings, IMAGE_HIGH);
+	AUTO(free_memory) char *age_text = age ? yaml_to_text(age) : NULL;
+	AUTO(free_memory) char *high_text = high ? yaml_to_text(high) : NULL;
+	struct error cause;
+	uint64_t age_ms = 0;
+
+	if (age && duration_parse(age_text ?: "", &age_ms, &cause) < 0)
+		return error_set(error, -EBADMSG, IMAGE_AGE ": %s", cause.text);
+	if (age_ms)
+		out->image_minimum_age_ms = age_ms;
+	out->keeps_images = high_text && streq(high_text, "100");
+	return 0;
+}
+
 int kubelet_settings_thresholds(const json_t *settings, struct kubelet_thresholds *out,
 				struct error *error)
 {
-	struct kubelet_thresholds thresholds = { .source = out->source };
+	struct kubelet_thresholds thresholds = KUBELET_THRESHOLDS_UNREAD;
 	int r = map_read(settings, HARD, thresholds.hard, error)
-			?: map_read(settings, SOFT, thresholds.soft, error);
+			?: map_read(settings, SOFT, thresholds.soft, error) ?: images_read(settings, &thresholds, error);
 
+	thresholds.source = out->source;
 	if (r == 0)
 		*out = thresholds;
 	return r;

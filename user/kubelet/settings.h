@@ -1,6 +1,7 @@
 /*
  * The kubelet's rules for putting its settings together: the file, then the drop-ins, then the
- * flags. `settings` is a KubeletConfiguration, of which only the thresholds are kept. No I/O.
+ * flags. `settings` is a KubeletConfiguration, of which only the thresholds and the rules for
+ * images are kept. No I/O.
  */
 #pragma once
 
@@ -14,7 +15,7 @@
 struct kubelet_flags {
 	const char *config;
 	const char *config_dir;
-	json_t *thresholds; /* the mappings that flags give, by their keys in the file */
+	json_t *thresholds; /* the settings that flags give, by their keys in the file */
 	struct arena arena;
 };
 

@@ -13,14 +13,17 @@
 #include "growth/series.h"
 #include "policy/climb.h"
 #include "policy/groups.h"
+#include "policy/lag.h"
 #include "policy/pressure.h"
+#include "policy/protection.h"
 #include "policy/summary.h"
+#include "policy/unused_images.h"
 
 /* How long it takes for an evicted pod's room to come back: 1.2 to 4.4 s were measured. */
 #define RETURN_MS 5000
 
-/* What it takes to see a leak and stop it. */
-#define REACTION_MS 50
+/* How long the runtime is given to remove images before a fast leak reaches the kubelet's line. */
+#define RUNTIME_MS 10000
 
 /* A climb has stopped without 1/128 of its gain. Hiding an eighth of that seldom changes it. */
 #define NEGLIGIBLE_PARTS 1024
@@ -28,8 +31,8 @@
 /* The climb that a cause needs. Without a trigger, holders are judged as under the hard one. */
 static uint64_t need_of(const struct policy_context *context, const struct gauge_verdict *verdict)
 {
-	uint64_t reclaim = pressure_minimum_reclaim(context->config, context->snapshot,
-						    gauge_role(verdict->id));
+	uint64_t reclaim =
+		pressure_minimum_reclaim(context->config, context->snapshot, verdict->id);
 
 	if (verdict->trigger == TRIGGER_SOFT)
 		return MAX(amount_of(context->config->min_victim_share, verdict->total), 1);
@@ -42,10 +45,11 @@ static bool is_enough(const struct gauge_verdict *verdict, uint64_t gain)
 	return excess(gain, verdict->gauge->error_bound) >= verdict->need;
 }
 
-/* Too little to be a cause, and more than everyday work. */
-static uint64_t small_gain(const struct gauge_verdict *verdict)
+/* A DaemonSet's pod is back at once, so evicting it does not even stop what it writes elsewhere. */
+static bool can_stop_writer(const struct eviction_config *config, const struct holder *holder)
 {
-	return verdict->need / 8;
+	return config->evict_writers && holder->running && !holder->pod->finished &&
+	       !pod_is_of_daemonset(holder->pod);
 }
 
 /*
@@ -57,7 +61,7 @@ static void group_find_lead(const struct policy_context *context,
 			    const struct gauge_verdict *verdict, struct group *group)
 {
 	bool urgent = pressure_time_ms(pressure_room(verdict), group->climb.rate) <= RETURN_MS;
-	uint64_t least = 1, own = urgent ? small_gain(verdict) : verdict->need;
+	uint64_t least = 1, own = urgent ? pressure_small_gain(verdict) : verdict->need;
 	bool any_budgeted = false;
 
 	FOR_EACH_MEMBER(member, group)
@@ -70,10 +74,9 @@ static void group_find_lead(const struct policy_context *context,
 		if (member->blame.gain < least || group->evictable)
 			continue;
 		/* Replicas share their budget, so only one of those that it kept is asked again. */
-		group->evictable = pod && pod->askable && !(budgeted && any_budgeted) &&
-				   (member->part == PART_OWN ||
-				    (context->config->evict_writers && pod->holder->running &&
-				     !pod->holder->pod->finished));
+		group->evictable =
+			pod && pod->askable && !(budgeted && any_budgeted) &&
+			(member->part == PART_OWN || can_stop_writer(context->config, pod->holder));
 		any_budgeted |= budgeted;
 		if (!group->lead || group->evictable)
 			group->lead = member;
@@ -109,7 +112,8 @@ static const struct group *cause_find(const struct gauge_verdict *verdict)
 		const struct group *other = greatest;
 		double gain;
 
-		if (!group->evictable || !is_enough(verdict, group->climb.gain))
+		if (!group->evictable || !is_enough(verdict, group->climb.gain) ||
+		    images_excuse(verdict, group->blame.gain))
 			continue;
 		gain = group_gain(group, verdict->now_ms, group->climb.span_ms);
 		while (other < group &&
@@ -165,9 +169,9 @@ static struct holder_row *dominant_find(const struct gauge_verdict *verdict)
 	const struct group *taker;
 
 	if (!verdict->unseen_ms || verdict->free >= verdict->size_line || !largest->rank ||
-	    largest->reclaimable <= (verdict->total - verdict->free) / 2)
+	    largest->reclaimable <= gauge_used(verdict->gauge) / 2)
 		return NULL;
-	taker = group_last_to_gain(verdict, small_gain(verdict), true);
+	taker = group_last_to_gain(verdict, pressure_small_gain(verdict), true);
 	return !taker || (taker->members->row == largest && taker->members->part == PART_OWN)
 		       ? largest
 		       : NULL;
@@ -198,21 +202,21 @@ static struct holder_row *finished_find(const struct gauge_verdict *verdict)
  */
 static const struct group *last_resort_find(const struct gauge_verdict *verdict)
 {
-	uint64_t now_ms = verdict->now_ms, room = excess(verdict->free, verdict->last_line);
-	double rate = series_rate(growth_series(&verdict->gauge->used_growth), now_ms, NT_TICK_MS);
+	uint64_t now_ms = verdict->now_ms;
 
-	if (!verdict->hard || verdict->free >= verdict->threshold ||
-	    (room > small_gain(verdict) && pressure_time_ms(room, rate) > REACTION_MS))
+	if (!pressure_is_last_moment(verdict))
 		return NULL;
 	FOR_EACH_GROUP(group, verdict) {
 		uint64_t span_ms;
 		double gain;
 		bool taking;
 
-		if (!group->evictable || !is_enough(verdict, group->climb.gain + group->evicted))
+		if (!group->evictable || !is_enough(verdict, group->climb.gain + group->evicted) ||
+		    (verdict->kubelet_removes_images && images_excuse(verdict, group->blame.gain)))
 			continue;
-		span_ms = MAX(pressure_time_ms(MAX(small_gain(verdict), 1), group->climb.rate),
-			      NT_TICK_MS);
+		span_ms = MAX(
+			pressure_time_ms(MAX(pressure_small_gain(verdict), 1), group->climb.rate),
+			NT_TICK_MS);
 		gain = group_gain(group, now_ms, span_ms);
 		/* One that is slower than any room that we wait for can wait too. */
 		taking = gain > 0 &&
@@ -232,15 +236,32 @@ static bool is_recovering(const struct gauge_verdict *verdict, const struct grou
 {
 	double rate =
 		series_rate(growth_series(&verdict->gauge->used_growth), verdict->now_ms, 1000);
-	struct nt_series rest;
 
 	if (MAX((double)verdict->returning, -rate * RETURN_MS / 1000) < (double)verdict->shortfall)
 		return false;
 	if (!cause || !cause->evictable || !cause->evicted || verdict->free >= verdict->threshold)
 		return true;
-	group_series(cause, false, &rest);
-	return pressure_time_ms(pressure_room(verdict), series_peak_rate(&rest, verdict->now_ms)) >
-	       RETURN_MS;
+	return group_time_left_ms(verdict, cause, false) > RETURN_MS;
+}
+
+/*
+ * Whether unused images go before this cause, or for NULL before a pod that has no climb. The
+ * runtime is waited for while there is time. The kubelet is waited for to the end, unless it is
+ * known to leave them.
+ */
+static bool images_go_first(const struct policy_context *context,
+			    const struct gauge_verdict *verdict, const struct group *cause)
+{
+	bool late = pressure_is_last_moment(verdict);
+
+	if (cause && cause->lead->evicted)
+		return false;
+	if (images_excuse(verdict, cause ? images_rival_gain(cause) : 0))
+		return cause || verdict->kubelet_removes_images || !late;
+	return context->snapshot->reclaim == RECLAIM_READY && verdict->images_unused &&
+	       verdict->reclaim && !late &&
+	       !(cause && cause->evictable &&
+		 group_time_left_ms(verdict, cause, false) <= RUNTIME_MS);
 }
 
 /* Returns why nobody goes, or HELD_NONE with the verdict's victim set. */
@@ -262,13 +283,15 @@ static enum held_reason victim_choose(const struct policy_context *context,
 		if (pod->holding->undated_ms)
 			return HELD_WALKING;
 
-	if (finished) {
+	if (finished && !images_go_first(context, verdict, NULL)) {
 		verdict->victim = finished;
 		verdict->cause = rank_cause(verdict, finished, PART_OWN);
 		return HELD_NONE;
 	}
 	if (has_rival)
 		return HELD_MAP_FULL;
+	if (images_go_first(context, verdict, cause))
+		return HELD_IMAGES;
 	if (cause ? !cause->evictable : !dominant || !dominant->askable)
 		return rank_held_by(verdict);
 
@@ -286,6 +309,13 @@ static enum held_reason victim_choose(const struct policy_context *context,
 	/* For the minimum reclaim alone, only a workload that is losing a pod loses another. */
 	if (cause && !cause->evicted && verdict->free + verdict->returning >= verdict->threshold)
 		return HELD_RECLAIMING;
+	/* Its replacement starts on this node, and may do the same again. */
+	if (chosen->backing_off && !obstacle_is_departure(chosen->obstacle) &&
+	    pod_is_of_daemonset(chosen->holder->pod))
+		return HELD_BACKOFF;
+	verdict->lag_holds = lag_may_mislead(verdict, cause, chosen);
+	if (verdict->lag_holds)
+		return HELD_WALKING;
 	verdict->victim = chosen;
 	return HELD_NONE;
 }

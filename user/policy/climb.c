@@ -9,8 +9,14 @@
 /* A workload piles up only if none of its pods has more than this part of the gain. */
 #define PILE_PODS 8
 
-/* Fewer new inodes than this may be chance. */
-#define LEAST_EVIDENCE 16
+/*
+ * The shortest span. A gain within it need not be steady, as one fallocate() is not. It is a little
+ * longer than the time between two decisions, so that no step falls between them.
+ */
+#define STEP_MS 1280
+
+/* A smaller gain than this may be chance. */
+static const double least_evidence[FS_RESOURCES] = { [FS_INODES] = 16, [FS_BYTES] = 1 << 20 };
 
 static int gain_order(const void *left, const void *right)
 {
@@ -50,6 +56,19 @@ static struct climb greater(struct climb a, struct climb b)
 	return b.gain > a.gain ? b : a;
 }
 
+static struct climb step_of(const struct nt_series *series, uint64_t now_ms)
+{
+	double gain = series_gain(series, now_ms, STEP_MS), span_ms;
+
+	if (gain < 1)
+		return (struct climb){ 0 };
+	/* Nearly all of it, since a trickle before it would stretch the span. */
+	span_ms = fmin(series_time_for(series, now_ms, (uint64_t)(gain * 15 / 16)) * 16 / 15,
+		       STEP_MS);
+	return (struct climb){ (uint64_t)llround(gain), (uint64_t)ceil(span_ms),
+			       gain * 1000 / span_ms };
+}
+
 /* The largest of any span that ends now. Spans are a twelfth apart, so one fits every even leak. */
 static struct climb climb_of(const struct nt_series *series, uint64_t now_ms)
 {
@@ -65,7 +84,7 @@ static struct climb climb_of(const struct nt_series *series, uint64_t now_ms)
 	     span_ms -= span_ms / 12)
 		if (series_gain(series, now_ms, (double)span_ms) > (double)best.gain)
 			best = greater(best, climb_over(series, now_ms, (double)span_ms));
-	return best;
+	return greater(best, step_of(series, now_ms));
 }
 
 static struct climb at_most(struct climb climb, uint64_t most)
@@ -88,23 +107,31 @@ static struct climb together(struct climb a, struct climb b)
  * cache that turns over has the birth times of a leak. So a guessed climb counts only while the
  * holder is seen to gain at half its pace or more and to free less than that, or once it has gained
  * a sixteenth of the climb. While it is too early to tell, this returns how much the guess would
- * add; else 0.
+ * add; else 0. Nothing counts the bytes that are freed, so for them only the sixteenth will do, and
+ * it is too early for as long as the holder keeps the pace.
  */
-static uint64_t member_measure(struct member *member, uint64_t now_ms)
+static uint64_t member_measure(const struct gauge_verdict *verdict, struct member *member)
 {
+	enum fs_resource resource = gauge_resource(verdict->id);
+	uint64_t now_ms = verdict->now_ms;
 	const struct nt_guess *guess = &member->track->guess;
 	struct climb guessed = at_most(climb_of(&member->track->series, now_ms), member->held);
 	double seen = (double)(member->track->series.gained - guess->gained);
 	double made =
 		member->row ? (double)excess(member->row->holding->created, guess->created) : 0;
-	double evidence = MAX((double)guessed.gain / 1024, LEAST_EVIDENCE);
+	double evidence = MAX((double)guessed.gain / 1024, least_evidence[resource]);
 	double half_pace = (double)guessed.gain * (double)excess(now_ms, guess->until_ms) /
 			   (double)MAX(guessed.span_ms, 1) / 2;
-	bool confirmed = seen >= MAX((double)guessed.gain / 16, evidence) ||
-			 (seen >= MAX(half_pace, evidence) && made - seen <= half_pace);
-	bool too_early = half_pace < evidence && made - seen <= MAX(half_pace, LEAST_EVIDENCE);
+	bool confirmed = seen >= MAX((double)guessed.gain / 16, evidence), too_early;
 	struct nt_series watched;
 
+	if (resource == FS_INODES) {
+		confirmed |= seen >= MAX(half_pace, evidence) && made - seen <= half_pace;
+		too_early = half_pace < evidence &&
+			    made - seen <= MAX(half_pace, least_evidence[resource]);
+	} else {
+		too_early = half_pace < evidence || seen >= half_pace;
+	}
 	member->climb = guessed;
 	member->unconfirmed = guess_is_open(guess, now_ms) && !(guessed.gain && confirmed);
 	if (!member->unconfirmed)
@@ -154,7 +181,7 @@ void climb_measure(const struct gauge_verdict *verdict, struct group *group)
 	struct nt_series sum;
 
 	FOR_EACH_MEMBER(member, group)
-		group->pending += member_measure(member, verdict->now_ms);
+		group->pending += member_measure(verdict, member);
 	if (group->count > 1)
 		group_series(group, false, &sum);
 	if (group->count >= PILE_PODS)

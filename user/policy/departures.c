@@ -2,6 +2,7 @@
 
 #include "base/util.h"
 #include "growth/workload.h"
+#include "policy/protection.h"
 
 #define SERVER_KEY 0
 
@@ -43,8 +44,9 @@ static struct nt_departure departure_advance(const struct record *record,
 	uint64_t grace_end_ms = snapshot->now_ms + (uint64_t)grace_of(known, holder) * 1000;
 	uint64_t held = 0;
 
+	/* Bytes come back as files are deleted, so the inodes show the progress of both. */
 	for (enum fs_role role = 0; role < FS_ROLES; role++)
-		held += holding_reclaimable(&holder->holdings[role]);
+		held += holding_reclaimable(&holder->holdings[gauge_of(FS_INODES, role)]);
 
 	next.sign = sign_read(snapshot, holder, known);
 	if (next.sign != known->sign ||
@@ -129,10 +131,11 @@ struct pod_state departures_state(const struct record *record, const struct snap
 struct eviction_answer answer_awaited(const struct gauge_verdict *verdict)
 {
 	const struct holder *holder = verdict->victim->holder;
+	bool comes_back = verdict->trigger == TRIGGER_LIMIT || pod_is_of_daemonset(holder->pod);
 
 	return (struct eviction_answer){
 		.holder = holder->key,
-		.controller = verdict->trigger == TRIGGER_LIMIT ? controller_key(holder->pod) : 0,
+		.controller = comes_back ? controller_key(holder->pod) : 0,
 		.grace_s = verdict->victim_grace_s,
 	};
 }

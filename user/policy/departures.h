@@ -47,7 +47,7 @@ struct pod_state {
 /* An eviction that was asked for, and what the API server said. */
 struct eviction_answer {
 	uint64_t holder;     /* its key */
-	uint64_t controller; /* its key, under the limit trigger; else 0 */
+	uint64_t controller; /* its key, under the limit trigger or for a DaemonSet; else 0 */
 	int64_t grace_s;
 	enum answer kind;
 	uint64_t retry_ms; /* after a refusal or a fault */

@@ -3,15 +3,16 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "growth/series.h"
 #include "policy/blame.h"
 #include "policy/groups.h"
+#include "policy/lag.h"
 #include "policy/protection.h"
+#include "policy/unused_images.h"
 
-/* What rules out any eviction here, whoever holds the inodes. */
-static enum held_reason general_hold(const struct snapshot *snapshot, const struct gauge *fs)
+/* What rules out any eviction here, whoever the cause is. */
+static enum held_reason general_hold(const struct snapshot *snapshot, const struct gauge *gauge)
 {
-	if (!fs->counted)
+	if (!gauge->counted)
 		return HELD_NOT_COUNTED;
 	if (!snapshot->clustered)
 		return HELD_STANDALONE;
@@ -28,24 +29,22 @@ static void verdict_hold(struct gauge_verdict *verdict, enum held_reason held)
 /* A pod takes a second or two to stop, in which a fast one would reach the kubelet's threshold. */
 static bool must_freeze(const struct eviction_config *config, const struct gauge_verdict *verdict)
 {
-	struct nt_series series;
 
 	if (!verdict->victim || !verdict->hard || !verdict->cause.group ||
 	    verdict->victim->refused || !verdict->victim->holder->running)
 		return false;
-	group_series(verdict->cause.group, true, &series);
-	return pressure_time_ms(pressure_room(verdict),
-				series_peak_rate(&series, verdict->now_ms)) < config->horizon_ms;
+	return group_time_left_ms(verdict, verdict->cause.group, true) < config->horizon_ms;
 }
 
 /* Whether the limit trigger can fire. This needs no ranking. */
-static bool any_over_limit(const struct eviction_config *config, const struct snapshot *snapshot)
+static bool any_over_limit(const struct eviction_config *config, const struct snapshot *snapshot,
+			   enum fs_resource resource)
 {
 	for (size_t i = 0; i < snapshot->holder_count; i++) {
 		const struct holder *holder = &snapshot->holders[i];
 
-		if (holder->pod &&
-		    rank_exceeds(snapshot, holder, pod_inode_limit(config, holder->pod)))
+		if (holder->pod && rank_exceeds(snapshot, holder, resource,
+						pod_limit(config, holder->pod, resource)))
 			return true;
 	}
 	return false;
@@ -58,14 +57,17 @@ static bool any_over_limit(const struct eviction_config *config, const struct sn
 static void limit_judge(struct gauge_verdict *verdict)
 {
 	const struct holder_row *first = NULL, *evictable = NULL;
+	enum gauge_id node = gauge_of(gauge_resource(verdict->id), FS_NODE);
+	enum gauge_id image = gauge_of(gauge_resource(verdict->id), FS_IMAGE);
 
 	FOR_EACH_POD(pod, verdict) {
-		const struct holding *fs = pod->holder->holdings;
-		bool image = holding_reclaimable(&fs[FS_IMAGE]) > holding_reclaimable(&fs[FS_NODE]);
+		const struct holding *holdings = pod->holder->holdings;
+		bool on_image = holding_reclaimable(&holdings[image]) >
+				holding_reclaimable(&holdings[node]);
 
 		if (!pod->over_limit || obstacle_is_departure(pod->obstacle) ||
 		    obstacle_is_protection(pod->obstacle) ||
-		    verdict->id != (image ? IMAGE_INODES : NODE_INODES))
+		    verdict->id != (on_image ? image : node))
 			continue;
 		if (pod == verdict->victim)
 			return;
@@ -103,9 +105,26 @@ static void action_complete(const struct policy_context *context, struct gauge_v
 	}
 }
 
-static void fs_judge(const struct eviction_policy *policy, const struct snapshot *snapshot,
-		     enum fs_role role, bool always_rank, struct nt_pressure *timers,
-		     struct gauge_verdict *verdict)
+static void holders_judge(const struct policy_context *context, struct gauge_verdict *verdict)
+{
+	enum held_reason held = general_hold(context->snapshot, verdict->gauge);
+
+	rank_holders(context, verdict);
+	images_assess(context, verdict);
+	blame_judge(context, verdict);
+	if (verdict->trigger && (held || verdict->gauge->blocks_full))
+		verdict_hold(verdict, held ?: HELD_BLOCKS_FULL);
+	verdict->routine = images_make_routine(verdict);
+	verdict->freeze = must_freeze(context->config, verdict);
+	if (!held && !verdict->freeze)
+		limit_judge(verdict);
+	if (verdict->trigger)
+		action_complete(context, verdict);
+}
+
+static void gauge_judge(const struct eviction_policy *policy, const struct snapshot *snapshot,
+			enum gauge_id id, bool always_rank, struct nt_pressure *timers,
+			struct gauge_verdict *verdict)
 {
 	const struct policy_context context = {
 		policy->config,
@@ -114,37 +133,35 @@ static void fs_judge(const struct eviction_policy *policy, const struct snapshot
 		.waits_for_walks =
 			!timers->walk_deadline_ms || snapshot->now_ms < timers->walk_deadline_ms,
 	};
-	const struct gauge *fs = &snapshot->gauges[role];
-	enum held_reason held = general_hold(snapshot, fs);
 
-	pressure_assess(policy->config, snapshot, role, policy->watching[role], timers, verdict);
-	if (!fs->present ||
-	    !(always_rank || verdict->trigger || any_over_limit(policy->config, snapshot)))
+	pressure_assess(policy->config, snapshot, id, policy->watching[id], timers, verdict);
+	if (!verdict->gauge->present)
 		return;
+	if (always_rank || verdict->trigger ||
+	    (verdict->pressure && verdict->gauge->images_unused_most) ||
+	    any_over_limit(policy->config, snapshot, gauge_resource(id)))
+		holders_judge(&context, verdict);
+	pressure_conclude(policy->config, timers, verdict);
+	verdict->wants_exact = lag_must_end(&context, verdict);
+}
 
-	rank_holders(&context, verdict);
-	blame_judge(&context, verdict);
-	if (verdict->trigger && (held || fs->blocks_full))
-		verdict_hold(verdict, held ?: HELD_BLOCKS_FULL);
-	verdict->freeze = must_freeze(policy->config, verdict);
-	if (!held && !verdict->freeze)
-		limit_judge(verdict);
-	if (verdict->trigger)
-		action_complete(&context, verdict);
+static bool is_more_urgent(const struct gauge_verdict *a, const struct gauge_verdict *b)
+{
+	return a->freeze != b->freeze ? a->freeze : a->exhaustion_ms < b->exhaustion_ms;
 }
 
 static void verdict_sum_up(struct verdict *verdict)
 {
 	verdict->urgent = NULL;
-	verdict->wants_taint = false;
+	verdict->wants_taint[FS_INODES] = verdict->wants_taint[FS_BYTES] = false;
 	verdict->next_look_ms = UINT_MAX;
-	for (const struct gauge_verdict *fs = verdict->gauges; fs < verdict->gauges + FS_ROLES;
-	     fs++) {
-		if (fs->victim &&
-		    (!verdict->urgent || fs->exhaustion_ms < verdict->urgent->exhaustion_ms))
-			verdict->urgent = fs;
-		verdict->wants_taint |= fs->pressure != PRESSURE_NONE && fs->gauge->counted;
-		verdict->next_look_ms = MIN(verdict->next_look_ms, pressure_next_look_ms(fs));
+	for (enum gauge_id id = 0; id < GAUGES; id++) {
+		const struct gauge_verdict *each = &verdict->gauges[id];
+
+		if (each->victim && (!verdict->urgent || is_more_urgent(each, verdict->urgent)))
+			verdict->urgent = each;
+		verdict->wants_taint[gauge_resource(id)] |= each->alarming && each->gauge->counted;
+		verdict->next_look_ms = MIN(verdict->next_look_ms, pressure_next_look_ms(each));
 	}
 }
 
@@ -152,19 +169,19 @@ void eviction_step(struct eviction_policy *policy, const struct snapshot *snapsh
 		   struct verdict *out)
 {
 	departures_observe(policy->record, snapshot);
-	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		struct nt_gauge *gauge = table_get(&policy->record->tables[RECORD_GAUGES], role);
+	for (enum gauge_id id = 0; id < GAUGES; id++) {
+		struct nt_gauge *gauge = table_get(&policy->record->tables[RECORD_GAUGES], id);
 		struct nt_pressure *timers = &gauge->pressure;
-		struct gauge_verdict *verdict = &out->gauges[role];
+		struct gauge_verdict *verdict = &out->gauges[id];
 
-		fs_judge(policy, snapshot, role, false, timers, verdict);
+		gauge_judge(policy, snapshot, id, false, timers, verdict);
 		groups_keep_blame(policy->record, verdict);
-		policy->watching[role] = snapshot->gauges[role].present;
+		policy->watching[id] = snapshot->gauges[id].present;
 
-		if (verdict->held == HELD_WALKING && snapshot->seeded)
+		if (verdict->held == HELD_WALKING && snapshot->seeded && !verdict->lag_holds)
 			timers->walk_deadline_ms =
 				timers->walk_deadline_ms ?: snapshot->now_ms + WALK_PATIENCE_MS;
-		else if (!verdict->victim)
+		else if (!verdict->victim && !verdict->lag_holds)
 			timers->walk_deadline_ms = 0;
 	}
 	verdict_sum_up(out);
@@ -173,22 +190,22 @@ void eviction_step(struct eviction_policy *policy, const struct snapshot *snapsh
 void eviction_judge(const struct eviction_policy *policy, const struct snapshot *snapshot,
 		    struct verdict *out)
 {
-	for (enum fs_role role = 0; role < FS_ROLES; role++) {
+	for (enum gauge_id id = 0; id < GAUGES; id++) {
 		const struct nt_gauge *gauge =
-			table_find(&policy->record->tables[RECORD_GAUGES], role);
+			table_find(&policy->record->tables[RECORD_GAUGES], id);
 		struct nt_pressure timers = gauge->pressure;
 
-		fs_judge(policy, snapshot, role, true, &timers, &out->gauges[role]);
+		gauge_judge(policy, snapshot, id, true, &timers, &out->gauges[id]);
 	}
 	verdict_sum_up(out);
 }
 
 void verdict_free(struct verdict *verdict)
 {
-	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		free(verdict->gauges[role].rows);
-		free(verdict->gauges[role].members);
-		free(verdict->gauges[role].groups);
+	for (enum gauge_id id = 0; id < GAUGES; id++) {
+		free(verdict->gauges[id].rows);
+		free(verdict->gauges[id].members);
+		free(verdict->gauges[id].groups);
 	}
 	*verdict = (struct verdict){ 0 };
 }

@@ -13,7 +13,7 @@
 struct eviction_policy {
 	const struct eviction_config *config;
 	struct record *record; /* it must have observed each snapshot that the policy is given */
-	bool watching[FS_ROLES];
+	bool watching[GAUGES];
 };
 
 /* Moves the timers on. The holders are ranked only while a trigger fires. */

@@ -1,4 +1,4 @@
-/* The settings of inode eviction. config/option_table.c has their flags and defaults. */
+/* The settings of eviction. config/option_table.c has their flags and defaults. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,34 +7,46 @@
 #include "base/util.h"
 #include "model/verdict.h"
 
-/* The kubelet's own default for both inode signals. */
-#define KUBELET_STOCK_PERCENT 5
-
-/* So many inodes plus a share of the filesystem. All zero is no amount: nothing is under it. */
+/* So many inodes or bytes, plus a share of the filesystem. All zero is no amount: nothing is under
+ * it. */
 struct amount {
 	uint64_t count;
 	float share; /* 0 to 1; a float because the kubelet's rounding depends on it */
 };
 
-/* These three are by signal: FS_NODE is nodefs.inodesFree, and FS_IMAGE imagefs.inodesFree. */
+/* These are by signal, which has the number of its gauge: NODE_BYTES is nodefs.available. */
 struct signal_amounts {
-	struct amount of[FS_ROLES];
-	bool follows;	  /* they are derived from the kubelet's, and `of` is unused */
-	unsigned ignored; /* a bit for each signal given that only the kubelet handles */
+	struct amount of[GAUGES];
+	bool follows[GAUGES]; /* it is derived from the kubelet's, and `of` is unused */
+	unsigned ignored;     /* a bit for each signal given that only the kubelet handles */
 };
 
 struct signal_periods {
-	uint64_t ms[FS_ROLES];
-	bool given[FS_ROLES];
+	uint64_t ms[GAUGES];
+	bool given[GAUGES];
 	unsigned ignored;
 };
 
 /* An amount is zero where the kubelet has no such threshold, and all are until they are read. */
 struct kubelet_thresholds {
 	enum kubelet_source source;
-	struct amount hard[FS_ROLES];
-	struct amount soft[FS_ROLES];
+	struct amount hard[GAUGES];
+	struct amount soft[GAUGES];
 	uint64_t image_minimum_age_ms; /* imageMinimumGCAge */
+	bool keeps_images; /* imageGCHighThresholdPercent is 100, which turns its clean-up off */
+};
+
+#define KUBELET_THRESHOLDS_UNREAD ((struct kubelet_thresholds){ .image_minimum_age_ms = 120000 })
+
+/* The kubelet's own default for a hard threshold. */
+static inline unsigned kubelet_stock_percent(enum gauge_id signal)
+{
+	return signal == NODE_BYTES ? 10 : signal == IMAGE_BYTES ? 15 : 5;
+}
+
+struct optional_amount {
+	bool given;
+	struct amount amount;
 };
 
 struct eviction_config {
@@ -45,13 +57,14 @@ struct eviction_config {
 	int64_t max_pod_grace_s; /* negative: the pod's own */
 	uint64_t transition_ms;
 
-	/* From --kubelet-inodes-free, or else the latest reading, which changes between steps. */
-	struct kubelet_thresholds kubelet;
+	struct kubelet_thresholds kubelet; /* the latest reading, which changes between steps */
+	struct optional_amount kubelet_inodes_free; /* replaces what that says of inodes */
 
 	uint64_t horizon_ms; /* 0: no freezing */
 	struct amount min_victim_share;
-	uint64_t pod_inode_limit; /* 0: none */
+	uint64_t pod_limit[FS_RESOURCES]; /* 0: none */
 	bool evict_writers;
+	bool evict_daemonsets;
 
 	/* The strings are borrowed, and may be NULL. */
 	int64_t protect_priority;

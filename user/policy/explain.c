@@ -1,112 +1,18 @@
 #include "policy/explain.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/cleanup.h"
 #include "base/duration.h"
-#include "base/figure.h"
 #include "base/text.h"
 #include "growth/workload.h"
 #include "policy/summary.h"
 
 /* A longer name or path loses its middle, so that the rest of the sentence always has room. */
 #define QUOTE_MAX 140
-
-struct wording {
-	const char *name;
-	const char *phrase;
-};
-
-static const struct wording blames[BLAMES] = {
-	[BLAME_QUIET] = { "quiet", "is not growing" },
-	[BLAME_SMALL] = { "small", "is growing, but too little to be the cause" },
-	[BLAME_OUTGROWN] = { "outgrown", "is growing, but something else is the cause" },
-	[BLAME_GROWING] = { "growing", "is filling the filesystem" },
-	[BLAME_WRITER] = { "writer", "is filling a volume that outlives it" },
-	[BLAME_DOMINANT] = { "dominant", "holds more than all else in use" },
-	[BLAME_FINISHED] = { "finished", "has finished" },
-	[BLAME_OVER_LIMIT] = { "over_limit", "is over its inode limit" },
-};
-
-static const struct wording obstacles[OBSTACLES] = {
-	[OBSTACLE_NONE] = { "none", "" },
-	[OBSTACLE_ELSEWHERE] = { "elsewhere", "writes to a volume that eviction would not empty" },
-	[OBSTACLE_SELF] = { "self", "is the agent itself" },
-	[OBSTACLE_STATIC] = { "static", "is a static pod" },
-	[OBSTACLE_DAEMONSET] = { "daemonset", "belongs to a DaemonSet" },
-	[OBSTACLE_PRIORITY] = { "priority", "has a protected priority" },
-	[OBSTACLE_NAMESPACE] = { "namespace", "is in a protected namespace" },
-	[OBSTACLE_LABEL] = { "label", "has a protected label" },
-	[OBSTACLE_BUDGET] = { "budget", "is kept by a disruption budget" },
-	[OBSTACLE_REFUSED] = { "refused", "could not be evicted through the API server" },
-	[OBSTACLE_BACKOFF] = { "backoff",
-			       "is over its inode limit, but its controller just lost a pod" },
-	[OBSTACLE_LEAVING] = { "leaving", "is on its way out" },
-	[OBSTACLE_STUCK] = { "stuck", "was deleted, but its inodes are not coming back" },
-	[OBSTACLE_UNLISTED] = { "unlisted", "is not in the API server's list of pods" },
-	[OBSTACLE_HOST] = { "host", "is not a pod" },
-	[OBSTACLE_IMAGES] = { "images", "are not a pod" },
-};
-
-static const struct wording holds[HELD_REASONS] = {
-	[HELD_NONE] = { "none", "" },
-	[HELD_NO_SUSPECT] = { "no_suspect", "no pod that could be evicted is the cause" },
-	[HELD_PROTECTED] = { "protected", "the cause is protected" },
-	[HELD_BUDGET] = { "budget", "the eviction was refused, and will be asked for again" },
-	[HELD_REFUSED] = { "refused", "the eviction failed, and will be asked for again" },
-	[HELD_BACKOFF] = { "backoff", "repeated evictions of one workload are spaced out" },
-	[HELD_RECLAIMING] = { "reclaiming", "enough inodes are back, or on their way back" },
-	[HELD_EVICTING] = { "evicting", "a request is waiting for the API server's answer" },
-	[HELD_WALKING] = { "walking", "existing files and growth are still being counted" },
-	[HELD_NOT_SYNCED] = { "not_synced", "the list of pods has not been read yet" },
-	[HELD_STANDALONE] = { "standalone", "the agent runs without a cluster" },
-	[HELD_BLOCKS_FULL] = { "blocks_full", "it is out of blocks, and only so of inodes" },
-	[HELD_NOT_COUNTED] = { "not_counted", "this type of filesystem is not counted" },
-	[HELD_IMAGES] = { "images", "unused images go first" },
-	[HELD_MAP_FULL] = { "map_full",
-			    "nt_inodes is full, so the cause is not certain; raise --max-inodes, if it is set, or the memory limit" },
-};
-
-const char *trigger_name(enum trigger trigger)
-{
-	static const char *const names[TRIGGERS] = { "none", "hard", "soft", "limit" };
-
-	return names[trigger];
-}
-
-const char *pressure_name(enum pressure pressure)
-{
-	static const char *const names[PRESSURES] = { "none", "grace", "active", "easing" };
-
-	return names[pressure];
-}
-
-const char *held_reason_name(enum held_reason reason)
-{
-	return holds[reason].name;
-}
-
-const char *blame_name(enum blame blame)
-{
-	return blames[blame].name;
-}
-
-const char *obstacle_name(enum obstacle obstacle)
-{
-	return obstacles[obstacle].name;
-}
-
-static const struct wording *reason_of(const struct holder_row *row)
-{
-	return row->obstacle ? &obstacles[row->obstacle] : &blames[row->blame];
-}
-
-const char *reason_name(const struct holder_row *row)
-{
-	return reason_of(row)->name;
-}
 
 /* The nearest place at or before `at` where a character of valid UTF-8 begins. */
 static size_t character_start(const char *text, size_t at)
@@ -140,8 +46,33 @@ static const char *sentence_end(const struct buffer *words, struct sentence *out
 	return out->text;
 }
 
+static bool is_of_bytes(const struct gauge_verdict *verdict)
+{
+	return gauge_resource(verdict->id) == FS_BYTES;
+}
+
+struct figure explain_amount(const struct gauge_verdict *verdict, uint64_t amount)
+{
+	struct figure figure;
+
+	if (is_of_bytes(verdict))
+		return figure_bytes((int64_t)amount);
+	snprintf(figure.text, sizeof(figure.text), "%" PRIu64, amount);
+	return figure;
+}
+
+/* What follows an amount, which for bytes has its unit already. */
+static const char *unit_of(const struct gauge_verdict *verdict)
+{
+	return is_of_bytes(verdict) ? "" : " inodes";
+}
+
 static void put_holder(struct buffer *out, const struct holder *holder)
 {
+	if (holder->kind == HOLDER_IMAGES) {
+		buffer_puts(out, IMAGES_ID);
+		return;
+	}
 	buffer_puts(out, holder->kind == HOLDER_POD ? "pod " : "cgroup ");
 	if (!holder->pod) {
 		put_quote(out, holder->id);
@@ -160,29 +91,30 @@ const char *explain_holder(const struct holder *holder, struct sentence *out)
 	return sentence_end(&words, out);
 }
 
-static void put_reason(struct buffer *out, const struct holder_row *row,
-		       const struct wording *reason)
+static void put_reason(struct buffer *out, const struct gauge_verdict *verdict,
+		       const struct holder_row *row, const struct wording *reason)
 {
-	buffer_puts(out, reason->phrase);
-	if (reason == &blames[BLAME_OVER_LIMIT])
-		buffer_printf(out, " of %" PRIu64, row->limit);
+	buffer_puts(out, wording_phrase(reason, verdict->id));
+	if (reason == blame_wording(BLAME_OVER_LIMIT))
+		buffer_printf(out, " of %s", explain_amount(verdict, row->limit).text);
 }
 
 /* A pod that is asked for again, or that several triggers name, goes for what this one found. */
 static const struct wording *victim_reason(const struct gauge_verdict *verdict)
 {
 	if (verdict->trigger == TRIGGER_LIMIT)
-		return &blames[BLAME_OVER_LIMIT];
+		return blame_wording(BLAME_OVER_LIMIT);
 	if (verdict->cause.group)
-		return &blames[verdict->cause.elsewhere ? BLAME_WRITER : BLAME_GROWING];
-	return &blames[verdict->victim->holder->pod->finished ? BLAME_FINISHED : BLAME_DOMINANT];
+		return blame_wording(verdict->cause.elsewhere ? BLAME_WRITER : BLAME_GROWING);
+	return blame_wording(verdict->victim->holder->pod->finished ? BLAME_FINISHED
+								    : BLAME_DOMINANT);
 }
 
 const char *explain_row(const struct gauge_verdict *verdict, const struct holder_row *row,
 			struct sentence *out)
 {
 	AUTO(buffer_free) struct buffer words = { 0 };
-	const struct wording *reason = reason_of(row);
+	const struct wording *reason = reason_wording(row);
 
 	if (row == verdict->victim) {
 		buffer_puts(&words, "goes: ");
@@ -194,7 +126,7 @@ const char *explain_row(const struct gauge_verdict *verdict, const struct holder
 	} else if (!obstacle_is_departure(row->obstacle)) {
 		buffer_puts(&words, "stays: ");
 	}
-	put_reason(&words, row, reason);
+	put_reason(&words, verdict, row, reason);
 	return sentence_end(&words, out);
 }
 
@@ -207,24 +139,25 @@ static void put_time(struct buffer *out, uint64_t ms)
 
 static void put_pressure(struct buffer *out, const struct gauge_verdict *verdict)
 {
-	const struct gauge *fs = verdict->gauge;
+	struct figure threshold = explain_amount(verdict, verdict->threshold);
 
-	buffer_printf(out, "%s has %" PRIu64 " of %" PRIu64 " inodes free (%.1f%%)",
-		      fs_role_name(gauge_role(verdict->id)), fs->free, fs->total,
-		      100 * (double)fs->free / (double)fs->total);
+	buffer_printf(out, "%s has %s of %s%s free (%.1f%%)", fs_role_name(gauge_role(verdict->id)),
+		      explain_amount(verdict, verdict->free).text,
+		      explain_amount(verdict, verdict->total).text, unit_of(verdict),
+		      100 * (double)verdict->free / (double)verdict->total);
 
 	if (verdict->trigger == TRIGGER_HARD || verdict->trigger == TRIGGER_SOFT) {
-		buffer_printf(
-			out, ", %s the %s threshold of %" PRIu64 ", and needs %" PRIu64 " more",
-			fs->free < verdict->threshold ? "under" : "has been under",
-			trigger_name(verdict->trigger), verdict->threshold, verdict->shortfall);
+		buffer_printf(out, ", %s the %s threshold of %s, and needs %s more",
+			      verdict->free < verdict->threshold ? "under" : "has been under",
+			      trigger_name(verdict->trigger), threshold.text,
+			      explain_amount(verdict, verdict->shortfall).text);
 	} else if (verdict->pressure == PRESSURE_GRACE) {
-		buffer_printf(
-			out, ", under the soft threshold of %" PRIu64 "; its grace period ends in ",
-			verdict->threshold);
+		buffer_printf(out, ", under the soft threshold of %s; its grace period ends in ",
+			      threshold.text);
 		put_time(out, verdict->pressure_ms);
 	} else if (verdict->pressure == PRESSURE_EASING) {
-		buffer_puts(out, "; its inode pressure is over, and clears in ");
+		buffer_printf(out, "; its %s pressure is over, and clears in ",
+			      is_of_bytes(verdict) ? "disk" : "inode");
 		put_time(out, verdict->pressure_ms);
 	}
 	buffer_putc(out, '.');
@@ -256,8 +189,10 @@ static void put_outlook(struct buffer *out, const struct gauge_verdict *verdict)
 }
 
 /* Returns whether it spoke of a workload. */
-static bool put_climb(struct buffer *out, const struct group *group)
+static bool put_climb(struct buffer *out, const struct gauge_verdict *verdict)
 {
+	const struct group *group = verdict->cause.group;
+	int64_t gain = (int64_t)group->blame.gain;
 	const struct holder_row *lead = group->lead->row;
 	const struct pod *pod = lead ? lead->holder->pod : NULL;
 	struct workload workload = pod ? workload_of(pod) : (struct workload){ 0 };
@@ -270,9 +205,12 @@ static bool put_climb(struct buffer *out, const struct group *group)
 
 		put_quote(out, name);
 	} else {
-		buffer_puts(out, !lead ? "They" : group->count > 1 ? "Its workload" : "It");
+		buffer_puts(out, !lead || lead->holder->kind == HOLDER_IMAGES ? "They"
+				 : group->count > 1			      ? "Its workload"
+									      : "It");
 	}
-	buffer_printf(out, " gained %s in %s", figure_count((int64_t)group->blame.gain).text,
+	buffer_printf(out, " gained %s in %s",
+		      (is_of_bytes(verdict) ? figure_bytes(gain) : figure_count(gain)).text,
 		      figure_span((double)group->blame.span_ms / 1000).text);
 	if (group->count > 1)
 		buffer_printf(out, ", in %zu pods", group->count);
@@ -281,47 +219,86 @@ static bool put_climb(struct buffer *out, const struct group *group)
 }
 
 /* The pod or cgroup that is the cause, what is true of it, and its counts. */
-static void put_cause_and_counts(struct buffer *out, const struct cause *cause,
+static void put_cause_and_counts(struct buffer *out, const struct gauge_verdict *verdict,
 				 const struct wording *reason)
 {
+	const struct cause *cause = &verdict->cause;
 	const struct holder_row *row = cause->row;
 	const struct holding *holding = row->holding;
 	bool of_workload;
 
 	put_holder(out, row->holder);
 	buffer_puts(out, ", which ");
-	put_reason(out, row, reason);
+	put_reason(out, verdict, row, reason);
 	buffer_putc(out, '.');
-	of_workload = cause->group && put_climb(out, cause->group);
-	buffer_printf(out, " %s holds %" PRIu64 " inodes%s", of_workload ? "The pod" : "It",
-		      cause->amount,
+	of_workload = cause->group && put_climb(out, verdict);
+	buffer_printf(out, " %s holds %s%s%s", of_workload ? "The pod" : "It",
+		      explain_amount(verdict, cause->amount).text, unit_of(verdict),
 		      cause->elsewhere && row->rank ? " outside its own directories" : "");
 	if (!cause->elsewhere && holding->largest_dir) {
-		buffer_printf(out, "; %" PRIu64 " are in its %s, ", holding->largest_dir_amount,
+		buffer_printf(out, "; %s are in its %s, ",
+			      explain_amount(verdict, holding->largest_dir_amount).text,
 			      location_name(holding->largest_dir_location));
 		put_quote(out, holding->largest_dir);
+	} else if (cause->elsewhere && holding->growing_file) {
+		buffer_puts(out, ", and lately wrote to ");
+		put_quote(out, holding->growing_file);
 	}
 	buffer_putc(out, '.');
 }
 
-static void put_cause(struct buffer *out, const struct cause *cause)
+static void put_images(struct buffer *out, const struct gauge_verdict *verdict)
 {
+	uint64_t unused = verdict->gauge->images_unused;
+
+	buffer_printf(out, " The main holder is images: %s%s in use, and %s unused%s.",
+		      explain_amount(verdict, excess(verdict->cause.amount, unused)).text,
+		      unit_of(verdict), explain_amount(verdict, unused).text,
+		      verdict->gauge->images_unused_most > unused ? " as far as they are counted"
+								  : "");
+}
+
+static void put_cause(struct buffer *out, const struct gauge_verdict *verdict)
+{
+	const struct cause *cause = &verdict->cause;
 	const struct holder_row *row = cause->row;
 
-	if (!row) {
-		buffer_printf(out,
-			      " The main holder is unknown: %" PRIu64
-			      " inodes, such as those of images, belong to no pod or cgroup.",
-			      cause->amount);
-		if (cause->group)
-			put_climb(out, cause->group);
+	if (row && row->holder->kind != HOLDER_IMAGES) {
+		buffer_puts(out, " The main holder is ");
+		put_cause_and_counts(out, verdict,
+				     cause->elsewhere && row->rank && !row_would_go(row)
+					     ? obstacle_wording(OBSTACLE_ELSEWHERE)
+					     : reason_wording(row));
 		return;
 	}
-	buffer_puts(out, " The main holder is ");
-	put_cause_and_counts(out, cause,
-			     cause->elsewhere && row->rank && !row_would_go(row)
-				     ? &obstacles[OBSTACLE_ELSEWHERE]
-				     : reason_of(row));
+	if (row)
+		put_images(out, verdict);
+	else
+		buffer_printf(
+			out,
+			" The main holder is unknown: %s%s, such as those of images, belong to no pod or cgroup.",
+			explain_amount(verdict, cause->amount).text, unit_of(verdict));
+	if (cause->group)
+		put_climb(out, verdict);
+}
+
+static void put_hold(struct buffer *out, const struct gauge_verdict *verdict)
+{
+	if (verdict->gauge->problem) {
+		buffer_printf(out, " It is not counted for now, so nobody is evicted: %s.",
+			      verdict->gauge->problem);
+		return;
+	}
+	if (!verdict->held)
+		return;
+	buffer_printf(out, " Nobody is evicted: %s",
+		      wording_phrase(held_wording(verdict->held), verdict->id));
+	if (verdict->held == HELD_IMAGES)
+		buffer_printf(
+			out, ", and hold %s%s%s",
+			verdict->images_unused > verdict->gauge->images_unused ? "up to " : "",
+			explain_amount(verdict, verdict->images_unused).text, unit_of(verdict));
+	buffer_putc(out, '.');
 }
 
 const char *explain_pressure(const struct gauge_verdict *verdict, struct sentence *out)
@@ -337,31 +314,27 @@ const char *explain_verdict(const struct gauge_verdict *verdict, struct sentence
 	AUTO(buffer_free) struct buffer words = { 0 };
 
 	if (verdict->total == 0) {
-		buffer_printf(&words, "%s has no inode limit of its own.",
-			      fs_role_name(gauge_role(verdict->id)));
+		buffer_printf(&words, "%s has no %s of its own.",
+			      fs_role_name(gauge_role(verdict->id)),
+			      is_of_bytes(verdict) ? "size" : "inode limit");
 		return sentence_end(&words, out);
 	}
 
 	put_pressure(&words, verdict);
 	if (verdict->victim) {
 		buffer_puts(&words, " The victim is ");
-		put_cause_and_counts(&words, &verdict->cause, victim_reason(verdict));
+		put_cause_and_counts(&words, verdict, victim_reason(verdict));
 	} else {
 		put_outlook(&words, verdict);
-		if (verdict->gauge->problem)
-			buffer_printf(&words,
-				      " It is not counted for now, so nobody is evicted: %s.",
-				      verdict->gauge->problem);
-		else if (verdict->held)
-			buffer_printf(&words, " Nobody is evicted: %s.",
-				      holds[verdict->held].phrase);
+		put_hold(&words, verdict);
 		if (verdict->held == HELD_MAP_FULL) {
 			buffer_puts(&words, " It may be ");
 			put_holder(&words, verdict->cause.row->holder);
-			buffer_printf(&words, ", which holds at least %" PRIu64 " inodes.",
-				      verdict->cause.amount);
+			buffer_printf(&words, ", which holds at least %s%s.",
+				      explain_amount(verdict, verdict->cause.amount).text,
+				      unit_of(verdict));
 		} else if (verdict->gauge->counted && (verdict->held || verdict->cause.group)) {
-			put_cause(&words, &verdict->cause);
+			put_cause(&words, verdict);
 		}
 	}
 	return sentence_end(&words, out);

@@ -5,6 +5,8 @@
 
 #include "base/alloc.h"
 #include "growth/series.h"
+#include "policy/pressure.h"
+#include "policy/unused_images.h"
 
 static int group_order(const struct member *a, const struct member *b)
 {
@@ -59,8 +61,7 @@ void groups_list(const struct policy_context *context, struct gauge_verdict *ver
 			group = &verdict->groups[verdict->group_count++];
 			group->members = member;
 			if (workload && member->part == PART_OWN)
-				group->ended = record_ended(context->record, workload,
-							    gauge_role(verdict->id));
+				group->ended = record_ended(context->record, workload, verdict->id);
 		}
 		group->count++;
 		group->held += member->held;
@@ -96,6 +97,15 @@ double group_gain(const struct group *group, uint64_t now_ms, uint64_t span_ms)
 
 	group_series(group, true, &series);
 	return series_gain(&series, now_ms, (double)span_ms);
+}
+
+uint64_t group_time_left_ms(const struct gauge_verdict *verdict, const struct group *group,
+			    bool evicted_too)
+{
+	struct nt_series series;
+
+	group_series(group, evicted_too, &series);
+	return pressure_time_ms(pressure_room(verdict), series_peak_rate(&series, verdict->now_ms));
 }
 
 double group_time_for(const struct group *group, uint64_t now_ms, uint64_t amount, bool guesses)
@@ -181,12 +191,21 @@ static void group_keep(const struct gauge_verdict *verdict, const struct group *
 	}
 }
 
+/* The kubelet may leave images for days. Who crossed the threshold then must not answer for it now.
+ */
+static bool is_forgiven(const struct gauge_verdict *verdict, const struct nt_track *track)
+{
+	return !track->blame.lasting && images_excuse(verdict, track->blame.gain) &&
+	       series_gain(&track->series, verdict->now_ms, IMAGES_PATIENCE_MS) <
+		       (double)track->blame.gain / 2;
+}
+
 void groups_keep_blame(struct record *record, const struct gauge_verdict *verdict)
 {
 	FOR_EACH_GROUP(group, verdict)
 		group_keep(verdict, group);
 	TABLE_EACH(struct nt_track, track, &record->tables[RECORD_TRACKS])
 		if (track->gauge == verdict->id && track->blame.gain &&
-		    !blame_counts(verdict, &track->blame))
+		    (!blame_counts(verdict, &track->blame) || is_forgiven(verdict, track)))
 			((struct nt_track *)table_edit(track))->blame = (struct nt_blame){ 0 };
 }

@@ -14,6 +14,10 @@ void group_series(const struct group *group, bool evicted_too, struct nt_series 
 
 double group_gain(const struct group *group, uint64_t now_ms, uint64_t span_ms);
 
+/* Until it alone takes the room above the kubelet's threshold, at its speed of this moment. */
+uint64_t group_time_left_ms(const struct gauge_verdict *verdict, const struct group *group,
+			    bool evicted_too);
+
 /* How long ago it began to gain its last `amount`. An unconfirmed guess counts with `guesses`. */
 double group_time_for(const struct group *group, uint64_t now_ms, uint64_t amount, bool guesses);
 
@@ -27,6 +31,7 @@ struct climb member_kept_blame(const struct gauge_verdict *verdict, const struct
 /*
  * A leak that has stopped, as all do on a full filesystem, still explains the pressure. So under
  * a hard threshold the cause keeps the greatest climb that it has had since the crossing. A pod
- * that we evicted keeps its own until its room is back, or no threshold is met.
+ * that we evicted keeps its own until its room is back, or no threshold is met. Blame that
+ * unused images excuse is kept only for minutes.
  */
 void groups_keep_blame(struct record *record, const struct gauge_verdict *verdict);

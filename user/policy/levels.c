@@ -2,14 +2,17 @@
 
 #include <math.h>
 
-/* How far ours lie above the kubelet's highest, in percentage points. */
-#define HARD_LEAD 3
-#define SOFT_LEAD 7
+/* How far ours lie above the kubelet's highest, in percentage points. 0: there is none. */
+static const struct lead {
+	float hard, soft;
+} leads[FS_RESOURCES] = {
+	[FS_INODES] = { 3, 7 },
+	/* Images fill a healthy node nearly to the kubelet's threshold. */
+	[FS_BYTES] = { 2, 0 },
+};
 
 /* With fewer points than this above the kubelet's threshold, the leads shrink in proportion. */
 #define FULL_LEAD_ROOM 10
-
-static const struct amount stock = { .share = KUBELET_STOCK_PERCENT / 100.0F };
 
 static const struct source_wording {
 	const char *name;
@@ -38,75 +41,97 @@ static struct amount raised(struct amount amount, float points)
  * The result stays under 100%, where it would always be met. A kubelet that leaves no room above
  * its threshold cannot be led, and counts as one that has none.
  */
-static struct amount ahead_of(struct amount kubelet, float lead, uint64_t total)
+static struct amount ahead_of(struct amount kubelet, struct amount stock, float lead,
+			      uint64_t total)
 {
 	uint64_t level = amount_of(kubelet, total);
 	uint64_t room = (uint64_t)round(100 * (double)excess(total, level) / (double)total);
 
+	if (lead == 0)
+		return (struct amount){ 0 };
 	if (level == 0 || room == 0)
 		return raised(stock, lead);
 	return raised(kubelet, lead * (float)MIN(room, FULL_LEAD_ROOM) / FULL_LEAD_ROOM);
 }
 
-uint64_t levels_stock_hard(uint64_t total)
+static struct amount stock_of(const struct snapshot *snapshot, enum gauge_id id)
 {
-	return amount_of(raised(stock, HARD_LEAD), total);
+	unsigned percent = 0;
+
+	for (enum gauge_id signal = 0; signal < GAUGES; signal++)
+		if (signal_applies(snapshot, signal, id))
+			percent = MAX(percent, kubelet_stock_percent(signal));
+	return (struct amount){ .share = (float)percent / 100 };
 }
 
 /* Returns the highest. */
-static struct amount kubelet_assess(const struct kubelet_thresholds *kubelet,
+static struct amount kubelet_assess(const struct eviction_config *config,
 				    const struct snapshot *snapshot, struct gauge_verdict *verdict)
 {
-	uint64_t total = verdict->total;
-	uint64_t assumed = kubelet->source == KUBELET_FLAG ? 0 : amount_of(stock, total);
+	bool given = gauge_resource(verdict->id) == FS_INODES && config->kubelet_inodes_free.given;
+	uint64_t total = verdict->total, assumed = given ? 0 : verdict->kubelet_default;
 	struct amount hard = { 0 }, soft = { 0 };
 
-	for (enum fs_role signal = 0; signal < FS_ROLES; signal++) {
-		if (!signal_applies(snapshot, signal, gauge_role(verdict->id)))
+	if (given)
+		hard = config->kubelet_inodes_free.amount;
+	for (enum gauge_id signal = 0; signal < GAUGES && !given; signal++) {
+		if (!signal_applies(snapshot, signal, verdict->id))
 			continue;
-		hard = higher(hard, kubelet->hard[signal], total);
-		soft = higher(soft, kubelet->soft[signal], total);
+		hard = higher(hard, config->kubelet.hard[signal], total);
+		soft = higher(soft, config->kubelet.soft[signal], total);
 	}
-	verdict->kubelet_source = kubelet->source;
+	verdict->kubelet_source = given ? KUBELET_FLAG : config->kubelet.source;
 	verdict->kubelet_hard = amount_of(hard, total);
 	verdict->kubelet_soft = amount_of(soft, total);
 	verdict->kubelet_threshold = MAX(verdict->kubelet_hard, verdict->kubelet_soft) ?: assumed;
 	verdict->last_line = verdict->kubelet_hard ?: MIN(verdict->kubelet_threshold, assumed);
-	verdict->size_line = MIN(verdict->last_line, amount_of(stock, total));
+	verdict->size_line = MIN(verdict->last_line, verdict->kubelet_default);
 	return higher(hard, soft, total);
 }
 
 struct levels levels_assess(const struct eviction_config *config, const struct snapshot *snapshot,
 			    struct gauge_verdict *verdict)
 {
-	struct amount kubelet = kubelet_assess(&config->kubelet, snapshot, verdict);
+	const struct lead *lead = &leads[gauge_resource(verdict->id)];
+	struct amount stock = stock_of(snapshot, verdict->id), kubelet;
 	uint64_t total = verdict->total;
-	struct levels levels = { 0 };
+	struct levels levels = { .stock_hard = amount_of(raised(stock, lead->hard), total) };
 
-	verdict->hard_follows = config->hard.follows;
-	verdict->soft_follows = config->soft.follows;
-	for (enum fs_role signal = 0; signal < FS_ROLES; signal++) {
-		if (!signal_applies(snapshot, signal, gauge_role(verdict->id)))
+	verdict->kubelet_default = amount_of(stock, total);
+	kubelet = kubelet_assess(config, snapshot, verdict);
+	for (enum gauge_id signal = 0; signal < GAUGES; signal++) {
+		struct amount *hard = &levels.hard[gauge_role(signal)];
+		struct amount *soft = &levels.soft[gauge_role(signal)];
+
+		if (!signal_applies(snapshot, signal, verdict->id))
 			continue;
-		levels.hard[signal] = config->hard.follows ? ahead_of(kubelet, HARD_LEAD, total)
-							   : config->hard.of[signal];
-		levels.soft[signal] = config->soft.follows ? ahead_of(kubelet, SOFT_LEAD, total)
-							   : config->soft.of[signal];
-		verdict->hard_threshold =
-			MAX(verdict->hard_threshold, amount_of(levels.hard[signal], total));
-		verdict->soft_threshold =
-			MAX(verdict->soft_threshold, amount_of(levels.soft[signal], total));
+		*hard = config->hard.follows[signal] ? ahead_of(kubelet, stock, lead->hard, total)
+						     : config->hard.of[signal];
+		if (config->soft_grace.given[signal])
+			*soft = config->soft.follows[signal]
+					? ahead_of(kubelet, stock, lead->soft, total)
+					: config->soft.of[signal];
+		verdict->hard_follows |= config->hard.follows[signal];
+		verdict->soft_follows |= config->soft.follows[signal];
+		verdict->hard_threshold = MAX(verdict->hard_threshold, amount_of(*hard, total));
+		verdict->soft_threshold = MAX(verdict->soft_threshold, amount_of(*soft, total));
 	}
 	return levels;
 }
 
+bool levels_kubelet_has_none(const struct gauge_verdict *verdict)
+{
+	return verdict->kubelet_source != KUBELET_UNREAD && !verdict->kubelet_hard &&
+	       !verdict->kubelet_soft;
+}
+
 bool levels_are_behind(const struct gauge_verdict *verdict)
 {
-	bool has_none = verdict->kubelet_source != KUBELET_UNREAD && !verdict->kubelet_hard &&
-			!verdict->kubelet_soft;
+	bool left_to_kubelet = gauge_resource(verdict->id) == FS_BYTES &&
+			       !verdict->hard_threshold && !verdict->soft_threshold;
 
-	return !has_none && verdict->kubelet_threshold &&
-	       verdict->hard_threshold <= verdict->kubelet_threshold;
+	return !left_to_kubelet && !levels_kubelet_has_none(verdict) &&
+	       verdict->kubelet_threshold && verdict->hard_threshold <= verdict->kubelet_threshold;
 }
 
 static void put_level(struct buffer *out, const char *name, uint64_t level, uint64_t total)
@@ -120,9 +145,11 @@ static void put_level(struct buffer *out, const char *name, uint64_t level, uint
 void levels_describe(const struct gauge_verdict *verdict, struct buffer *out)
 {
 	const char *source = sources[verdict->kubelet_source].phrase;
+	double stock;
 
 	if (verdict->total == 0)
 		return;
+	stock = 100 * (double)verdict->kubelet_default / (double)verdict->total;
 	buffer_puts(out, "The agent's thresholds: ");
 	put_level(out, "hard", verdict->hard_threshold, verdict->total);
 	buffer_puts(out, verdict->hard_follows ? ", " : " (set), ");
@@ -130,11 +157,11 @@ void levels_describe(const struct gauge_verdict *verdict, struct buffer *out)
 	buffer_puts(out, verdict->soft_follows ? ". " : " (set). ");
 
 	if (verdict->kubelet_source == KUBELET_UNREAD) {
-		buffer_printf(out, "The kubelet's have not been read, so %d%% is assumed.",
-			      KUBELET_STOCK_PERCENT);
-	} else if (!verdict->kubelet_hard && !verdict->kubelet_soft) {
-		buffer_printf(out, "The kubelet has none, by %s, so %d%% is assumed.", source,
-			      KUBELET_STOCK_PERCENT);
+		buffer_printf(out, "The kubelet's have not been read, so %.0f%% is assumed.",
+			      stock);
+	} else if (levels_kubelet_has_none(verdict)) {
+		buffer_printf(out, "The kubelet has none, by %s, so %.0f%% is assumed.", source,
+			      stock);
 	} else {
 		buffer_printf(out, "The kubelet's, by %s: ", source);
 		put_level(out, "hard", verdict->kubelet_hard, verdict->total);

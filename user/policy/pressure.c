@@ -9,8 +9,14 @@
 #define LOOK_HELD_MS 250
 #define LOOK_MAX_MS  1000
 
-/* Inodes a second that a still filesystem is assumed able to start losing at any moment. */
-#define SUDDEN_RATE 500000
+/* What it takes to see a leak and stop it. */
+#define REACTION_MS 50
+
+/* Use that leaves this long until the kubelet's threshold is as good as still. */
+#define TRICKLE_MS 600000
+
+/* What a still filesystem is assumed able to start losing at any moment, in a second. */
+static const double sudden_rates[FS_RESOURCES] = { [FS_INODES] = 500e3, [FS_BYTES] = 2e9 };
 
 /* The gain, as a part of the filesystem, that takes use across a threshold that came to it. */
 #define CROSSING_PARTS 100
@@ -20,7 +26,8 @@ struct threshold {
 	struct amount amount;
 	uint64_t reclaim;
 	uint64_t grace_ms;
-	bool movable; /* it is a hard one that follows the kubelet's */
+	bool movable;	/* it is a hard one that follows the kubelet's */
+	uint64_t stock; /* where that lies beside a kubelet as it ships */
 };
 
 /* It is pinned, so it must stay the same for the same threshold from version to version. */
@@ -38,7 +45,7 @@ static void timer_advance(struct nt_timer *timer, const struct threshold *thresh
 {
 	uint64_t setting = setting_of(threshold->amount), now_ms = verdict->now_ms;
 	uint64_t level = amount_of(threshold->amount, verdict->total);
-	bool roomy = threshold->movable && verdict->free >= levels_stock_hard(verdict->total);
+	bool roomy = threshold->movable && verdict->free >= threshold->stock;
 	bool moved = timer->setting != setting, begins, reclaiming;
 	double gain;
 
@@ -99,78 +106,90 @@ static void verdict_wait(struct gauge_verdict *verdict, uint64_t threshold, uint
 }
 
 static void signal_assess(const struct eviction_config *config, const struct levels *levels,
-			  enum fs_role signal, bool watched, struct nt_pressure *timers,
+			  enum gauge_id signal, bool watched, struct nt_pressure *timers,
 			  struct gauge_verdict *verdict)
 {
+	enum fs_role role = gauge_role(signal);
 	uint64_t reclaim = amount_of(config->reclaim.of[signal], verdict->total);
-	const struct threshold hard = { levels->hard[signal], reclaim, 0, config->hard.follows };
-	const struct threshold soft = { levels->soft[signal], reclaim,
-					config->soft_grace.ms[signal], false };
+	const struct threshold hard = { levels->hard[role], reclaim, 0,
+					config->hard.follows[signal], levels->stock_hard };
+	const struct threshold soft = { levels->soft[role], reclaim,
+					.grace_ms = config->soft_grace.ms[signal] };
 	uint64_t soft_level = amount_of(soft.amount, verdict->total);
 
-	timer_advance(&timers->hard[signal], &hard, watched, verdict);
-	timer_advance(&timers->soft[signal], &soft, watched, verdict);
+	timer_advance(&timers->hard[role], &hard, watched, verdict);
+	timer_advance(&timers->soft[role], &soft, watched, verdict);
 
-	if (timers->hard[signal].fired)
-		verdict_fire(verdict, &hard, &timers->hard[signal]);
-	if (timers->soft[signal].fired)
-		verdict_fire(verdict, &soft, &timers->soft[signal]);
-	else if (timers->soft[signal].met)
+	if (timers->hard[role].fired)
+		verdict_fire(verdict, &hard, &timers->hard[role]);
+	if (timers->soft[role].fired)
+		verdict_fire(verdict, &soft, &timers->soft[role]);
+	else if (timers->soft[role].met)
 		verdict_wait(verdict, soft_level,
-			     timers->soft[signal].since_ms + soft.grace_ms - verdict->now_ms);
+			     timers->soft[role].since_ms + soft.grace_ms - verdict->now_ms);
 }
 
 void pressure_assess(const struct eviction_config *config, const struct snapshot *snapshot,
-		     enum fs_role role, bool watched, struct nt_pressure *timers,
+		     enum gauge_id id, bool watched, struct nt_pressure *timers,
 		     struct gauge_verdict *verdict)
 {
-	const struct gauge *fs = &snapshot->gauges[role];
+	const struct gauge *gauge = &snapshot->gauges[id];
 	uint64_t now_ms = snapshot->now_ms;
 	struct levels levels;
 
-	*verdict = (struct gauge_verdict){ .id = gauge_of(FS_INODES, role),
-					   .gauge = fs,
-					   .now_ms = now_ms,
-					   .exhaustion_ms = NEVER_MS };
-	if (!fs->present || fs->total == 0) {
+	*verdict = (struct gauge_verdict){
+		.id = id, .gauge = gauge, .now_ms = now_ms, .exhaustion_ms = NEVER_MS
+	};
+	if (!gauge->present || gauge->total == 0) {
 		*timers = (struct nt_pressure){ 0 };
 		return;
 	}
 
-	verdict->total = fs->total;
-	verdict->free = fs->free;
+	verdict->total = gauge->total;
+	verdict->free = gauge->free;
 	levels = levels_assess(config, snapshot, verdict);
 	verdict->exhaustion_ms =
 		verdict->free
 			? pressure_time_ms(verdict->free,
-					   (double)growth_trend(&fs->used_growth, now_ms).rate)
+					   (double)growth_trend(&gauge->used_growth, now_ms).rate)
 			: 0;
 
-	for (enum fs_role signal = 0; signal < FS_ROLES; signal++) {
-		if (signal_applies(snapshot, signal, role))
+	for (enum fs_role role = 0; role < FS_ROLES; role++) {
+		enum gauge_id signal = gauge_of(gauge_resource(id), role);
+
+		if (signal_applies(snapshot, signal, id))
 			signal_assess(config, &levels, signal, watched, timers, verdict);
 		else
-			timers->hard[signal] = timers->soft[signal] = (struct nt_timer){ 0 };
+			timers->hard[role] = timers->soft[role] = (struct nt_timer){ 0 };
 	}
+}
 
-	if (verdict->pressure != PRESSURE_NONE) {
-		timers->last_met_ms = now_ms;
-	} else if (timers->last_met_ms) {
-		verdict->pressure_ms = excess(timers->last_met_ms + config->transition_ms, now_ms);
-		if (verdict->pressure_ms)
-			verdict->pressure = PRESSURE_EASING;
+void pressure_conclude(const struct eviction_config *config, struct nt_pressure *timers,
+		       struct gauge_verdict *verdict)
+{
+	uint64_t left_ms = timers->last_met_ms ? excess(timers->last_met_ms + config->transition_ms,
+							verdict->now_ms)
+					       : 0;
+	bool met = verdict->pressure != PRESSURE_NONE && !verdict->routine;
+
+	verdict->alarming = met || left_ms;
+	if (met) {
+		timers->last_met_ms = verdict->now_ms;
+	} else if (left_ms && verdict->pressure == PRESSURE_NONE) {
+		verdict->pressure = PRESSURE_EASING;
+		verdict->pressure_ms = left_ms;
 	}
 }
 
 uint64_t pressure_minimum_reclaim(const struct eviction_config *config,
-				  const struct snapshot *snapshot, enum fs_role role)
+				  const struct snapshot *snapshot, enum gauge_id id)
 {
 	uint64_t most = 0;
 
-	for (enum fs_role signal = 0; signal < FS_ROLES; signal++)
-		if (signal_applies(snapshot, signal, role))
+	for (enum gauge_id signal = 0; signal < GAUGES; signal++)
+		if (signal_applies(snapshot, signal, id))
 			most = MAX(most, amount_of(config->reclaim.of[signal],
-						   snapshot->gauges[role].total));
+						   snapshot->gauges[id].total));
 	return most;
 }
 
@@ -200,6 +219,22 @@ uint64_t pressure_time_left_ms(const struct gauge_verdict *verdict)
 	return pressure_time_ms(pressure_room(verdict), peak_rate(verdict));
 }
 
+uint64_t pressure_small_gain(const struct gauge_verdict *verdict)
+{
+	return verdict->need / 8;
+}
+
+bool pressure_is_last_moment(const struct gauge_verdict *verdict)
+{
+	uint64_t room = excess(verdict->free, verdict->last_line);
+	double rate = series_rate(growth_series(&verdict->gauge->used_growth), verdict->now_ms,
+				  NT_TICK_MS);
+
+	return verdict->hard && verdict->free < verdict->threshold &&
+	       (room <= pressure_small_gain(verdict) ||
+		pressure_time_ms(room, rate) <= REACTION_MS);
+}
+
 int64_t pressure_grace_s(const struct eviction_config *config, enum trigger trigger,
 			 const struct pod *pod)
 {
@@ -220,13 +255,15 @@ unsigned pressure_next_look_ms(const struct gauge_verdict *verdict)
 	if (!verdict->gauge->counted || verdict->total == 0)
 		return LOOK_MAX_MS;
 	/* A node can sit under the hard threshold for days, with no line left to cross. */
-	if (rate <= 0 && (verdict->hard ? margin == 0 : verdict->free < verdict->hard_threshold))
+	if (pressure_time_left_ms(verdict) > TRICKLE_MS &&
+	    (verdict->hard ? margin == 0 : verdict->free < verdict->hard_threshold))
 		return LOOK_HELD_MS;
 
 	if (verdict->free >= verdict->soft_threshold)
 		margin = MIN(margin, verdict->free - verdict->soft_threshold);
 	/* Twice the rate, because a leak that has just begun shows only in part. */
-	wait_ms = pressure_time_ms(margin, MAX(SUDDEN_RATE, 2 * rate));
+	wait_ms =
+		pressure_time_ms(margin, MAX(sudden_rates[gauge_resource(verdict->id)], 2 * rate));
 	if (verdict->pressure == PRESSURE_GRACE)
 		wait_ms = MIN(wait_ms, verdict->pressure_ms);
 	wait_ms = MAX(MIN(wait_ms, LOOK_MAX_MS), LOOK_NEAR_MS);

@@ -58,8 +58,10 @@ static bool label_is_listed(const char *list, const struct pod *pod)
  * A false claim on apps/v1 does not last: the garbage collector deletes a pod whose owner does not
  * exist, and a DaemonSet disowns or deletes a stranger. Under another version nothing checks it.
  */
-static bool is_daemonset(const struct controller *owner)
+bool pod_is_of_daemonset(const struct pod *pod)
 {
+	const struct controller *owner = &pod->controller;
+
 	return owner->kind && streq(owner->kind, "DaemonSet") &&
 	       streq(owner->api_version, "apps/v1");
 }
@@ -74,7 +76,7 @@ enum obstacle pod_protection(const struct eviction_config *config, const struct 
 		return OBSTACLE_NONE;
 	if (pod->mirror)
 		return OBSTACLE_STATIC;
-	if (is_daemonset(&pod->controller))
+	if (pod_is_of_daemonset(pod) && !config->evict_daemonsets)
 		return OBSTACLE_DAEMONSET;
 	if (pod->priority >= config->protect_priority)
 		return OBSTACLE_PRIORITY;
@@ -83,27 +85,34 @@ enum obstacle pod_protection(const struct eviction_config *config, const struct 
 	return label_is_listed(config->protect_label, pod) ? OBSTACLE_LABEL : OBSTACLE_NONE;
 }
 
-int inode_limit_parse(const char *text, uint64_t *out, struct error *error)
+int limit_parse(const char *text, enum fs_resource resource, uint64_t *out, struct error *error)
 {
 	struct quantity limit;
 
 	if (quantity_check_count(text, error) < 0)
 		return -EINVAL;
 	if (quantity_parse(text, &limit) < 0 || limit.nanos <= 0)
-		return error_set(
-			error, -EINVAL,
-			"\"%.80s\" is not a number of inodes above zero; write it like 50000 or 100k",
-			text);
+		return error_set(error, -EINVAL,
+				 "\"%.80s\" is not a number of %s above zero; write it like %s",
+				 text, fs_resource_name(resource),
+				 resource == FS_INODES ? "50000 or 100k" : "500Mi or 1.5Gi");
 	*out = (uint64_t)quantity_whole(limit);
 	return 0;
 }
 
-uint64_t pod_inode_limit(const struct eviction_config *config, const struct pod *pod)
+const char *pod_limit_text(const struct pod *pod, enum fs_resource resource)
 {
-	struct error ignored;
-	uint64_t own = 0;
+	return resource == FS_INODES ? pod->inode_limit : pod->bytes_limit;
+}
 
-	if (!pod->inode_limit || inode_limit_parse(pod->inode_limit, &own, &ignored))
-		return config->pod_inode_limit;
-	return config->pod_inode_limit ? MIN(own, config->pod_inode_limit) : own;
+uint64_t pod_limit(const struct eviction_config *config, const struct pod *pod,
+		   enum fs_resource resource)
+{
+	const char *text = pod_limit_text(pod, resource);
+	uint64_t own = 0, most = config->pod_limit[resource];
+	struct error ignored;
+
+	if (!text || limit_parse(text, resource, &own, &ignored))
+		return most;
+	return most ? MIN(own, most) : own;
 }

@@ -1,4 +1,4 @@
-/* What the settings say about one pod: whether it may be evicted at all, and its inode limit. */
+/* What the settings say about one pod: whether it may be evicted at all, and its limits. */
 #pragma once
 
 #include "base/error.h"
@@ -7,8 +7,14 @@
 /* What protects the holder, a pod; or OBSTACLE_NONE. */
 enum obstacle pod_protection(const struct eviction_config *config, const struct holder *holder);
 
-/* The lower of the node's limit and the pod's annotation, if that is well formed; 0 for none. */
-uint64_t pod_inode_limit(const struct eviction_config *config, const struct pod *pod);
+bool pod_is_of_daemonset(const struct pod *pod);
 
-/* A quantity above zero, such as "100k", as the annotation and the flags have it. */
-int inode_limit_parse(const char *text, uint64_t *out, struct error *error);
+/* Its annotation for the resource as written, or NULL. */
+const char *pod_limit_text(const struct pod *pod, enum fs_resource resource);
+
+/* The lower of the node's limit and the pod's annotation, if that is well formed; 0 for none. */
+uint64_t pod_limit(const struct eviction_config *config, const struct pod *pod,
+		   enum fs_resource resource);
+
+/* A quantity above zero, such as "100k" or "1.5Gi", as the annotations and the flags have it. */
+int limit_parse(const char *text, enum fs_resource resource, uint64_t *out, struct error *error);

@@ -6,13 +6,17 @@
 #include "policy/pressure.h"
 #include "policy/protection.h"
 
-bool rank_exceeds(const struct snapshot *snapshot, const struct holder *holder, uint64_t limit)
+bool rank_exceeds(const struct snapshot *snapshot, const struct holder *holder,
+		  enum fs_resource resource, uint64_t limit)
 {
 	uint64_t held = 0;
 
-	for (enum fs_role role = 0; limit && role < FS_ROLES; role++)
-		held += excess(holding_reclaimable(&holder->holdings[role]),
-			       snapshot->gauges[role].error_bound);
+	for (enum fs_role role = 0; limit && role < FS_ROLES; role++) {
+		enum gauge_id id = gauge_of(resource, role);
+
+		held += excess(holding_reclaimable(&holder->holdings[id]),
+			       snapshot->gauges[id].error_bound + snapshot->gauges[id].lag);
+	}
 	return held > limit;
 }
 
@@ -25,8 +29,7 @@ struct cause rank_cause(const struct gauge_verdict *verdict, const struct holder
 	return (struct cause){
 		.row = row,
 		.elsewhere = part == PART_ELSEWHERE,
-		.amount = part == PART_OWN ? row->reclaimable
-					   : row->holding->amount[LOCATION_ELSEWHERE],
+		.amount = part == PART_OWN ? row->reclaimable : holding_elsewhere(row->holding),
 		.growth = &row->holding->growth[part],
 	};
 }
@@ -63,8 +66,7 @@ static int row_order(const void *left, const void *right)
 		order = ORDER(b->reclaimable, a->reclaimable)
 				?: pod_order(a->holder->pod, b->holder->pod);
 	else if (!order)
-		order = ORDER(b->holding->amount[LOCATION_ELSEWHERE],
-			      a->holding->amount[LOCATION_ELSEWHERE]);
+		order = ORDER(holding_elsewhere(b->holding), holding_elsewhere(a->holding));
 	return order ?: strcmp(a->holder->id, b->holder->id);
 }
 
@@ -77,7 +79,7 @@ static void rows_list(const struct snapshot *snapshot, struct gauge_verdict *ver
 		const struct holding *holding = &holder->holdings[verdict->id];
 		uint64_t held = holding_reclaimable(holding);
 
-		if (holder->kind == HOLDER_CGROUP && holding->amount[LOCATION_ELSEWHERE] == 0)
+		if (holder->kind != HOLDER_POD && holding_elsewhere(holding) == 0)
 			continue;
 		verdict->rows[verdict->row_count++] = (struct holder_row){
 			.holder = holder,
@@ -121,6 +123,7 @@ static void pod_assess(const struct policy_context *context, struct gauge_verdic
 	const struct holder *holder = row->holder;
 	const struct pod_state state = departures_state(context->record, context->snapshot, holder);
 	enum obstacle protection = pod_protection(context->config, holder);
+	enum fs_resource resource = gauge_resource(verdict->id);
 	bool returning;
 
 	row->asked = holder->asked && !state.refused;
@@ -141,8 +144,8 @@ static void pod_assess(const struct policy_context *context, struct gauge_verdic
 		verdict->immovable += holding_reclaimable(row->holding);
 
 	if (holder->pod)
-		row->limit = pod_inode_limit(context->config, holder->pod);
-	row->over_limit = rank_exceeds(context->snapshot, holder, row->limit);
+		row->limit = pod_limit(context->config, holder->pod, resource);
+	row->over_limit = rank_exceeds(context->snapshot, holder, resource, row->limit);
 	row->backing_off = state.backing_off;
 	if (row->over_limit && state.backing_off && !row->obstacle)
 		row->obstacle = OBSTACLE_BACKOFF;
@@ -157,9 +160,10 @@ void rank_holders(const struct policy_context *context, struct gauge_verdict *ve
 	for (size_t i = 0; i < verdict->row_count; i++) {
 		struct holder_row *row = &verdict->rows[i];
 
-		verdict->immovable += row->holding->amount[LOCATION_ELSEWHERE];
-		if (row->holder->kind == HOLDER_CGROUP) {
-			row->obstacle = OBSTACLE_HOST;
+		verdict->immovable += holding_elsewhere(row->holding);
+		if (row->holder->kind != HOLDER_POD) {
+			row->obstacle = row->holder->kind == HOLDER_IMAGES ? OBSTACLE_IMAGES
+									   : OBSTACLE_HOST;
 			continue;
 		}
 		row->rank = (unsigned)i + 1;

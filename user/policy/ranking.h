@@ -1,4 +1,4 @@
-/* Orders the holders of one filesystem, and finds what stands in the way of evicting each. */
+/* Orders the holders of one gauge, and finds what stands in the way of evicting each. */
 #pragma once
 
 #include "policy/departures.h"
@@ -15,8 +15,10 @@ struct policy_context {
 /* Adds `rows`, `returning` and `immovable` to the verdict that pressure_assess began. */
 void rank_holders(const struct policy_context *context, struct gauge_verdict *verdict);
 
-/* Whether a pod's reclaimable inodes, on all filesystems, are certainly more than `limit`. */
-bool rank_exceeds(const struct snapshot *snapshot, const struct holder *holder, uint64_t limit);
+/* Whether what evicting a pod frees of a resource, on all filesystems, is certainly over `limit`.
+ */
+bool rank_exceeds(const struct snapshot *snapshot, const struct holder *holder,
+		  enum fs_resource resource, uint64_t limit);
 
 /* A part of a holder as the cause. For NULL, what no holder is known to own. */
 struct cause rank_cause(const struct gauge_verdict *verdict, const struct holder_row *row,

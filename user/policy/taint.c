@@ -10,6 +10,7 @@ const char *taint_name(enum taint_kind kind)
 		[TAINT_HIGH] = "overutilized",
 		[TAINT_SEVERE] = "overutilized-severe",
 		[TAINT_INODES] = "inode-pressure",
+		[TAINT_DISK] = "disk-pressure",
 	};
 
 	return names[kind];

@@ -16,6 +16,7 @@ enum taint_kind {
 	TAINT_HIGH,
 	TAINT_SEVERE,
 	TAINT_INODES,
+	TAINT_DISK,
 	TAINT_KINDS,
 };
 
@@ -60,8 +61,9 @@ struct taint_reading {
 };
 
 /* A set of taints. */
-#define TAINT_BIT(kind) (1U << (kind))
-#define TAINT_LOAD_BITS (TAINT_BIT(TAINT_HIGH) | TAINT_BIT(TAINT_SEVERE))
+#define TAINT_BIT(kind)	    (1U << (kind))
+#define TAINT_LOAD_BITS	    (TAINT_BIT(TAINT_HIGH) | TAINT_BIT(TAINT_SEVERE))
+#define TAINT_PRESSURE_BITS (TAINT_BIT(TAINT_INODES) | TAINT_BIT(TAINT_DISK))
 
 /* A signal that cannot be read keeps its taint for this long, and no longer. */
 #define TAINT_BLIND_MS 600000

@@ -195,7 +195,7 @@ static void evictions(struct metric_family *family, const struct metric_subject 
 		for (enum eviction_result result = 0; result < EVICTION_RESULTS; result++)
 			family_integer(family,
 				       LABELS(trigger_name(trigger), eviction_result_name(result)),
-				       node->report->evictions->of[trigger][result]);
+				       node->report->evictions->of[FS_INODES][trigger][result]);
 }
 
 static void images_removed(struct metric_family *family, const struct metric_subject *node)

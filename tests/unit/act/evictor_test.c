@@ -112,7 +112,7 @@ static void step(struct fixture *f)
 	evictor_mark_asked(f->evictor, snapshot);
 	eviction_step(&f->sim->policy, snapshot, &verdict);
 	assert_in_range(evictor_act(f->evictor, snapshot, &verdict), 20, 1000);
-	f->wants_taint = verdict.wants_taint;
+	f->wants_taint = verdict.wants_taint[FS_INODES];
 	verdict_free(&verdict);
 }
 
@@ -213,7 +213,7 @@ static void check_reply(void **state)
 	}
 	assert_int_equal(wait_for_request(&f, 80000), row->again_ms);
 	assert_string_equal(f.client.path, "/api/v1/namespaces/default/pods/culprit/eviction");
-	assert_int_equal(evictor_counts(f.evictor)->of[TRIGGER_HARD][row->result], 1);
+	assert_int_equal(evictor_counts(f.evictor)->of[FS_INODES][TRIGGER_HARD][row->result], 1);
 	fixture_close(&f);
 }
 
@@ -298,7 +298,8 @@ static void observing_writes_nothing(void **state)
 	fixture_open(&f, false);
 	assert_int_equal(wait_for_request(&f, 60000), 0);
 	assert_int_equal(f.events.sent.length, 0);
-	assert_int_equal(evictor_counts(f.evictor)->of[TRIGGER_HARD][EVICTION_OBSERVED], 1);
+	assert_int_equal(evictor_counts(f.evictor)->of[FS_INODES][TRIGGER_HARD][EVICTION_OBSERVED],
+			 1);
 	fixture_close(&f);
 }
 

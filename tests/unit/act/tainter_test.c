@@ -38,7 +38,7 @@ static void step(struct scene *scene)
 	uint64_t now_ms = clock_now_ms() + scene->ahead_ms;
 
 	view_tick(scene->view, now_ms);
-	tainter_tick(scene->tainter, scene->inode_pressure, now_ms);
+	tainter_tick(scene->tainter, scene->inode_pressure ? TAINT_BIT(TAINT_INODES) : 0, now_ms);
 	events_tick(scene->events, now_ms);
 	kube_wait(scene->mock->client, 5);
 }
@@ -82,7 +82,7 @@ static struct scene scene_start(struct mock *mock, bool enforce, unsigned cap,
 			    .cap = { .value = cap } },
 		.enforce = enforce,
 		.node_name = "n1",
-		.inode_hold_ms = 300000,
+		.pressure_hold_ms = 300000,
 	};
 	struct scene scene = { .mock = mock };
 

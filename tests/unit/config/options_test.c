@@ -50,15 +50,15 @@ static void the_defaults_observe_only(void **state)
 	assert_int_equal(options.ledger.max_inodes, 0);
 	assert_null(options.ledger.nodefs);
 	assert_int_equal(options.log_level, LOG_LEVEL_INFO);
-	assert_true(options.eviction.hard.follows);
-	assert_true(options.eviction.soft.follows);
+	assert_true(options.eviction.hard.follows[NODE_INODES]);
+	assert_true(options.eviction.soft.follows[NODE_INODES]);
 	assert_int_equal(options.eviction.kubelet.source, KUBELET_UNREAD);
 	assert_int_equal(options.eviction.soft_grace.ms[FS_NODE], 120000);
 	assert_int_equal(options.eviction.transition_ms, 300000);
 	assert_int_equal(options.eviction.horizon_ms, 5000);
 	assert_int_equal(options.eviction.max_pod_grace_s, 30);
 	assert_int_equal(options.eviction.protect_priority, 2000000000);
-	assert_int_equal(options.eviction.pod_inode_limit, 0);
+	assert_int_equal(options.eviction.pod_limit[FS_INODES], 0);
 	assert_string_equal(options.taint.prefix, "nodetally/");
 	assert_true(options.taint.high.items[0].percent == 80);
 	assert_true(options.taint.severe.items[0].percent == 95);
@@ -75,10 +75,11 @@ static void a_threshold_that_is_set_leaves_the_others_following(void **state)
 			 "eviction-hard: nodefs.inodesFree<9%\neviction-soft: ''\n");
 
 	(void)state;
-	assert_true(options.eviction.hard.follows);
-	assert_false(options.eviction.soft.follows);
-	assert_int_equal(options.eviction.kubelet.source, KUBELET_FLAG);
-	assert_int_equal(options.eviction.kubelet.hard[FS_IMAGE].count, 20000);
+	assert_true(options.eviction.hard.follows[NODE_INODES]);
+	assert_false(options.eviction.soft.follows[NODE_INODES]);
+	assert_true(options.eviction.kubelet_inodes_free.given);
+	assert_int_equal(options.eviction.kubelet.image_minimum_age_ms, 120000);
+	assert_int_equal(options.eviction.kubelet_inodes_free.amount.count, 20000);
 }
 
 /* Each row says the same thing in another way. */
@@ -217,7 +218,7 @@ static void a_point_is_fine_where_it_has_one_meaning(void **state)
 	(void)state;
 	options = accepted(FOR_RUN, "--eviction-hard=nodefs.inodesFree<7.125% --max-inodes=2000.0",
 			   "pod-inode-limit: 1.5M");
-	assert_int_equal(options.eviction.pod_inode_limit, 1500000);
+	assert_int_equal(options.eviction.pod_limit[FS_INODES], 1500000);
 }
 
 static void aliases_cannot_blow_up_a_value(void **state)

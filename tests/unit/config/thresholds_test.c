@@ -123,10 +123,10 @@ static void an_inode_limit_is_a_count_above_zero(void **state)
 	uint64_t limit;
 
 	(void)state;
-	assert_int_equal(inode_limit_parse("100k", &limit, &error), 0);
+	assert_int_equal(limit_parse("100k", FS_INODES, &limit, &error), 0);
 	assert_int_equal(limit, 100000);
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
-		assert_int_equal(inode_limit_parse(bad[i], &limit, &error), -EINVAL);
+		assert_int_equal(limit_parse(bad[i], FS_INODES, &limit, &error), -EINVAL);
 }
 
 int main(void)

@@ -94,7 +94,7 @@ static void a_protected_pod_is_never_chosen(void **state)
 		unsigned seed = first_seed;
 		struct sim *sim = node_make(&seed, between(&seed, 600000, INODES));
 
-		sim->config.pod_inode_limit = one_in(&seed, 3) ? between(&seed, 1, 300000) : 0;
+		sim->config.pod_limit[FS_INODES] = one_in(&seed, 3) ? between(&seed, 1, 300000) : 0;
 		for (struct actor *actor = sim->actors; actor->name; actor++) {
 			stir(&seed, actor);
 			actor->host_path = one_in(&seed, 8);

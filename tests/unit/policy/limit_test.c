@@ -6,7 +6,7 @@ static void the_limit_takes_the_pod_that_is_over_it(void **state)
 {
 	struct sim *sim = *state;
 
-	sim->config.pod_inode_limit = 10000;
+	sim->config.pod_limit[FS_INODES] = 10000;
 	sim_add_imagefs(sim, 1000000, 0);
 	sim_add(sim, &(struct actor){ "at", .inodes = 10000 });
 	sim_add(sim, &(struct actor){ "over", 10001, FS_IMAGE, .pod.grace_s = 90 });
@@ -30,7 +30,7 @@ static void the_limit_backs_off_per_controller(void **state)
 	struct sim *sim = *state;
 	const char *const names[] = { "a", "b", "c" };
 
-	sim->config.pod_inode_limit = 1000;
+	sim->config.pod_limit[FS_INODES] = 1000;
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		sim_add(sim, &(struct actor){ names[i], 2000, .pod.controller.uid = "same" });
 	sim_add(sim, &(struct actor){ "other", 1500, .pod.controller.uid = "other",
@@ -52,7 +52,7 @@ static void a_refusal_does_not_cancel_the_backoff(void **state)
 	struct actor *kept = sim_add(
 		sim, &(struct actor){ "a", 3000, .pod.controller.uid = "same", .budget = true });
 
-	sim->config.pod_inode_limit = 1000;
+	sim->config.pod_limit[FS_INODES] = 1000;
 	sim_add(sim, &(struct actor){ "b", 2000, .pod.controller.uid = "same" });
 	sim_run(sim, 1000);
 	assert_int_equal(kept->requests, 1);

@@ -5,8 +5,8 @@ int node_up(void **state)
 	struct sim *sim = sim_node(1000000, 0);
 
 	/* The defaults as counts, without the rounding of percentages. */
-	sim->config.hard.follows = sim->config.soft.follows = false;
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
+		sim->config.hard.follows[role] = sim->config.soft.follows[role] = false;
 		sim->config.hard.of[role] = (struct amount){ .count = 80000 };
 		sim->config.soft.of[role] = (struct amount){ .count = 120000 };
 		sim->config.reclaim.of[role] = (struct amount){ .count = 20000 };

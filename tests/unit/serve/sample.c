@@ -57,7 +57,8 @@ static const struct tainter_status tainter = {
 	.reading_count = 2,
 };
 
-static const struct eviction_counts evictions = { .of[TRIGGER_HARD][EVICTION_EVICTED] = 3 };
+static const struct eviction_counts evictions = { .of[FS_INODES][TRIGGER_HARD][EVICTION_EVICTED] =
+							  3 };
 
 static const struct gauge nodefs = {
 	.present = true,

@@ -12,7 +12,7 @@
         operations: [UPDATE]
   variables:
     - name: keys
-      expression: "['overutilized', 'overutilized-severe', 'inode-pressure'].map(name, '{{ $prefix }}' + name)"
+      expression: "['overutilized', 'overutilized-severe', 'inode-pressure', 'disk-pressure'].map(name, '{{ $prefix }}' + name)"
     {{- range $variable, $object := dict "foreignAfter" "object" "foreignBefore" "oldObject" }}
     - name: {{ $variable }}
       expression: >-

@@ -1,0 +1,62 @@
+#include "policy/unused_images.h"
+
+#include "policy/levels.h"
+#include "policy/pressure.h"
+
+static bool has_images(const struct snapshot *snapshot, enum gauge_id id)
+{
+	return signal_applies(snapshot, gauge_of(gauge_resource(id), FS_IMAGE), id);
+}
+
+/* While a grace period runs, what the shortfall would be at its end. */
+static uint64_t shortfall_of(const struct policy_context *context,
+			     const struct gauge_verdict *verdict)
+{
+	uint64_t reclaim =
+		pressure_minimum_reclaim(context->config, context->snapshot, verdict->id);
+
+	return verdict->pressure == PRESSURE_GRACE
+		       ? excess(verdict->threshold + reclaim, verdict->free)
+		       : verdict->shortfall;
+}
+
+void images_assess(const struct policy_context *context, struct gauge_verdict *verdict)
+{
+	const struct gauge *gauge = verdict->gauge;
+	enum reclaim_state runtime = context->snapshot->reclaim;
+	uint64_t missing = excess(shortfall_of(context, verdict), verdict->returning);
+
+	if (verdict->pressure == PRESSURE_NONE || !gauge->counted || gauge->blocks_full ||
+	    !has_images(context->snapshot, verdict->id))
+		return;
+	if (verdict->trigger && runtime != RECLAIM_OFF)
+		verdict->reclaim = missing;
+	/* The upper bound, so that no decision waits for their walk. */
+	verdict->images_unused = runtime == RECLAIM_EXHAUSTED ? 0 : gauge->images_unused_most;
+	verdict->images_cover = verdict->images_unused && verdict->images_unused >= missing;
+	verdict->kubelet_removes_images =
+		!levels_kubelet_has_none(verdict) ||
+		(gauge_resource(verdict->id) == FS_BYTES && !context->config->kubelet.keeps_images);
+}
+
+bool images_excuse(const struct gauge_verdict *verdict, uint64_t gain)
+{
+	return verdict->images_cover && gain <= verdict->images_unused;
+}
+
+uint64_t images_rival_gain(const struct group *group)
+{
+	const struct holder_row *row = group->lead->row;
+
+	return row && row->holder->kind != HOLDER_IMAGES ? group->blame.gain : 0;
+}
+
+bool images_make_routine(const struct gauge_verdict *verdict)
+{
+	uint64_t greatest = 0;
+
+	FOR_EACH_GROUP(group, verdict)
+		greatest = MAX(greatest, images_rival_gain(group));
+	return gauge_resource(verdict->id) == FS_BYTES && verdict->kubelet_removes_images &&
+	       images_excuse(verdict, greatest);
+}
