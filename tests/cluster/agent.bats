@@ -280,3 +280,29 @@ links() {
 	grep -q 'listening on' "$NODE_ROOT/run/full/log" # it was kept until there was room
 	grep -q 'stopping on SIGTERM' "$NODE_ROOT/run/full/log"
 }
+
+# In the agent's mount namespace, where /run is a small tmpfs of its own.
+beside_agent() {
+	on_node nsenter --target "$(daemon_pid agent)" --mount "$@"
+}
+
+@test "a /run that fills up shows in the metrics, rank, top and doctor" {
+	daemon_start agent unshare --mount sh -c 'mount -t tmpfs -o size=1M,nr_inodes=100 none /run &&
+		exec "$@"' - "$NODETALLY" run --pin-dir none
+	wait_for agent_get /readyz
+	prints 1048576 metric run_bytes
+	prints 1048576 metric run_bytes_available
+	prints 100 metric run_inodes
+	prints 99 metric run_inodes_free
+	beside_agent "$NODETALLY" doctor | grep -E '^ok +run +/run has 99 of 100 inodes free, 1MiB of 1MiB free'
+
+	not beside_agent dd if=/dev/zero of=/run/log bs=4k status=none
+	prints 0 metric run_bytes_available
+	on_node "$NODETALLY" rank | grep -x '/run: 98 of 100 inodes free, 0B of 1MiB free. No pod can .*'
+	beside_agent "$NODETALLY" doctor | grep -E '^warn +run .* 0B of 1MiB free.*; .'
+
+	not beside_agent sh -c 'rm /run/log && cd /run && seq 100 | xargs touch 2>/dev/null'
+	prints 0 metric run_inodes_free
+	on_node "$NODETALLY" top --interval 100ms | grep -Ex '/run +0 of 100 inodes free, 1MiB of 1MiB free'
+	beside_agent "$NODETALLY" doctor | grep -E '^warn +run +/run has 0 of 100 inodes free'
+}

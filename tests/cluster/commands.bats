@@ -9,7 +9,8 @@ setup_file() {
 	agent_start
 	{
 		pod loader --request cpu=100m -- workload leak /scratch --count 20000 --done /gates/loader
-		pod idler -- workload leak /tmp --count 300 --done /gates/idler
+		pod idler -- sh -c 'workload write /scratch/data --count 48Mi --fallocate --exit &&
+			exec workload leak /tmp --count 300 --done /gates/idler'
 		pod writer --host-path /var/data -- workload leak /host --count 5000 --done /gates/writer
 	} | pods_start
 	on_node sh -c 'cd "$(findmnt -nt cgroup2 -o TARGET)" && mkdir "$0" && echo $$ >"$0/cgroup.procs" &&
@@ -23,6 +24,7 @@ teardown_file() {
 
 teardown() {
 	dump_on_failure
+	daemon_stop logger
 	terminal kill-server 2>/dev/null || true
 	kubectl delete pod leaker --ignore-not-found --now
 }
@@ -141,19 +143,42 @@ top_open() {
 
 @test "top sorts, filters and resizes in a terminal, and leaves it as it was" {
 	top_open NO_COLOR= LINES=5 COLUMNS=30
-	wait_for screen_has 'nodefs +\[\|+ +\] +[0-9.]+%'
-	wait_for screen_has 'VERDICT¶default/loader +200[0-9]{2} +200[0-9]{2} +- +0 +0\.00 +0\.10 quiet¶default/writer'
+	wait_for screen_has 'nodefs inodes +\[\|+ +\] +[0-9.]+%'
+	wait_for screen_has 'VERDICT¶default/loader +200[0-9]{2} +- +0 +[0-9.]+[KM]iB +0\.00 +0\.10 quiet¶default/writer'
 	screen_has '¶/evil\\x1b\[2J +700 '
 	terminal send-keys p n
 	wait_for screen_has 'VERDICT¶default/idler[^¶]*¶default/loader[^¶]*¶default/writer[^¶]*¶¶'
 	terminal resize-window -x 120 -y 10
-	wait_for screen_has '¶POD OR CGROUP {25}WORKLOAD {18}INODES.*\(q\)uit  3 rows¶$'
+	wait_for screen_has '¶POD OR CGROUP {12}WORKLOAD {14}INODES RECLAIM .* BYTES +RATE .*\(q\)uit 3 rows¶$'
 	leaker_start
 	terminal send-keys g
 	wait_for screen_has 'VERDICT¶default/leaker [^¶]* \+[0-9.]+k?/[0-9.]+s [^¶]* growing¶'
 	screen_has $'\e\\[33m' -e
 	terminal send-keys q
 	wait_for screen_has '^before¶status 0¶restored¶'
+}
+
+@test "rank and top show a pod's bytes, the images, and the file that a host service is growing" {
+	daemon_start logger sh -c 'cd "$(findmnt -nt cgroup2 -o TARGET)" && mkdir "$0" &&
+		echo $$ >"$0/cgroup.procs" && exec "$@"' logger.service \
+		"$WORKLOAD" write $'/var/tmp/odd\e[2J.log' --rate 2Mi --count 200Mi
+	wait_for rank_has '^ +writes to /var/tmp/odd\\x1b\[2J\.log$'
+	has '^nodefs: disk space$'
+	has '^ +1 +default/idler +48(\.[0-9])?MiB +0B '
+	has '^ +48MiB in emptydir /var/lib/kubelet/pods/'
+	has '^ +- +\(images in use\) +0B +[0-9.]+[KM]iB '
+
+	top_open
+	wait_for screen_has '¶growing file +/var/tmp/odd\\x1b\[2J\.log, by /logger\.service¶'
+	screen_has '¶nodefs bytes +\[\|* +\] +[0-9.]+% +[0-9.]+[MG]iB free'
+	screen_has '¶images +inodes: [1-9][0-9]* in use, [0-9]+ unused; [0-9.]+[KM]iB in use'
+	terminal send-keys b r
+	wait_for screen_has 'VERDICT¶/logger\.service [^¶]* \+[0-9.]+MiB/[0-9]+s +\+[0-9.]+[KM]iB '
+	terminal send-keys p b
+	wait_for screen_has 'VERDICT¶default/idler +3[0-9]{2} +48(\.[0-9])?MiB '
+
+	daemon_stop logger
+	on_node sh -c 'rm /var/tmp/odd*.log && rmdir "$(findmnt -nt cgroup2 -o TARGET)/logger.service"'
 }
 
 @test "top has no colors under NO_COLOR, and no escapes in a pipe" {
@@ -194,9 +219,18 @@ top_open() {
 	local doctor=("$NODETALLY" doctor --node-name node1 --kubeconfig "$CLUSTER_DIR/agent.conf") subject
 	run on_node "${doctor[@]}" --enforce evict,taint
 	((status == 0))
-	for subject in kernel privileges btf cgroups bpffs programs nodefs listen api node permissions; do
+	for subject in kernel privileges btf cgroups bpffs programs nodefs bytes run listen api node permissions; do
 		has "^ok +$subject "
 	done
+	has '^ok +thresholds +nodefs bytes: .* hard [0-9.]+%'
+
+	run on_node "${doctor[@]}" --count-bytes=false --eviction-hard 'nodefs.inodesFree<50%,nodefs.available<1%'
+	has '^skip +bytes +nodefs: not counted, because of --count-bytes=false'
+	not has 'thresholds +nodefs bytes'
+	run on_node "${doctor[@]}" --eviction-hard 'nodefs.inodesFree<50%,nodefs.available<1%'
+	has '^warn +thresholds +nodefs bytes: .* may be first; raise --eviction-hard'
+	run on_node "$NODETALLY" doctor --kubelet-dir /var/tmp
+	has '^ok +thresholds +nodefs bytes: .* not been read, so 15% is assumed'
 
 	run on_node "${WITHOUT_BTF[@]}" "${WITHOUT_CGROUPS[@]}" "${UNPRIVILEGED[@]}" "${doctor[@]}" \
 		--pin-dir /var/lib --kubelet-dir /nowhere --node-name other
