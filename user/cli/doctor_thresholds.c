@@ -1,4 +1,5 @@
 /* What the kubelet's thresholds are, and whether the agent's are ahead of them. */
+#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "cli/doctor.h"
 #include "kubelet/follower.h"
@@ -7,10 +8,9 @@
 #define TIMEOUT_MS 5000
 
 static struct gauge_verdict levels_under(const struct eviction_config *config,
-					 const struct snapshot *snapshot, enum fs_role role)
+					 const struct snapshot *snapshot, enum gauge_id id)
 {
-	struct gauge_verdict verdict = { .id = gauge_of(FS_INODES, role),
-					 .total = snapshot->gauges[role].total };
+	struct gauge_verdict verdict = { .id = id, .total = snapshot->gauges[id].total };
 
 	levels_assess(config, snapshot, &verdict);
 	return verdict;
@@ -18,32 +18,33 @@ static struct gauge_verdict levels_under(const struct eviction_config *config,
 
 /* `read` is what the kubelet really uses. --kubelet-inodes-free may disagree with it. */
 static void check_levels(struct doctor *doctor, const struct kubelet_thresholds *read,
-			 enum fs_role role)
+			 enum gauge_id id)
 {
 	struct eviction_config config = doctor->options->eviction;
 	AUTO(buffer_free) struct buffer words = { 0 };
+	AUTO(free_memory)
+	char *name = xasprintf("%s%s", fs_role_name(gauge_role(id)),
+			       gauge_resource(id) == FS_BYTES ? " bytes" : "");
 	struct gauge_verdict used, real;
 
 	config.kubelet = *read;
-	used = levels_under(&config, &doctor->filesystems, role);
+	used = levels_under(&config, &doctor->filesystems, id);
 	if (read->source != KUBELET_UNREAD)
 		config.kubelet_inodes_free.given = false;
-	real = levels_under(&config, &doctor->filesystems, role);
+	real = levels_under(&config, &doctor->filesystems, id);
 	real.hard_threshold = used.hard_threshold;
 
 	levels_describe(&used, &words);
 	if (levels_are_behind(&real))
 		doctor_note(doctor, FINDING_WARN, "thresholds",
-			    "%s: %s The kubelet evicts at %.1f%%, and so may be first; %s",
-			    fs_role_name(role), words.data,
-			    100 * (double)real.kubelet_threshold / (double)real.total,
+			    "%s: %s The kubelet evicts at %.1f%%, and so may be first; %s", name,
+			    words.data, 100 * (double)real.kubelet_threshold / (double)real.total,
 			    !used.hard_follows ? "raise --eviction-hard, or drop it"
 			    : used.kubelet_source == KUBELET_FLAG
 				    ? "drop --kubelet-inodes-free"
 				    : "lower the kubelet's threshold");
 	else
-		doctor_note(doctor, FINDING_OK, "thresholds", "%s: %s", fs_role_name(role),
-			    words.data);
+		doctor_note(doctor, FINDING_OK, "thresholds", "%s: %s", name, words.data);
 }
 
 void doctor_check_thresholds(struct doctor *doctor)
@@ -68,7 +69,8 @@ void doctor_check_thresholds(struct doctor *doctor)
 			"the kubelet's thresholds cannot be read. %s; mend either, or set --kubelet-inodes-free",
 			reading.problem.text);
 
-	for (enum fs_role role = 0; role < FS_ROLES; role++)
-		if (doctor->filesystems.gauges[role].total)
-			check_levels(doctor, &reading.thresholds, role);
+	for (enum gauge_id id = 0; id < GAUGES; id++)
+		if (doctor->filesystems.gauges[id].total &&
+		    (gauge_resource(id) == FS_INODES || options->ledger.count_bytes))
+			check_levels(doctor, &reading.thresholds, id);
 }

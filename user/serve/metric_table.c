@@ -193,9 +193,9 @@ static void evictions(struct metric_family *family, const struct metric_subject 
 {
 	for (enum trigger trigger = TRIGGER_NONE + 1; trigger < TRIGGERS; trigger++)
 		for (enum eviction_result result = 0; result < EVICTION_RESULTS; result++)
-			family_integer(family,
-				       LABELS(trigger_name(trigger), eviction_result_name(result)),
-				       node->report->evictions->of[FS_INODES][trigger][result]);
+			family_integer(
+				family, LABELS(trigger_name(trigger), eviction_result_name(result)),
+				node->report->evictions->of[node->resource][trigger][result]);
 }
 
 static void images_removed(struct metric_family *family, const struct metric_subject *node)
@@ -372,8 +372,11 @@ const struct metric_source metric_sources[] = {
 	{ SCOPE_NODE, { "node_allocatable", { "resource", "unit" },
 	  "What the node offers to pods." }, .write = node_allocatable },
 	{ SCOPE_NODE, { "evictions_total", { "trigger", "result" },
-	  "Evictions decided on. The result is observed without --enforce=evict." },
+	  "Evictions for inodes decided on. The result is observed without --enforce=evict." },
 	  .write = evictions },
+	{ SCOPE_NODE, { "disk_evictions_total", { "trigger", "result" },
+	  "Evictions for disk space decided on, with the same results." },
+	  .write = evictions, FS_BYTES },
 	{ SCOPE_NODE, { "images_removed_total", { "result" },
 	  "Unused images that the runtime was asked to remove, under --enforce=reclaim." },
 	  .write = images_removed },

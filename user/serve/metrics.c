@@ -43,7 +43,7 @@ static struct metric_subject *list_subjects(const struct report *report, size_t 
 	for (enum gauge_id id = 0; id < GAUGES; id++) {
 		struct buffer labels = { 0 };
 
-		if (!report_has_gauge(report, id))
+		if (!snapshot->gauges[id].present)
 			continue;
 		exposition_label(&labels, "fs", fs_role_name(gauge_role(id)));
 		*next++ = (struct metric_subject){ .scope = SCOPE_FS,

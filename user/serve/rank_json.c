@@ -341,11 +341,11 @@ void rank_json_render(const struct report *report, struct buffer *out)
 
 	dump(out, "{", node_json(report), ",\"filesystems\":[");
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		if (!report_has_gauge(report, gauge_of(FS_INODES, role)))
+		if (!snapshot->gauges[gauge_of(FS_INODES, role)].present)
 			continue;
 		buffer_puts(out, filesystems++ ? ",{" : "{");
 		dump_gauge(&page, gauge_of(FS_INODES, role));
-		if (report_has_gauge(report, gauge_of(FS_BYTES, role))) {
+		if (snapshot->gauges[gauge_of(FS_BYTES, role)].present) {
 			buffer_puts(out, ",\"bytes\":{");
 			dump_gauge(&page, gauge_of(FS_BYTES, role));
 			buffer_putc(out, '}');

@@ -7,13 +7,6 @@ double report_cpu_ratio(const struct report *report)
 	return report->tainter->reading_count && usage->available ? usage->percent / 100 : -1;
 }
 
-bool report_has_gauge(const struct report *report, enum gauge_id id)
-{
-	const struct gauge *gauge = report->verdict->gauges[id].gauge;
-
-	return gauge && gauge->present;
-}
-
 static uint64_t images_total(const struct snapshot *snapshot, enum gauge_id id)
 {
 	for (size_t i = 0; i < snapshot->holder_count; i++)

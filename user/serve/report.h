@@ -32,9 +32,6 @@ struct report {
 /* The share of all CPUs that was in use, from 0 to 1, or a negative number if it is not known. */
 double report_cpu_ratio(const struct report *report);
 
-/* Whether the gauge is present, and has been judged. */
-bool report_has_gauge(const struct report *report, enum gauge_id id);
-
 struct image_usage {
 	uint64_t in_use, unused;
 	bool complete; /* every layer has been taken in */

@@ -95,6 +95,8 @@ static const struct row {
 	{ "the pressure", .present = "fs_pressure{fs=\"nodefs\",state=\"active\"} 1" },
 	{ "the node's CPU", .present = "node_cpu_usage_ratio 0.425" },
 	{ "evictions", .present = "evictions_total{trigger=\"hard\",result=\"evicted\"} 3" },
+	{ "evictions for bytes",
+	  .present = "disk_evictions_total{trigger=\"hard\",result=\"evicted\"} 5" },
 	{ "a taint that is only wanted", .present = "taint_active{key=\"t/severe\"} 0" },
 	{ "a signal that is missing is not zero",
 	  .present = "taint_signal_available{signal=\"cpu.pressure\"} 0",

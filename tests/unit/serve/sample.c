@@ -57,8 +57,10 @@ static const struct tainter_status tainter = {
 	.reading_count = 2,
 };
 
-static const struct eviction_counts evictions = { .of[FS_INODES][TRIGGER_HARD][EVICTION_EVICTED] =
-							  3 };
+static const struct eviction_counts evictions = {
+	.of[FS_INODES][TRIGGER_HARD][EVICTION_EVICTED] = 3,
+	.of[FS_BYTES][TRIGGER_HARD][EVICTION_EVICTED] = 5,
+};
 
 static const struct gauge nodefs = {
 	.present = true,
