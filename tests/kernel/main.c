@@ -25,6 +25,8 @@ static const struct group {
 	{ "layouts", layout_tests, "ext4", false },
 	{ "containers", container_tests, "ext4", false },
 	{ "volumes", volume_tests, "ext4", false },
+	{ "images", image_tests, "ext4", false },
+	{ "images", image_tests, "xfs", true },
 	{ "capacity", capacity_tests, "ext4", true },
 	{ "capacity", capacity_tests, "xfs", false },
 	{ "stalls", stall_tests, "ext4", true },

@@ -31,6 +31,7 @@ int cpu_tests(const char *type);
 int layout_tests(const char *type);
 int container_tests(const char *type);
 int volume_tests(const char *type);
+int image_tests(const char *type);
 int capacity_tests(const char *type);
 int stall_tests(const char *type);
 int filesystem_tests(const char *type);

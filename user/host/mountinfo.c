@@ -119,3 +119,39 @@ char *mountinfo_overlay_option(const char *options, const char *name)
 	}
 	return NULL;
 }
+
+/* Colons separate them, and two come before those that hold only data. */
+static void split_lowers(char *list, struct arena *arena, struct strings *lowers)
+{
+	while (*list) {
+		char *start = list, *out = list;
+
+		for (; *list && *list != ':'; list++) {
+			list += list[0] == '\\' && list[1];
+			*out++ = *list;
+		}
+		list += *list == ':';
+		*out = '\0';
+		if (*start)
+			strings_add(arena, lowers, start);
+	}
+}
+
+struct strings mountinfo_overlay_lowers(const char *options, struct arena *arena)
+{
+	AUTO(free_memory) char *copy = xstrdup(options);
+	struct strings lowers = {};
+
+	for (char *rest = copy, *value; (value = strsep(&rest, ","));) {
+		const char *name = strsep(&value, "=");
+
+		if (!value)
+			continue;
+		unescape_octal(value);
+		if (streq(name, "lowerdir"))
+			split_lowers(value, arena, &lowers);
+		else if (streq(name, "lowerdir+") || streq(name, "datadir+"))
+			strings_add(arena, &lowers, value);
+	}
+	return lowers;
+}

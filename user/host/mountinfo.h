@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <sys/types.h>
 
+#include "base/arena.h"
+
 struct mount_entry {
 	unsigned long id, parent_id;
 	dev_t dev;
@@ -35,3 +37,6 @@ const struct mount_entry *mount_table_next(struct mount_table *table);
 
 /* The value of `name=` among an overlay's options, or NULL. The caller frees it. */
 char *mountinfo_overlay_option(const char *options, const char *name);
+
+/* An overlay's lower directories, from `lowerdir=` or from each `lowerdir+=` and `datadir+=`. */
+struct strings mountinfo_overlay_lowers(const char *options, struct arena *arena);

@@ -6,7 +6,6 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "host/mountinfo.h"
 #include "host/paths.h"
 
 /* `out` is zeroed. */
@@ -21,7 +20,7 @@ static bool path_of(int fd, char out[PATH_MAX])
  * The host's mounts are below --host-root in our own table. Where that is /proc/1/root they are
  * only in the table of the host's first process.
  */
-static struct mount_table host_table_open(int host_fd)
+struct mount_table mounts_open_table(int host_fd)
 {
 	char root[PATH_MAX] = "";
 	dev_t host_dev, own_dev;
@@ -41,7 +40,7 @@ static struct mount_table host_table_open(int host_fd)
 
 bool mounts_find_holding(int host_fd, const char *path, struct arena *arena, struct host_mount *out)
 {
-	AUTO(mount_table_close) struct mount_table table = host_table_open(host_fd);
+	AUTO(mount_table_close) struct mount_table table = mounts_open_table(host_fd);
 	size_t longest = 0;
 
 	*out = (struct host_mount){};
@@ -58,7 +57,7 @@ bool mounts_find_holding(int host_fd, const char *path, struct arena *arena, str
 bool mounts_find_ending(int host_fd, const char *ending, struct arena *arena,
 			struct host_mount *out)
 {
-	AUTO(mount_table_close) struct mount_table table = host_table_open(host_fd);
+	AUTO(mount_table_close) struct mount_table table = mounts_open_table(host_fd);
 
 	*out = (struct host_mount){};
 	for (const struct mount_entry *mount; (mount = mount_table_next(&table));) {
@@ -83,7 +82,7 @@ bool mounts_locate(int host_fd, const char *path, struct arena *arena, struct ho
 	on_host = path_below(root, resolved);
 	if (!on_host)
 		return false;
-	table = host_table_open(host_fd);
+	table = mounts_open_table(host_fd);
 	for (const struct mount_entry *mount; (mount = mount_table_next(&table));) {
 		if (mount->id == st.stx_mnt_id && path_below(mount->point, on_host)) {
 			out->dev = mount->dev;
@@ -109,7 +108,7 @@ void mounts_drop_inherited(int host_fd, struct container_mount *mounts, size_t c
 	for (size_t i = 0; i < count; i++)
 		any_nested |= mounts[i].name && mounts[i].source.root;
 	if (any_nested)
-		table = host_table_open(host_fd);
+		table = mounts_open_table(host_fd);
 	for (const struct mount_entry *mount; (mount = mount_table_next(&table));) {
 		const char *name = strrchr(mount->point, '/');
 
@@ -123,7 +122,7 @@ void mounts_drop_inherited(int host_fd, struct container_mount *mounts, size_t c
 
 char *mounts_host_path(int host_fd, dev_t dev, const char *root, struct arena *arena)
 {
-	AUTO(mount_table_close) struct mount_table table = host_table_open(host_fd);
+	AUTO(mount_table_close) struct mount_table table = mounts_open_table(host_fd);
 
 	for (const struct mount_entry *mount; (mount = mount_table_next(&table));) {
 		const char *rest = mount->dev == dev ? path_below(mount->root, root) : NULL;

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "base/arena.h"
+#include "host/mountinfo.h"
 
 struct host_mount {
 	dev_t dev;
@@ -17,6 +18,9 @@ struct container_mount {
 	char *name; /* the last part of its mount point, with the slash; NULL unless it is nested */
 	unsigned long parent_id;
 };
+
+/* The host's mounts, with their mount points as the host has them. */
+struct mount_table mounts_open_table(int host_fd);
 
 /*
  * The mount that holds `path` as it is written, and the last one whose mount point ends in the

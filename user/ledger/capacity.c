@@ -9,7 +9,7 @@
 
 #define RETRY_MS 10000
 
-static uint64_t most_chunks(const struct capacity *capacity, enum nt_family family)
+uint64_t capacity_most_chunks(const struct capacity *capacity, enum nt_family family)
 {
 	const struct chunk_map *map = &capacity->maps->chunks[family];
 	const struct memory_cgroup *memory = capacity->memory;
@@ -32,14 +32,14 @@ static uint64_t most_chunks(const struct capacity *capacity, enum nt_family fami
 
 uint64_t capacity_most_inodes(const struct capacity *capacity)
 {
-	return most_chunks(capacity, NT_FAMILY_INODES) * NT_CHUNK_INODES;
+	return capacity_most_chunks(capacity, NT_FAMILY_INODES) * NT_CHUNK_INODES;
 }
 
 static void family_tick(struct capacity *capacity, enum nt_family family, uint64_t now_ms)
 {
 	const struct chunk_map *map = &capacity->maps->chunks[family];
 	uint64_t room = chunk_map_capacity(map),
-		 more = MIN(room, most_chunks(capacity, family) - room);
+		 more = MIN(room, capacity_most_chunks(capacity, family) - room);
 	uint64_t width = family == NT_FAMILY_SIZES ? NT_SMALL_SIZES : NT_CHUNK_INODES;
 	const char *what = family == NT_FAMILY_SIZES ? "sizes" : "inodes";
 	int r;

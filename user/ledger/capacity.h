@@ -12,6 +12,9 @@ struct capacity {
 	uint64_t retry_ms; /* not 0 once there was no memory for more room */
 };
 
+/* How many chunks there can ever be room for. */
+uint64_t capacity_most_chunks(const struct capacity *capacity, enum nt_family family);
+
 /* How many inodes can ever be tracked at once. */
 uint64_t capacity_most_inodes(const struct capacity *capacity);
 

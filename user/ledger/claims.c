@@ -28,33 +28,46 @@ enum fs_role claims_role_of(const struct claims *claims, dev_t dev)
 
 static void announce(struct claims *claims, const struct claimed *claimed)
 {
+	enum claimant claimant = claims_is_image_entry(&claimed->entry) ? FOR_IMAGES : FOR_PODS;
+
 	pthread_mutex_lock(&claims->lock);
-	*APPEND(claims->made, claims->made_count) = *claimed;
+	*APPEND(claims->made[claimant], claims->made_count[claimant]) = *claimed;
 	pthread_mutex_unlock(&claims->lock);
 }
 
-struct claimed *claims_take(struct claims *claims, size_t *count)
+struct claimed *claims_take(struct claims *claims, enum claimant claimant, size_t *count)
 {
 	struct claimed *made;
 
 	pthread_mutex_lock(&claims->lock);
-	made = TAKE(claims->made);
-	*count = claims->made_count;
-	claims->made_count = 0;
+	made = TAKE(claims->made[claimant]);
+	*count = claims->made_count[claimant];
+	claims->made_count[claimant] = 0;
 	pthread_mutex_unlock(&claims->lock);
 	return made;
 }
 
-/* The slot of the directory whose root `wanted` is, or 0. */
-static uint32_t slot_rooted_at(const struct maps *maps, const struct nt_dir *wanted,
+/* The slot of the directory whose root that inode is, or 0. */
+static uint32_t slot_rooted_at(const struct maps *maps, enum fs_role fs, uint64_t ino,
 			       struct nt_dir *owner)
 {
-	uint32_t slot = call_owner_of(maps, wanted->fs, wanted->root_ino);
+	uint32_t slot = call_owner_of(maps, fs, ino);
 
 	if (!slot || bpf_map_lookup_elem(maps->fd[MAP_DIRS], &slot, owner) < 0 ||
-	    owner->root_ino != wanted->root_ino || owner->state == NT_DIR_SUPERSEDED)
+	    owner->root_ino != ino)
 		return 0;
 	return slot;
+}
+
+enum root_owner claims_root_owner(const struct claims *claims, enum fs_role fs, uint64_t ino,
+				  uint32_t *slot)
+{
+	struct nt_dir owner;
+
+	*slot = slot_rooted_at(claims->maps, fs, ino, &owner);
+	if (!*slot || !*owner.pod_uid)
+		return ROOT_OF_NOBODY;
+	return claims_is_image_entry(&owner) ? ROOT_OF_IMAGES : ROOT_OF_POD;
 }
 
 /* The root gets its owner here and now, so that nothing made in it waits for the walk. */
@@ -94,7 +107,9 @@ bool claims_make(struct claims *claims, const struct claim *claim, int fd)
 		return false;
 	}
 
-	claimed.slot = slot_rooted_at(claims->maps, entry, &owner);
+	claimed.slot = slot_rooted_at(claims->maps, role, st.st_ino, &owner);
+	if (claimed.slot && owner.state == NT_DIR_SUPERSEDED)
+		claimed.slot = 0;
 	if (claimed.slot == claim->replaces)
 		return start(claims, &claimed, fd);
 	if (claimed.slot && claim->certain && !streq(owner.pod_uid, entry->pod_uid))
@@ -109,6 +124,35 @@ void claims_make_by_path(struct claims *claims, const struct claim *claim)
 
 	if (fd >= 0)
 		claims_make(claims, claim, fd);
+}
+
+struct nt_dir claims_image_entry(const char *path, enum fs_role fs, uint64_t root_ino)
+{
+	struct nt_dir entry = { .pod_uid = IMAGES_ID,
+				.root_ino = root_ino,
+				.fs = fs,
+				.location = IMAGE_DIR_UNWALKED,
+				.state = NT_DIR_SUPERSEDED };
+
+	snprintf(entry.path, sizeof(entry.path), "%s", path);
+	return entry;
+}
+
+bool claims_is_image_entry(const struct nt_dir *entry)
+{
+	return memcmp(entry->pod_uid, IMAGES_ID, sizeof(IMAGES_ID)) == 0 && entry->fs < FS_ROLES;
+}
+
+uint32_t claims_make_for_images(struct claims *claims, const char *path, int fd, bool recent)
+{
+	struct claimed claimed = { .recent = recent };
+	struct stat st;
+	enum fs_role role = fstat(fd, &st) == 0 ? claims_role_of(claims, st.st_dev) : FS_ROLES;
+
+	if (role == FS_ROLES || strlen(path) >= sizeof(claimed.entry.path))
+		return 0;
+	claimed.entry = claims_image_entry(path, role, st.st_ino);
+	return start(claims, &claimed, fd) ? claimed.slot : 0;
 }
 
 /* A directory whose root is gone gets no new slot: it is in the middle of being deleted. */

@@ -25,13 +25,19 @@ struct claimed {
 	bool is_new, recent, repairing;
 };
 
+enum claimant {
+	FOR_PODS,
+	FOR_IMAGES,
+	CLAIMANTS,
+};
+
 struct claims {
 	const struct maps *maps;
 	int host_fd;
 
 	pthread_mutex_t lock;
-	struct claimed *made;
-	size_t made_count;
+	struct claimed *made[CLAIMANTS];
+	size_t made_count[CLAIMANTS];
 };
 
 /* Which counted filesystem `dev` is, or FS_ROLES if it is none. */
@@ -51,4 +57,31 @@ struct worker_job *claims_replace_job(struct claims *claims, uint32_t slot,
 				      const struct nt_dir *dir);
 
 /* Those that the loop does not know of yet, oldest first, for it to free. */
-struct claimed *claims_take(struct claims *claims, size_t *count);
+struct claimed *claims_take(struct claims *claims, enum claimant claimant, size_t *count);
+
+/*
+ * In nt_dirs an image's layer has IMAGES_ID for a pod, and is always NT_DIR_SUPERSEDED. So any
+ * claim of a pod takes it over, and 0.1.0 empties its slot instead of seeing a pod in it. That
+ * leaves `location` to say whether it has been walked, by numbers that 0.1.0 accepts.
+ */
+#define IMAGE_DIR_UNWALKED LOCATION_LOGS
+#define IMAGE_DIR_WALKED   LOCATION_OTHER
+
+struct nt_dir claims_image_entry(const char *path, enum fs_role fs, uint64_t root_ino);
+bool claims_is_image_entry(const struct nt_dir *entry);
+
+/*
+ * Makes the directory behind `fd` an owner for the images, and returns its slot or 0. It must be
+ * ROOT_OF_NOBODY, so call it only on the thread that claims for pods.
+ */
+uint32_t claims_make_for_images(struct claims *claims, const char *path, int fd, bool recent);
+
+enum root_owner {
+	ROOT_OF_NOBODY,
+	ROOT_OF_POD,
+	ROOT_OF_IMAGES,
+};
+
+/* Whose directory has this inode for its root, and in which slot. */
+enum root_owner claims_root_owner(const struct claims *claims, enum fs_role fs, uint64_t ino,
+				  uint32_t *slot);

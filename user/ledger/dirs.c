@@ -102,14 +102,15 @@ static void load_entry(const void *key, const void *value, void *context)
 
 	entry.pod_uid[sizeof(entry.pod_uid) - 1] = entry.path[sizeof(entry.path) - 1] = '\0';
 	if (slot >= NT_OWNERS || entry.fs >= FS_ROLES || entry.location >= LOCATION_ELSEWHERE ||
-	    entry.state >= ARRAY_SIZE(phases))
+	    entry.state >= ARRAY_SIZE(phases) || claims_is_image_entry(&entry))
 		return;
 	dir = dir_add(dirs, slot, &entry, phases[entry.state], false);
 	/*
 	 * A superseded volume was given up, and must not count for its pod. If a repair superseded
 	 * it instead, the pod's count is only too low until the walk has ended.
 	 */
-	dir->slot.disowned = dir->phase == DIR_SUPERSEDED && dir_is_volume(dir);
+	dir->slot.disowned =
+		dir->phase == DIR_SUPERSEDED && (dir_is_volume(dir) || !*entry.pod_uid);
 }
 
 int dirs_load(struct dirs *dirs, bool unsized)
@@ -121,11 +122,27 @@ int dirs_load(struct dirs *dirs, bool unsized)
 			dir_enter_phase(dirs, dir, DIR_NEW);
 	/* An agent that was killed may have taken a slot and not yet said what for. */
 	for (uint32_t slot = 1; r == 0 && slot < NT_OWNERS; slot++) {
-		if (dirs->maps->owners[slot].cgroup_id == NT_OWNER_DIRECTORY &&
-		    !dir_find(dirs, slot))
+		struct nt_dir entry;
+
+		if (dirs->maps->owners[slot].cgroup_id != NT_OWNER_DIRECTORY ||
+		    dir_find(dirs, slot))
+			continue;
+		if (bpf_map_lookup_elem(dirs->maps->fd[MAP_DIRS], &slot, &entry) < 0 ||
+		    !claims_is_image_entry(&entry))
 			call_release_directory(dirs->maps, slot);
 	}
 	return r;
+}
+
+void dirs_discard(struct dirs *dirs, uint32_t slot, const struct nt_dir *entry)
+{
+	struct nt_dir unowned = *entry;
+	struct owned_dir *dir;
+
+	*unowned.pod_uid = '\0';
+	dir = dir_add(dirs, slot, &unowned, DIR_SUPERSEDED, false);
+	dir->slot.disowned = true;
+	dir_enter_phase(dirs, dir, DIR_SUPERSEDED);
 }
 
 char *dirs_layers_dir(const struct dirs *dirs)
@@ -143,7 +160,7 @@ char *dirs_layers_dir(const struct dirs *dirs)
 bool dirs_collect(struct dirs *dirs)
 {
 	size_t count;
-	AUTO(free_memory) struct claimed *made = claims_take(dirs->claims, &count);
+	AUTO(free_memory) struct claimed *made = claims_take(dirs->claims, FOR_PODS, &count);
 
 	for (size_t i = 0; i < count; i++) {
 		const struct claimed *claimed = &made[i];

@@ -65,6 +65,9 @@ void dirs_close(struct dirs *dirs);
 /* Reads nt_dirs, as an earlier agent left it. If that took no sizes, all need a first walk. */
 int dirs_load(struct dirs *dirs, bool unsized);
 
+/* Takes a slot that counts for nobody any more. A sweep empties it, and then it is freed. */
+void dirs_discard(struct dirs *dirs, uint32_t slot, const struct nt_dir *entry);
+
 /* The folder that holds the layers, for the caller to free; or NULL. */
 char *dirs_layers_dir(const struct dirs *dirs);
 

@@ -21,6 +21,7 @@
 #include "ledger/discovery.h"
 #include "ledger/exactness.h"
 #include "ledger/growing_files.h"
+#include "ledger/image_report.h"
 #include "ledger/repair.h"
 #include "ledger/sweep.h"
 
@@ -54,6 +55,7 @@ struct ledger {
 	struct known_pods pods;
 	struct cgroup_scan cgroups;
 	struct dirs dirs;
+	struct images images;
 	struct birth_times births;
 	struct discovery discovery;
 	struct sweep sweep;
@@ -135,6 +137,8 @@ static void wire_parts(struct ledger *ledger)
 	*cgroups = (struct cgroup_scan){ cgroups_fd, maps, accounts, slots, .pods = pods };
 	*dirs = (struct dirs){ host_fd,	 cgroups_fd, maps,    walker,	   claims,
 			       accounts, slots,	     volumes, .pods = pods };
+	ledger->images = (struct images){ maps,	    walker, finder, claims,	 &ledger->capacity,
+					  accounts, slots,  pods,   .dirs = dirs };
 	ledger->births = (struct birth_times){ host_fd, maps, walker, .dirs = dirs };
 	ledger->discovery = (struct discovery){ config->kubelet_dir,
 						config->pod_log_dir,
@@ -158,6 +162,7 @@ static int read_filesystem(struct ledger *ledger, enum fs_role role, struct erro
 	if (r <= 0)
 		return r;
 	if (filesystem_has_old_counts(&ledger->filesystems, role)) {
+		images_forget_filesystem(&ledger->images, role);
 		sweep_cancel(&ledger->sweep);
 		birth_times_cancel(&ledger->births);
 		dirs_forget_filesystem(&ledger->dirs, role);
@@ -168,6 +173,7 @@ static int read_filesystem(struct ledger *ledger, enum fs_role role, struct erro
 	exactness_begin(&ledger->exactness, role, clock_now_ms());
 	if (ledger->filesystems.fs[role].counted[FS_INODES])
 		discovery_restart(&ledger->discovery);
+	images_look_again(&ledger->images);
 	ledger->housekeeping_ms = 0;
 	return r;
 }
@@ -184,6 +190,7 @@ static void read_filesystem_or_log(struct ledger *ledger, enum fs_role role)
 
 static int open_parts(struct ledger *ledger, struct error *error)
 {
+	bool unsized = ledger->config.count_bytes && !ledger->maps.resumed[MAP_SIZES];
 	AUTO(free_memory) char *layers_dir = NULL;
 	uint64_t now_ms;
 	int r;
@@ -194,8 +201,7 @@ static int open_parts(struct ledger *ledger, struct error *error)
 		    ?: worker_start(&ledger->finder, "nodetally-find", NULL, NULL)
 		    ?: worker_start(&ledger->syncer, "nodetally-sync", NULL, NULL);
 	if (r == 0)
-		r = dirs_load(&ledger->dirs,
-			      ledger->config.count_bytes && !ledger->maps.resumed[MAP_SIZES]);
+		r = dirs_load(&ledger->dirs, unsized) ?: images_open(&ledger->images, unsized);
 	if (r < 0)
 		return error_set(
 			error, r,
@@ -203,7 +209,8 @@ static int open_parts(struct ledger *ledger, struct error *error)
 			strerror(-r));
 
 	layers_dir = dirs_layers_dir(&ledger->dirs);
-	r = filesystems_open(&ledger->filesystems, layers_dir, error);
+	images_note_store(&ledger->images, layers_dir);
+	r = filesystems_open(&ledger->filesystems, layers_dir ?: ledger->images.store, error);
 	for (enum fs_role role = 0; role < FS_ROLES && r == 0; role++)
 		r = read_filesystem(ledger, role, error);
 	if (r < 0)
@@ -256,6 +263,7 @@ void ledger_close(struct ledger *ledger)
 	sweep_cancel(&ledger->sweep);
 	discovery_close(&ledger->discovery);
 	birth_times_cancel(&ledger->births);
+	images_close(&ledger->images);
 	dirs_close(&ledger->dirs);
 	cgroup_scan_close(&ledger->cgroups);
 	known_pods_close(&ledger->pods);
@@ -308,6 +316,7 @@ static void finish_search(struct ledger *ledger, uint64_t now_ms)
 		if (!ledger->filesystems.fs[FS_IMAGE].answered)
 			return;
 	}
+	images_note_store(&ledger->images, search->found_layers_dir);
 	discovery_finish(&ledger->discovery, now_ms);
 }
 
@@ -332,6 +341,7 @@ static uint64_t do_housekeeping(struct ledger *ledger, uint64_t now_ms)
 	finish_search(ledger, now_ms);
 	due_ms = discovery_tick(&ledger->discovery, now_ms);
 	dirs_tick(&ledger->dirs, ledger->discovery.searching, ledger->sweep.job, now_ms);
+	due_ms = MIN(due_ms, images_tick(&ledger->images, now_ms));
 	sweep_tick(&ledger->sweep, now_ms);
 
 	if (exactness_tick(&ledger->exactness, now_ms) || ledger->dirs.unsettled ||
@@ -376,6 +386,7 @@ struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detai
 	accounts_report(&ledger->accounts, snapshot);
 	cgroup_scan_report(&ledger->cgroups, probe->caller_cgroup_id, snapshot);
 	dirs_report(&ledger->dirs, snapshot);
+	images_report(&ledger->images, snapshot);
 	slots_limit_hidden(&ledger->slots, snapshot);
 	growing_files_report(&ledger->growing);
 	exactness_report(&ledger->exactness, snapshot);
@@ -443,7 +454,7 @@ int ledger_cpu_total_ns(struct ledger *ledger, uint64_t *ns)
 uint64_t ledger_kernel_bytes(struct ledger *ledger)
 {
 	return maps_bytes(&ledger->maps, cgroup_scan_count(&ledger->cgroups),
-			  HASH_COUNT(ledger->dirs.table));
+			  HASH_COUNT(ledger->dirs.table) + HASH_COUNT(ledger->images.table));
 }
 
 int ledger_unpin(struct ledger *ledger, struct error *error)

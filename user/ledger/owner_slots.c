@@ -29,7 +29,7 @@ static uint32_t slot_net(const struct owner_slot *slot, enum gauge_id id)
 
 static enum part slot_part(const struct owner_slot *slot)
 {
-	return slot->is_dir ? PART_OWN : PART_ELSEWHERE;
+	return slot->is_dir && slot->account->kind == HOLDER_POD ? PART_OWN : PART_ELSEWHERE;
 }
 
 void slot_bind(struct owner_slots *slots, struct owner_slot *slot, uint32_t index, bool fresh)

@@ -140,6 +140,7 @@ static void edit_chunk(struct sweep_job *sweep, struct chunk_address address)
 	uint32_t fs = nt_chunk_fs(address.key);
 	union nt_size_chunk chunk;
 	struct chunk_slots slots;
+	bool emptied = true;
 
 	if (bpf_map_lookup_elem(fd, &address.key, &chunk) < 0)
 		return;
@@ -154,7 +155,10 @@ static void edit_chunk(struct sweep_job *sweep, struct chunk_address address)
 			call_move(sweep->maps, fs, ino, slot, heir);
 		if (must_verify(sweep, fs, heir))
 			(of_sizes ? verify_size : verify_inode)(sweep, fs, ino, heir);
+		emptied &= !heir;
 	}
+	if (emptied)
+		*APPEND(sweep->to_reap, sweep->to_reap_count) = address;
 }
 
 static void reap_chunks(struct sweep_job *sweep)

@@ -114,6 +114,17 @@ bool job_is_dropped(const struct worker_job *job)
 	return __atomic_load_n(&job->dropped, __ATOMIC_ACQUIRE);
 }
 
+bool job_holds_up_others(const struct worker_job *job)
+{
+	struct worker *worker = job->worker;
+	bool waiting;
+
+	pthread_mutex_lock(&worker->thread.lock);
+	waiting = worker->queue;
+	pthread_mutex_unlock(&worker->thread.lock);
+	return waiting;
+}
+
 /* Returns whether the worker still has the job, and so will free it. */
 static bool drop(struct worker_job *job)
 {

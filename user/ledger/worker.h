@@ -55,5 +55,8 @@ bool job_done(const struct worker_job *job);
  */
 void job_free(struct worker_job **job);
 
+/* For a step: whether another job is waiting for its turn. */
+bool job_holds_up_others(const struct worker_job *job);
+
 /* A step asks this after a wait for the disk, before it changes what may be another's now. */
 bool job_is_dropped(const struct worker_job *job);
