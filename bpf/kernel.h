@@ -15,11 +15,12 @@
 #define READ_ONCE(x) (*(volatile typeof(x) *)&(x))
 
 /* Only the kernel's private headers have these. */
-#define CSS_ONLINE	  0x2
-#define LOOKUP_DIRECTORY  0x2
-#define SB_LAZYTIME	  (1 << 25)
-#define RWSEM_OWNER_FLAGS 0x7
-#define XFS_ILOCK_EXCL	  0x4
+#define CSS_ONLINE	    0x2
+#define LOOKUP_DIRECTORY    0x2
+#define SB_LAZYTIME	    (1 << 25)
+#define RWSEM_OWNER_FLAGS   0x7
+#define XFS_DIFLAG2_REFLINK 0x2
+#define XFS_ILOCK_EXCL	    0x4
 
 #define OFFSET_OF(type, field)                                                                     \
 	__builtin_preserve_field_info(((type *)0)->field, BPF_FIELD_BYTE_OFFSET)
@@ -140,6 +141,7 @@ struct xfs_inode {
 	struct inode i_vnode;
 	__u64 i_nblocks;
 	__u64 i_delayed_blks;
+	__u64 i_diflags2;
 	struct timespec64 i_crtime;
 };
 

@@ -14,8 +14,9 @@
 #define ENTRY_FAILED (~0ULL)
 
 enum size_flag {
-	SIZE_MOVES = 1, /* what passes to another owner is neither a gain nor a loss */
-	SIZE_FOUND = 2, /* a file's first size is no gain */
+	SIZE_MOVES = 1,	 /* what passes to another owner is neither a gain nor a loss */
+	SIZE_FOUND = 2,	 /* a file's first size is no gain */
+	SIZE_CLONED = 4, /* what it has grown by takes no room, and is no gain */
 };
 
 static __always_inline __u32 entry_owner(__u64 entry)
@@ -56,14 +57,16 @@ static __always_inline void entry_count(__u64 id, __u64 old, __u64 new, __u32 fl
 	__u64 was = id & NT_KEY_LARGE || !entry_has_large(old) ? entry_kib(old) : 0;
 	__u64 is = id & NT_KEY_LARGE || !entry_has_large(new) ? entry_kib(new) : 0;
 	__u64 moved = flags & SIZE_MOVES ? was : 0;
+	__u64 gain =
+		(flags & SIZE_CLONED && is > was) || (flags & SIZE_FOUND && !from) ? 0 : is - was;
 
 	if (from == to) {
-		owner_add(to, fs, is - was, is - was, 0);
+		owner_add(to, fs, is - was, gain, 0);
 		return;
 	}
 	/* Down before up: a reader never sees a file in two sums. */
 	owner_add(from, fs, -was, moved - was, -1);
-	owner_add(to, fs, is, !from && flags & SIZE_FOUND ? 0 : is - moved, 1);
+	owner_add(to, fs, is, was - moved + gain, 1);
 }
 
 /* Only a size makes an entry, and only an owner keeps one. */
@@ -169,6 +172,6 @@ __noinline int size_place(__u64 id, __u32 from, __u32 to, __u64 kib, __u32 flags
 	if (large && flags & SIZE_FOUND && !entry_edit(id, ANY_OWNER, SAME_OWNER, SAME_SIZE, 0))
 		entry_edit(id | NT_KEY_LARGE, 0, to, kib, flags);
 	if (entry_has_large(entry_edit(id, from, to, kib, flags)) || large)
-		large_follow(id % NT_FILESYSTEMS, id >> 2, kib, flags & SIZE_MOVES);
+		large_follow(id % NT_FILESYSTEMS, id >> 2, kib, flags & ~(__u32)SIZE_FOUND);
 	return 0;
 }

@@ -30,7 +30,7 @@ static __always_inline __u32 current_slot(void)
  * Finds the owner of a file that has had no bytes so far, and returns it. That is its directory's
  * pod, else its writer, else its maker: a log may be older than we are, or made by logrotate.
  */
-__noinline int size_begin(__u64 id, __u32 had, __u64 kib, int written, __u32 first_flag)
+__noinline int size_begin(__u64 id, __u32 had, __u64 kib, int written, __u32 flags)
 {
 	__u32 fs = id % NT_FILESYSTEMS, maker = inode_owner(fs, id >> 2), slot = had ? had : maker;
 	bool in_directory = is_directory_slot(slot);
@@ -40,7 +40,7 @@ __noinline int size_begin(__u64 id, __u32 had, __u64 kib, int written, __u32 fir
 		slot = current_slot() ?: slot;
 	if (!slot || (in_directory && !kib))
 		return 0;
-	size_place(id, had, slot, kib, maker ? first_flag : SIZE_FOUND);
+	size_place(id, had, slot, kib, maker ? flags : SIZE_FOUND);
 
 	/* Whoever has freed or taken the inode meanwhile may have found no entry to go with it. */
 	now = inode_owner(fs, id >> 2);
@@ -50,23 +50,24 @@ __noinline int size_begin(__u64 id, __u32 had, __u64 kib, int written, __u32 fir
 }
 
 /* Returns the entry that the file had, or now has if it had none. */
-static __always_inline __u64 size_store(__u32 fs, __u64 ino, __u64 kib, struct inode *inode,
-					const struct fs_type *type)
+static __always_inline __u64 size_store(__u32 fs, __u64 ino, __u64 kib, __u32 flags,
+					struct inode *inode, const struct fs_type *type)
 {
-	__u64 id = entry_id(fs, ino, false), old = entry_edit(id, ANY_OWNER, SAME_OWNER, kib, 0);
+	__u64 id = entry_id(fs, ino, false),
+	      old = entry_edit(id, ANY_OWNER, SAME_OWNER, kib, flags);
 	bool written;
 
 	if (old == ENTRY_FAILED)
 		return old;
 	if (entry_has_large(old) || (entry_kib(old) && kib >= NT_SIZE_IS_LARGE))
-		return large_follow(fs, ino, kib, 0) ?: old;
+		return large_follow(fs, ino, kib, flags) ?: old;
 	if (entry_kib(old))
 		return old;
 	written = is_being_written(inode);
 	if (!kib && !written)
 		return old;
 	return (__u64)size_begin(id, entry_owner(old), kib, written,
-				 kib ? first_size_flag(type, inode, ANY_OWNER) : 0)
+				 kib ? flags | first_size_flag(type, inode, ANY_OWNER) : 0)
 	       << KIB_BITS;
 }
 
@@ -75,7 +76,8 @@ static __always_inline __u64 size_store(__u32 fs, __u64 ino, __u64 kib, struct i
  * racing events the last to write has also checked last.
  */
 static __always_inline int size_observe(const struct fs_type *type, struct inode *inode, __u64 ino,
-					__u64 (*read_kib)(void *subject), void *subject)
+					__u64 (*read_kib)(void *subject), void *subject,
+					bool may_be_cloned)
 {
 	int fs = fs_of(inode->i_sb->s_dev);
 	__u64 kib, stored, old = ENTRY_FAILED;
@@ -84,7 +86,7 @@ static __always_inline int size_observe(const struct fs_type *type, struct inode
 		return 0;
 	kib = read_kib(subject);
 	for (int reading = 0; reading < SIZE_READINGS; reading++) {
-		old = size_store((__u32)fs, ino, kib, inode, type);
+		old = size_store((__u32)fs, ino, kib, may_be_cloned ? SIZE_CLONED : 0, inode, type);
 		stored = kib;
 		if (entry_kib(old) == kib)
 			return 0;

@@ -13,6 +13,7 @@
 struct fs_type {
 	unsigned long magic;
 	__u64 (*kib)(struct inode *inode);
+	bool (*may_be_cloned)(struct inode *inode);
 	__s64 (*born_s)(struct inode *inode); /* 0 if it keeps no birth times */
 };
 
@@ -54,7 +55,8 @@ static __always_inline int take(__u32 fs, struct inode *inode, __u32 slot, bool 
 {
 	__u64 ino = BPF_CORE_READ(inode, i_ino), id = entry_id(fs, ino, false);
 	__u64 kib = type ? type->kib(inode) : 0;
-	__u32 flags = recent ? 0 : SIZE_MOVES;
+	__u32 flags =
+		(recent ? 0 : SIZE_MOVES) | (type && type->may_be_cloned(inode) ? SIZE_CLONED : 0);
 	int had;
 
 	if (kib)

@@ -35,6 +35,19 @@ static __always_inline __u64 event_kib(void *subject)
 		      xfs->i_vnode.i_blkbits);
 }
 
+/* A buffered write first shows as delayed blocks, and a reflink never does. */
+static __always_inline bool is_cloning(__u64 flags, __u64 delayed_blocks)
+{
+	return flags & XFS_DIFLAG2_REFLINK && !delayed_blocks;
+}
+
+static __always_inline bool may_be_cloned(struct inode *inode)
+{
+	struct xfs_inode *xfs = xfs_of(inode);
+
+	return is_cloning(BPF_CORE_READ(xfs, i_diflags2), BPF_CORE_READ(xfs, i_delayed_blks));
+}
+
 static __always_inline __s64 born_s(struct inode *inode)
 {
 	struct xfs_inode *xfs = xfs_of(inode);
@@ -42,11 +55,13 @@ static __always_inline __s64 born_s(struct inode *inode)
 	return BPF_CORE_READ(xfs, i_crtime.tv_sec);
 }
 
-#define XFS (&(struct fs_type){ XFS_SUPER_MAGIC, probed_kib, born_s })
+#define XFS (&(struct fs_type){ XFS_SUPER_MAGIC, probed_kib, may_be_cloned, born_s })
 
 static __always_inline int observe(struct xfs_inode *xfs)
 {
-	return xfs ? size_observe(XFS, &xfs->i_vnode, xfs_ino(xfs), event_kib, xfs) : 0;
+	return xfs ? size_observe(XFS, &xfs->i_vnode, xfs_ino(xfs), event_kib, xfs,
+				  is_cloning(xfs->i_diflags2, xfs->i_delayed_blks))
+		   : 0;
 }
 
 #define SIZE_HOOK(name, tracepoint)                                                                \
@@ -68,7 +83,9 @@ int nt_size_written(__u64 *args)
 {
 	struct inode *inode = (void *)args[0];
 
-	return inode ? size_observe(XFS, inode, inode->i_ino, written_kib, inode) : 0;
+	return inode ? size_observe(XFS, inode, inode->i_ino, written_kib, inode,
+				    may_be_cloned(inode))
+		     : 0;
 }
 
 SEC("tp_btf/xfs_iunlock")
