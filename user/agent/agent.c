@@ -234,6 +234,22 @@ static void wake_by(struct agent *agent, uint64_t due_ms)
 	agent->wake_ms = MIN(agent->wake_ms, due_ms);
 }
 
+/* Returns the milliseconds until the next step. */
+static unsigned act(struct agent *agent, const struct snapshot *snapshot,
+		    const struct verdict *verdict)
+{
+	unsigned evictor_ms = evictor_act(agent->evictor, snapshot, verdict);
+	unsigned reclaimer_ms = reclaimer_act(agent->reclaimer, snapshot, verdict);
+
+	for (enum gauge_id id = 0; id < GAUGES; id++)
+		if (verdict->gauges[id].wants_exact &&
+		    ledger_want_exact(agent->ledger, gauge_role(id), snapshot->now_ms))
+			agent->wake_ms = agent->ledger_due_ms = 0;
+	agent->pressure_taints = (verdict->wants_taint[FS_INODES] ? TAINT_BIT(TAINT_INODES) : 0) |
+				 (verdict->wants_taint[FS_BYTES] ? TAINT_BIT(TAINT_DISK) : 0);
+	return MIN(evictor_ms, reclaimer_ms);
+}
+
 /* Measures, decides, acts and pins the record. Returns the milliseconds until the next step. */
 static unsigned step(struct agent *agent, uint64_t now_ms)
 {
@@ -251,13 +267,7 @@ static unsigned step(struct agent *agent, uint64_t now_ms)
 	/* A step on assumed thresholds would also reset the timers that an earlier agent pinned. */
 	if (!agent->awaits_kubelet) {
 		eviction_step(&agent->policy, snapshot, &verdict);
-		unsigned evictor_ms = evictor_act(agent->evictor, snapshot, &verdict);
-		unsigned reclaimer_ms = reclaimer_act(agent->reclaimer, snapshot, &verdict);
-
-		wait_ms = MIN(evictor_ms, reclaimer_ms);
-		agent->pressure_taints =
-			(verdict.wants_taint[FS_INODES] ? TAINT_BIT(TAINT_INODES) : 0) |
-			(verdict.wants_taint[FS_BYTES] ? TAINT_BIT(TAINT_DISK) : 0);
+		wait_ms = act(agent, snapshot, &verdict);
 	}
 	if (agent->server && verdict.urgent && !snapshot->asking &&
 	    agent->options->enforce & ENFORCE_EVICT)

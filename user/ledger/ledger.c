@@ -403,12 +403,13 @@ void ledger_date(struct ledger *ledger)
 		birth_times_request(&ledger->births, &ledger->snapshot);
 }
 
-void ledger_want_exact(struct ledger *ledger, enum fs_role role, uint64_t now_ms)
+bool ledger_want_exact(struct ledger *ledger, enum fs_role role, uint64_t now_ms)
 {
-	if (exactness_want(&ledger->exactness, role, now_ms)) {
-		exactness_tick(&ledger->exactness, now_ms);
+	bool is_news = exactness_want(&ledger->exactness, role, now_ms);
+
+	if (is_news)
 		ledger->housekeeping_ms = 0;
-	}
+	return is_news;
 }
 
 void ledger_add_volume(struct ledger *ledger, const char *pod_id, const char *volume, bool lent)

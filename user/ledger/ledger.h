@@ -60,9 +60,9 @@ void ledger_date(struct ledger *ledger);
 
 /*
  * Keeps the byte counts of a filesystem from lagging, for the next minute. The snapshot says when
- * they have caught up. Tick soon afterwards.
+ * they have caught up. Returns whether that needs a tick now.
  */
-void ledger_want_exact(struct ledger *ledger, enum fs_role role, uint64_t now_ms);
+bool ledger_want_exact(struct ledger *ledger, enum fs_role role, uint64_t now_ms);
 
 /*
  * Counts a volume that is deleted with its pod as an emptyDir of that pod, if it is on a counted
