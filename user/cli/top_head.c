@@ -4,10 +4,11 @@
 #include "base/cleanup.h"
 #include "cli/amounts.h"
 
-#define LABEL_WIDTH   15 /* "imagefs inodes" */
-#define FIGURES_WIDTH 50
-#define BAR_WIDTH_MIN 10
-#define BAR_WIDTH_MAX 50
+#define LABEL_WIDTH	15 /* "imagefs inodes" */
+#define FIGURES_WIDTH	50
+#define TABLE_LINES_MIN 6 /* a gap, the titles, three rows and the keys */
+#define BAR_WIDTH_MIN	10
+#define BAR_WIDTH_MAX	50
 
 static void draw_title(struct top_canvas *canvas, const struct rank_reply *reply)
 {
@@ -129,7 +130,7 @@ static void draw_growing_file(struct top_canvas *canvas, const struct rank_reply
 	end_line(canvas);
 }
 
-/* The worst first. Each after the first is shown only while half of the window is left. */
+/* The worst first. Each after the first is shown only while half of the room is left. */
 static void draw_summaries(struct top_canvas *canvas, const struct rank_reply *reply)
 {
 	static const enum top_style by_gravity[] = { RED, YELLOW, GREEN };
@@ -149,6 +150,10 @@ static void draw_summaries(struct top_canvas *canvas, const struct rank_reply *r
 
 void top_head_draw(struct top_canvas *canvas, const struct rank_reply *reply, const char *caveat)
 {
+	size_t height = canvas->height;
+
+	if (height)
+		canvas->height = MAX(height, TABLE_LINES_MIN + 1) - TABLE_LINES_MIN;
 	draw_title(canvas, reply);
 	if (caveat)
 		draw_paragraph(canvas, RED, caveat);
@@ -158,5 +163,6 @@ void top_head_draw(struct top_canvas *canvas, const struct rank_reply *reply, co
 	draw_run(canvas, reply);
 	draw_growing_file(canvas, reply);
 	draw_summaries(canvas, reply);
+	canvas->height = height;
 	end_line(canvas);
 }

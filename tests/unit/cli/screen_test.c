@@ -109,7 +109,7 @@ static void bytes_images_and_run_fit_eighty_columns(void **state)
 		   "\nnodefs bytes   [||||||||     ]  60.0%  40GiB free  +61.4MiB/s  hard in ");
 	assert_has(by_inodes, " inodes: 20000 in use, 8000 unused; 5GiB in use, 25GiB unused\n");
 	assert_has(by_inodes, "\n/run           790k of 800k inodes free, 100MiB of 2GiB free\n");
-	assert_has(by_inodes, "\ngrowing file   /var/log/a\\x1b[2J\\x0a\\xff.log, by /a\"b");
+	assert_has(by_inodes, "\ngrowing file   /var/log/a\\x1b[2J\\x0a\ufffdff.log, by /a\"b");
 	assert_has(by_inodes,
 		   " INODES       CLIMB   RATE   BYTES   CPU   REQ VERDICT\ndefault/leaker ");
 	assert_has(by_inodes, " 700           -      0    3GiB     -  0.25 quiet\n");
@@ -120,6 +120,17 @@ static void bytes_images_and_run_fit_eighty_columns(void **state)
 	assert_has(by_bytes, " INODES   BYTES         CLIMB     RATE   CPU   REQ VERDICT\n/a\"b");
 	assert_has(by_bytes, " 1200   20GiB     +15GiB/5m +61.4MiB     -     - host\n");
 	assert_has(by_bytes, " evict\n");
+}
+
+static void a_short_window_still_has_rows(void **state)
+{
+	AUTO(sample_free) struct sample *sample = sample_new_with_bytes();
+	AUTO(free_memory)
+	char *text = frame(sample, (struct top_view){ .width = 120, .height = 10 });
+
+	(void)state;
+	assert_has(text, "\nnodefs bytes ");
+	assert_has(text, "VERDICT\ndefault/leaker ");
 }
 
 static void an_agent_without_bytes_is_sorted_by_inodes(void **state)
@@ -245,7 +256,7 @@ static void the_table_of_bytes_has_the_images_and_the_growing_file(void **state)
 	assert_has(table.data, "\nnodefs: disk space\n");
 	assert_has(table.data, " 3GiB in layer /layers/7\n");
 	assert_has(table.data, " 20GiB  +15GiB in 5 minutes  stays: is not a pod\n"
-			       "        writes to /var/log/a\\x1b[2J\\x0a\\xff.log\n");
+			       "        writes to /var/log/a\\x1b[2J\\x0a\ufffdff.log\n");
 	assert_has(table.data, " 25GiB  -                    no container has them mounted\n");
 	assert_has(table.data,
 		   " 7GiB  -                    no known owner, or images not yet counted\n");
@@ -281,6 +292,7 @@ int main(void)
 		cmocka_unit_test(figures_stay_short),
 		cmocka_unit_test(eighty_columns_show_everything),
 		cmocka_unit_test(bytes_images_and_run_fit_eighty_columns),
+		cmocka_unit_test(a_short_window_still_has_rows),
 		cmocka_unit_test(an_agent_without_bytes_is_sorted_by_inodes),
 		cmocka_unit_test(a_frame_fits_any_window),
 		cmocka_unit_test(rows_are_sorted_by_the_chosen_key),
