@@ -18,7 +18,7 @@
 #define CSS_ONLINE	    0x2
 #define LOOKUP_DIRECTORY    0x2
 #define SB_LAZYTIME	    (1 << 25)
-#define RWSEM_OWNER_FLAGS   0x7
+#define RWSEM_OWNER_FLAGS   0x6 /* but for the one that marks a reader */
 #define XFS_DIFLAG2_REFLINK 0x2
 #define XFS_ILOCK_EXCL	    0x4
 

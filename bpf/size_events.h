@@ -8,7 +8,8 @@
 #include "take.h"
 #include "task_cgroup.h"
 
-/* A write holds the inode's lock. Writeback and a reader's change of atime do not. */
+/* A write holds the inode's lock alone. Writeback does not hold it, and a read at most shares it.
+ */
 static __always_inline bool is_being_written(struct inode *inode)
 {
 	return inode->i_writecount.counter > 0 && bpf_core_field_exists(inode->i_rwsem.owner) &&
