@@ -147,6 +147,9 @@ static bool pass_begin(struct walk_job *walk)
 	if (fd < 0 || fstat(fd, &st) < 0 || st.st_ino != walk->dir.root_ino ||
 	    call_owner_of(walk->maps, walk->dir.fs, st.st_ino) != walk->slot)
 		return false;
+	/* For its size, which is missing if bytes start anew or the map had no room. */
+	if (!walk->passes)
+		call_take(walk->maps, fd, walk->slot, walk->recent);
 	walk->found = walk->unsure = false;
 	walk->chases = 0;
 	walk->started = time(NULL);
