@@ -14,7 +14,7 @@
 #include "kernel/suite.h"
 #include "kernel/tasks.h"
 
-#define DISK_BYTES (4LL << 30)
+int64_t disk_bytes = 4LL << 30;
 
 static int loop_attach(int image_fd, char device[static 32])
 {
@@ -41,7 +41,7 @@ void disk_mount(const char *type, const char *point)
 	const char *options = streq(type, "xfs") ? "" : "-N 1200000 -J size=16 -E nodiscard";
 	char device[32];
 
-	MUST(ftruncate(image, DISK_BYTES));
+	MUST(ftruncate(image, disk_bytes));
 	shell(text("mkfs.%s -q %s /proc/%d/fd/%d", type, options, getpid(), image));
 	loop = loop_attach(image, device);
 	make_dirs(point);
@@ -56,7 +56,10 @@ int64_t inodes_used(const char *path)
 	return (int64_t)(fs.f_files - fs.f_ffree);
 }
 
-static ino_t *seen;
+static struct seen_inode {
+	ino_t ino;
+	blkcnt_t sectors;
+} * seen;
 static size_t seen_count;
 
 static int note_inode(const char *path, const struct stat *st, int type, struct FTW *place)
@@ -64,7 +67,7 @@ static int note_inode(const char *path, const struct stat *st, int type, struct 
 	(void)path;
 	(void)type;
 	(void)place;
-	*APPEND(seen, seen_count) = st->st_ino;
+	*APPEND(seen, seen_count) = (struct seen_inode){ st->st_ino, st->st_blocks };
 	return 0;
 }
 
@@ -73,17 +76,29 @@ static int compare_inodes(const void *a, const void *b)
 	return memcmp(a, b, sizeof(ino_t));
 }
 
-int64_t inodes_under(const char *path)
+static int64_t sum_under(const char *path, bool bytes)
 {
-	int64_t distinct = 0;
+	int64_t sum = 0;
 
 	MUST(nftw(path, note_inode, 64, FTW_PHYS | FTW_MOUNT));
 	qsort(seen, seen_count, sizeof(*seen), compare_inodes);
-	for (size_t i = 0; i < seen_count; i++)
-		distinct += i == 0 || seen[i] != seen[i - 1];
+	for (size_t i = 0; i < seen_count; i++) {
+		if (i == 0 || seen[i].ino != seen[i - 1].ino)
+			sum += bytes ? seen[i].sectors * 512 : 1;
+	}
 	free(TAKE(seen));
 	seen_count = 0;
-	return distinct;
+	return sum;
+}
+
+int64_t inodes_under(const char *path)
+{
+	return sum_under(path, false);
+}
+
+int64_t bytes_under(const char *path)
+{
+	return sum_under(path, true);
 }
 
 void make_dirs(const char *path)

@@ -3,7 +3,9 @@
 
 #include <stdint.h>
 
-/* Makes a filesystem of 4 GiB in memory and mounts it. It goes when it is unmounted. */
+extern int64_t disk_bytes; /* 4 GiB */
+
+/* Makes a filesystem of that size in memory and mounts it. It goes when it is unmounted. */
 void disk_mount(const char *type, const char *point);
 
 /* The inodes in use on the filesystem of `path`, by statfs. */
@@ -11,6 +13,9 @@ int64_t inodes_used(const char *path);
 
 /* The distinct inodes in a tree, its root included, by a walk that shares no code with ours. */
 int64_t inodes_under(const char *path);
+
+/* The bytes of their blocks. */
+int64_t bytes_under(const char *path);
 
 void make_dirs(const char *path);
 void make_file(const char *path);

@@ -18,7 +18,8 @@ void node_prepare(const char *type)
 	node.config = (struct ledger_config){ .host_root = get_current_dir_name(),
 					      .kubelet_dir = "/var/lib/kubelet",
 					      .pod_log_dir = "/var/log/pods",
-					      .pin_dir = "/" PINS };
+					      .pin_dir = "/" PINS,
+					      .count_bytes = true };
 	disk_mount(type, "var");
 	make_dirs("var/lib/kubelet/pods");
 	make_dirs("var/log/pods");
@@ -98,10 +99,15 @@ pid_t agent_fork(void)
 	return task_start("/agent", run_agent, NULL);
 }
 
+uint64_t agent_now_ms(void)
+{
+	return clock_now_ms() + node.skipped_ms;
+}
+
 void agent_tick(void)
 {
 	if (node.ledger)
-		ledger_tick(node.ledger, clock_now_ms());
+		ledger_tick(node.ledger, agent_now_ms());
 	usleep(SIZED(10000, 80000)); /* or waiting would keep an emulated CPU busy */
 }
 
@@ -122,7 +128,7 @@ const struct snapshot *snapshot(void)
 	struct snapshot *taken;
 
 	assert_non_null(node.ledger);
-	taken = ledger_snapshot(node.ledger, LEDGER_ALL, clock_now_ms());
+	taken = ledger_snapshot(node.ledger, LEDGER_ALL, agent_now_ms());
 	record_observe(&node.record, taken);
 	MUST(record_save(&node.record, ledger_maps(node.ledger)));
 	return taken;
@@ -148,7 +154,7 @@ int64_t growth_of(const char *id, enum part part)
 {
 	struct holder found = holder(id);
 
-	return growth_trend(&found.holdings[NODE_INODES].growth[part], clock_now_ms()).growth;
+	return growth_trend(&found.holdings[NODE_INODES].growth[part], agent_now_ms()).growth;
 }
 
 int64_t reclaimable(const char *id)

@@ -15,6 +15,7 @@ extern struct node {
 	struct ledger_config config;
 	struct ledger *ledger; /* NULL while the agent is down */
 	struct record record;
+	uint64_t skipped_ms; /* a test adds to it in place of a long wait */
 } node;
 
 /* Mounts /var and fills in the configuration. */
@@ -37,6 +38,8 @@ void agent_remove(void);
 
 /* An agent in a process of its own, for a test to kill. */
 pid_t agent_fork(void);
+
+uint64_t agent_now_ms(void);
 
 /* Lets the ledger work once, and waits a little. */
 void agent_tick(void);

@@ -82,8 +82,9 @@ static void a_holder_that_is_gone_leaves_the_map(void **state)
 	assert_true(map_entries("nt_record") > before);
 	pod_delete(&brief);
 	AWAIT(!holder(brief.uid).id);
-	/* The runner's own cgroup made the directories, and may have a track now. */
-	assert_in_range(map_entries("nt_record"), before, before + 1);
+	/* The runner's own cgroup made the directories, and may have a track for each resource now.
+	 */
+	assert_in_range(map_entries("nt_record"), before, before + FS_RESOURCES);
 }
 
 static void a_record_of_another_version_is_dropped_and_the_counts_stay(void **state)
