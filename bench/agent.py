@@ -38,18 +38,22 @@ def page_ms(agent: probe.Server, path: str, requests: int = 25, compressed: bool
 
 
 def du(node: Node) -> tuple[int, float]:
-    """Inodes, and milliseconds of CPU."""
+    """The bytes below the kubelet's two directories, and milliseconds of CPU."""
     dirs = [f"{node.root}/kubelet/pods", f"{node.root}/logs"]
-    child = subprocess.Popen(["du", "--inodes", "-sxc", *dirs], stdout=subprocess.PIPE)
+    child = subprocess.Popen(["du", "-sxcB1", *dirs], stdout=subprocess.PIPE)
     assert child.stdout
-    inodes = int(child.stdout.read().split()[-2]) - len(dirs)
+    size = int(child.stdout.read().split()[-2]) - sum(os.stat(d).st_blocks * 512 for d in dirs)
     usage = os.wait4(child.pid, 0)[2]
-    return inodes, (usage.ru_utime + usage.ru_stime) * 1000
+    return size, (usage.ru_utime + usage.ru_stime) * 1000
 
 
-def counted(agent: probe.Server) -> int:
-    holders = json.loads(agent.get("/v1/rank"))["filesystems"][0]["holders"]
-    return sum(holder["reclaimable"] for holder in holders)
+def counted(agent: probe.Server) -> tuple[int, int]:
+    """The pods' inodes and bytes."""
+    nodefs = json.loads(agent.get("/v1/rank"))["filesystems"][0]
+    return (
+        sum(holder["reclaimable"] for holder in nodefs["holders"]),
+        sum(holder["reclaimable"] for holder in nodefs["bytes"]["holders"]),
+    )
 
 
 def memory(agent: probe.Server) -> str:
@@ -72,25 +76,26 @@ def scrape_until_ready(agent: probe.Server) -> None:
 
 def ranking() -> None:
     node, more = Node("node", pods=250), (int(os.environ["BENCH_MILLIONS"]) - 1) * MILLION
-    node.add_files(MILLION)
+    node.add_files(MILLION, with_data=True)
     with node.agent(until_ready=scrape_until_ready) as agent:
         print(f"CPU ms for one GET /v1/rank of 250 pods: median (range) of {ROUNDS} rounds")
         walked = du(node)[0]
-        probe.wait_for(lambda: counted(agent) == walked, f"a count of {walked}", seconds=30)
+        probe.wait_for(lambda: counted(agent)[1] == walked, f"{walked} bytes", seconds=30)
+        files = counted(agent)[0]
         rounds = [(page_ms(agent, "/v1/rank"), du(node)[1]) for _ in range(ROUNDS)]
         ours, theirs = zip(*rounds)
         ratios = [slow / quick for quick, slow in rounds]
         print(
-            f"   1M files: nodetally {spread(ours)}, du --inodes {spread(theirs, 0)},"
+            f"   1M files: nodetally {spread(ours)}, du {spread(theirs, 0)},"
             f" {spread(ratios, 0)} times less; {memory(agent)}"
         )
 
         # No du here: few machines keep so many inodes cached.
-        node.add_files(more)
-        probe.wait_for(lambda: counted(agent) >= walked + more, "the new files", seconds=30)
+        node.add_files(more, with_data=True)
+        probe.wait_for(lambda: counted(agent)[0] >= files + more, "the new files", seconds=30)
         later = [page_ms(agent, "/v1/rank") for _ in range(ROUNDS)]
         print(
-            f"  {counted(agent) // MILLION:2}M files: nodetally {spread(later)},"
+            f"  {counted(agent)[0] // MILLION:2}M files: nodetally {spread(later)},"
             f" {statistics.median(later) / statistics.median(ours):.2f} times that at 1M;"
             f" {memory(agent)}"
         )

@@ -18,6 +18,7 @@ import probe
 
 CLUSTER_DIR = os.environ["CLUSTER_DIR"]
 VOLUMES = ("scratch", "layer-1", "layer-2")
+BLOCK = 4096
 SETTLE_SECONDS = 30  # the agent looks for a container's layer for so long
 
 
@@ -86,9 +87,15 @@ class Node:
             container = os.urandom(32).hex()
             self.leaves.append(f"{self.cgroup_root}/kubepods/burstable/pod{uid}/{container}")
 
-    def add_files(self, count: int) -> None:
-        share = str(count // len(self.scratch_dirs))
-        command = [os.environ["WORKLOAD"], "leak", "--exit", "--count", share]
+    def add_files(self, count: int, with_data: bool = False) -> None:
+        """The data is a block for each file, allocated and not written: the disk is in memory."""
+        share = count // len(self.scratch_dirs)
+        if not share:
+            return
+        job = ["leak", f"--count={share}"]
+        if with_data:
+            job = ["write", "--fallocate", f"--file-size={BLOCK}", f"--count={share * BLOCK}"]
+        command = [os.environ["WORKLOAD"], *job, "--exit"]
         with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
             list(pool.map(lambda path: subprocess.check_call([*command, path]), self.scratch_dirs))
 

@@ -30,12 +30,21 @@ bench-pod: $(BUILD)/nodetally $(BUILD)/workload ## measure the memory of the cha
 bench-eviction: $(BUILD)/nodetally $(BUILD)/workload ## time a crossing to the eviction (as root)
 	$(Q)$(CLUSTER_ENV) bench/eviction $(ROUNDS)
 
-bench-counting: $(BUILD)/bench/counting ## measure event cost, kernel memory and the first walk (as root)
-	$(Q)$<
+BENCH_SOURCE ?= $(BUILD)/bench/glibc.tar
 
-$(BUILD)/obj/bench/counting.o: NT_CPPFLAGS += -Itests
+bench-counting: $(BUILD)/bench/counting $(BENCH_SOURCE) ## measure event cost, kernel memory and the first walk, or the groups in ONLY (as root)
+	$(Q)BENCH_SOURCE=$(abspath $(BENCH_SOURCE)) $< $(if $(ONLY),'$(ONLY)')
 
-$(BUILD)/bench/counting: $(patsubst %.c,$(BUILD)/obj/%.o,bench/counting.c $(KERNEL_SUPPORT))
+# Not compressed, so that unpacking it is the filesystem's work alone.
+$(BUILD)/bench/glibc.tar:
+	$(call say,FETCH,$@)
+	$(Q)rm -rf $@.d && mkdir -p $@.d
+	$(Q)cd $@.d && apt-get -qq -o APT::Sandbox::User=root download glibc-source && dpkg-deb -x ./*.deb .
+	$(Q)xz -dc $@.d/usr/src/glibc/glibc-*.tar.xz >$@.d/tar && mv $@.d/tar $@ && rm -r $@.d
+
+$(BUILD)/obj/bench/%.o: NT_CPPFLAGS += -Itests
+
+$(BUILD)/bench/counting: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard bench/counting*.c) $(KERNEL_SUPPORT))
 	$(call say,LINK,$@)
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(CFLAGS) $(NT_LDFLAGS) -o $@ $^ $(NT_LDLIBS) -lcmocka -luring

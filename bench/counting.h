@@ -1,0 +1,46 @@
+/* What the parts of the counting benchmark share. */
+#pragma once
+
+#include "kernel/bytes.h"
+#include "kernel/pods.h"
+
+extern struct test_pod pod;
+
+/* Makes a node with that pod, and enters its container. */
+void prepare(const char *type);
+
+double now_ns(void);
+double quantile(double *values, size_t count, size_t quarters);
+
+/* `usual`, or fewer if $BENCH_ROUNDS says so. */
+size_t rounds_wanted(size_t usual);
+
+enum hook_choice {
+	HOOKS_CHEAP,
+	HOOKS_EXACT,   /* those too */
+	HOOKS_BACKUPS, /* the cheap ones, in three copies */
+};
+
+/* The agent's own programs and maps, but unattached, so that turns can be milliseconds apart. */
+void take_programs_from_agent(enum hook_choice choice);
+
+/* Does some work, and returns the nanoseconds that each piece took. */
+typedef double measurement(void);
+
+/* Both measure with and without the programs in turn. The second is for work of a second or so. */
+void print_overhead(const char *what, measurement *measure);
+void print_long_overhead(const char *what, measurement *measure);
+
+/* What the kernel's dispatch alone costs: no programs on these tracepoints can be cheaper. */
+void print_floor(measurement *measure);
+
+#define DESCRIPTORS 1024 /* the ledger's are all below this */
+
+/* The number after `field` in a descriptor's fdinfo, or 0. */
+double fdinfo_number(int fd, const char *field);
+
+int writes_with_cheap_hooks(const char *type);
+int writes_with_exact_hooks(const char *type);
+int unpacking(const char *type);
+int kernel_memory(const char *type);
+int first_walk(const char *type);
