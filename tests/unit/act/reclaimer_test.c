@@ -110,7 +110,7 @@ void events_emit(struct kube_events *events, const struct event_object *object,
 	w.failure_events += streq(reason, "ImageRemovalFailed");
 }
 
-/* Like the policy, it asks only a reclaimer that is ready. */
+/* Like the policy, it asks whatever the state, and holds evictions only for RECLAIM_READY. */
 static void run(uint64_t ms)
 {
 	for (uint64_t end_ms = w.now_ms + ms; w.now_ms < end_ms; w.now_ms += TICK_MS) {
@@ -126,11 +126,10 @@ static void run(uint64_t ms)
 		images.holdings[w.gauge].amount[LOCATION_ELSEWHERE] = w.held;
 		reclaimer_observe(w.reclaimer, &snapshot);
 		w.state = snapshot.reclaim;
-		verdict.gauges[w.gauge] = (struct gauge_verdict){
-			w.gauge, .now_ms = w.now_ms, .shortfall = w.shortfall,
-			.reclaim = w.state == RECLAIM_READY ? w.shortfall : 0
-		};
-		w.holding_ms += verdict.gauges[w.gauge].reclaim ? TICK_MS : 0;
+		verdict.gauges[w.gauge] =
+			(struct gauge_verdict){ w.gauge, .now_ms = w.now_ms,
+						.shortfall = w.shortfall, .reclaim = w.shortfall };
+		w.holding_ms += w.shortfall && w.state == RECLAIM_READY ? TICK_MS : 0;
 		reclaimer_act(w.reclaimer, &snapshot, &verdict);
 	}
 }
