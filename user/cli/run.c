@@ -19,6 +19,11 @@ static void log_start(const struct agent *agent)
 		[ENFORCE_EVICT] = "evicting",
 		[ENFORCE_TAINT] = "tainting",
 		[ENFORCE_EVICT | ENFORCE_TAINT] = "evicting and tainting",
+		[ENFORCE_RECLAIM] = "reclaiming",
+		[ENFORCE_RECLAIM | ENFORCE_EVICT] = "reclaiming and evicting",
+		[ENFORCE_RECLAIM | ENFORCE_TAINT] = "reclaiming and tainting",
+		[ENFORCE_RECLAIM | ENFORCE_EVICT | ENFORCE_TAINT] =
+			"reclaiming, evicting and tainting",
 	};
 	const struct options *options = agent->options;
 	char address[ADDRESS_TEXT_MAX];
