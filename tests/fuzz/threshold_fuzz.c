@@ -15,13 +15,13 @@ static void check_amounts(option_parser *parse, const char *text)
 		assert(error.text[0] && amounts.ignored == 1);
 		return;
 	}
-	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		struct amount amount = amounts.of[role];
+	for (enum gauge_id signal = 0; signal < GAUGES; signal++) {
+		struct amount amount = amounts.of[signal];
 
 		assert(amount.share >= 0 && amount.share <= 1 && amount.count <= INT64_MAX);
 		assert(amount.count || amount_of(amount, UINT32_MAX) <= UINT32_MAX);
 	}
-	assert(amounts.ignored >> FS_ROLES << FS_ROLES == amounts.ignored);
+	assert(amounts.ignored >> GAUGES << GAUGES == amounts.ignored);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

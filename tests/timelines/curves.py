@@ -5,6 +5,7 @@ import os
 import subprocess
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
+GIB = 1 << 30
 
 
 def flat(percent):
@@ -13,6 +14,10 @@ def flat(percent):
 
 def ramp(start, seconds, percent):
     return [(start, 0), (start + seconds, percent)]
+
+
+def step(start, percent):
+    return ramp(start, 0.002, percent)
 
 
 def job(start, seconds, percent, stays):
@@ -56,6 +61,14 @@ def daemonset(name, curve):
 
 def host(name, curve):
     return pod(name, curve, kind="host")
+
+
+def unused(curve):
+    return pod("unused", curve, kind="unused")
+
+
+def in_use(curve):
+    return pod("in-use", curve, kind="images")
 
 
 def play(total, seconds, holders, **more):

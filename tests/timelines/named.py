@@ -226,14 +226,14 @@ CASES = [
 ]
 
 
-def check(case, total, restarts):
-    more = {**case.more, "restarts": restarts + case.more.get("restarts", [])}
+def check(case, total, restarts, **settings):
+    more = {**settings, **case.more, "restarts": restarts + case.more.get("restarts", [])}
     result = play(total, case.seconds, case.holders, **more)
     workloads = {holder["name"]: holder.get("workload") for holder in case.holders}
     goes = case.goes.split()
     gone = {name if name in goes else workloads[name] or name for name in result["evicted"]}
     held = [verdict["cause"] for verdict in result["verdicts"] if verdict["held"] != "none"]
-    where = f"{total} inodes, restarts {restarts}: {result['evicted']}"
+    where = f"{total} in all, restarts {restarts}: {result['evicted']}"
 
     assert gone == set(goes), f"{where}, not {goes}\n{result['verdicts']}"
     assert len(result["evicted"]) <= (case.most or len(case.holders)), f"{where} are too many"

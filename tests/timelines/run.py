@@ -1,11 +1,12 @@
 """Runs the timeline tests whose names hold the argument, or all, and prints TAP."""
 import sys
 
+import disks
 import named
 import seeded
 import tool
 
-chosen = [(name, test) for module in (tool, named, seeded) for name, test in module.tests()
+chosen = [(name, test) for module in (tool, named, disks, seeded) for name, test in module.tests()
           if "".join(sys.argv[1:]) in name]
 failed = not chosen
 print(f"1..{len(chosen)}")

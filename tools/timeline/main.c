@@ -1,4 +1,4 @@
-/* Plays one timeline against the real record and policy, with defaults and --enforce=evict. */
+/* Plays one timeline against the real record and policy, with --enforce=evict. */
 #include <stdio.h>
 
 #include "base/cleanup.h"
@@ -13,23 +13,35 @@ static const char usage[] =
 	"the least that was free. --verdicts adds each change of the verdict under a trigger.\n"
 	"docs/development.md has the format.\n";
 
+static const char *cause_name(const struct gauge_verdict *verdict)
+{
+	const struct holder_row *cause = verdict->cause.row;
+
+	return cause ? cause->holder->id + (cause->holder->kind == HOLDER_CGROUP) : "";
+}
+
+static void verdict_append(struct sim *sim, const struct gauge_verdict *verdict, void *list)
+{
+	struct sentence summary;
+
+	json_array_append_new(list, json_pack("{s:f, s:s, s:s, s:s, s:b, s:s}", "at",
+					      (double)sim->elapsed_ms / 1000, "trigger",
+					      trigger_name(verdict->trigger), "held",
+					      held_reason_name(verdict->held), "cause",
+					      cause_name(verdict), "taint", verdict->alarming,
+					      "summary", explain_verdict(verdict, &summary)));
+}
+
 static void verdict_note(struct sim *sim, const struct gauge_verdict *verdict)
 {
 	json_t *verdicts = sim->context;
 	const json_t *last = json_array_get(verdicts, json_array_size(verdicts) - 1);
-	const struct holder_row *cause = verdict->cause.row;
-	const char *name = cause ? cause->holder->id + !cause->rank : "";
-	struct sentence summary;
 
-	if (!verdict->trigger ||
-	    (!verdict->victim && streq(member_text(last, "cause"), name) &&
-	     streq(member_text(last, "held"), held_reason_name(verdict->held))))
-		return;
-	json_array_append_new(verdicts, json_pack("{s:f, s:s, s:s, s:s, s:s}", "at",
-						  (double)sim->elapsed_ms / 1000, "trigger",
-						  trigger_name(verdict->trigger), "held",
-						  held_reason_name(verdict->held), "cause", name,
-						  "summary", explain_verdict(verdict, &summary)));
+	if (verdict->trigger &&
+	    (verdict->victim || !streq(member_text(last, "cause"), cause_name(verdict)) ||
+	     !streq(member_text(last, "held"), held_reason_name(verdict->held)) ||
+	     json_is_true(json_object_get(last, "taint")) != verdict->alarming))
+		verdict_append(sim, verdict, verdicts);
 }
 
 static json_t *victims(const struct sim *sim)
@@ -48,6 +60,7 @@ int main(int argc, char **argv)
 	bool explains = argc > 1 && streq(argv[1], "--verdicts");
 	const char *path = argc > 1 + explains ? argv[1 + explains] : "-";
 	json_auto_t *json = NULL, *result = NULL, *verdicts = explains ? json_array() : NULL;
+	json_auto_t *answers = json_array();
 	AUTO(timeline_free) struct timeline timeline = { 0 };
 	json_error_t problem;
 	struct error error;
@@ -65,9 +78,12 @@ int main(int argc, char **argv)
 
 	timeline.sim->on_verdict = explains ? verdict_note : NULL;
 	timeline.sim->context = verdicts;
+	timeline.on_answer = verdict_append;
+	timeline.answers = answers;
 	timeline_play(&timeline);
-	result = json_pack("{s:o, s:I, s:O*}", "evicted", victims(timeline.sim), "least_free",
-			   (json_int_t)timeline.sim->lowest_free, "verdicts", verdicts);
+	result = json_pack("{s:o, s:I, s:O*, s:O*}", "evicted", victims(timeline.sim), "least_free",
+			   (json_int_t)timeline.sim->lowest_free, "verdicts", verdicts, "answers",
+			   json_array_size(answers) ? answers : NULL);
 	json_dumpf(result, stdout, JSON_REAL_PRECISION(12));
 	putchar('\n');
 	return 0;

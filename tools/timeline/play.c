@@ -13,6 +13,13 @@
 /* What the agent asks for by the time that a threshold is near. */
 #define NEAR_MS 50
 
+/* How long the kubelet takes to notice, and the runtime to remove what it is asked to. */
+#define KUBELET_REMOVAL_MS 10000
+#define RUNTIME_REMOVAL_MS 2000
+
+/* The kubelet's clean-up of bytes leaves this much free. */
+#define CLEAN_SHARE 0.2
+
 /* The next point of any curve, and how fast the amounts move until then, for each millisecond. */
 static double next_turn_ms(const struct sim *sim, double *speed)
 {
@@ -24,7 +31,7 @@ static double next_turn_ms(const struct sim *sim, double *speed)
 		uint64_t frees_ms = actor->stops_ms + actor->linger_s * 1000;
 		const struct point *to = &actor->points[next];
 
-		if (actor->stops_ms && actor->inodes && frees_ms > sim->elapsed_ms)
+		if (actor->stops_ms && actor->amount && frees_ms > sim->elapsed_ms)
 			turn_ms = MIN(turn_ms, (double)frees_ms);
 		if (actor->evicted || next == actor->point_count)
 			continue;
@@ -43,15 +50,51 @@ struct outlook {
 	uint64_t changed_ms;
 	enum held_reason held;
 
+	enum remover remover;
+	uint64_t removal, removal_ms; /* of unused images, that is under way */
+
 	/* The caller's. */
 	void (*on_verdict)(struct sim *sim, const struct gauge_verdict *verdict);
 	void *context;
 };
 
+static void removal_begin(const struct sim *sim, struct outlook *outlook,
+			  const struct gauge_verdict *verdict)
+{
+	if (outlook->removal || outlook->remover == REMOVER_NOBODY ||
+	    !verdict->gauge->images_unused)
+		return;
+	if (verdict->reclaim) {
+		outlook->removal = verdict->reclaim;
+		outlook->removal_ms = sim->elapsed_ms + RUNTIME_REMOVAL_MS;
+	} else if (verdict->free < verdict->kubelet_threshold) {
+		outlook->removal =
+			sim->resource == FS_INODES
+				? verdict->total
+				: excess((uint64_t)((double)verdict->total * CLEAN_SHARE),
+					 verdict->free);
+		outlook->removal_ms = sim->elapsed_ms + KUBELET_REMOVAL_MS;
+	}
+}
+
+static void removal_end(struct sim *sim, struct outlook *outlook)
+{
+	uint64_t left;
+
+	if (!outlook->removal || sim->elapsed_ms < outlook->removal_ms)
+		return;
+	left = sim_remove_images(sim, outlook->removal);
+	outlook->removal = 0;
+	if (outlook->remover == REMOVER_RUNTIME)
+		sim->snapshot.reclaim = left ? RECLAIM_READY : RECLAIM_EXHAUSTED;
+}
+
 static void outlook_note(struct sim *sim, const struct gauge_verdict *verdict)
 {
 	struct outlook *outlook = sim->context;
-	uint64_t calm = verdict->trigger ? 0 : excess(verdict->free, verdict->soft_threshold);
+	uint64_t calm = verdict->trigger ? 0
+					 : excess(verdict->free, MAX(verdict->soft_threshold,
+								     verdict->hard_threshold));
 	uint64_t now_ms = sim->elapsed_ms;
 
 	if (verdict->victim || verdict->held != outlook->held)
@@ -62,6 +105,9 @@ static void outlook_note(struct sim *sim, const struct gauge_verdict *verdict)
 		verdict->pressure == PRESSURE_GRACE ? now_ms + verdict->pressure_ms : NEVER_MS;
 	if (verdict->trigger)
 		outlook->latest_ms = now_ms + MIN((now_ms - outlook->changed_ms) / 4, SKIP_MOST_MS);
+	removal_begin(sim, outlook, verdict);
+	if (outlook->removal)
+		outlook->latest_ms = MIN(outlook->latest_ms, outlook->removal_ms);
 
 	sim->context = outlook->context;
 	if (outlook->on_verdict)
@@ -93,12 +139,21 @@ static void time_pass(struct sim *sim, struct outlook *outlook, uint64_t until_m
 
 	sim_advance(sim, (uint64_t)MIN((double)until_ms, turn_ms) - sim->elapsed_ms);
 	outlook->may_move -= (double)sim->moved;
+	removal_end(sim, outlook);
 }
 
-static void event_happen(struct sim *sim, const struct event *event)
+static void event_happen(const struct timeline *timeline, const struct event *event)
 {
+	struct sim *sim = timeline->sim;
+
 	if (event->kind == EVENT_RESTART) {
 		sim_restart(sim);
+	} else if (event->kind == EVENT_ASK) {
+		sim_measure(sim);
+		verdict_free(&sim->verdict);
+		eviction_judge(&sim->policy, &sim->snapshot, &sim->verdict);
+		timeline->on_answer(sim, &sim->verdict.gauges[sim_gauge(sim, FS_NODE)],
+				    timeline->answers);
 	} else if (!event->actor->stops_ms) {
 		event->actor->ignores_sigterm = true;
 		sim_delete(sim, event->actor, event->grace_s);
@@ -108,7 +163,9 @@ static void event_happen(struct sim *sim, const struct event *event)
 void timeline_play(struct timeline *timeline)
 {
 	struct sim *sim = timeline->sim;
-	struct outlook outlook = { .on_verdict = sim->on_verdict, .context = sim->context };
+	struct outlook outlook = { .remover = timeline->remover,
+				   .on_verdict = sim->on_verdict,
+				   .context = sim->context };
 	size_t done = 0;
 
 	sim->on_verdict = outlook_note;
@@ -123,7 +180,7 @@ void timeline_play(struct timeline *timeline)
 		if (sim->elapsed_ms >= MAX(sim->next_look_ms, timeline->installed_ms))
 			agent_wake(sim, &outlook, limit_ms);
 		if (sim->elapsed_ms >= event_ms) {
-			event_happen(sim, &timeline->events[done++]);
+			event_happen(timeline, &timeline->events[done++]);
 			outlook.may_move = 0;
 		} else if (sim->elapsed_ms < timeline->end_ms) {
 			time_pass(sim, &outlook,

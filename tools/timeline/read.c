@@ -3,6 +3,9 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/cleanup.h"
+#include "config/command_line.h"
+#include "config/option_values.h"
 #include "timeline/timeline.h"
 
 #define MOST_SECONDS (400 * 86400.0)
@@ -46,6 +49,7 @@ static int holder_read(json_t *json, struct timeline *timeline, struct error *er
 	double lifetime = 0, deleted = -1, grace = 30;
 	json_t *points, *replicas = NULL;
 	json_error_t problem;
+	enum image_use images;
 	struct actor *actor;
 	struct sim *sim = timeline->sim;
 
@@ -55,8 +59,12 @@ static int holder_read(json_t *json, struct timeline *timeline, struct error *er
 			   "lifetime", &lifetime, "deleted", &deleted, "grace", &grace) < 0)
 		return error_set(error, -EINVAL, "holder %zu: %s", sim->actor_count + 1,
 				 problem.text);
-	if (!streq(kind, "pod") && !streq(kind, "daemonset") && !streq(kind, "host"))
-		return error_set(error, -EINVAL, "the kind of %s is not pod, daemonset or host",
+	images = streq(kind, "images")	 ? IMAGES_IN_USE
+		 : streq(kind, "unused") ? IMAGES_UNUSED
+					 : NOT_IMAGES;
+	if (!images && !streq(kind, "pod") && !streq(kind, "daemonset") && !streq(kind, "host"))
+		return error_set(error, -EINVAL,
+				 "the kind of %s is not pod, daemonset, host, images or unused",
 				 name);
 	if (!is_time(lifetime) || !is_time(grace) || deleted > MOST_SECONDS)
 		return error_set(error, -EINVAL, "%s has a time that is out of range", name);
@@ -70,6 +78,7 @@ static int holder_read(json_t *json, struct timeline *timeline, struct error *er
 	actor = sim_add(sim, &(struct actor){
 				     name,
 				     .host_path = elsewhere,
+				     .images = images,
 				     .budget = budget,
 				     .lifetime_ms = ms_of(lifetime),
 				     .linger_s = kept_open ? (uint64_t)MOST_SECONDS : 3,
@@ -77,13 +86,14 @@ static int holder_read(json_t *json, struct timeline *timeline, struct error *er
 							    : workload		     ? "StatefulSet"
 										     : NULL,
 				     .pod.controller.name = (char *)workload,
+				     .pod.controller.uid = (char *)workload,
 			     });
 	if (deleted >= 0)
 		*APPEND(timeline->events, timeline->event_count) =
 			(struct event){ ms_of(deleted), EVENT_DELETE, actor, (int64_t)grace };
 	status = points_read(points, actor, error);
 	if (status == 0)
-		actor->inodes = (uint64_t)llround(actor_curve(actor, 0));
+		actor->amount = (uint64_t)llround(actor_curve(actor, 0));
 	return status;
 }
 
@@ -92,32 +102,93 @@ static int event_order(const void *left, const void *right)
 	return ORDER(((const struct event *)left)->ms, ((const struct event *)right)->ms);
 }
 
+static int moments_read(json_t *list, enum event_kind kind, struct timeline *timeline,
+			struct error *error)
+{
+	json_t *item;
+	size_t i;
+
+	json_array_foreach(list, i, item) {
+		if (!json_is_number(item) || !is_time(json_number_value(item)))
+			return error_set(error, -EINVAL, "%s %zu is not a time",
+					 kind == EVENT_ASK ? "ask" : "restart", i + 1);
+		*APPEND(timeline->events, timeline->event_count) =
+			(struct event){ .ms = ms_of(json_number_value(item)), kind };
+	}
+	return 0;
+}
+
+static int flags_read(json_t *flags, struct timeline *timeline, struct error *error)
+{
+	AUTO(free_memory) char **argv = xcalloc(json_array_size(flags) + 4, sizeof(*argv));
+	int argc = 0;
+	json_t *item;
+	size_t i;
+
+	argv[argc++] = "run";
+	argv[argc++] = "--config="; /* not the environment's */
+	argv[argc++] = "--node-name=";
+	json_array_foreach(flags, i, item) {
+		if (!json_is_string(item))
+			return error_set(error, -EINVAL, "flag %zu is not a string", i + 1);
+		argv[argc++] = (char *)json_string_value(item);
+	}
+	if (options_parse(FOR_RUN, argc, argv, &timeline->options, error) < 0)
+		return -EINVAL;
+	timeline->sim->config = timeline->options.eviction;
+	return 0;
+}
+
+/* A kubelet that removes no images has no threshold either. */
+static void kubelet_set(struct timeline *timeline, double percent)
+{
+	struct sim *sim = timeline->sim;
+	struct kubelet_thresholds *kubelet = &sim->config.kubelet;
+
+	kubelet->keeps_images = timeline->remover == REMOVER_NOBODY;
+	if (percent > 0 || kubelet->keeps_images)
+		kubelet->source = KUBELET_CONFIGZ;
+	if (!kubelet->keeps_images)
+		kubelet->hard[sim_gauge(sim, FS_NODE)].share = (float)percent / 100;
+	if (timeline->remover == REMOVER_RUNTIME)
+		sim->snapshot.reclaim = RECLAIM_READY;
+}
+
 int timeline_read(json_t *json, struct timeline *timeline, struct error *error)
 {
-	json_t *restarts = NULL, *holders, *item;
-	double total, seconds, installed = 0;
+	const char *resource_name = "inodes", *remover = "kubelet";
+	json_t *restarts = NULL, *asks = NULL, *flags = NULL, *holders, *item;
+	double total, seconds, installed = 0, kubelet = 0;
+	enum fs_resource resource;
 	json_error_t problem;
 	size_t i;
 
-	if (json_unpack_ex(json, &problem, 0, "{s:F, s:F, s?F, s?o, s:o}", "total", &total,
-			   "seconds", &seconds, "installed", &installed, "restarts", &restarts,
-			   "holders", &holders) < 0)
+	if (json_unpack_ex(json, &problem, 0, "{s:F, s:F, s?F, s?o, s:o, s?s, s?s, s?F, s?o, s?o}",
+			   "total", &total, "seconds", &seconds, "installed", &installed,
+			   "restarts", &restarts, "holders", &holders, "resource", &resource_name,
+			   "remover", &remover, "kubelet", &kubelet, "asks", &asks, "flags",
+			   &flags) < 0)
 		return error_set(error, -EINVAL, "%s", problem.text);
 	if (total < 1 || total > MOST_AMOUNT || !is_time(seconds) || !is_time(installed))
 		return error_set(error, -EINVAL,
 				 "total is from 1 to 10^15, and a time from 0 to 400 days");
-	if (!json_is_array(holders) || (restarts && !json_is_array(restarts)))
-		return error_set(error, -EINVAL, "holders and restarts are arrays");
+	if (!json_is_array(holders) || (restarts && !json_is_array(restarts)) ||
+	    (asks && !json_is_array(asks)) || (flags && !json_is_array(flags)))
+		return error_set(error, -EINVAL, "holders, restarts, asks and flags are arrays");
+	if (kubelet < 0 || kubelet > 100)
+		return error_set(error, -EINVAL, "kubelet is a percentage");
+	if (parse_choice("inodes|bytes", resource_name, &resource, error) < 0 ||
+	    parse_choice("kubelet|runtime|nobody", remover, &timeline->remover, error) < 0)
+		return -EINVAL;
 
-	timeline->sim = sim_new((uint64_t)total, 0, json_array_size(holders));
+	timeline->sim = sim_new(resource, (uint64_t)total, 0, json_array_size(holders));
 	timeline->installed_ms = ms_of(installed);
 	timeline->end_ms = ms_of(seconds);
-	json_array_foreach(restarts, i, item) {
-		if (!json_is_number(item) || !is_time(json_number_value(item)))
-			return error_set(error, -EINVAL, "restart %zu is not a time", i + 1);
-		*APPEND(timeline->events, timeline->event_count) =
-			(struct event){ .ms = ms_of(json_number_value(item)), EVENT_RESTART };
-	}
+	if (flags_read(flags, timeline, error) < 0 ||
+	    moments_read(restarts, EVENT_RESTART, timeline, error) < 0 ||
+	    moments_read(asks, EVENT_ASK, timeline, error) < 0)
+		return -EINVAL;
+	kubelet_set(timeline, kubelet);
 	json_array_foreach(holders, i, item)
 		if (holder_read(item, timeline, error) < 0)
 			return -EINVAL;
@@ -133,4 +204,5 @@ void timeline_free(struct timeline *timeline)
 		sim_free(timeline->sim);
 	strings_free(timeline->names, timeline->name_count);
 	free(timeline->events);
+	options_free(&timeline->options);
 }

@@ -7,10 +7,6 @@
 #include "base/cleanup.h"
 #include "base/hash.h"
 #include "config/command_line.h"
-#include "growth/series.h"
-
-#define EPOCH_MS    100000000
-#define BIRTH_STEPS 4096
 
 struct eviction_config sim_default_config(void)
 {
@@ -23,28 +19,33 @@ struct eviction_config sim_default_config(void)
 	return options.eviction;
 }
 
-struct sim *sim_new(uint64_t inodes, uint64_t images, size_t most_actors)
+static struct gauge counted_gauge(uint64_t total, uint64_t unattributed)
+{
+	return (struct gauge){
+		.present = true, .counted = true, .total = total, .unattributed = unattributed
+	};
+}
+
+struct sim *sim_new(enum fs_resource resource, uint64_t total, uint64_t images, size_t most_actors)
 {
 	struct sim *sim = xcalloc(1, sizeof(*sim));
 
+	sim->resource = resource;
 	sim->config = sim_default_config();
 	record_init(&sim->record);
 	record_init(&sim->pinned);
 	sim->policy = (struct eviction_policy){ .config = &sim->config, .record = &sim->record };
 	sim->actors = xcalloc(most_actors + 1, sizeof(*sim->actors));
 	sim->births = xcalloc(most_actors + 1, sizeof(*sim->births));
-	sim->lowest_free = inodes;
+	sim->lowest_free = total;
 	sim->snapshot = (struct snapshot){
-		.gauges[NODE_INODES] = { .present = true,
-					 .counted = true,
-					 .total = inodes,
-					 .unattributed = images },
 		.holders = xcalloc(most_actors + 1, sizeof(struct holder)),
 		.births = sim->births,
 		.seeded = true,
 		.clustered = true,
 		.pods_synced = true,
 	};
+	sim->snapshot.gauges[sim_gauge(sim, FS_NODE)] = counted_gauge(total, images);
 	return sim;
 }
 
@@ -61,23 +62,25 @@ void sim_free(struct sim *sim)
 	free(sim);
 }
 
-void sim_add_imagefs(struct sim *sim, uint64_t inodes, uint64_t images)
+void sim_add_imagefs(struct sim *sim, uint64_t total, uint64_t images)
 {
-	sim->snapshot.gauges[IMAGE_INODES] = (struct gauge){
-		.present = true,
-		.counted = true,
-		.total = inodes,
-		.unattributed = images,
-	};
+	sim->snapshot.gauges[sim_gauge(sim, FS_IMAGE)] = counted_gauge(total, images);
 }
 
-static uint64_t free_of(const struct sim *sim, enum fs_role role)
+uint64_t actor_weight(const struct sim *sim, const struct actor *actor, enum gauge_id id)
 {
-	uint64_t used = sim->snapshot.gauges[role].unattributed;
+	if (id == sim_gauge(sim, actor->fs))
+		return 1;
+	return id == gauge_of(FS_BYTES, actor->fs) ? actor->bytes_each : 0;
+}
+
+uint64_t sim_room(const struct sim *sim, enum gauge_id id)
+{
+	uint64_t used = sim->snapshot.gauges[id].unattributed;
 
 	for (const struct actor *actor = sim->actors; actor->name; actor++)
-		used += actor->fs == role ? actor->inodes : 0;
-	return excess(sim->snapshot.gauges[role].total, used);
+		used += actor->amount * actor_weight(sim, actor, id);
+	return excess(sim->snapshot.gauges[id].total, used);
 }
 
 struct actor *sim_add(struct sim *sim, const struct actor *actor)
@@ -141,7 +144,7 @@ static int64_t demand(const struct actor *actor, uint64_t ms)
 	return actor->rate * (int64_t)ms / 1000;
 }
 
-static bool has_stopped(const struct sim *sim, const struct actor *actor)
+bool actor_has_stopped(const struct sim *sim, const struct actor *actor)
 {
 	return actor->stops_ms && !actor->never_stops && sim->elapsed_ms >= actor->stops_ms;
 }
@@ -152,172 +155,56 @@ static int64_t actor_change(const struct sim *sim, const struct actor *actor, ui
 	uint64_t to_ms = sim->elapsed_ms, frees_ms = actor->stops_ms + actor->linger_s * 1000;
 	int64_t change = 0;
 
-	if (has_stopped(sim, actor)) {
+	if (actor_has_stopped(sim, actor)) {
 		if (!actor->host_path && to_ms >= frees_ms)
 			return sim->free_per_s ? -(int64_t)(sim->free_per_s *
 							    (to_ms - MAX(from_ms, frees_ms)) / 1000)
-					       : -(int64_t)actor->inodes;
+					       : -(int64_t)actor->amount;
 		to_ms = MAX(actor->stops_ms, from_ms);
 	}
 	if (!actor->frozen)
 		change = demand(actor, to_ms) - demand(actor, from_ms);
-	return actor->up_to ? MIN(change, (int64_t)excess(actor->up_to, actor->inodes)) : change;
+	return actor->up_to ? MIN(change, (int64_t)excess(actor->up_to, actor->amount)) : change;
 }
 
 void sim_advance(struct sim *sim, uint64_t ms)
 {
-	uint64_t free[FS_ROLES] = { free_of(sim, FS_NODE), free_of(sim, FS_IMAGE) };
+	uint64_t free[FS_ROLES] = { sim_room(sim, sim_gauge(sim, FS_NODE)),
+				    sim_room(sim, sim_gauge(sim, FS_IMAGE)) };
 
 	sim->elapsed_ms += ms;
 	sim->moved = 0;
 	for (struct actor *actor = sim->actors; actor->name; actor++) {
 		int64_t change = actor_change(sim, actor, sim->elapsed_ms - ms);
 
-		change = MAX(MIN(change, (int64_t)free[actor->fs]), -(int64_t)actor->inodes);
-		actor->inodes += (uint64_t)change;
+		change = MAX(MIN(change, (int64_t)free[actor->fs]), -(int64_t)actor->amount);
+		actor->amount += (uint64_t)change;
 		actor->gained += change;
 		actor->created += (double)MAX(change, 0);
 		if (actor->lifetime_ms)
 			actor->created +=
-				(double)actor->inodes * (double)ms / (double)actor->lifetime_ms;
+				(double)actor->amount * (double)ms / (double)actor->lifetime_ms;
 		sim->moved += (uint64_t)llabs(change);
 		free[actor->fs] -= (uint64_t)change;
 	}
 	sim->lowest_free = MIN(sim->lowest_free, free[FS_NODE]);
 }
 
-/* A pod with a curve is there from its first file until it has none for good. */
-static bool is_present(const struct sim *sim, const struct actor *actor)
+uint64_t sim_remove_images(struct sim *sim, uint64_t amount)
 {
-	if (actor->inodes)
-		return true;
-	if (actor->points) {
-		size_t next = actor_next_point(actor, (double)sim->elapsed_ms);
+	uint64_t left = 0;
 
-		if (next <= 1 || next == actor->point_count)
-			return false;
-	}
-	return !has_stopped(sim, actor);
-}
-
-static uint64_t hidden_of(const struct actor *actor, uint64_t inodes)
-{
-	return actor->seen_up_to ? excess(inodes, actor->seen_up_to) : 0;
-}
-
-static int64_t hidden_gain(const struct actor *actor)
-{
-	return (int64_t)(hidden_of(actor, actor->inodes) -
-			 hidden_of(actor, actor->inodes - (uint64_t)actor->gained));
-}
-
-static void holder_measure(struct sim *sim, struct actor *actor, struct holder *holder)
-{
-	bool is_pod = actor->name[0] != '/';
-	bool listed =
-		is_pod && !actor->unlisted && sim->snapshot.pods_synced && !has_stopped(sim, actor);
-	struct holding *holding = &holder->holdings[actor->fs];
-	enum part part = actor->host_path ? PART_ELSEWHERE : PART_OWN;
-	uint64_t hidden = hidden_of(actor, actor->inodes);
-
-	*holder = (struct holder){
-		.kind = is_pod ? HOLDER_POD : HOLDER_CGROUP,
-		.id = actor->name,
-		.key = actor->key,
-		.pod = listed ? &actor->pod : NULL,
-		.running = !actor->pod.finished && !has_stopped(sim, actor),
-		.is_self = actor->self,
-		.asked = actor->asked,
-		.walking = actor->walking,
-	};
-	holding->amount[actor->host_path ? LOCATION_ELSEWHERE : LOCATION_EMPTYDIR] =
-		actor->inodes - hidden;
-	holding->hidden[part] = hidden;
-	holding->created = actor->created_read;
-	holding->growth[part].gained = actor->gained - hidden_gain(actor);
-}
-
-/* Files are deleted newest first, unless they have a lifetime. */
-static void births_read(const struct sim *sim, const struct actor *actor, struct births *births)
-{
-	double now_ms = (double)sim->elapsed_ms, left = (double)actor->inodes;
-	double reach_ms = (double)(actor->lifetime_ms ?: sim->elapsed_ms);
-
-	*births = (struct births){ actor->key, actor->fs, .series.at_ms = sim->snapshot.now_ms };
-	for (int step = 1; step <= BIRTH_STEPS; step++) {
-		double share = pow((double)step / BIRTH_STEPS, 2), ms = now_ms - share * reach_ms;
-		double older = actor->lifetime_ms ? (double)actor->inodes * (1 - share)
-						  : MIN(actor_curve(actor, ms), left);
-
-		series_backdate(&births->series, llround(left) - llround(older),
-				EPOCH_MS + (int64_t)ms);
-		left = older;
-	}
-}
-
-static void past_gain_record(struct sim *sim, struct actor *actor, const struct holder *holder)
-{
-	const struct growth *growth =
-		&holder->holdings[actor->fs].growth[actor->host_path ? PART_ELSEWHERE : PART_OWN];
-	struct nt_track *track = table_edit(growth->track);
-	struct nt_series past = { 0 };
-
-	series_add(&past, actor->past_gain, sim->snapshot.now_ms - (actor->past_s ?: 300) * 1000,
-		   sim->snapshot.now_ms);
-	series_merge(&track->series, &past);
-	actor->past_gain = 0;
-}
-
-static void snapshot_take(struct sim *sim)
-{
-	struct snapshot *snapshot = &sim->snapshot;
-	bool counters = record_needs_created(&sim->record, EPOCH_MS + sim->elapsed_ms);
-
-	snapshot->now_ms = EPOCH_MS + sim->elapsed_ms;
-	snapshot->holder_count = 0;
-	snapshot->asking = false;
-	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		snapshot->gauges[role].free = free_of(sim, role);
-		snapshot->gauges[role].used_growth.gained =
-			snapshot->gauges[role].unattributed_growth.gained;
-	}
 	for (struct actor *actor = sim->actors; actor->name; actor++) {
-		snapshot->asking |= actor->asked;
-		if (counters)
-			actor->created_read = (uint64_t)actor->created;
-		if (is_present(sim, actor))
-			holder_measure(sim, actor, &snapshot->holders[snapshot->holder_count++]);
-		snapshot->gauges[actor->fs].used_growth.gained += actor->gained;
-		snapshot->gauges[actor->fs].unattributed_growth.gained += hidden_gain(actor);
-		actor->gained = 0;
+		uint64_t removed = MIN(amount, actor->amount);
+
+		if (actor->images != IMAGES_UNUSED)
+			continue;
+		actor->amount -= removed;
+		actor->gained -= (int64_t)removed;
+		amount -= removed;
+		left += actor->amount;
 	}
-	record_observe(&sim->record, snapshot);
-	for (enum fs_role role = 0; role < FS_ROLES; role++)
-		snapshot->gauges[role].unattributed_growth.gained = 0;
-	snapshot->dated = false;
-	snapshot->births_count = 0;
-	sim->lowest_free = MIN(sim->lowest_free, snapshot->gauges[NODE_INODES].free);
-}
-
-void sim_measure(struct sim *sim)
-{
-	struct snapshot *snapshot = &sim->snapshot;
-	struct actor *actor = sim->actors;
-
-	snapshot_take(sim);
-	for (size_t i = 0; i < snapshot->holder_count; i++) {
-		const struct holder *holder = &snapshot->holders[i];
-
-		while (actor->name != holder->id)
-			actor++;
-		if (actor->past_gain)
-			past_gain_record(sim, actor, holder);
-		if (holder->holdings[actor->fs].undated_ms && actor->points && !actor->host_path)
-			births_read(sim, actor, &sim->births[snapshot->births_count++]);
-	}
-	snapshot->dated = snapshot_is_undated(snapshot);
-	if (snapshot->dated)
-		snapshot_take(sim);
+	return left;
 }
 
 void sim_delete(struct sim *sim, struct actor *actor, int64_t grace_s)
@@ -378,7 +265,7 @@ void sim_look(struct sim *sim)
 	wait_ms = verdict.next_look_ms;
 	urgent = verdict.urgent;
 	if (sim->on_verdict)
-		sim->on_verdict(sim, urgent ?: &verdict.gauges[NODE_INODES]);
+		sim->on_verdict(sim, urgent ?: &verdict.gauges[sim_gauge(sim, FS_NODE)]);
 	if (urgent) {
 		request(sim, urgent);
 		wait_ms = urgent->freeze ? 0 : MIN(wait_ms, SIM_REQUEST_MS);

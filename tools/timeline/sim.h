@@ -6,6 +6,7 @@
 
 #include "policy/eviction.h"
 
+#define SIM_EPOCH_MS   100000000
 #define SIM_RETRY_MS   5000
 #define SIM_REQUEST_MS 20 /* from one request to the look that follows its answer */
 
@@ -13,13 +14,21 @@ struct point {
 	double ms, amount;
 };
 
-/* A pod, or a cgroup if its name starts with a slash. */
+enum image_use {
+	NOT_IMAGES,
+	IMAGES_IN_USE,
+	IMAGES_UNUSED,
+};
+
+/* A pod, a cgroup if its name starts with a slash, or some of the images. */
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding)
 struct actor {
 	const char *name;
-	uint64_t inodes;
+	uint64_t amount; /* of the node's resource */
 	enum fs_role fs;
-	bool host_path; /* its inodes are elsewhere */
+	bool host_path; /* what it holds is elsewhere */
+	enum image_use images;
+	uint64_t bytes_each; /* that its inodes take, on a node that has both resources */
 
 	/* It follows a curve, as far as there is room: linear between points, else flat. */
 	struct point *points;
@@ -60,6 +69,7 @@ struct actor {
 };
 
 struct sim {
+	enum fs_resource resource;
 	struct eviction_config config;
 	struct record record, pinned;
 	struct eviction_policy policy;
@@ -86,13 +96,23 @@ struct sim {
 struct eviction_config sim_default_config(void);
 
 /* `images` are unattributed. The settings are the defaults. */
-struct sim *sim_new(uint64_t inodes, uint64_t images, size_t most_actors);
+struct sim *sim_new(enum fs_resource resource, uint64_t total, uint64_t images, size_t most_actors);
 void sim_free(struct sim *sim);
-void sim_add_imagefs(struct sim *sim, uint64_t inodes, uint64_t images);
+void sim_add_imagefs(struct sim *sim, uint64_t total, uint64_t images);
+
+/* How much of a gauge each unit that the actor holds takes. */
+uint64_t actor_weight(const struct sim *sim, const struct actor *actor, enum gauge_id id);
+bool actor_has_stopped(const struct sim *sim, const struct actor *actor);
+uint64_t sim_room(const struct sim *sim, enum gauge_id id);
 
 /* What it holds already is no gain. It owns the points from then on. */
 struct actor *sim_add(struct sim *sim, const struct actor *actor);
 struct actor *sim_actor(struct sim *sim, const char *name);
+
+static inline enum gauge_id sim_gauge(const struct sim *sim, enum fs_role role)
+{
+	return gauge_of(sim->resource, role);
+}
 
 /* The index of its first point after `ms`, or `point_count`. */
 size_t actor_next_point(const struct actor *actor, double ms);
@@ -109,6 +129,9 @@ void sim_look(struct sim *sim);
 
 /* Someone deletes the pod. */
 void sim_delete(struct sim *sim, struct actor *actor, int64_t grace_s);
+
+/* Unused images of up to this amount go at once. Returns how much of them is left. */
+uint64_t sim_remove_images(struct sim *sim, uint64_t amount);
 
 /* A new agent, which knows only what is pinned. */
 void sim_restart(struct sim *sim);

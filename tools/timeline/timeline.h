@@ -4,11 +4,13 @@
 #include <jansson.h>
 
 #include "base/error.h"
+#include "config/options.h"
 #include "timeline/sim.h"
 
 enum event_kind {
 	EVENT_RESTART,
 	EVENT_DELETE,
+	EVENT_ASK,
 };
 
 struct event {
@@ -18,8 +20,19 @@ struct event {
 	int64_t grace_s;
 };
 
+/* Who removes unused images. */
+enum remover {
+	REMOVER_KUBELET,
+	REMOVER_RUNTIME, /* when the agent asks, and the kubelet too */
+	REMOVER_NOBODY,
+};
+
 struct timeline {
 	struct sim *sim;
+	struct options options; /* the agent's */
+	enum remover remover;
+	void (*on_answer)(struct sim *sim, const struct gauge_verdict *verdict, void *context);
+	void *answers; /* its context */
 	uint64_t installed_ms, end_ms;
 	struct event *events; /* by time */
 	size_t event_count;

@@ -55,23 +55,30 @@ static bool can_stop_writer(const struct eviction_config *config, const struct h
 /*
  * Finds the pod that a group would lose: the largest of those with a real part in the climb, and so
  * never an idle replica. The replacement of an evicted pod must have a climb of its own, and a
- * small one will do only when time is short.
+ * small one, such as a burst at its start, will do only at the last moment. While enough is on its
+ * way back, only speed is a reason to lose another pod, so then a slow replica has no part.
  */
 static void group_find_lead(const struct policy_context *context,
 			    const struct gauge_verdict *verdict, struct group *group)
 {
-	bool urgent = pressure_time_ms(pressure_room(verdict), group->climb.rate) <= RETURN_MS;
+	bool urgent = pressure_is_last_moment(verdict);
+	bool covered = group->evicted && verdict->returning >= verdict->shortfall;
+	double least_rate = 0;
 	uint64_t least = 1, own = urgent ? pressure_small_gain(verdict) : verdict->need;
 	bool any_budgeted = false;
 
-	FOR_EACH_MEMBER(member, group)
+	FOR_EACH_MEMBER(member, group) {
 		least = MAX(least, MIN(member->blame.gain / 4, member->evicted ? own : UINT64_MAX));
+		if (covered && !member->evicted)
+			least_rate = MAX(least_rate, member->climb.rate / 4);
+	}
 	group->least_blame = least;
 	FOR_EACH_MEMBER(member, group) {
 		const struct holder_row *pod = member->row;
 		bool budgeted = pod && pod->obstacle == OBSTACLE_BUDGET;
 
-		if (member->blame.gain < least || group->evictable)
+		if (member->blame.gain < least || group->evictable ||
+		    (!member->evicted && member->climb.rate < least_rate))
 			continue;
 		/* Replicas share their budget, so only one of those that it kept is asked again. */
 		group->evictable =

@@ -14,6 +14,9 @@ static const struct lead {
 /* With fewer points than this above the kubelet's threshold, the leads shrink in proportion. */
 #define FULL_LEAD_ROOM 10
 
+/* Where size counts if no kubelet is known to be evicting. A disk with 15% free is in no danger. */
+static const struct amount nearly_full = { .share = 0.05F };
+
 static const struct source_wording {
 	const char *name;
 	const char *phrase;
@@ -85,7 +88,9 @@ static struct amount kubelet_assess(const struct eviction_config *config,
 	verdict->kubelet_soft = amount_of(soft, total);
 	verdict->kubelet_threshold = MAX(verdict->kubelet_hard, verdict->kubelet_soft) ?: assumed;
 	verdict->last_line = verdict->kubelet_hard ?: MIN(verdict->kubelet_threshold, assumed);
-	verdict->size_line = MIN(verdict->last_line, verdict->kubelet_default);
+	verdict->size_line =
+		MIN(verdict->last_line, verdict->kubelet_hard ? verdict->kubelet_default
+							      : amount_of(nearly_full, total));
 	return higher(hard, soft, total);
 }
 

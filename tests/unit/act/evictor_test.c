@@ -303,6 +303,36 @@ static void observing_writes_nothing(void **state)
 	fixture_close(&f);
 }
 
+static void a_disk_is_silent_until_a_pod_outgrows_its_unused_images(void **state)
+{
+	struct fixture f;
+
+	(void)state;
+	fixture_open(&f, true);
+	sim_free(f.sim);
+	f.sim = sim_new(FS_BYTES, 100000000, 54000000, 2);
+	sim_add(f.sim, &(struct actor){ "unused", 20000000, .images = IMAGES_UNUSED });
+	sim_add(f.sim, &(struct actor){ "culprit", 10000000, .past_gain = 10000000, .rate = 116,
+					.past_s = 86400, .pod.bytes_limit = "1m" });
+	assert_int_equal(wait_for_request(&f, NOTICE_PERIOD_MS - 10000), 0);
+	sim_actor(f.sim, "culprit")->pod.bytes_limit = NULL;
+	assert_int_equal(wait_for_request(&f, 20000), 0);
+	assert_string_equal(buffer_text(&f.events.sent), "DiskEvictionHeld Node/node1\n"
+							 "BytesLimitInvalid Pod/culprit\n");
+
+	sim_actor(f.sim, "unused")->images = IMAGES_IN_USE;
+	step(&f);
+	answer(&f, 201, NULL, 0);
+	step(&f);
+	assert_non_null(strstr(f.events.sent.data,
+			       "DiskSpacePressure Node/node1\nDiskEviction Pod/culprit\n"));
+	assert_int_equal(evictor_counts(f.evictor)->of[FS_BYTES][TRIGGER_HARD][EVICTION_EVICTED],
+			 1);
+	assert_int_equal(evictor_counts(f.evictor)->of[FS_INODES][TRIGGER_HARD][EVICTION_EVICTED],
+			 0);
+	fixture_close(&f);
+}
+
 static void notices_repeat_slowly_and_never_flood(void **state)
 {
 	struct notices notices = { 0 };
@@ -324,6 +354,7 @@ int main(void)
 		cmocka_unit_test(faults_double_the_wait),
 		cmocka_unit_test(a_request_that_failed_half_way_is_made_again),
 		cmocka_unit_test(observing_writes_nothing),
+		cmocka_unit_test(a_disk_is_silent_until_a_pod_outgrows_its_unused_images),
 		cmocka_unit_test(notices_repeat_slowly_and_never_flood),
 	};
 

@@ -13,6 +13,7 @@
 #define POST_EVENT  "POST /api/v1/namespaces/default/events"
 
 #define OURS   "{'key':'nodetally/overutilized','effect':'PreferNoSchedule'}"
+#define DISK   "{'key':'nodetally/disk-pressure','effect':'PreferNoSchedule'}"
 #define INODES "{'key':'nodetally/inode-pressure','effect':'PreferNoSchedule'}"
 #define FOREIGN                                                                                    \
 	"{'key':'other','value':'v','effect':'NoExecute','timeAdded':'2020-01-01T00:00:00Z'}"
@@ -29,7 +30,7 @@ struct scene {
 	struct kube_events *events;
 	struct tainter *tainter;
 	struct mock_reply *pods;
-	bool inode_pressure;
+	unsigned pressure;
 	uint64_t ahead_ms; /* of the real clock, to skip a wait */
 };
 
@@ -38,7 +39,7 @@ static void step(struct scene *scene)
 	uint64_t now_ms = clock_now_ms() + scene->ahead_ms;
 
 	view_tick(scene->view, now_ms);
-	tainter_tick(scene->tainter, scene->inode_pressure ? TAINT_BIT(TAINT_INODES) : 0, now_ms);
+	tainter_tick(scene->tainter, scene->pressure, now_ms);
 	events_tick(scene->events, now_ms);
 	kube_wait(scene->mock->client, 5);
 }
@@ -197,10 +198,10 @@ static void a_lost_race_for_the_last_slot_leaves_only_the_inode_taint(void **sta
 	assert_contains(mock_seen(*state, POST_EVENT, 0)->body, "TaintCapped");
 	assert_true(tainter_status(scene.tainter)->capped);
 
-	scene.inode_pressure = true;
+	scene.pressure = TAINT_PRESSURE_BITS;
 	mock_on(*state, GET_NODE, NODE("1", ""));
 	await(&scene, "PATCH", 1);
-	assert_json_text(mock_seen(*state, "PATCH", 0)->body, PATCH("1", INODES));
+	assert_json_text(mock_seen(*state, "PATCH", 0)->body, PATCH("1", INODES "," DISK));
 }
 
 static void a_slot_beyond_the_cap_moves_down_without_a_flap(void **state)

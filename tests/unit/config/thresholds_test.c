@@ -22,6 +22,9 @@ static const struct amounts_case {
 	{ "nodefs.inodesFree<0%,imagefs.inodesFree<100%", .capacity = 100 },
 	{ "nodefs.inodesFree<100.0%", UINT64_MAX, .nodefs = UINT64_MAX },
 	{ "", .capacity = 100 },
+	{ "nodefs.available<500.000,imagefs.available<500m,pid.available<0.5", .capacity = 100 },
+	{ "nodefs.inodesFree<500.000", .complaint = "ambiguous" },
+	{ "nodefs.available=auto", .complaint = "neither", .reclaim = true },
 	{ "nodefs.inodesFree<0", .complaint = "above zero" },
 	{ "nodefs.inodesFree<-1", .complaint = "negative" },
 	{ "nodefs.inodesFree<101%",
@@ -57,7 +60,8 @@ static void check_amounts(void **state)
 
 static void the_kubelets_other_signals_are_named(void **state)
 {
-	const char *text = "memory.available<100Mi,nodefs.available<10%,nodefs.inodesFree<5%";
+	const char *text =
+		"memory.available<100Mi,containerfs.available<10%,nodefs.available<10%,nodefs.inodesFree<5%";
 	AUTO(close_fd) int log = memfd_create("log", 0), saved = dup(STDERR_FILENO);
 	struct eviction_config config = { 0 };
 	char logged[512] = "";
@@ -65,11 +69,14 @@ static void the_kubelets_other_signals_are_named(void **state)
 
 	(void)state;
 	assert_int_equal(parse_thresholds(text, &config.hard, &error), 0);
+	assert_int_equal(parse_thresholds("imagefs.available<20%", &config.soft, &error), 0);
 	dup2(log, STDERR_FILENO);
 	thresholds_warn_of_ignored(&config);
 	dup2(saved, STDERR_FILENO);
 	assert_true(pread(log, logged, sizeof(logged) - 1, 0) > 0);
-	assert_non_null(strstr(logged, "nodefs.available is ignored"));
+	assert_non_null(strstr(logged, "containerfs.available is ignored"));
+	assert_null(strstr(logged, "nodefs.available"));
+	assert_non_null(strstr(logged, "imagefs.available is ignored: it has no grace period"));
 	assert_non_null(strstr(logged, "memory.available is ignored"));
 	assert_null(strstr(logged, "inodesFree"));
 }
@@ -116,7 +123,7 @@ static void a_mistyped_protection_is_refused(void **state)
 	assert_int_equal(parse_namespaces("kube-*", &list, &error), -EINVAL);
 }
 
-static void an_inode_limit_is_a_count_above_zero(void **state)
+static void a_limit_is_a_quantity_above_zero(void **state)
 {
 	static const char *const bad[] = { "", "0", "-5", "5%", "100m", "lots" };
 	struct error error;
@@ -125,8 +132,11 @@ static void an_inode_limit_is_a_count_above_zero(void **state)
 	(void)state;
 	assert_int_equal(limit_parse("100k", FS_INODES, &limit, &error), 0);
 	assert_int_equal(limit, 100000);
+	assert_int_equal(parse_bytes_limit("1.5Gi", &limit, &error), 0);
+	assert_int_equal(limit, 3 << 29);
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
-		assert_int_equal(limit_parse(bad[i], FS_INODES, &limit, &error), -EINVAL);
+		for (enum fs_resource resource = 0; resource < FS_RESOURCES; resource++)
+			assert_int_equal(limit_parse(bad[i], resource, &limit, &error), -EINVAL);
 }
 
 int main(void)
@@ -136,7 +146,7 @@ int main(void)
 		cmocka_unit_test(oversized_values_are_refused),
 		cmocka_unit_test(grace_periods_are_durations),
 		cmocka_unit_test(a_mistyped_protection_is_refused),
-		cmocka_unit_test(an_inode_limit_is_a_count_above_zero),
+		cmocka_unit_test(a_limit_is_a_quantity_above_zero),
 	};
 
 	return RUN_TABLE(amounts, check_amounts) + cmocka_run_group_tests(tests, NULL, NULL);

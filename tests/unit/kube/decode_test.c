@@ -61,7 +61,7 @@ static void a_pod_with_everything(void **state)
 		"  {name: p, namespace: n, uid: u, labels: {app: web}, deletionTimestamp: t,\n"
 		"   deletionGracePeriodSeconds: 0,\n"
 		"   annotations: {kubernetes.io/config.mirror: h, kubernetes.io/config.hash: x,\n"
-		"                 nodetally/inode-limit: 10k},\n"
+		"                 nodetally/inode-limit: 10k, nodetally/bytes-limit: 1.5Gi},\n"
 		"   ownerReferences: [{name: other}, {apiVersion: apps/v1, kind: DaemonSet,\n"
 		"                      name: d, uid: du, controller: true}]}\n"
 		"spec: {priority: -5, terminationGracePeriodSeconds: 60, overhead: {cpu: 1m},\n"
@@ -76,6 +76,7 @@ static void a_pod_with_everything(void **state)
 	assert_string_equal(pod.uid, "u");
 	assert_string_equal(pod.host_uid, "h");
 	assert_string_equal(pod.inode_limit, "10k");
+	assert_string_equal(pod.bytes_limit, "1.5Gi");
 	assert_string_equal(pod.controller.kind, "DaemonSet");
 	assert_string_equal(pod.controller.uid, "du");
 	assert_int_equal(pod.label_count, 1);

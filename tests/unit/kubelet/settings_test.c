@@ -69,9 +69,8 @@ static void apply(json_t *settings, const char *text, void (*how)(json_t *, cons
 	how(settings, json_array_get(yaml_file_documents(file), 0));
 }
 
-static void check_row(void **state)
+static struct kubelet_thresholds in_force(const struct row *row)
 {
-	const struct row *row = *state;
 	AUTO(free_memory) char *words = xasprintf("/usr/bin/kubelet|%s|", row->flags ?: "");
 	AUTO(kubelet_flags_free) struct kubelet_flags flags = { 0 };
 	json_auto_t *settings = json_object();
@@ -83,9 +82,43 @@ static void check_row(void **state)
 	apply(settings, row->drop_in, kubelet_settings_patch);
 	kubelet_settings_override(settings, &flags);
 	assert_int_equal(kubelet_settings_thresholds(settings, &got, &error), row->error);
+	return got;
+}
+
+static void check_row(void **state)
+{
+	const struct row *row = *state;
+	const struct kubelet_thresholds got = in_force(row);
+
 	assert_int_equal(amount_of(got.hard[FS_NODE], 100000), row->nodefs);
 	assert_int_equal(amount_of(got.hard[FS_IMAGE], 100000), row->imagefs);
 	assert_int_equal(amount_of(got.soft[FS_NODE], 100000), row->soft);
+}
+
+static void bytes_and_images_are_read_too(void **state)
+{
+	struct kubelet_thresholds got = in_force(&(struct row){ .file = "imageMinimumGCAge: 0s" });
+
+	(void)state;
+	assert_int_equal(amount_of(got.hard[NODE_BYTES], 100), 10);
+	assert_int_equal(amount_of(got.hard[IMAGE_BYTES], 100), 15);
+	assert_int_equal(got.image_minimum_age_ms, 120000);
+	assert_false(got.keeps_images);
+
+	got = in_force(&(struct row){
+		.file = "imageMinimumGCAge: 1h\nevictionHard: {nodefs.available: 1.5Gi}",
+		.drop_in = "imageGCHighThresholdPercent: 100" });
+	assert_int_equal(got.hard[NODE_BYTES].count, 3 << 29);
+	assert_int_equal(amount_of(got.hard[IMAGE_BYTES], 100), 0);
+	assert_int_equal(got.image_minimum_age_ms, 3600000);
+	assert_true(got.keeps_images);
+
+	got = in_force(&(struct row){
+		.file = "imageMinimumGCAge: 1h\nimageGCHighThresholdPercent: 100",
+		.flags = "--minimum-image-ttl-duration=5m0s|--image-gc-high-threshold|70" });
+	assert_int_equal(got.image_minimum_age_ms, 300000);
+	assert_false(got.keeps_images);
+	in_force(&(struct row){ .file = "imageMinimumGCAge: soon", .error = -EBADMSG });
 }
 
 static void only_a_kubelets_command_line_is_read(void **state)
@@ -103,8 +136,10 @@ static void only_a_kubelets_command_line_is_read(void **state)
 
 int main(void)
 {
-	const struct CMUnitTest tests[] = { cmocka_unit_test(
-		only_a_kubelets_command_line_is_read) };
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(only_a_kubelets_command_line_is_read),
+		cmocka_unit_test(bytes_and_images_are_read_too),
+	};
 
 	return RUN_TABLE(rows, check_row) | cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -100,7 +100,7 @@ static void leaving_inodes_are_waited_for_while_they_fall(void **state)
 
 	set_free(sim, 70000);
 	sim_run(sim, 30000 + RETURN_PATIENCE_MS - 1000);
-	slow->inodes--;
+	slow->amount--;
 	sim_run(sim, RETURN_PATIENCE_MS - 1000);
 	assert_int_equal(sim_row(sim, "slow")->obstacle, OBSTACLE_LEAVING);
 	assert_int_equal(sim_verdict(sim)->returning, 299999);

@@ -66,11 +66,11 @@ static struct sim *node_make(unsigned *seed, uint64_t used)
 	sim->config.evict_writers = one_in(seed, 2);
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		struct actor actor = { names[i],
-				       .inodes = between(seed, 0, used >> between(seed, 0, 5)) };
+				       .amount = between(seed, 0, used >> between(seed, 0, 5)) };
 
 		actor.linger_s = one_in(seed, 3) ? between(seed, 0, 50) : 0;
 		actor.ignores_sigterm = one_in(seed, 3);
-		used -= sim_add(sim, &actor)->inodes;
+		used -= sim_add(sim, &actor)->amount;
 	}
 	sim->snapshot.gauges[NODE_INODES].unattributed = used;
 	return sim;
@@ -188,7 +188,7 @@ static void check_need(struct sim *sim, const struct gauge_verdict *verdict)
 	victim = sim_actor(sim, verdict->victim->holder->id);
 	for (const struct actor *actor = sim->actors; actor->name; actor++)
 		if (actor->evicted)
-			free_soon += actor->inodes;
+			free_soon += actor->amount;
 
 	/* Only a pod that is leaking right now, at the last moment, may go for any other reason. */
 	if ((verdict->free < 55000 && victim->rate) || victim->evicted)

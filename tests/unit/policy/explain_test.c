@@ -14,7 +14,7 @@ static const struct account_case {
 } accounts[] = {
 	{ "no pressure",
 	  0,
-	  { "web", .inodes = 10 },
+	  { "web", .amount = 10 },
 	  "nodefs has 999990 of 1000000 inodes free (100.0%).",
 	  "stays: is not growing" },
 	{ "a grace period",
@@ -57,7 +57,7 @@ static const struct account_case {
 	  "stays: is growing, but too little to be the cause" },
 	{ "a name that is an escape sequence",
 	  0,
-	  { "/a\033[2J\n\xff", .inodes = 930000 },
+	  { "/a\033[2J\n\xff", .amount = 930000 },
 	  "The main holder is cgroup /a\\x1b[2J\\x0a\\xff, which is not a pod.",
 	  "stays: is not a pod" },
 };
@@ -87,7 +87,7 @@ static void long_names_leave_the_sentence_whole_and_valid(void **state)
 	(void)state;
 	for (size_t i = 1; i < sizeof(name) - 1; i++)
 		name[i] = "\u20ac"[(i - 1) % 3];
-	sim_add(sim, &(struct actor){ name + 1, .inodes = 930000 });
+	sim_add(sim, &(struct actor){ name + 1, .amount = 930000 });
 	verdict = sim_verdict(sim);
 	sim->snapshot.holders[0].holdings[NODE_INODES].largest_dir = name;
 	assert_non_null(strstr(explain_verdict(verdict, &words), "It holds 930000 inodes"));

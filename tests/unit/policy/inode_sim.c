@@ -8,7 +8,7 @@
 
 struct sim *sim_node(uint64_t inodes, uint64_t images)
 {
-	struct sim *sim = sim_new(inodes, images, MOST_ACTORS);
+	struct sim *sim = sim_new(FS_INODES, inodes, images, MOST_ACTORS);
 
 	sim->stop_ms = 1000;
 	sim->free_per_s = 20000;
@@ -29,7 +29,7 @@ const struct gauge_verdict *sim_verdict(struct sim *sim)
 	sim_measure(sim);
 	verdict_free(&sim->verdict);
 	eviction_judge(&sim->policy, &sim->snapshot, &sim->verdict);
-	return &sim->verdict.gauges[NODE_INODES];
+	return &sim->verdict.gauges[sim_gauge(sim, FS_NODE)];
 }
 
 const struct holder_row *sim_row(struct sim *sim, const char *name)

@@ -127,7 +127,7 @@ static void a_count_is_one_threshold_while_the_total_changes(void **state)
 static void a_leaker_goes_before_a_soft_threshold_of_half(void **state)
 {
 	struct sim *sim = *state;
-	struct actor *idle = sim_add(sim, &(struct actor){ "idle", .inodes = PERCENT(30) });
+	struct actor *idle = sim_add(sim, &(struct actor){ "idle", .amount = PERCENT(30) });
 	struct actor *leaker = sim_add(sim, &(struct actor){ "leaker", .rate = 20000 });
 
 	kubelet_has(sim, NODEFS "5%", NODEFS "50%");
@@ -139,7 +139,7 @@ static void a_leaker_goes_before_a_soft_threshold_of_half(void **state)
 static void size_does_not_count_on_a_half_empty_disk(void **state)
 {
 	struct sim *sim = *state;
-	struct actor *idle = sim_add(sim, &(struct actor){ "idle", .inodes = PERCENT(55) });
+	struct actor *idle = sim_add(sim, &(struct actor){ "idle", .amount = PERCENT(55) });
 
 	kubelet_has(sim, NODEFS "50%", NULL);
 	sim->config.hard = parsed(NODEFS "53%");
@@ -198,7 +198,7 @@ static void nor_at_an_upgrade_but_a_leak_after_it_is(void **state)
 	struct actor *app = raise_over_a_slow_grower(sim, true);
 	struct actor *leaker;
 
-	app->inodes = PERCENT(1);
+	app->amount = PERCENT(1);
 	leaker = sim_add(sim, &(struct actor){ "leaker", .rate = 2000 });
 	sim_run(sim, 30000);
 	assert_int_equal(leaker->trigger, TRIGGER_HARD);
@@ -228,7 +228,7 @@ static void blame_from_before_an_upgrade_is_not_kept_for_the_new_threshold(void 
 static void a_crossing_that_was_seen_stays_so_under_a_new_threshold(void **state)
 {
 	struct sim *sim = *state;
-	struct actor *idle = sim_add(sim, &(struct actor){ "idle", .inodes = PERCENT(60) });
+	struct actor *idle = sim_add(sim, &(struct actor){ "idle", .amount = PERCENT(60) });
 
 	sim_run(sim, 1000);
 	set_free(sim, PERCENT(4));

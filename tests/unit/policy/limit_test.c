@@ -8,7 +8,7 @@ static void the_limit_takes_the_pod_that_is_over_it(void **state)
 
 	sim->config.pod_limit[FS_INODES] = 10000;
 	sim_add_imagefs(sim, 1000000, 0);
-	sim_add(sim, &(struct actor){ "at", .inodes = 10000 });
+	sim_add(sim, &(struct actor){ "at", .amount = 10000 });
 	sim_add(sim, &(struct actor){ "over", 10001, FS_IMAGE, .pod.grace_s = 90 });
 	sim_add(sim, &(struct actor){ "lowered", 501, .pod.inode_limit = "500" });
 	sim_add(sim, &(struct actor){ "raised", 10001, .pod.inode_limit = "1M" });

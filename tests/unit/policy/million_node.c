@@ -27,7 +27,7 @@ void set_free(struct sim *sim, uint64_t free)
 
 	fs->unattributed = fs->total - free;
 	for (size_t i = 0; i < sim->actor_count; i++)
-		fs->unattributed -= sim->actors[i].inodes;
+		fs->unattributed -= sim->actors[i].amount;
 	sim->next_look_ms = 0;
 }
 

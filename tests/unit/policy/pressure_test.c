@@ -158,8 +158,8 @@ static void the_time_to_a_threshold_holds_for_a_slow_leak(void **state)
 	const struct gauge_verdict *verdict;
 
 	/* A file every five seconds, beside a pod that makes and deletes hundreds. */
-	struct actor *leaker = sim_add(sim, &(struct actor){ "leaker", .inodes = 0 });
-	struct actor *busy = sim_add(sim, &(struct actor){ "busy", .inodes = 1000 });
+	struct actor *leaker = sim_add(sim, &(struct actor){ "leaker", .amount = 0 });
+	struct actor *busy = sim_add(sim, &(struct actor){ "busy", .amount = 1000 });
 
 	set_free(sim, 500000);
 	for (int second = 0; second < 40000; second++) {

@@ -15,7 +15,7 @@ static const struct reason_case {
 	{ "less growth than the host", { "p", 100000, .past_gain = 29900 }, "outgrown" },
 	{ "too little growth", { "p", 100000, .past_gain = 19900 }, "small" },
 	{ "more growth than it still holds", { "p", 19000, .past_gain = 90000 }, "small" },
-	{ "more than all else, on a node with room", { "p", .inodes = 500000 }, "quiet" },
+	{ "more than all else, on a node with room", { "p", .amount = 500000 }, "quiet" },
 	{ "finished", { "p", 5, .pod.finished = true }, "finished" },
 	{ "a hostPath", { "p", LEAKED, .host_path = true }, "elsewhere" },
 	{ "an annotation", { "p", 11, .pod.inode_limit = "10" }, "over_limit" },
@@ -63,14 +63,14 @@ static void the_order_is_inodes_then_priority_then_qos_then_name(void **state)
 		{ "a", 10, .pod.qos = QOS_GUARANTEED },
 		{ "b", 10, .pod.qos = QOS_GUARANTEED },
 		{ "writer", 100000, .host_path = true },
-		{ "/larger", .inodes = 500 },
-		{ "/a", .inodes = 400 },
+		{ "/larger", .amount = 500 },
+		{ "/a", .amount = 400 },
 	};
 	struct sim *sim = sim_node(1000000, 0);
 	const struct gauge_verdict *verdict;
 
 	(void)state;
-	sim_add(sim, &(struct actor){ "/empty", .inodes = 0 });
+	sim_add(sim, &(struct actor){ "/empty", .amount = 0 });
 	for (size_t i = ARRAY_SIZE(ranked); i-- > 0;)
 		sim_add(sim, &ranked[i]);
 	verdict = sim_verdict(sim);
