@@ -94,7 +94,7 @@ static void a_record_of_another_version_is_dropped_and_the_counts_stay(void **st
 
 	(void)state;
 	agent_stop();
-	for (uint64_t key = 0; key < FS_ROLES; key++)
+	for (uint64_t key = 0; key < GAUGES; key++)
 		MUST(bpf_map_update_elem(fd, &key, &gauge, BPF_ANY));
 	agent_open();
 	assert_true(snapshot_is_undated(snapshot()));
