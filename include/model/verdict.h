@@ -172,8 +172,8 @@ struct gauge_verdict {
 	uint64_t shortfall;	/* that threshold plus minimum reclaim, minus free */
 	uint64_t pressure_ms;	/* what is left of the grace period or the transition period */
 	uint64_t exhaustion_ms; /* until none is free at the last second's rate, or never */
-	bool hard;		/* a hard threshold fires, even if the trigger is the limit */
 	uint64_t unseen_ms;	/* when it was found crossed, if no agent saw that happen; or 0 */
+	bool hard;		/* a hard threshold fires, even if the trigger is the limit */
 	bool routine;  /* a threshold is met only for images that the kubelet will remove */
 	bool alarming; /* one is met otherwise, or was within the transition period */
 
@@ -208,12 +208,12 @@ struct gauge_verdict {
 
 	/* The action. While a trigger fires, exactly one of `held` and `victim` is set. */
 	enum held_reason held;
-	bool lag_holds; /* only the gauge's lag is in the way of a victim */
 	const struct holder_row *victim;
 	int64_t victim_grace_s;
 	bool freeze;	  /* the victim is to be stopped until it is killed */
 	uint64_t reclaim; /* how much the runtime is to free by removing unused images, or 0 */
 	bool wants_exact; /* bytes: a threshold or a limit is so near that no count may lag */
+	bool lag_holds;	  /* only the gauge's lag is in the way of a victim */
 };
 
 struct verdict {

@@ -14,7 +14,8 @@ AS_FOR_INODES = {"resource": "bytes", "kubelet": 5, "flags": [
 
 # Bytes have no birth times, so these end otherwise.
 UNDATED = {
-    "birth times show a slow leak, which goes at the soft threshold": {"goes": "", "least_percent": 10.8},
+    "birth times show a slow leak, which goes at the soft threshold":
+        {"goes": "", "least_percent": 10.8},
     "birth times that are not confirmed yet spare a build": {"goes": "build"},
     "but not if another pod took the last of the room": {"goes": "db"},
 }

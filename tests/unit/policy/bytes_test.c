@@ -193,25 +193,30 @@ static void the_limit_fires_only_past_the_lag(void **state)
 static const struct images_case {
 	const char *name;
 	enum reclaim_state runtime;
-	double unused, free;
 	bool kubelet_keeps, uncounted;
 	bool goes, routine;
+	double unused, free;
 	double reclaim;
 } images[] = {
 	/* The pod has a climb of 5%. */
-	{ "they cover the shortfall", RECLAIM_OFF, 20, 16, .routine = true },
-	{ "before they are counted too", RECLAIM_OFF, 20, 16, .uncounted = true, .routine = true },
-	{ "and past the last moment", RECLAIM_OFF, 20, 14, .routine = true },
-	{ "a kubelet that keeps them", RECLAIM_OFF, 20, 16, .kubelet_keeps = true },
-	{ "is not waited for then", RECLAIM_OFF, 20, 14, .kubelet_keeps = true, .goes = true },
-	{ "the climb is greater", RECLAIM_OFF, 4, 16, .goes = true },
-	{ "they do not cover it", RECLAIM_OFF, 6, 12, .goes = true },
-	{ "the runtime is waited for", RECLAIM_READY, 1, 16, .reclaim = 3 },
-	{ "but not past the last moment", RECLAIM_READY, 1, 15.1, .goes = true, .reclaim = 3.9 },
-	{ "nor without unused images", RECLAIM_READY, 0, 16, .goes = true, .reclaim = 3 },
-	{ "nor while it is unable", RECLAIM_UNABLE, 1, 16, .goes = true, .reclaim = 3 },
-	{ "then the kubelet still is", RECLAIM_UNABLE, 20, 16, .routine = true, .reclaim = 3 },
-	{ "those that are left are pinned", RECLAIM_EXHAUSTED, 20, 16, .goes = true, .reclaim = 3 },
+	{ "they cover the shortfall", RECLAIM_OFF, .unused = 20, 16, .routine = true },
+	{ "before they are counted too", RECLAIM_OFF, .unused = 20, 16, .uncounted = true,
+	  .routine = true },
+	{ "and past the last moment", RECLAIM_OFF, .unused = 20, 14, .routine = true },
+	{ "a kubelet that keeps them", RECLAIM_OFF, .unused = 20, 16, .kubelet_keeps = true },
+	{ "is not waited for then", RECLAIM_OFF, .unused = 20, 14, .kubelet_keeps = true,
+	  .goes = true },
+	{ "the climb is greater", RECLAIM_OFF, .unused = 4, 16, .goes = true },
+	{ "they do not cover it", RECLAIM_OFF, .unused = 6, 12, .goes = true },
+	{ "the runtime is waited for", RECLAIM_READY, .unused = 1, 16, .reclaim = 3 },
+	{ "but not past the last moment", RECLAIM_READY, .unused = 1, 15.1, .goes = true,
+	  .reclaim = 3.9 },
+	{ "nor without unused images", RECLAIM_READY, .unused = 0, 16, .goes = true, .reclaim = 3 },
+	{ "nor while it is unable", RECLAIM_UNABLE, .unused = 1, 16, .goes = true, .reclaim = 3 },
+	{ "then the kubelet still is", RECLAIM_UNABLE, .unused = 20, 16, .routine = true,
+	  .reclaim = 3 },
+	{ "those that are left are pinned", RECLAIM_EXHAUSTED, .unused = 20, 16, .goes = true,
+	  .reclaim = 3 },
 };
 
 static void check_images(void **state)
