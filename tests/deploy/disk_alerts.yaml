@@ -8,36 +8,30 @@ tests:
     interval: 1m
     input_series:
       - { series: 'nodetally_fs_bytes_available{instance="healthy",fs="nodefs"}', values: 16x10 }
-      - { series: 'nodetally_image_bytes{instance="healthy",fs="nodefs",state="unused"}', values: 60x10 }
-      - { series: 'nodetally_fs_bytes_threshold{instance="healthy",fs="nodefs",threshold="hard"}', values: 17x10 }
+      - { series: 'nodetally_fs_bytes_pressure_routine{instance="healthy",fs="nodefs"}', values: 1x10 }
       - { series: 'nodetally_fs_bytes_threshold{instance="healthy",fs="nodefs",threshold="kubelet"}', values: 15x10 }
       - { series: 'nodetally_fs_bytes_pressure{instance="healthy",fs="nodefs",state="active"}', values: 1x10 }
       - { series: 'nodetally_disk_eviction_held{instance="healthy",fs="nodefs",reason="images"}', values: 1x10 }
       - { series: 'nodetally_fs_bytes_available{instance="idle",fs="nodefs"}', values: 16x10 }
-      - { series: 'nodetally_image_bytes{instance="idle",fs="nodefs",state="unused"}', values: 60x10 }
-      - { series: 'nodetally_fs_bytes_threshold{instance="idle",fs="nodefs",threshold="hard"}', values: 17x10 }
+      - { series: 'nodetally_fs_bytes_pressure_routine{instance="idle",fs="nodefs"}', values: 1x10 }
       - { series: 'nodetally_fs_bytes_threshold{instance="idle",fs="nodefs",threshold="kubelet"}', values: 15x10 }
       - { series: 'nodetally_fs_bytes_pressure{instance="idle",fs="nodefs",state="active"}', values: 1x10 }
       - { series: 'nodetally_disk_eviction_held{instance="idle",fs="nodefs",reason="no_suspect"}', values: 1x10 }
       - { series: 'nodetally_fs_bytes_available{instance="full",fs="nodefs"}', values: 16x10 }
-      - { series: 'nodetally_image_bytes{instance="full",fs="nodefs",state="unused"}', values: 0.5x10 }
-      - { series: 'nodetally_fs_bytes_threshold{instance="full",fs="nodefs",threshold="hard"}', values: 17x10 }
+      - { series: 'nodetally_fs_bytes_pressure_routine{instance="full",fs="nodefs"}', values: 0x10 }
       - { series: 'nodetally_fs_bytes_threshold{instance="full",fs="nodefs",threshold="kubelet"}', values: 15x10 }
       - { series: 'nodetally_fs_bytes_pressure{instance="full",fs="nodefs",state="active"}', values: 1x10 }
       - { series: 'nodetally_disk_eviction_held{instance="full",fs="nodefs",reason="no_suspect"}', values: 1x10 }
       - { series: 'nodetally_fs_bytes_available{instance="uncollected",fs="nodefs"}', values: 12x10 }
-      - { series: 'nodetally_image_bytes{instance="uncollected",fs="nodefs",state="unused"}', values: 60x10 }
-      - { series: 'nodetally_fs_bytes_threshold{instance="uncollected",fs="nodefs",threshold="hard"}', values: 17x10 }
+      - { series: 'nodetally_fs_bytes_pressure_routine{instance="uncollected",fs="nodefs"}', values: 1x10 }
       - { series: 'nodetally_fs_bytes_threshold{instance="uncollected",fs="nodefs",threshold="kubelet"}', values: 15x10 }
       - { series: 'nodetally_fs_bytes_pressure{instance="uncollected",fs="nodefs",state="active"}', values: 1x10 }
       - { series: 'nodetally_disk_eviction_held{instance="uncollected",fs="nodefs",reason="images"}', values: 1x10 }
       - { series: 'nodetally_fs_bytes_available{instance="limited",fs="nodefs"}', values: 50x10 }
-      - { series: 'nodetally_image_bytes{instance="limited",fs="nodefs",state="unused"}', values: 20x10 }
-      - { series: 'nodetally_fs_bytes_threshold{instance="limited",fs="nodefs",threshold="hard"}', values: 17x10 }
+      - { series: 'nodetally_fs_bytes_pressure_routine{instance="limited",fs="nodefs"}', values: 1x10 }
       - { series: 'nodetally_fs_bytes_threshold{instance="limited",fs="nodefs",threshold="kubelet"}', values: 15x10 }
       - { series: 'nodetally_disk_eviction_held{instance="limited",fs="nodefs",reason="budget"}', values: 1x10 }
       - { series: 'nodetally_fs_bytes_available{instance="btrfs",fs="nodefs"}', values: 16x10 }
-      - { series: 'nodetally_fs_bytes_threshold{instance="btrfs",fs="nodefs",threshold="hard"}', values: 17x10 }
       - { series: 'nodetally_fs_bytes_threshold{instance="btrfs",fs="nodefs",threshold="kubelet"}', values: 15x10 }
       - { series: 'nodetally_fs_bytes_pressure{instance="btrfs",fs="nodefs",state="active"}', values: 1x10 }
     alert_rule_test:
@@ -90,27 +84,22 @@ tests:
     input_series:
       - { series: 'nodetally_fs_bytes_available{instance="logging",fs="nodefs"}', values: 60-0.0132x120 }
       - { series: 'nodetally_image_bytes{instance="logging",fs="nodefs",state="unused"}', values: 5x120 }
-      - { series: 'nodetally_fs_bytes_threshold{instance="logging",fs="nodefs",threshold="hard"}', values: 17x120 }
       - { series: 'nodetally_fs_bytes_threshold{instance="logging",fs="nodefs",threshold="kubelet"}', values: 15x120 }
       - { series: 'nodetally_fs_bytes_threshold_seconds{instance="logging",fs="nodefs",threshold="kubelet"}', values: 204545-60x120 }
       - { series: 'nodetally_fs_bytes_available{instance="pulling",fs="nodefs"}', values: 17-0.01x120 }
       - { series: 'nodetally_image_bytes{instance="pulling",fs="nodefs",state="unused"}', values: 55+0.01x120 }
-      - { series: 'nodetally_fs_bytes_threshold{instance="pulling",fs="nodefs",threshold="hard"}', values: 17x120 }
       - { series: 'nodetally_fs_bytes_threshold{instance="pulling",fs="nodefs",threshold="kubelet"}', values: 15x120 }
       - { series: 'nodetally_fs_bytes_threshold_seconds{instance="pulling",fs="nodefs",threshold="kubelet"}', values: 12000-60x120 }
       - { series: 'nodetally_fs_bytes_available{instance="healthy",fs="nodefs"}', values: 16-0.001x120 }
       - { series: 'nodetally_image_bytes{instance="healthy",fs="nodefs",state="unused"}', values: 60x120 }
-      - { series: 'nodetally_fs_bytes_threshold{instance="healthy",fs="nodefs",threshold="hard"}', values: 17x120 }
       - { series: 'nodetally_fs_bytes_threshold{instance="healthy",fs="nodefs",threshold="kubelet"}', values: 15x120 }
       - { series: 'nodetally_fs_bytes_threshold_seconds{instance="healthy",fs="nodefs",threshold="kubelet"}', values: 60000-60x120 }
       - { series: 'nodetally_fs_bytes_available{instance="loaded",fs="nodefs"}', values: 70x30 40x90 }
       - { series: 'nodetally_image_bytes{instance="loaded",fs="nodefs",state="unused"}', values: 0x120 }
-      - { series: 'nodetally_fs_bytes_threshold{instance="loaded",fs="nodefs",threshold="hard"}', values: 17x120 }
       - { series: 'nodetally_fs_bytes_threshold{instance="loaded",fs="nodefs",threshold="kubelet"}', values: 15x120 }
       - { series: 'nodetally_fs_bytes_threshold_seconds{instance="loaded",fs="nodefs",threshold="kubelet"}', values: 1e18x120 }
       - { series: 'nodetally_fs_bytes_available{instance="building",fs="nodefs"}', values: 60x70 60-0.5x49 }
       - { series: 'nodetally_image_bytes{instance="building",fs="nodefs",state="unused"}', values: 0x120 }
-      - { series: 'nodetally_fs_bytes_threshold{instance="building",fs="nodefs",threshold="hard"}', values: 17x120 }
       - { series: 'nodetally_fs_bytes_threshold{instance="building",fs="nodefs",threshold="kubelet"}', values: 15x120 }
       - { series: 'nodetally_fs_bytes_threshold_seconds{instance="building",fs="nodefs",threshold="kubelet"}', values: 1e18x70 5400-60x49 }
     alert_rule_test:

@@ -26,9 +26,9 @@ static void draw_title(struct top_canvas *canvas, const struct rank_reply *reply
 
 static enum top_style style_of(const struct rank_gauge *gauge)
 {
-	return streq(gauge->pressure, "none")	  ? GREEN
-	       : streq(gauge->pressure, "active") ? RED
-						  : YELLOW;
+	if (gauge->routine || streq(gauge->pressure, "none"))
+		return GREEN;
+	return streq(gauge->pressure, "active") ? RED : YELLOW;
 }
 
 static void draw_gauge(struct top_canvas *canvas, const struct rank_gauge *gauge)

@@ -26,9 +26,9 @@ struct metric_subject {
 
 struct metric_source {
 	enum metric_scope scope;
+	enum fs_resource resource; /* for a writer that serves both */
 	struct metric metric;
 	void (*write)(struct metric_family *family, const struct metric_subject *subject);
-	enum fs_resource resource; /* for a writer that serves both */
 };
 
 extern const struct metric_source metric_sources[];

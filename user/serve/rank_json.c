@@ -224,6 +224,7 @@ static json_t *gauge_json(const struct report *report, const struct gauge_verdic
 	set_thresholds(json, verdict);
 
 	set(json, "pressure", text(pressure_name(verdict->pressure)));
+	set(json, "routine", json_boolean(verdict->routine));
 	set(json, "trigger", text(trigger_name(verdict->trigger)));
 	set(json, "shortfall", count(verdict->shortfall));
 	set(json, "returning", count(verdict->returning));

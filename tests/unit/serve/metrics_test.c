@@ -25,6 +25,11 @@ static void short_of_bytes(struct sample *sample)
 	sample->snapshot.clustered = false;
 }
 
+static void full_of_images(struct sample *sample)
+{
+	sample->snapshot.gauges[NODE_BYTES].free = 16 * GIB;
+}
+
 static void without_run(struct sample *sample)
 {
 	sample->report.run = NULL;
@@ -72,6 +77,8 @@ static const struct row {
 	{ "a hold of bytes is not of inodes", short_of_bytes,
 	  "disk_eviction_held{fs=\"nodefs\",reason=\"standalone\"} 1",
 	  "eviction_held{fs=\"nodefs\",reason=\"standalone\"} 1" },
+	{ "84% full with unused images is routine", full_of_images,
+	  .present = "fs_bytes_pressure_routine{fs=\"nodefs\"} 1" },
 	{ "bytes that are not counted are not zero", without_bytes,
 	  "fs_bytes{fs=\"nodefs\"} 107374182400", "pod_bytes{" },
 	{ "inodes in /run", .present = "run_inodes_free 790000" },

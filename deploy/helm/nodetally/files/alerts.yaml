@@ -45,10 +45,10 @@ groups:
           (nodetally_fs_bytes_available + ignoring (state) nodetally_image_bytes{state="unused"})
           or (nodetally_fs_bytes_available + 0)
 
-      # Present while they cover the agent's thresholds, and the kubelet's own is not crossed.
-      - record: fs:nodetally_bytes_obtainable:enough
+      # Under its own threshold, the kubelet should have removed them.
+      - record: fs:nodetally_bytes_pressure:harmless
         expr: |
-          fs:nodetally_bytes_obtainable:sum > max without (threshold) (nodetally_fs_bytes_threshold)
+          (nodetally_fs_bytes_pressure_routine == 1)
           and (nodetally_fs_bytes_available
             > ignoring (threshold) nodetally_fs_bytes_threshold{threshold="kubelet"})
 
@@ -70,7 +70,7 @@ groups:
       - alert: NodetallyDiskPressure
         expr: |
           (nodetally_fs_bytes_pressure{state="active"} == 1)
-          unless ignoring (state) fs:nodetally_bytes_obtainable:enough
+          unless ignoring (state) fs:nodetally_bytes_pressure:harmless
         for: 2m
         labels:
           severity: critical
@@ -84,7 +84,7 @@ groups:
         expr: |
           avg_over_time(nodetally_disk_eviction_held{reason!~"evicting|reclaiming|standalone"}[2m]) > 0.5
           unless (nodetally_disk_eviction_held{reason=~"images|no_suspect"}
-            and ignoring (reason) fs:nodetally_bytes_obtainable:enough)
+            and ignoring (reason) fs:nodetally_bytes_pressure:harmless)
         for: 2m
         labels:
           severity: warning
