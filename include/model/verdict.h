@@ -207,11 +207,11 @@ struct gauge_verdict {
 	struct cause cause;
 
 	/* The action. While a trigger fires, exactly one of `held` and `victim` is set. */
-	enum held_reason held;
 	const struct holder_row *victim;
 	int64_t victim_grace_s;
-	bool freeze;	  /* the victim is to be stopped until it is killed */
 	uint64_t reclaim; /* how much the runtime is to free by removing unused images, or 0 */
+	enum held_reason held;
+	bool freeze;	  /* the victim is to be stopped until it is killed */
 	bool wants_exact; /* bytes: a threshold or a limit is so near that no count may lag */
 	bool lag_holds;	  /* only the gauge's lag is in the way of a victim */
 };
