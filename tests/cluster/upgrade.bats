@@ -43,6 +43,7 @@ setup() {
 	on_node "$NODETALLY" cleanup
 	NODETALLY=$RELEASED agent_start
 	MAP_IDS=$(map_ids "${COUNT_MAPS[@]}")
+	RELEASED_PROGRAMS=$(program_ids | jq length)
 }
 
 teardown() {
@@ -59,9 +60,9 @@ map_ids() {
 	done
 }
 
-# The programs behind the pinned links.
+# program_ids [FIND_TEST...]: the programs behind the pinned links.
 program_ids() {
-	on_node find "$PINS" -name 'nt_link_*' -exec bpftool -j link show pinned {} \; |
+	on_node find "$PINS" -name 'nt_link_*' "$@" -exec bpftool -j link show pinned {} \; |
 		jq -cen '[inputs.prog_id] | select(length > 0)'
 }
 
@@ -102,11 +103,13 @@ load_goes_on() {
 	wait_for rounds_reach $(($(rounds pod) + 5)) $(($(rounds host) + 5))
 }
 
-# took_over PROGRAM_IDS: the agent has the first maps, and none of those programs.
+# took_over PROGRAM_IDS: the agent has the first maps, and none of those programs. None is
+# missing, though the release has none for bytes.
 took_over() {
 	prints "$MAP_IDS" map_ids "${COUNT_MAPS[@]}"
 	not grep replacing "$CLUSTER_DIR/log/agent"
-	holds "$(program_ids) | . - $1 == . and length >= ($1 | length)"
+	holds "$(program_ids) | . - $1 == ."
+	holds "$(program_ids -not -name '*_nt_size_*') | length >= $RELEASED_PROGRAMS"
 }
 
 # hand_over SIGNAL BINARY: with files made and deleted before, between and after the two agents.
@@ -146,6 +149,33 @@ counts_are_exact() {
 	prints 0 metric degraded
 }
 
+# hoard_add NAME MIB: old data for the pod "hoarder", in its emptyDir and its layer. Once a file has
+# 64 MiB, its size is kept in another way.
+hoard_add() {
+	kubectl exec hoarder -- sh -c 'for dir in /scratch /tmp; do
+		workload write "$dir/$0" --fallocate --count "$1Mi" --exit &&
+			workload write "$dir/$0-small" --file-size 8Ki --count 1Mi --exit || exit
+	done' "$@"
+}
+
+# hoard_equals_du FS LOCATION DIR...
+hoard_equals_du() {
+	prints "$(on_node du -sxcB1 "${@:3}" | awk 'END { print $1 }')" \
+		metric pod_bytes pod=hoarder "fs=$1" "location=$2"
+}
+
+# What it wrote under the release is counted, and is not taken for growth.
+hoard_is_exact_and_no_climb() {
+	local uid layers
+	uid=$(pod_uid hoarder)
+	mapfile -t layers < <(layer_dirs "$uid")
+	on_node sync -f /var /var/lib/containerd
+	wait_for hoard_equals_du nodefs emptydir "/var/lib/kubelet/pods/$uid/volumes/kubernetes.io~empty-dir/scratch"
+	wait_for hoard_equals_du imagefs layer "${layers[@]}"
+	agent_get /v1/rank | jq -en '[input.filesystems[].bytes.holders[] | select(.pod == "hoarder")] |
+		., (length == 2 and all(.reclaimable > 64 * 1048576 and .climb == null and .growth < 65536))'
+}
+
 # steady_is FILTER: of that pod as a holder on nodefs.
 steady_is() {
 	agent_get /v1/rank | jq -en "input.filesystems[0].holders[] | select(.pod == \"steady\") | ., ($1)"
@@ -154,6 +184,8 @@ steady_is() {
 @test "an upgrade under load keeps the maps, every count, and the past of a steady leak" {
 	local before
 	pod_start steady -- workload leak /scratch --rate 100
+	pod_start hoarder
+	hoard_add first 100
 	load_prepare
 	wait_for count_at_least 2000 steady nodefs emptydir
 	load_start
@@ -165,6 +197,8 @@ steady_is() {
 
 	# The release kept no record, so the earlier files can only be dated by their birth times.
 	wait_for steady_is ".climb.gain >= .inodes.emptydir - $before / 4"
+	hoard_is_exact_and_no_climb
+	pods_delete hoarder
 }
 
 @test "an upgrade from a release that was killed keeps the maps and every count" {
@@ -177,10 +211,16 @@ steady_is() {
 
 @test "a rollback keeps them too, and so does the next upgrade" {
 	local programs
+	pod_start hoarder
+	hoard_add first 100
 	load_prepare
 	load_start
 	hand_over TERM "$NODETALLY"
+	hoard_is_exact_and_no_climb
 	hand_over TERM "$RELEASED"
+	# The sizes that were pinned go stale.
+	kubectl exec hoarder -- rm -r /scratch/first /tmp/first-small
+	hoard_add second 200
 	load_stop
 	counts_are_exact
 
@@ -189,6 +229,8 @@ steady_is() {
 	agent_start
 	took_over "$programs"
 	counts_are_exact
+	hoard_is_exact_and_no_climb
+	pods_delete hoarder
 }
 
 @test "the release's map is extended as it is, and a release that cannot read that starts anew" {
