@@ -20,7 +20,11 @@ static void check_lines(const char *text)
 	for (const struct mount_entry *mount; (mount = mount_table_next(&table));) {
 		AUTO(free_memory)
 		char *upper = mountinfo_overlay_option(mount->options, "upperdir");
+		AUTO(arena_free) struct arena arena = {};
+		struct strings lowers = mountinfo_overlay_lowers(mount->options, &arena);
 
+		for (size_t i = 0; i < lowers.count; i++)
+			assert(strlen(lowers.items[i]) < strlen(mount->options));
 		assert(strlen(mount->point) + strlen(mount->type) + strlen(mount->options) <
 		       strlen(text));
 		assert(!strpbrk(mount->type, " \n") && !strchr(mount->options, '\n'));

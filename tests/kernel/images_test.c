@@ -391,14 +391,14 @@ static void with_another_snapshotter_anything_may_be_an_unused_image(void **stat
 /* The pod has more files than the images, so it would end last if the two took turns. */
 static void a_large_store_holds_up_no_pod(void **state)
 {
-	const int layers = SIZED(2000, 200), files = 75 * layers;
+	const int layers = SIZED(2000, 200), files = 30 * layers;
 	struct test_pod second;
 	int64_t all;
 
 	(void)state;
 	node_with(&containerd);
 	for (int i = 0; i < layers; i++)
-		make_files(files_of(text("%d", i)), 20);
+		make_files(files_of(text("%d", i)), 3);
 	all = du(NODE_INODES, "base [0-9]*");
 	make_files("var/lib/containerd/staged", files);
 

@@ -71,6 +71,30 @@ static void check_option(void **state)
 		assert_null(upper);
 }
 
+static const struct lower_list {
+	const char *name, *options, *lowers;
+} lower_lists[] = {
+	{ "absolute and relative", "rw,lowerdir=/s/2/fs:1/fs,upperdir=/u", "[/s/2/fs][1/fs]" },
+	{ "an escaped colon and comma", "lowerdir=/a\\134:b:/c\\134\\054d", "[/a:b][/c,d]" },
+	{ "layers of data alone", "lowerdir=/a::/b", "[/a][/b]" },
+	{ "one by one, with no escapes of overlay's",
+	  "lowerdir+=/a:b,lowerdir+=/c\\134d,datadir+=/e", "[/a:b][/c\\d][/e]" },
+	{ "a backslash at the end", "lowerdir=/a\\134", "[/a\\]" },
+	{ "none", "rw,xlowerdir=/a,upperdir=/lowerdir=/b,lowerdir=", "" },
+};
+
+static void check_lowers(void **state)
+{
+	const struct lower_list *list = *state;
+	AUTO(arena_free) struct arena arena = {};
+	struct strings lowers = mountinfo_overlay_lowers(list->options, &arena);
+	const char *found = "";
+
+	for (size_t i = 0; i < lowers.count; i++)
+		found = arena_printf(&arena, "%s[%s]", found, lowers.items[i]);
+	assert_string_equal(found, list->lowers);
+}
+
 static void only_mounts_below_the_top_are_listed(void **state)
 {
 	AUTO(mount_table_close)
@@ -114,5 +138,5 @@ int main(void)
 	};
 
 	return RUN_TABLE(lines, check_line) + RUN_TABLE(options, check_option) +
-	       cmocka_run_group_tests(tests, NULL, NULL);
+	       RUN_TABLE(lower_lists, check_lowers) + cmocka_run_group_tests(tests, NULL, NULL);
 }
