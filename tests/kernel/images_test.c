@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "kernel/node.h"
 #include "kernel/pods.h"
 
@@ -388,17 +389,17 @@ static void with_another_snapshotter_anything_may_be_an_unused_image(void **stat
 	assert_unsure(0, 0);
 }
 
-/* The pod has more files than the images, so it would end last if the two took turns. */
 static void a_large_store_holds_up_no_pod(void **state)
 {
-	const int layers = SIZED(2000, 200), files = 30 * layers;
+	const int layers = SIZED(2000, 200), files = 15 * layers;
 	struct test_pod second;
-	int64_t all;
+	int64_t all, paused_at;
+	uint64_t until_ms;
 
 	(void)state;
 	node_with(&containerd);
 	for (int i = 0; i < layers; i++)
-		make_files(files_of(text("%d", i)), 3);
+		make_files(files_of(text("%d", i)), 20);
 	all = du(NODE_INODES, "base [0-9]*");
 	make_files("var/lib/containerd/staged", files);
 
@@ -406,10 +407,20 @@ static void a_large_store_holds_up_no_pod(void **state)
 	AWAIT(snapshot()->seeded);
 	assert_true(images_hold(NODE_INODES) < all);
 	assert_int_equal(unused(NODE_INODES), -1);
+
+	/* Once their walk has begun, it stands still for as long as a new pod's takes. */
+	AWAIT(images_hold(NODE_INODES) > layers + 1);
 	pod_create(&second);
 	MUST(rename("var/lib/containerd/staged", text("%s/old", second.empty_dir)));
-	AWAIT_EQUAL(held(second.uid, LOCATION_EMPTYDIR), files + 2);
-	assert_true(images_hold(NODE_INODES) < all);
+	AWAIT(held(second.uid, LOCATION_EMPTYDIR) > 2);
+	paused_at = images_hold(NODE_INODES);
+	until_ms = await_deadline();
+	for (int64_t now = paused_at; held(second.uid, LOCATION_EMPTYDIR) < files;
+	     now = images_hold(NODE_INODES)) {
+		assert_int_equal(now, paused_at);
+		assert_true(clock_now_ms() < until_ms);
+		agent_tick();
+	}
 
 	await_images("base [0-9]*", "[0-9]*");
 	pod_delete(&second);

@@ -248,7 +248,7 @@ struct image_survey *image_survey_new(const char *store, const struct image_surv
 	survey->fs = survey->blobs_fs = FS_ROLES;
 	survey->known_count = last ? last->container_count : 0;
 	survey->known = arena_alloc(&survey->job.arena, survey->known_count * sizeof(uint64_t));
-	for (size_t i = 0; i < survey->known_count; i++)
+	for (size_t i = 0; last && i < survey->known_count; i++)
 		survey->known[i] = last->containers[i];
 	return survey;
 }
