@@ -27,10 +27,17 @@ static bool layer_begin(struct image_walk *walk, const struct walked_layer *laye
 {
 	AUTO(close_fd) int fd = path_open_on_host(walk->claims->host_fd, layer->path, READ_FLAGS);
 	struct stat st;
+	int had;
 
 	if (fd < 0 || fstat(fd, &st) < 0 || st.st_ino != layer->root_ino ||
 	    !is_still_ours(walk, layer))
 		return false;
+	/* For its size, which is missing if bytes start anew. A pod may just have claimed it. */
+	had = call_take(walk->claims->maps, fd, layer->slot, walk->recent);
+	if (had > 0 && (uint32_t)had != layer->slot) {
+		call_take(walk->claims->maps, fd, (uint32_t)had, walk->recent);
+		return false;
+	}
 	walk->tree.batched_bytes = walk->batched_bytes;
 	tree_walk_enter(&walk->tree, TAKE_FD(fd));
 	return true;
