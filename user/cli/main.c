@@ -18,14 +18,14 @@ static const struct command {
 	const char *about; /* the start of its --help */
 } commands[] = {
 	{ "run", cmd_run, FOR_RUN, "run the agent",
-	  "Runs the agent: counts inodes and CPU time in the kernel, ranks pods, and serves\n"
+	  "Runs the agent: counts disk use and CPU time in the kernel, ranks pods, and serves\n"
 	  "/metrics, /healthz, /readyz and /v1/rank. It acts only as far as --enforce says." },
-	{ "top", cmd_top, FOR_TOP, "watch the inodes and CPU of pods and cgroups",
-	  "A live view of pods and cgroups: inodes, those that an eviction would reclaim,\n"
+	{ "top", cmd_top, FOR_TOP, "watch the disk use and CPU of pods and cgroups",
+	  "A live view of pods and cgroups: bytes, inodes, what an eviction would reclaim,\n"
 	  "each one's steady climb, the rate per second, and cores used and requested.\n"
 	  "Keys: i, g, r, c and n sort; p shows pods only; j, k and the arrows scroll; q quits." },
-	{ "rank", cmd_rank, FOR_RANK, "print who holds the inodes, and who would be evicted",
-	  "Prints pods by the inodes that evicting them would give back, with the largest\n"
+	{ "rank", cmd_rank, FOR_RANK, "print who fills the disk, and who would be evicted",
+	  "Prints pods by what evicting them would give back, with the largest\n"
 	  "directory of each and why it would or would not go. Other holders follow." },
 	{ "fit", cmd_fit, FOR_FIT, "say where a pod can land, and why not elsewhere",
 	  "Says on which nodes a pod can land, and why not on the others. It reads the\n"
@@ -91,8 +91,8 @@ static int print_help(const struct command *command)
 static int print_usage(void)
 {
 	puts("Usage: nodetally COMMAND [FLAGS]\n\n"
-	     "Counts inodes and CPU time per pod in the kernel, evicts the pod that is using up a\n"
-	     "node's inodes, and soft-taints an overutilized node.\n\nCommands:");
+	     "Counts disk space, inodes and CPU time per pod in the kernel, evicts the pod that is\n"
+	     "filling a node, and soft-taints an overutilized node.\n\nCommands:");
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		printf("  %-9s %s\n", commands[i].name, commands[i].summary);
 	puts("\n'nodetally COMMAND --help' lists a command's flags.");

@@ -22,10 +22,14 @@ struct sample {
 void record_init(struct record *record)
 {
 	*record = (struct record){ .tables = {
-					   [RECORD_TRACKS] = { sizeof(struct nt_track) },
-					   [RECORD_GAUGES] = { sizeof(struct nt_gauge) },
-					   [RECORD_DEPARTURES] = { sizeof(struct nt_departure) },
-					   [RECORD_BACKOFFS] = { sizeof(struct nt_backoff) },
+					   [RECORD_TRACKS] = { .value_size =
+								       sizeof(struct nt_track) },
+					   [RECORD_GAUGES] = { .value_size =
+								       sizeof(struct nt_gauge) },
+					   [RECORD_DEPARTURES] = { .value_size = sizeof(
+									   struct nt_departure) },
+					   [RECORD_BACKOFFS] = { .value_size = sizeof(
+									 struct nt_backoff) },
 				   } };
 }
 

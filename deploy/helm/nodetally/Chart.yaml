@@ -1,7 +1,7 @@
 apiVersion: v2
 name: nodetally
-description: Counts inodes and CPU per pod with eBPF, evicts the pod that exhausts a node's inodes, and soft-taints overutilized nodes
+description: Counts disk space, inodes and CPU per pod with eBPF, evicts the pod that fills a node, and soft-taints overutilized nodes
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-keywords: [ebpf, eviction, inodes, monitoring, taints]
+keywords: [disk, ebpf, eviction, inodes, monitoring, taints]

@@ -54,7 +54,7 @@ resources:
     cpu: 50m
     memory: 64Mi
   limits:
-    memory: 2Gi # 4 MiB for each million inodes in use; see "Memory" in docs/install.md
+    memory: 2Gi # 11 MiB for each million files; see "Memory" in docs/install.md
 
 priorityClassName: system-node-critical
 nodeSelector:
