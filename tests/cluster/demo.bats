@@ -26,7 +26,7 @@ demo_ends() {
 	prints '' find /sys/fs/cgroup -name "nodetally-test-$DEMO-*" -ignore_readdir_race
 }
 
-@test "the demo spares a build, names and evicts leaking replicas, and shows a taint" {
+@test "the demo spares a build, names and evicts leaking replicas and a writer, and shows a taint" {
 	demo_start
 	demo_ends 0
 	grep 'default/database' "$OUTPUT"
@@ -35,6 +35,8 @@ demo_ends() {
 	tr -s ' \n' ' ' <"$OUTPUT" | grep -oE \
 		'Evicted pod default/thumbnails-[a-z0-9-]+ \(trigger hard,.* Deployment default/thumbnails gained [^,]+, in 3 pods'
 	grep -E 'the quiet pods still run.* never fell under [5-7]%' "$OUTPUT"
+	tr -s ' \n' ' ' <"$OUTPUT" | grep -oE 'Event DiskEviction: Evicted pod default/report \(trigger hard'
+	grep -E 'The database, .* still runs.* disk space never fell under 1[56]%' "$OUTPUT"
 	grep 'taints: .*nodetally/overutilized' "$OUTPUT"
 }
 

@@ -22,6 +22,9 @@ SMALL_INODES=4096
 
 PULLED_IMAGE=localhost/pulled:1
 
+# shellcheck source=tests/cluster/scenarios_disk.bash
+source "$CHECKOUT/tests/cluster/scenarios_disk.bash"
+
 # A culprit that the agent cannot stop ends here, between our hard threshold and the kubelet's.
 # Empty: it never ends.
 : "${UNSTOPPED_FLOOR_PERMILLE=65}"
@@ -250,7 +253,8 @@ scenario_nodefs() {
 	fast_leaker /scratch
 }
 
-# scenario_cluster_up NAME INODES [CLUSTER_OPTION...]: the slowest leaks get SMALL_INODES instead.
+# scenario_cluster_up NAME INODES [CLUSTER_OPTION...]: the slowest leaks get SMALL_INODES instead,
+# and the disk scenarios have sizes of their own.
 scenario_cluster_up() {
 	local name options=(--inodes "$2")
 	case $1 in
@@ -258,7 +262,11 @@ scenario_cluster_up() {
 	zero) options+=(--kubelet-config '{"evictionHard": {"memory.available": "100Mi"}}') ;;
 	imagefs | nodefs) options+=(--imagefs ext4 --imagefs-inodes "$2") ;;
 	esac
-	cluster_up "${options[@]}" "${@:3}" || return
+	if scenario_is_disk "$1"; then
+		disk_cluster_up "$1" "${@:3}"
+	else
+		cluster_up "${options[@]}" "${@:3}"
+	fi || return
 	for name in "${QUIET_PODS[@]::3}"; do
 		pod "$name"
 	done | pods_start
@@ -268,6 +276,7 @@ scenario_agent_flags() {
 	case $1 in
 	writer) echo --evict-writers ;;
 	limit) echo "--pod-inode-limit=$(permille 100)" ;;
+	disk_limit) echo --pod-bytes-limit=500Mi ;;
 	esac
 }
 
@@ -305,14 +314,20 @@ scenario_prepare() {
 	manifests=$("scenario_$1") || return
 	{
 		echo "$manifests"
-		pod large -- workload leak /scratch --count "$(permille "$large")" --gate /gates/fill \
-			--done /gates/large
+		if scenario_is_disk; then
+			disk_large_pod
+		else
+			pod large -- workload leak /scratch --count "$(permille "$large")" --gate /gates/fill \
+				--done /gates/large
+		fi
 	} | pods_start || return
 	culprits=$(jq -s 'map(select(.metadata.name == "culprit") | .spec.replicas // 1) | add // 0' \
 		<<<"$manifests")
 	wait_for culprits_are_ready "$culprits" || return
 	pod_gone neighbour || gate_wait neighbour || return
-	if [[ $free ]]; then
+	if scenario_is_disk; then
+		disk_use_up
+	elif [[ $free ]]; then
 		scenario_fill && use_down_to "$free"
 	elif scenario_is_slow; then
 		gate_wait past && scenario_fill
@@ -382,5 +397,6 @@ scenario_clear() {
 		--timeout 120s >/dev/null
 	rm -rf "$NODE_ROOT"/var/{leak,used} "$NODE_ROOT"/run/gates/*
 	[[ ${SCENARIO:-} != pull ]] || image_remove "$PULLED_IMAGE"
+	! scenario_is_disk || disk_clear || return
 	wait_for is_nearly_empty /var && wait_for is_nearly_empty /var/lib/containerd
 }
