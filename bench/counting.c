@@ -179,6 +179,8 @@ int main(int argc, char **argv)
 {
 	unsigned ran = 0;
 
+	/* Outside a test, cmocka would exit on a failed check and say nothing. */
+	setenv("CMOCKA_TEST_ABORT", "1", 1);
 	setvbuf(stdout, NULL, _IOLBF, 0);
 	log_configure(LOG_LEVEL_WARN, LOG_FORMAT_TEXT);
 	if (system("bpftool prog show name nt_cpu_runtime >/dev/null 2>&1") == 0)

@@ -85,7 +85,6 @@ static void keep_attached_programs(void)
 		programs.fds[programs.count++] = MUST(bpf_prog_get_fd_by_id((uint32_t)program));
 		last_link = link;
 	}
-	assert_true((int64_t)programs.count >= pins_named("nt_link_*"));
 }
 
 void take_programs_from_agent(enum hook_choice choice)
@@ -94,10 +93,14 @@ void take_programs_from_agent(enum hook_choice choice)
 	control_map()->backups_needed = choice == HOOKS_BACKUPS;
 	agent_stop();
 	agent_start();
-	if (choice == HOOKS_EXACT)
+	/* After a restart the exact hook comes unasked. */
+	if (node.config.count_bytes)
 		exact_hooks_await();
-	assert_int_equal(bytes_gauge().exact, choice == HOOKS_EXACT);
+	if (choice != HOOKS_EXACT)
+		exact_hooks_expire();
+	agent_await_rest();
 	keep_attached_programs();
+	assert_int_equal(programs.count, pins_named("nt_link_*") + (choice == HOOKS_EXACT));
 	agent_stop();
 	shell("rm " PINS "/nt_link_*");
 	sleep(1); /* an unpinned link is detached in the background */
