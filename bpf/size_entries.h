@@ -167,11 +167,20 @@ static __always_inline void size_give(__u32 fs, __u64 ino, __u32 from, __u32 to,
 __noinline int size_place(__u64 id, __u32 from, __u32 to, __u64 kib, __u32 flags)
 {
 	bool large = kib >= NT_SIZE_IS_LARGE;
+	__u64 old;
 
 	/* First, since whoever finds the small entry alone takes the large one for a gain. */
-	if (large && flags & SIZE_FOUND && !entry_edit(id, ANY_OWNER, SAME_OWNER, SAME_SIZE, 0))
-		entry_edit(id | NT_KEY_LARGE, 0, to, kib, flags);
-	if (entry_has_large(entry_edit(id, from, to, kib, flags)) || large)
+	if (large && flags & SIZE_FOUND) {
+		old = entry_edit(id, ANY_OWNER, SAME_OWNER, SAME_SIZE, 0);
+		if ((!old || entry_has_large(old)) &&
+		    entry_edit(id | NT_KEY_LARGE, 0, to, kib, flags) == ENTRY_FAILED)
+			return 0;
+	}
+	old = entry_edit(id, from, to, kib, flags);
+	/* If the large one has to go again for want of room, that is no loss. */
+	if (old == ENTRY_FAILED)
+		flags |= SIZE_MOVES;
+	if (entry_has_large(old) || large)
 		large_follow(id % NT_FILESYSTEMS, id >> 2, kib, flags & ~(__u32)SIZE_FOUND);
 	return 0;
 }

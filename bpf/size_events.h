@@ -67,9 +67,8 @@ static __always_inline __u64 size_store(__u32 fs, __u64 ino, __u64 kib, __u32 fl
 	written = is_being_written(inode);
 	if (!kib && !written)
 		return old;
-	return (__u64)size_begin(id, entry_owner(old), kib, written,
-				 kib ? flags | first_size_flag(type, inode, ANY_OWNER) : 0)
-	       << KIB_BITS;
+	flags |= is_born_since(type, inode, 0) ? 0 : SIZE_FOUND;
+	return (__u64)size_begin(id, entry_owner(old), kib, written, kib ? flags : 0) << KIB_BITS;
 }
 
 /*

@@ -17,14 +17,14 @@ struct fs_type {
 	__s64 (*born_s)(struct inode *inode); /* 0 if it keeps no birth times */
 };
 
-/* Whether the first size that is seen of an inode with this owner was there before we counted. */
-static __always_inline __u32 first_size_flag(const struct fs_type *type, struct inode *inode,
-					     __u32 owner)
+/* Whether it was made since `time_s`, and while bytes were counted. */
+static __always_inline bool is_born_since(const struct fs_type *type, struct inode *inode,
+					  __s64 time_s)
 {
 	struct nt_size_control *control = size_control_get();
-	__s64 born_s = owner ? type->born_s(inode) : 0;
+	__s64 born_s = type->born_s(inode);
 
-	return !owner || !control || (born_s && born_s < control->since_s) ? SIZE_FOUND : 0;
+	return control && (!born_s || (born_s >= control->since_s && born_s >= time_s));
 }
 
 static __always_inline struct dentry *fd_dentry(__u64 fd)
@@ -47,23 +47,25 @@ static __always_inline int fs_of_inode(struct inode *inode, const struct fs_type
 }
 
 /*
- * With `recent`, an inode that has an owner was made moments ago, and its growth goes with it. The
- * size comes first, or an event could find the new owner without it, and take all of it for a gain.
+ * Unless `recent_s` is 0, the growth of an inode that has an owner goes with it. Its bytes are
+ * growth only if it was also made since then: a new pod's volume may hold old files. The size comes
+ * first, or an event could find the new owner without it, and take all of it for a gain.
  */
-static __always_inline int take(__u32 fs, struct inode *inode, __u32 slot, bool recent,
+static __always_inline int take(__u32 fs, struct inode *inode, __u32 slot, __s64 recent_s,
 				const struct fs_type *type)
 {
 	__u64 ino = BPF_CORE_READ(inode, i_ino), id = entry_id(fs, ino, false);
 	__u64 kib = type ? type->kib(inode) : 0;
-	__u32 flags =
-		(recent ? 0 : SIZE_MOVES) | (type && type->may_be_cloned(inode) ? SIZE_CLONED : 0);
+	bool is_growth =
+		type && recent_s && inode_owner(fs, ino) && is_born_since(type, inode, recent_s);
+	__u32 flags = (is_growth ? 0 : SIZE_MOVES) |
+		      (type && type->may_be_cloned(inode) ? SIZE_CLONED : 0);
 	int had;
 
 	if (kib)
-		size_place(id, ANY_OWNER, slot, kib,
-			   flags | first_size_flag(type, inode, inode_owner(fs, ino)));
+		size_place(id, ANY_OWNER, slot, kib, flags | (is_growth ? 0 : SIZE_FOUND));
 	had = inode_give(fs, ino, ANY_OWNER, slot, NULL);
-	if (had >= 0 && (__u32)had != slot && !(had && recent))
+	if (had >= 0 && (__u32)had != slot && !(had && recent_s))
 		owner_note_move(fs, ino, (__u32)had, slot);
 	if (had == NT_NO_ROOM)
 		overflow_note_unwalked(fs, slot);
@@ -88,7 +90,7 @@ static __always_inline int take_by_descriptor(__u64 *args, const struct fs_type 
 	struct inode *inode = BPF_CORE_READ(dentry, d_inode);
 	int fs = fs_of_inode(inode, type);
 
-	return fs < 0 ? fs : take((__u32)fs, inode, (__u32)args[1], args[2], type);
+	return fs < 0 ? fs : take((__u32)fs, inode, (__u32)args[1], (__s64)args[2], type);
 }
 
 /* An unlinked file keeps its parent dentry, though that may be unlinked too. */
@@ -121,5 +123,5 @@ static __always_inline int adopt_by_descriptor(__u64 *args, const struct fs_type
 	if (fs < 0 || BPF_CORE_READ(inode, i_nlink))
 		return NT_NOT_COUNTED;
 	slot = ancestor_owner((__u32)fs, dentry);
-	return slot ? take((__u32)fs, inode, slot, args[1], type) : NT_NOT_COUNTED;
+	return slot ? take((__u32)fs, inode, slot, (__s64)args[1], type) : NT_NOT_COUNTED;
 }

@@ -5,6 +5,8 @@
 #include "backup.h"
 #include "inodes.h"
 
+#define LARGEST_BLOCK_KIB 64
+
 enum {
 	HOOK_MISS = 1,
 	HOOK_RECYCLE,
@@ -85,6 +87,16 @@ static __always_inline bool is_dot_dot(struct xfs_da_args *entry)
 	return name[0] == '.' && name[1] == '.';
 }
 
+/* A new file has a block at most. A larger one is being renamed or linked, which is no gain. */
+static __always_inline void size_follow_name(__u32 fs, __u64 ino, __u32 had, __u32 slot)
+{
+	__u64 entry = entry_edit(entry_id(fs, ino, false), ANY_OWNER, SAME_OWNER, SAME_SIZE, 0);
+
+	if (entry)
+		size_give(fs, ino, ANY_OWNER, slot,
+			  had && entry_kib(entry) <= LARGEST_BLOCK_KIB ? 0 : SIZE_MOVES);
+}
+
 static __always_inline int named(__u32 hook, struct xfs_da_args *entry, bool replaces)
 {
 	struct xfs_inode *dir;
@@ -102,7 +114,7 @@ static __always_inline int named(__u32 hook, struct xfs_da_args *entry, bool rep
 		return 0;
 	had = inode_give((__u32)fs, entry->inumber, ANY_OWNER, slot, NULL);
 	if (had >= 0 && (__u32)had != slot)
-		size_give((__u32)fs, entry->inumber, ANY_OWNER, slot, had ? 0 : SIZE_MOVES);
+		size_follow_name((__u32)fs, entry->inumber, (__u32)had, slot);
 	if (had != 0 && had != NT_NO_ROOM)
 		return 0;
 	/* Any other inode without an owner is an old one, renamed ahead of the first walk. */

@@ -197,6 +197,47 @@ static void a_full_map_is_reported_charges_no_other_and_is_repaired(void **state
 	assert_int_equal(bytes_held(pod.uid, LOCATION_ELSEWHERE), 0);
 }
 
+/* The small files' chunk is there, so the large one finds room for only one of its two entries. */
+static void what_found_no_room_is_no_growth_when_it_does(void **state)
+{
+	int64_t gained;
+
+	(void)state;
+	agent_remove();
+	make_data_files("var/archive", 1, 1);
+	allocate("var/archive/large", LARGE_FILE + MIB);
+	make_data_files("var/archive", 2, 1);
+	disk_sync();
+	start_small();
+	make_file(in_pod("unsized"));
+	cgroup_enter("/archiver");
+	make_data_files("var/archive", 2, 8 * KIB);
+	cgroup_enter("/filler");
+	make_dirs("var/filler");
+	for (int i = 0; i < 2 * SMALL; i++)
+		allocate(text("var/filler/%d", i), 1);
+	disk_sync();
+	cgroup_enter("/archiver");
+	allocate("var/archive/large", LARGE_FILE + MIB + 8 * KIB);
+	cgroup_enter("/");
+	allocate(in_pod("unsized"), LARGE_FILE + MIB);
+	disk_sync();
+	assert_true(counted() < MIB);
+	gained = bytes_gained(pod.uid, PART_OWN);
+
+	remove_tree("var/filler");
+	AWAIT(!snapshot()->degraded);
+	AWAIT_EQUAL(counted(), bytes_under(pod.empty_dir));
+	cgroup_enter("/archiver");
+	allocate("var/archive/large", LARGE_FILE + MIB + 16 * KIB);
+	cgroup_enter("/");
+	disk_sync();
+	SOON_EQUAL(bytes_held("/archiver", LOCATION_ELSEWHERE) > LARGE_FILE, true);
+	assert_in_range(llabs(bytes_gained("/archiver", PART_ELSEWHERE)), 0, MIB);
+	assert_true(bytes_gained(pod.uid, PART_OWN) <= gained);
+	remove_tree("var/archive");
+}
+
 /* Pinned small, as an agent with --max-inodes leaves it. */
 static void the_map_grows_and_loses_nothing(void **state)
 {
@@ -278,6 +319,7 @@ int byte_map_tests(const char *type)
 		EXACT_TEST(they_can_be_switched_off_and_on),
 		cmocka_unit_test(missed_events_are_repaired),
 		cmocka_unit_test(a_full_map_is_reported_charges_no_other_and_is_repaired),
+		cmocka_unit_test(what_found_no_room_is_no_growth_when_it_does),
 		EXACT_TEST(the_map_grows_and_loses_nothing),
 		EXACT_TEST(only_files_with_blocks_take_room_and_it_is_given_back),
 		EXACT_TEST(a_new_mount_starts_from_nothing),

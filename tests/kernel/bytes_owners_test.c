@@ -183,6 +183,46 @@ static void a_reflink_is_no_growth(void **state)
 	assert_true(bytes_gained(old_pod.uid, PART_OWN) <= gained);
 }
 
+/* A host's cache may hand a file over in this way, which takes no room. */
+static void a_link_into_a_pods_directory_is_no_growth(void **state)
+{
+	int64_t gained = bytes_gained(old_pod.uid, PART_OWN);
+
+	(void)state;
+	append_as("/cache", "var/old/cached", 8 * MIB);
+	MUST(link("var/old/cached", text("%s/cached", old_pod.empty_dir)));
+	disk_sync();
+	SOON_EQUAL(bytes_held(old_pod.uid, LOCATION_EMPTYDIR), bytes_under(old_pod.empty_dir));
+	assert_true(bytes_gained(old_pod.uid, PART_OWN) < gained + MIB);
+}
+
+/* Returns what a new pod has gained by the volume, to which it writes before that is known. */
+static int64_t gain_by_volume(const char *volume, int64_t written)
+{
+	struct test_pod pod;
+
+	pod_name(&pod);
+	append_as(pod.container, text("%s/data", volume + 1), written);
+	ledger_add_volume(node.ledger, pod.uid, volume, false);
+	AWAIT_EQUAL(bytes_held(pod.uid, LOCATION_EMPTYDIR), bytes_under(volume + 1));
+	return bytes_gained(pod.uid, PART_OWN);
+}
+
+static void what_a_new_pods_volume_held_before_is_no_growth(void **state)
+{
+	(void)state;
+	make_dirs("var/disks/fresh");
+	assert_true(gain_by_volume("/var/disks/fresh", 8 * MIB) >= 8 * MIB);
+	assert_true(gain_by_volume("/var/disks/old", 8 * KIB) < MIB);
+
+	make_dirs("var/disks/used");
+	cgroup_enter("/last-user");
+	allocate("var/disks/used/data", 8 * MIB);
+	node.skipped_wall_s = 3600;
+	assert_true(gain_by_volume("/var/disks/used", 8 * KIB) < MIB);
+	node.skipped_wall_s = 0;
+}
+
 static bool is_growing_file(const char *id, const char *path)
 {
 	const char *named = holder(id).holdings[NODE_BYTES].growing_file;
@@ -303,11 +343,15 @@ int byte_owner_tests(const char *type)
 		EXACT_TEST(a_reader_never_gets_a_file),
 		EXACT_TEST(an_empty_file_counts_for_its_first_writer),
 		EXACT_TEST(bytes_pass_to_the_heir_of_a_removed_cgroup),
+		EXACT_TEST(what_a_new_pods_volume_held_before_is_no_growth),
 		EXACT_TEST(a_growing_file_is_named),
 		EXACT_TEST(owners_change_under_racing_writers),
 		EXACT_TEST(a_first_walk_under_racing_writers),
 	};
-	const struct CMUnitTest where_blocks_are_shared[] = { EXACT_TEST(a_reflink_is_no_growth) };
+	const struct CMUnitTest of_xfs[] = {
+		EXACT_TEST(a_reflink_is_no_growth),
+		EXACT_TEST(a_link_into_a_pods_directory_is_no_growth),
+	};
 	int failed;
 
 	on_xfs = streq(type, "xfs");
@@ -321,6 +365,8 @@ int byte_owner_tests(const char *type)
 	append_to("var/old/small", MIB);
 	allocate("var/old/large", LARGE_FILE + MIB);
 	append_to("var/old/adopted", MIB);
+	make_dirs("var/disks/old");
+	allocate("var/disks/old/data", 8 * MIB);
 	append_to("var/old/read0", MIB);
 	append_to("var/old/read1", MIB);
 	disk_sync();
@@ -328,6 +374,6 @@ int byte_owner_tests(const char *type)
 	agent_start();
 	failed = cmocka_run_group_tests(tests, NULL, NULL);
 	if (on_xfs)
-		failed += cmocka_run_group_tests(where_blocks_are_shared, NULL, NULL);
+		failed += cmocka_run_group_tests(of_xfs, NULL, NULL);
 	return failed;
 }

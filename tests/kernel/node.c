@@ -13,6 +13,18 @@
 
 struct node node;
 
+/* In place of the C library's. */
+time_t time(time_t *timer)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME_COARSE, &now);
+	now.tv_sec += node.skipped_wall_s;
+	if (timer)
+		*timer = now.tv_sec;
+	return now.tv_sec;
+}
+
 void node_prepare(const char *type)
 {
 	node.config = (struct ledger_config){ .host_root = get_current_dir_name(),

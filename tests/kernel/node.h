@@ -15,7 +15,8 @@ extern struct node {
 	struct ledger_config config;
 	struct ledger *ledger; /* NULL while the agent is down */
 	struct record record;
-	uint64_t skipped_ms; /* a test adds to it in place of a long wait */
+	uint64_t skipped_ms;   /* a test adds to it in place of a long wait */
+	time_t skipped_wall_s; /* likewise for time(); files are still born by the real clock */
 } node;
 
 /* Mounts /var and fills in the configuration. */

@@ -3,6 +3,10 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <time.h>
+
+/* As long as growth is remembered. */
+#define RECENT_S 300
 
 static int run(const struct maps *maps, const struct bpf_object *object, const char *name,
 	       const uint64_t args[4])
@@ -35,14 +39,19 @@ static int call_with_size(const struct maps *maps, const char *name, int fd, uin
 	return r == NT_NOT_COUNTED ? run(maps, maps->object, name, args) : r;
 }
 
+static uint64_t recent_since_s(bool recent)
+{
+	return recent ? (uint64_t)MAX(time(NULL) - RECENT_S, 1) : 0;
+}
+
 int call_take(const struct maps *maps, int fd, uint32_t slot, bool recent)
 {
-	return call_with_size(maps, "nt_take", fd, slot, recent);
+	return call_with_size(maps, "nt_take", fd, slot, recent_since_s(recent));
 }
 
 int call_adopt(const struct maps *maps, int fd, bool recent)
 {
-	return call_with_size(maps, "nt_adopt", fd, recent, 0);
+	return call_with_size(maps, "nt_adopt", fd, recent_since_s(recent), 0);
 }
 
 static uint32_t slot_or_none(int result)

@@ -5,9 +5,9 @@
 #include "kernel/map_set.h"
 
 /*
- * Gives the inode behind `fd` to `slot`, with its bytes. With
- * `recent`, one that had another owner counts as the new owner's growth. Returns the slot that it
- * had, NT_NOT_COUNTED, NT_LOST or NT_NO_ROOM.
+ * Gives the inode behind `fd` to `slot`, with its bytes. With `recent`, one that had another owner
+ * counts as the new owner's growth, and so do its bytes if it is under five minutes old. Returns
+ * the slot that it had, NT_NOT_COUNTED, NT_LOST or NT_NO_ROOM.
  */
 int call_take(const struct maps *maps, int fd, uint32_t slot, bool recent);
 
