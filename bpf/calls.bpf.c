@@ -57,6 +57,19 @@ int nt_owner_of(__u64 *args)
 }
 
 SEC("raw_tp")
+int nt_size_of(__u64 *args)
+{
+	__u64 id = entry_id((__u32)args[0], args[1], false);
+	__u64 entry = entry_edit(id, ANY_OWNER, SAME_OWNER, SAME_SIZE, 0);
+
+	if (entry_has_large(entry))
+		entry = entry_edit(id | NT_KEY_LARGE, ANY_OWNER, SAME_OWNER, SAME_SIZE, 0);
+	if (entry == ENTRY_FAILED || entry_owner(entry) != args[2])
+		return 0;
+	return entry_kib(entry) < __INT_MAX__ ? (int)entry_kib(entry) : __INT_MAX__;
+}
+
+SEC("raw_tp")
 int nt_move(__u64 *args)
 {
 	__u32 fs = (__u32)args[0], from = (__u32)args[2], to = (__u32)args[3];
@@ -135,7 +148,7 @@ int nt_fold(__u64 *args)
 			heir->ended_inodes_created[fs] +=
 				ended->inodes_created[fs] + ended->ended_inodes_created[fs];
 		owner->inodes_moved[fs] = 0;
-		bytes->kib_gained[fs] = 0;
+		bytes->kib_written[fs] = bytes->kib_freed[fs] = 0;
 		bpf_map_delete_elem(&nt_growing, &key);
 	}
 	__sync_lock_test_and_set(&owner->cgroup_id, NT_OWNER_FREE);

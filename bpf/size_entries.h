@@ -39,14 +39,17 @@ static __always_inline __u64 entry_id(__u32 fs, __u64 ino, bool large)
 	return ino << 2 | (large ? NT_KEY_LARGE : 0) | fs;
 }
 
-static __always_inline void owner_add(__u32 slot, __u32 fs, __u64 kib, __u64 gained, int entries)
+static __always_inline void owner_add(__u32 slot, __u32 fs, __u64 kib, __u64 written, __u64 freed,
+				      int entries)
 {
 	struct nt_owner_bytes *sum = slot ? owner_bytes_get(slot) : NULL;
 
 	if (sum && kib)
 		__sync_fetch_and_add(&sum->kib[fs], (__s64)kib);
-	if (sum && gained)
-		__sync_fetch_and_add(&sum->kib_gained[fs], (__u32)gained);
+	if (sum && written)
+		__sync_fetch_and_add(&sum->kib_written[fs], (__u32)written);
+	if (sum && freed)
+		__sync_fetch_and_add(&sum->kib_freed[fs], (__u32)freed);
 	if (sum && entries)
 		__sync_fetch_and_add(&sum->entries[fs], entries);
 }
@@ -59,14 +62,16 @@ static __always_inline void entry_count(__u64 id, __u64 old, __u64 new, __u32 fl
 	__u64 moved = flags & SIZE_MOVES ? was : 0;
 	__u64 gain =
 		(flags & SIZE_CLONED && is > was) || (flags & SIZE_FOUND && !from) ? 0 : is - was;
+	/* What passes to a large entry is taken back as written, and counted there anew. */
+	__u64 freed = is < was && (id & NT_KEY_LARGE || !entry_has_large(new)) ? was - is : 0;
 
 	if (from == to) {
-		owner_add(to, fs, is - was, gain, 0);
+		owner_add(to, fs, is - was, gain + freed, freed, 0);
 		return;
 	}
 	/* Down before up: a reader never sees a file in two sums. */
-	owner_add(from, fs, -was, moved - was, -1);
-	owner_add(to, fs, is, was - moved + gain, 1);
+	owner_add(from, fs, -was, 0, was - moved, -1);
+	owner_add(to, fs, is, was - moved + gain + freed, freed, 1);
 }
 
 /* Only a size makes an entry, and only an owner keeps one. */

@@ -28,8 +28,11 @@ struct nt_series {
 /* A part of a series that no agent watched: from birth times, or from while none ran. */
 struct nt_guess {
 	__s64 gain;
-	__s64 gained;  /* of the series at `until_ms` */
-	__u64 created; /* by the holder's tasks, by then */
+	__s64 gained; /* of the series at `until_ms` */
+	union {
+		__u64 created; /* inodes: by the holder's tasks, by then */
+		__u64 freed;   /* bytes: what it has freed since then */
+	};
 	__u64 until_ms;
 	__u64 expires_ms;
 };

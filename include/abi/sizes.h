@@ -43,7 +43,8 @@ static inline __u64 nt_size_key(__u32 fs, __u64 ino, _Bool large)
 /* nt_bytes: slot to the sum of its entries in nt_sizes. */
 struct nt_owner_bytes {
 	__s64 kib[NT_FILESYSTEMS];
-	__u32 kib_gained[NT_FILESYSTEMS]; /* by writing and freeing alone; it wraps */
+	__u32 kib_written[NT_FILESYSTEMS]; /* these two wrap, and leave out walks and moves */
+	__u32 kib_freed[NT_FILESYSTEMS];
 	__s32 entries[NT_FILESYSTEMS];
 };
 

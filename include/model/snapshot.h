@@ -59,6 +59,7 @@ enum part {
 /* By creating and freeing alone: neither a walk nor a change of owner is a gain. */
 struct growth {
 	int64_t gained;		      /* since the last snapshot */
+	uint64_t freed;		      /* bytes of a holder: meanwhile, whatever it also wrote */
 	const struct nt_track *track; /* from the record; NULL if it never had anything */
 };
 
@@ -148,10 +149,10 @@ struct transfer {
 	uint64_t to; /* 0: nobody's */
 };
 
-/* When the inodes of one pod directory were made. The series ends at zero. */
+/* When the inodes or the bytes of one pod directory came. The series ends at zero. */
 struct births {
 	uint64_t holder;
-	enum fs_role fs;
+	enum gauge_id gauge;
 	struct nt_series series;
 };
 
@@ -217,8 +218,8 @@ static inline uint64_t holding_reclaimable(const struct holding *holding)
 static inline bool snapshot_is_undated(const struct snapshot *snapshot)
 {
 	for (size_t i = 0; i < snapshot->holder_count; i++)
-		for (enum fs_role role = 0; role < FS_ROLES; role++)
-			if (snapshot->holders[i].holdings[role].undated_ms)
+		for (enum gauge_id id = 0; id < GAUGES; id++)
+			if (snapshot->holders[i].holdings[id].undated_ms)
 				return true;
 	return false;
 }

@@ -6,8 +6,11 @@
 #include "base/clock.h"
 #include "growth/series.h"
 #include "host/freezer.h"
+#include "kernel/bytes.h"
 #include "kernel/node.h"
 #include "kernel/pods.h"
+
+#define LOG_BYTES (INT64_C(512) << 20)
 
 static struct test_pod pod;
 static int old_files, new_files;
@@ -16,6 +19,11 @@ static uint64_t between_ms; /* the two lots */
 static struct nt_track own_track(void)
 {
 	return *holder(pod.uid).holdings[NODE_INODES].growth[PART_OWN].track;
+}
+
+static struct nt_track own_bytes_track(void)
+{
+	return *holder(pod.uid).holdings[NODE_BYTES].growth[PART_OWN].track;
 }
 
 static bool is_dated(void)
@@ -39,6 +47,44 @@ static void birth_times_give_a_first_install_its_past(void **state)
 	assert_in_range(track.guess.gain, reclaimable(pod.uid) - 4, reclaimable(pod.uid) + 4);
 	assert_in_range(series_gain(&track.series, between_ms, 0), new_files * 9 / 10,
 			new_files * 11 / 10);
+}
+
+/* One file among all those: no sample of inodes would find it. It was written before both lots and
+ * after. */
+static void a_logs_bytes_are_spread_over_its_life(void **state)
+{
+	const struct holding holding = holder(pod.uid).holdings[NODE_BYTES];
+	const struct nt_track track = own_bytes_track();
+	int64_t held = (int64_t)holding_reclaimable(&holding);
+
+	(void)state;
+	assert_in_range(track.guess.gain, held * 99 / 100, held * 101 / 100);
+	assert_in_range(series_gain(&track.series, between_ms, 0), LOG_BYTES / 100,
+			LOG_BYTES * 9 / 10);
+}
+
+/* Each filesystem in the way in which it takes no more than it is asked for, even briefly. */
+static void grow(const char *path, int64_t to_bytes)
+{
+	AUTO(close_fd) int fd = MUST(open(path, O_WRONLY | O_CREAT | O_APPEND, 0644));
+
+	if (streq(bytes_gauge().type, "xfs"))
+		allocate(path, to_bytes);
+	else
+		write_bytes(fd, to_bytes - lseek(fd, 0, SEEK_END));
+	MUST(fsync(fd));
+}
+
+static void what_is_written_and_freed_again_counts_against_a_guess(void **state)
+{
+	const char *path = text("%s/brief", pod.empty_dir);
+	struct nt_guess before = own_bytes_track().guess;
+
+	(void)state;
+	grow(path, 1 << 20);
+	grow(path, LOG_BYTES / 4); /* its size moves to a large entry, which frees nothing */
+	MUST(unlink(path));
+	AWAIT_EQUAL((own_bytes_track().guess.freed - before.freed) >> 20, LOG_BYTES / 4 >> 20);
 }
 
 static void a_restart_keeps_the_record_and_reads_no_birth_time_again(void **state)
@@ -135,6 +181,8 @@ int record_tests(const char *type)
 {
 	const struct CMUnitTest tests[] = {
 		EXACT_TEST(birth_times_give_a_first_install_its_past),
+		EXACT_TEST(a_logs_bytes_are_spread_over_its_life),
+		EXACT_TEST(what_is_written_and_freed_again_counts_against_a_guess),
 		EXACT_TEST(a_restart_keeps_the_record_and_reads_no_birth_time_again),
 		EXACT_TEST(what_is_gained_while_no_agent_runs_is_a_guess),
 		EXACT_TEST(a_holder_that_is_gone_leaves_the_map),
@@ -147,11 +195,13 @@ int record_tests(const char *type)
 	pod_create(&pod);
 	old_files = SIZED(40000, 400);
 	new_files = old_files / 4;
+	append_to(text("%s/log", pod.empty_dir), 1);
 	make_files(text("%s/old", pod.empty_dir), old_files);
 	/* The pause must be long beside the age that it will have, or the record blurs it. */
 	made_ms = clock_now_ms();
 	sleep(SIZED(4, 20));
 	between_ms = (made_ms + clock_now_ms()) / 2;
 	make_files(text("%s/new", pod.empty_dir), new_files);
+	allocate(text("%s/log", pod.empty_dir), LOG_BYTES);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,4 @@
 """Bytes: the named nodes again, and what only disks and images do."""
-from dataclasses import replace
 
 import named
 from curves import (DAY, GIB, HOUR, MINUTE, daemonset, flat, host, in_use, job, play, plus, pod,
@@ -12,21 +11,12 @@ SIZES = (100 * GIB, 4096 * GIB)
 AS_FOR_INODES = {"resource": "bytes", "kubelet": 5, "flags": [
     "--eviction-hard=nodefs.available<8%", "--eviction-soft=nodefs.available<12%"]}
 
-# Bytes have no birth times, so these end otherwise.
-UNDATED = {
-    "birth times show a slow leak, which goes at the soft threshold":
-        {"goes": "", "least_percent": 10.8},
-    "birth times that are not confirmed yet spare a build": {"goes": "build"},
-    "but not if another pod took the last of the room": {"goes": "db"},
-}
-
 
 def scaled(holder, factor):
     return {**holder, "points": [(t, v * factor) for t, v in holder["points"]]}
 
 
 def test_named(case):
-    case = replace(case, **UNDATED.get(case.name, {}))
     for total in SIZES:
         check(case, total, [], **AS_FOR_INODES)
     # With the defaults, 83% full is what 92% was. No soft threshold takes a leak that ends sooner.
@@ -41,7 +31,7 @@ def test_named(case):
 
 def disk(name, seconds, holders, goes="", least_percent=15, named=None, most=None, **more):
     return Case(name, seconds, holders, goes, named, most, least_percent, SIZES,
-                {"resource": "bytes", **more})
+                {"resource": "bytes", **more}, seen_within=1)
 
 
 def sawtooth(period, low, high, until):

@@ -21,6 +21,7 @@ class Case:
     least_percent: float = 5
     sizes: tuple = SIZES
     more: dict = field(default_factory=dict)
+    seen_within: float = 0.01  # seconds after the first verdict, however the agent's looks fall
 
 
 def images(percent, *later):
@@ -249,8 +250,8 @@ def test_case(case):
         plain = check(case, total, [])
         moments = [verdict["at"] for verdict in plain["verdicts"]] or [case.seconds]
         # Anywhere, and around the moments at which something is decided.
-        for restart in [rng.uniform(0, case.seconds), moments[0] + 0.01, moments[-1] + 1,
-                        max(moments[0] - rng.uniform(0, 100), 0)]:
+        for restart in [rng.uniform(0, case.seconds), moments[0] + case.seen_within,
+                        moments[-1] + 1, max(moments[0] - rng.uniform(0, 100), 0)]:
             again = check(case, total, [round(restart, 3)])
             assert again["evicted"] == plain["evicted"] or case.name.startswith("fifty"), \
                 f"{total} inodes: a restart at {restart} made it {again['evicted']}"

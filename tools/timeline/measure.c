@@ -54,7 +54,10 @@ static void holder_measure(struct sim *sim, struct actor *actor, struct holder *
 	holding->amount[actor->host_path ? LOCATION_ELSEWHERE : LOCATION_EMPTYDIR] =
 		actor->amount - hidden;
 	holding->hidden[part] = hidden;
-	holding->created = actor->created_read;
+	if (sim->resource == FS_INODES)
+		holding->created = actor->created_read;
+	else
+		holding->growth[part].freed = (uint64_t)actor->freed;
 	holding->growth[part].gained = actor->gained - hidden_gain(actor);
 	if (actor->bytes_each) {
 		holding = &holder->holdings[gauge_of(FS_BYTES, actor->fs)];
@@ -83,14 +86,15 @@ static void births_read(const struct sim *sim, const struct actor *actor, struct
 	double now_ms = (double)sim->elapsed_ms, left = (double)actor->amount;
 	double reach_ms = (double)(actor->lifetime_ms ?: sim->elapsed_ms);
 
-	*births = (struct births){ actor->key, actor->fs, .series.at_ms = sim->snapshot.now_ms };
+	*births = (struct births){ actor->key, sim_gauge(sim, actor->fs),
+				   .series.at_ms = sim->snapshot.now_ms };
 	for (int step = 1; step <= BIRTH_STEPS; step++) {
 		double share = pow((double)step / BIRTH_STEPS, 2), ms = now_ms - share * reach_ms;
 		double older = actor->lifetime_ms ? (double)actor->amount * (1 - share)
 						  : MIN(actor_curve(actor, ms), left);
 
 		series_backdate(&births->series, llround(left) - llround(older),
-				SIM_EPOCH_MS + (int64_t)ms);
+				SIM_EPOCH_MS + (int64_t)ms, SIM_EPOCH_MS + (int64_t)ms);
 		left = older;
 	}
 }
@@ -139,6 +143,7 @@ static void snapshot_take(struct sim *sim)
 		snapshot->gauges[sim_gauge(sim, actor->fs)].unattributed_growth.gained +=
 			hidden_gain(actor);
 		actor->gained = 0;
+		actor->freed = 0;
 	}
 	if (images.id)
 		snapshot->holders[snapshot->holder_count++] = images;

@@ -176,14 +176,16 @@ void sim_advance(struct sim *sim, uint64_t ms)
 	sim->moved = 0;
 	for (struct actor *actor = sim->actors; actor->name; actor++) {
 		int64_t change = actor_change(sim, actor, sim->elapsed_ms - ms);
+		double replaced;
 
 		change = MAX(MIN(change, (int64_t)free[actor->fs]), -(int64_t)actor->amount);
 		actor->amount += (uint64_t)change;
 		actor->gained += change;
-		actor->created += (double)MAX(change, 0);
-		if (actor->lifetime_ms)
-			actor->created +=
-				(double)actor->amount * (double)ms / (double)actor->lifetime_ms;
+		replaced = actor->lifetime_ms
+				   ? (double)actor->amount * (double)ms / (double)actor->lifetime_ms
+				   : 0;
+		actor->created += (double)MAX(change, 0) + replaced;
+		actor->freed += (double)MAX(-change, 0) + replaced;
 		sim->moved += (uint64_t)llabs(change);
 		free[actor->fs] -= (uint64_t)change;
 	}

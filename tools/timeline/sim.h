@@ -64,6 +64,7 @@ struct actor {
 
 	uint64_t key;
 	double created;
+	double freed;	       /* since the last measurement */
 	uint64_t created_read; /* as the agent does, only when the record needs it */
 	int64_t gained;	       /* since the last measurement */
 };

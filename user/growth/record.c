@@ -60,12 +60,6 @@ uint64_t track_blame(const struct nt_track *track)
 	return MIN((uint64_t)MAX(left, 0), track->blame.gain);
 }
 
-/* Birth times tell when files were made, and not when they were filled. */
-static bool can_be_dated(enum gauge_id gauge, enum nt_part part)
-{
-	return gauge_resource(gauge) == FS_INODES && part == NT_PART_OWN;
-}
-
 /*
  * The first sample that this agent takes of a holder. A track has room for one guess, and an old
  * one matters until a quarter of any span lies after it.
@@ -76,7 +70,7 @@ static void track_resume(const struct sample *sample, struct nt_track *track, bo
 	struct nt_guess guess = { .created = created, .until_ms = sample->now_ms };
 	int64_t gain = (int64_t)(held - track->held);
 
-	if (!known && can_be_dated(sample->gauge, track->part)) {
+	if (!known && track->part == NT_PART_OWN) {
 		track->flags |= NT_TRACK_UNDATED;
 		track->guess = guess;
 		return;
@@ -92,6 +86,11 @@ static void track_resume(const struct sample *sample, struct nt_track *track, bo
 		track->guess = guess;
 }
 
+static bool track_is_guessing(const struct nt_track *track, uint64_t now_ms)
+{
+	return track->flags & NT_TRACK_UNDATED || guess_is_open(&track->guess, now_ms);
+}
+
 /* `holder` is NULL for the gauge's own tracks. */
 static void track_sample(const struct sample *sample, const struct holder *holder,
 			 enum nt_part part, uint64_t held, struct growth *growth)
@@ -99,7 +98,7 @@ static void track_sample(const struct sample *sample, const struct holder *holde
 	uint64_t owner = holder ? holder->key : 0;
 	const struct nt_track *known =
 		table_find(sample->tracks, track_key(owner, sample->gauge, part));
-	bool walk_may_find = can_be_dated(sample->gauge, part) && !sample->watched;
+	bool walk_may_find = part == NT_PART_OWN && !sample->watched;
 	bool has_hidden = holder && holder->holdings[sample->gauge].hidden[part];
 	uint64_t workload = known ? known->workload : 0;
 	struct nt_track *track;
@@ -125,6 +124,8 @@ static void track_sample(const struct sample *sample, const struct holder *holde
 				 holder->id +
 					 excess(strlen(holder->id), sizeof(track->holder) - 1));
 	}
+	if (growth->freed && track_is_guessing(growth->track, sample->now_ms))
+		((struct nt_track *)table_edit(growth->track))->guess.freed += growth->freed;
 	table_mark(growth->track);
 }
 
@@ -169,8 +170,7 @@ static void births_take(struct table *tracks, const struct snapshot *snapshot)
 	for (size_t i = 0; i < snapshot->births_count; i++) {
 		const struct births *births = &snapshot->births[i];
 		const struct nt_track *found =
-			table_find(tracks, track_key(births->holder,
-						     gauge_of(FS_INODES, births->fs), NT_PART_OWN));
+			table_find(tracks, track_key(births->holder, births->gauge, NT_PART_OWN));
 		struct nt_track *track;
 
 		if (!found || !(found->flags & NT_TRACK_UNDATED))
@@ -274,8 +274,7 @@ bool guess_is_open(const struct nt_guess *guess, uint64_t now_ms)
 bool record_needs_created(const struct record *record, uint64_t now_ms)
 {
 	TABLE_EACH(struct nt_track, track, &record->tables[RECORD_TRACKS])
-		if (gauge_resource(track->gauge) == FS_INODES &&
-		    (track->flags & NT_TRACK_UNDATED || guess_is_open(&track->guess, now_ms)))
+		if (gauge_resource(track->gauge) == FS_INODES && track_is_guessing(track, now_ms))
 			return true;
 	return !record->watching[NODE_INODES];
 }

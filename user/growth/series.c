@@ -87,11 +87,20 @@ void series_add(struct nt_series *series, int64_t gain, uint64_t from_ms, uint64
 	series->gained += gain;
 }
 
-void series_backdate(struct nt_series *series, int64_t gain, int64_t when_ms)
+void series_backdate(struct nt_series *series, int64_t gain, int64_t from_ms, int64_t to_ms)
 {
-	for (unsigned slot = 0; slot < NT_INSTANTS; slot++)
-		if (slot_time(slot, series->at_ms) < when_ms)
-			series->past[slot] -= gain;
+	int64_t end_ms = MIN(to_ms, (int64_t)series->at_ms);
+
+	for (unsigned slot = 0; slot < NT_INSTANTS && from_ms <= end_ms; slot++) {
+		int64_t ms = slot_time(slot, series->at_ms);
+
+		if (ms < end_ms)
+			series->past[slot] -=
+				from_ms == to_ms ? gain
+						 : llround((double)gain *
+							   (double)(end_ms - MAX(ms, from_ms)) /
+							   (double)(to_ms - from_ms));
+	}
 }
 
 void series_flatten(struct nt_series *series, const struct nt_guess *guess)

@@ -14,8 +14,11 @@
 /* Records a gain, or a loss, that came about between the two times. Neither is before `at_ms`. */
 void series_add(struct nt_series *series, int64_t gain, uint64_t from_ms, uint64_t to_ms);
 
-/* Records a gain at one moment before `at_ms`, and leaves `gained` as it is. */
-void series_backdate(struct nt_series *series, int64_t gain, int64_t when_ms);
+/*
+ * Records a gain that came evenly between two times, which may be the same, and leaves `gained` as
+ * it is. What came after `at_ms` is left out.
+ */
+void series_backdate(struct nt_series *series, int64_t gain, int64_t from_ms, int64_t to_ms);
 
 /* Takes out the gain that `guess` describes, and leaves `gained` as it is. */
 void series_flatten(struct nt_series *series, const struct nt_guess *guess);

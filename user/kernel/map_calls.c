@@ -64,6 +64,13 @@ uint32_t call_owner_of(const struct maps *maps, uint32_t fs, uint64_t ino)
 	return slot_or_none(call(maps, "nt_owner_of", fs, ino, 0, 0));
 }
 
+uint64_t call_size_of(const struct maps *maps, uint32_t fs, uint64_t ino, uint32_t slot)
+{
+	int kib = call(maps, "nt_size_of", fs, ino, slot, 0);
+
+	return (uint64_t)MAX(kib, 0) * 1024;
+}
+
 int call_move(const struct maps *maps, uint32_t fs, uint64_t ino, uint32_t from, uint32_t to)
 {
 	return call(maps, "nt_move", fs, ino, from, to);
@@ -125,7 +132,7 @@ void call_release_directory(const struct maps *maps, uint32_t slot)
 	bpf_map_delete_elem(maps->fd[MAP_DIRS], &slot);
 	for (int fs = 0; fs < NT_FILESYSTEMS; fs++) {
 		owner->inodes_moved[fs] = 0;
-		maps->bytes[slot].kib_gained[fs] = 0;
+		maps->bytes[slot].kib_written[fs] = maps->bytes[slot].kib_freed[fs] = 0;
 	}
 	__atomic_store_n(&owner->cgroup_id, NT_OWNER_FREE, __ATOMIC_SEQ_CST);
 }
@@ -199,7 +206,7 @@ int call_forget_filesystem(const struct maps *maps, uint32_t fs)
 		maps->owners[slot].inodes_live[fs] = 0;
 		maps->owners[slot].inodes_moved[fs] = 0;
 		maps->bytes[slot].kib[fs] = 0;
-		maps->bytes[slot].kib_gained[fs] = 0;
+		maps->bytes[slot].kib_written[fs] = maps->bytes[slot].kib_freed[fs] = 0;
 		maps->bytes[slot].entries[fs] = 0;
 	}
 	maps->size_control->growing_epoch++;

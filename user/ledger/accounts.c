@@ -66,6 +66,11 @@ void account_gain(struct accounts *accounts, struct account *account, enum gauge
 	accounts->gained[id] += amount;
 }
 
+void account_note_frees(struct account *account, enum fs_role fs, enum part part, uint64_t bytes)
+{
+	account->bytes_freed[fs][part] += bytes;
+}
+
 void account_transfer(struct accounts *accounts, struct account *from, struct account *to)
 {
 	*APPEND(accounts->transfers, accounts->transfer_count) =
@@ -146,8 +151,14 @@ struct holder *account_holder(struct account *account, struct snapshot *snapshot
 				   .key = account->key,
 				   .running = account->living_cgroups > 0,
 				   .cpu_ns = account->counters.cpu_ns };
-	for (enum fs_role fs = 0; fs < FS_ROLES; fs++)
+	for (enum fs_role fs = 0; fs < FS_ROLES; fs++) {
 		holder->holdings[gauge_of(FS_INODES, fs)].created = account->counters.created[fs];
+		for (enum part part = 0; part < PARTS; part++) {
+			holder->holdings[gauge_of(FS_BYTES, fs)].growth[part].freed =
+				account->bytes_freed[fs][part];
+			account->bytes_freed[fs][part] = 0;
+		}
+	}
 	for (enum gauge_id id = 0; id < GAUGES; id++) {
 		for (enum part part = 0; part < PARTS; part++) {
 			holder->holdings[id].growth[part].gained = account->gained[id][part];

@@ -17,11 +17,12 @@ struct account {
 	enum holder_kind kind;
 	unsigned references;
 	unsigned living_cgroups;
-	int64_t gained[GAUGES][PARTS];	  /* since the last snapshot */
-	struct account_counters counters; /* as last read */
-	struct account_counters carried;  /* of cgroups that the kernel keeps for it no more */
-	struct account_counters reading;  /* the sum of its cgroups, while they are being read */
-	struct holder *holder;		  /* in the last snapshot, or NULL */
+	int64_t gained[GAUGES][PARTS];	       /* since the last snapshot */
+	uint64_t bytes_freed[FS_ROLES][PARTS]; /* likewise */
+	struct account_counters counters;      /* as last read */
+	struct account_counters carried;       /* of cgroups that the kernel keeps for it no more */
+	struct account_counters reading; /* the sum of its cgroups, while they are being read */
+	struct holder *holder;		 /* in the last snapshot, or NULL */
 };
 
 /* Starts zeroed. The arrays are lent to the snapshot. */
@@ -49,6 +50,9 @@ void account_count_cgroup(struct account *account, int change);
 
 void account_gain(struct accounts *accounts, struct account *account, enum gauge_id id,
 		  enum part part, int64_t amount);
+
+/* Its gain has taken these off already. */
+void account_note_frees(struct account *account, enum fs_role fs, enum part part, uint64_t bytes);
 
 /* What `from` has gained elsewhere passes to `to`, or for NULL to nobody. */
 void account_transfer(struct accounts *accounts, struct account *from, struct account *to);

@@ -10,14 +10,20 @@
 #include "host/paths.h"
 #include "host/tree_walk.h"
 
-/* Of a larger directory only every nth inode is asked, so that it costs little more than a list. */
+/*
+ * Of a larger directory only every nth inode is asked, and the file of every nth byte, so that it
+ * costs little more than a list.
+ */
 #define SAMPLES		  16384
 #define ENTRIES_PER_CLOCK 64
 
 struct births_root {
 	char *path;
 	uint32_t slot;
-	uint64_t stride;
+	enum fs_role fs;
+	uint64_t inode_bytes;
+	uint64_t stride[FS_RESOURCES]; /* 0: it has none */
+	uint64_t passed[FS_RESOURCES];
 };
 
 struct births_job {
@@ -27,35 +33,68 @@ struct births_job {
 	int64_t boot_ms; /* by the wall clock */
 
 	struct births_root *roots;
-	struct births *births;
+	struct births *births; /* for each root, one for each resource */
 	size_t count, begun;
 	struct tree_walk tree;
-	uint64_t entries;
 };
+
+/* How much a file that has `amount` stands for; 0 if it is not in the sample. */
+static int64_t sample_weight(struct births_root *root, enum fs_resource resource, uint64_t amount)
+{
+	uint64_t before = root->passed[resource], stride = root->stride[resource];
+
+	root->passed[resource] += amount;
+	return stride ? (int64_t)((root->passed[resource] / stride - before / stride) * stride) : 0;
+}
+
+static int64_t since_boot_ms(const struct births_job *dating, struct statx_timestamp time)
+{
+	return time.tv_sec * 1000 + time.tv_nsec / 1000000 - dating->boot_ms;
+}
+
+/* A file's bytes are taken to have come evenly from its birth until its last write, as a log's do.
+ */
+static void file_date(struct births_job *dating, int fd, int64_t inodes, int64_t bytes)
+{
+	const struct births_root *root = &dating->roots[dating->begun - 1];
+	struct births *births = &dating->births[(dating->begun - 1) * FS_RESOURCES];
+	int64_t born_ms, written_ms;
+	struct statx st;
+
+	if (statx(fd, "", AT_EMPTY_PATH, STATX_BTIME | STATX_MTIME | STATX_CTIME, &st) < 0 ||
+	    !(st.stx_mask & STATX_BTIME))
+		return;
+	born_ms = since_boot_ms(dating, st.stx_btime);
+	/* A program can set mtime to anything. */
+	written_ms = MIN(since_boot_ms(dating, st.stx_mtime), since_boot_ms(dating, st.stx_ctime));
+	if (inodes)
+		series_backdate(&births[FS_INODES].series, inodes, born_ms, born_ms);
+	if (inodes && root->inode_bytes)
+		series_backdate(&births[FS_BYTES].series, inodes * (int64_t)root->inode_bytes,
+				born_ms, born_ms);
+	if (bytes)
+		series_backdate(&births[FS_BYTES].series, bytes, born_ms, MAX(written_ms, born_ms));
+}
 
 static void entry_date(struct births_job *dating, int dir_fd, const struct dirent *entry)
 {
-	const struct births_root *root = &dating->roots[dating->begun - 1];
-	struct births *births = &dating->births[dating->begun - 1];
-	bool sampled = dating->entries++ % root->stride == 0;
+	struct births_root *root = &dating->roots[dating->begun - 1];
+	uint64_t size = root->stride[FS_BYTES]
+				? call_size_of(dating->maps, root->fs, entry->d_ino, root->slot)
+				: 0;
+	int64_t inodes = sample_weight(root, FS_INODES, 1),
+		bytes = sample_weight(root, FS_BYTES, size);
 	bool is_dir = entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN;
 	AUTO(close_fd) int fd = -1;
-	struct statx st;
 
 	/* An emptyDir lies inside its pod's directory, and is an owner of its own. */
-	if ((!sampled && !is_dir) ||
-	    call_owner_of(dating->maps, births->fs, entry->d_ino) != root->slot)
+	if ((!inodes && !bytes && !is_dir) ||
+	    call_owner_of(dating->maps, root->fs, entry->d_ino) != root->slot)
 		return;
 	/* By descriptor: what is mounted there is never touched. */
-	fd = sampled ? path_open_here(dir_fd, entry->d_name, O_PATH) : -1;
-	if (fd >= 0 && statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &st) == 0 &&
-	    st.stx_mask & STATX_BTIME) {
-		int64_t born_ms = st.stx_btime.tv_sec * 1000 + st.stx_btime.tv_nsec / 1000000 -
-				  dating->boot_ms;
-
-		if (born_ms < (int64_t)births->series.at_ms)
-			series_backdate(&births->series, (int64_t)root->stride, born_ms);
-	}
+	fd = inodes || bytes ? path_open_here(dir_fd, entry->d_name, O_PATH) : -1;
+	if (fd >= 0)
+		file_date(dating, fd, inodes, bytes);
 	if (is_dir)
 		tree_walk_enter(&dating->tree, path_open_here(dir_fd, entry->d_name,
 							      O_RDONLY | O_DIRECTORY | O_NOATIME));
@@ -91,12 +130,40 @@ static void births_release(struct worker_job *job)
 	tree_walk_end(&((struct births_job *)job)->tree);
 }
 
+/* Unless its holder wants no birth times there. The record ignores those of a resource that it has.
+ */
+static void root_add(struct births_job *dating, const struct owned_dir *dir,
+		     const struct snapshot *snapshot)
+{
+	const struct holder *holder = dir->slot.account->holder;
+	enum gauge_id inodes = gauge_of(FS_INODES, dir->fs), bytes = gauge_of(FS_BYTES, dir->fs);
+	struct births_root root = { .slot = dir->slot.index,
+				    .fs = dir->fs,
+				    .inode_bytes = snapshot->gauges[bytes].inode_bytes };
+	struct arena *arena = &dating->job.arena;
+	size_t count = dating->count * FS_RESOURCES;
+
+	if (!holder->holdings[inodes].undated_ms && !holder->holdings[bytes].undated_ms)
+		return;
+	for (enum fs_resource resource = 0; resource < FS_RESOURCES; resource++) {
+		enum gauge_id id = gauge_of(resource, dir->fs);
+		uint64_t amount = slot_amount(&dir->slot, id);
+
+		root.stride[resource] = amount ? amount / SAMPLES + 1 : 0;
+		root.passed[resource] = root.stride[resource] / 2;
+		*ARENA_APPEND(arena, dating->births, count) =
+			(struct births){ holder->key, id,
+					 .series.at_ms = holder->holdings[id].undated_ms };
+	}
+	root.path = arena_strdup(arena, dir->path);
+	*ARENA_APPEND(arena, dating->roots, dating->count) = root;
+}
+
 void birth_times_request(struct birth_times *times, const struct snapshot *snapshot)
 {
 	const struct dirs *dirs = times->dirs;
 	const struct owned_dir *dir;
 	struct births_job *dating;
-	struct arena *arena;
 	struct timespec wall;
 
 	if (times->job || !dirs->seeded || !snapshot_is_undated(snapshot))
@@ -112,21 +179,9 @@ void birth_times_request(struct birth_times *times, const struct snapshot *snaps
 		.host_fd = times->host_fd,
 		.boot_ms = wall.tv_sec * 1000 + wall.tv_nsec / 1000000 - (int64_t)clock_now_ms(),
 	};
-	arena = &dating->job.arena;
-	for (dir = dirs->table; dir; dir = dir->hh.next) {
-		const struct holder *holder = dir->slot.account->holder;
-		uint64_t before_ms = holder ? holder->holdings[dir->fs].undated_ms : 0;
-		size_t count = dating->count;
-
-		if (!before_ms)
-			continue;
-		*ARENA_APPEND(arena, dating->births, count) = (struct births){
-			.holder = holder->key, .fs = dir->fs, .series.at_ms = before_ms
-		};
-		*ARENA_APPEND(arena, dating->roots, dating->count) =
-			(struct births_root){ arena_strdup(arena, dir->path), dir->slot.index,
-					      slot_live(&dir->slot, dir->fs) / SAMPLES + 1 };
-	}
+	for (dir = dirs->table; dir; dir = dir->hh.next)
+		if (dir->slot.account->holder)
+			root_add(dating, dir, snapshot);
 	times->job = &dating->job;
 	worker_submit(times->walker, times->job);
 }
@@ -145,6 +200,6 @@ void birth_times_report(struct birth_times *times, struct snapshot *snapshot)
 		const struct births_job *dating = (const struct births_job *)times->job;
 
 		snapshot->births = dating->births;
-		snapshot->births_count = dating->count;
+		snapshot->births_count = dating->count * FS_RESOURCES;
 	}
 }

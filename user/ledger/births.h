@@ -1,4 +1,4 @@
-/* Reads when the files of pod directories were made, for a record that has no past. */
+/* Reads when the files of pod directories were made and written, for a record that has no past. */
 #pragma once
 
 #include "ledger/dirs.h"

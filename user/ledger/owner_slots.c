@@ -23,7 +23,7 @@ static uint32_t slot_net(const struct owner_slot *slot, enum gauge_id id)
 	enum fs_role fs = gauge_role(id);
 
 	if (gauge_resource(id) == FS_BYTES)
-		return slot->bytes->kib_gained[fs];
+		return slot->bytes->kib_written[fs] - slot->bytes->kib_freed[fs];
 	return (uint32_t)slot->counts->inodes_live[fs] - (uint32_t)slot->counts->inodes_moved[fs];
 }
 
@@ -43,6 +43,8 @@ void slot_bind(struct owner_slots *slots, struct owner_slot *slot, uint32_t inde
 		return;
 	for (enum gauge_id id = 0; id < GAUGES; id++)
 		slot->net[id] = fresh ? 0 : slot_net(slot, id);
+	for (enum fs_role fs = 0; fs < FS_ROLES; fs++)
+		slot->kib_freed[fs] = slot->bytes->kib_freed[fs];
 	HASH_ADD(hh, slots->bound, index, sizeof(index), slot);
 }
 
@@ -128,15 +130,30 @@ static void slot_sample(struct owner_slots *slots, struct owner_slot *slot, enum
 			  gained);
 }
 
+static void slot_sample_frees(struct owner_slot *slot, enum fs_role fs)
+{
+	uint32_t freed = slot->bytes->kib_freed[fs];
+
+	if (freed != slot->kib_freed[fs] && slot->account && !slot->disowned)
+		account_note_frees(slot->account, fs, slot_part(slot),
+				   (uint64_t)(freed - slot->kib_freed[fs]) * KIB);
+	slot->kib_freed[fs] = freed;
+}
+
 void slots_sample(struct owner_slots *slots, uint64_t now_ms)
 {
 	const struct watched_fs *fs = slots->filesystems->fs;
 	int64_t gained[GAUGES] = {};
 
-	for (struct owner_slot *slot = slots->bound; slot; slot = slot->hh.next)
-		for (enum gauge_id id = 0; id < GAUGES; id++)
-			if (fs[gauge_role(id)].present)
-				slot_sample(slots, slot, id, gained);
+	for (struct owner_slot *slot = slots->bound; slot; slot = slot->hh.next) {
+		for (enum fs_role role = 0; role < FS_ROLES; role++) {
+			if (!fs[role].present)
+				continue;
+			slot_sample(slots, slot, gauge_of(FS_INODES, role), gained);
+			slot_sample(slots, slot, gauge_of(FS_BYTES, role), gained);
+			slot_sample_frees(slot, role);
+		}
+	}
 	for (enum gauge_id id = 0; id < GAUGES; id++)
 		if (fs[gauge_role(id)].present)
 			filesystem_sample(slots->filesystems, id, gained[id]);
@@ -219,6 +236,7 @@ void slots_forget_filesystem(struct owner_slots *slots, enum fs_role fs)
 {
 	for (struct owner_slot *slot = slots->bound; slot; slot = slot->hh.next) {
 		slot->net[gauge_of(FS_INODES, fs)] = slot->net[gauge_of(FS_BYTES, fs)] = 0;
+		slot->kib_freed[fs] = 0;
 		slot->overflow[fs] = (struct slot_overflow){};
 	}
 }

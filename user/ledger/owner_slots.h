@@ -25,7 +25,8 @@ struct owner_slot {
 	uint32_t index;				/* 0 while it is not bound */
 	const volatile struct nt_owner *counts; /* its entry in the mapped nt_owners, or NULL */
 	const volatile struct nt_owner_bytes *bytes; /* and in nt_bytes */
-	uint32_t net[GAUGES]; /* inodes or KiB, made less freed, at the last sample */
+	uint32_t net[GAUGES];	      /* inodes or KiB, made less freed, at the last sample */
+	uint32_t kib_freed[FS_ROLES]; /* likewise */
 	struct slot_overflow overflow[FS_ROLES];
 	UT_hash_handle hh;
 };

@@ -107,8 +107,7 @@ static struct climb together(struct climb a, struct climb b)
  * cache that turns over has the birth times of a leak. So a guessed climb counts only while the
  * holder is seen to gain at half its pace or more and to free less than that, or once it has gained
  * a sixteenth of the climb. While it is too early to tell, this returns how much the guess would
- * add; else 0. Nothing counts the bytes that are freed, so for them only the sixteenth will do, and
- * it is too early for as long as the holder keeps the pace.
+ * add; else 0.
  */
 static uint64_t member_measure(const struct gauge_verdict *verdict, struct member *member)
 {
@@ -119,19 +118,15 @@ static uint64_t member_measure(const struct gauge_verdict *verdict, struct membe
 	double seen = (double)(member->track->series.gained - guess->gained);
 	double made =
 		member->row ? (double)excess(member->row->holding->created, guess->created) : 0;
+	double freed = resource == FS_BYTES ? (double)guess->freed : made - seen;
 	double evidence = MAX((double)guessed.gain / 1024, least_evidence[resource]);
 	double half_pace = (double)guessed.gain * (double)excess(now_ms, guess->until_ms) /
 			   (double)MAX(guessed.span_ms, 1) / 2;
-	bool confirmed = seen >= MAX((double)guessed.gain / 16, evidence), too_early;
+	bool confirmed = seen >= MAX((double)guessed.gain / 16, evidence) ||
+			 (seen >= MAX(half_pace, evidence) && freed <= half_pace);
+	bool too_early = half_pace < evidence && freed <= MAX(half_pace, least_evidence[resource]);
 	struct nt_series watched;
 
-	if (resource == FS_INODES) {
-		confirmed |= seen >= MAX(half_pace, evidence) && made - seen <= half_pace;
-		too_early = half_pace < evidence &&
-			    made - seen <= MAX(half_pace, least_evidence[resource]);
-	} else {
-		too_early = half_pace < evidence || seen >= half_pace;
-	}
 	member->climb = guessed;
 	member->unconfirmed = guess_is_open(guess, now_ms) && !(guessed.gain && confirmed);
 	if (!member->unconfirmed)

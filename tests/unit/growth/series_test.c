@@ -79,9 +79,9 @@ static void births_may_be_from_before_boot_and_can_be_taken_out_again(void **sta
 	const struct nt_guess guess = { .gain = 30, .until_ms = START_MS };
 
 	(void)state;
-	series_backdate(&series, 10, START_MS - 1000);
-	series_backdate(&series, 20, -8 * (int64_t)DAY_MS);
-	series_backdate(&series, 40, -4000 * (int64_t)DAY_MS);
+	series_backdate(&series, 10, START_MS - 1000, START_MS - 1000);
+	series_backdate(&series, 20, -8 * (int64_t)DAY_MS, -8 * (int64_t)DAY_MS);
+	series_backdate(&series, 40, -4000 * (int64_t)DAY_MS, -4000 * (int64_t)DAY_MS);
 	series_add(&series, 7, START_MS, START_MS + 1000);
 	assert_near(series_gain(&series, START_MS + 1000, DAY_MS), 17, 0);
 	assert_near(series_gain(&series, START_MS + 1000, SERIES_REACH_MS), 37, 0);
@@ -89,9 +89,22 @@ static void births_may_be_from_before_boot_and_can_be_taken_out_again(void **sta
 	assert_near(series_gain(&series, START_MS + 1000, SERIES_REACH_MS), 7, 0);
 }
 
+static void a_past_gain_is_spread_and_ends_where_the_series_begins(void **state)
+{
+	struct nt_series series = { .at_ms = START_MS };
+	const int64_t start_ms = START_MS, day_ms = DAY_MS;
+
+	(void)state;
+	series_backdate(&series, 4000, start_ms - 3 * day_ms, start_ms + day_ms);
+	series_backdate(&series, 999, start_ms + 1, start_ms + 1);
+	assert_near(series_gain(&series, START_MS, DAY_MS), 1000, 1);
+	assert_near(series_gain(&series, START_MS, SERIES_REACH_MS), 3000, 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_past_gain_is_spread_and_ends_where_the_series_begins),
 		cmocka_unit_test(an_even_leak_reads_true_at_every_age),
 		cmocka_unit_test(a_step_is_blurred_by_a_third_of_its_age_at_most),
 		cmocka_unit_test(a_gain_after_a_long_rest_is_not_spread_over_it),

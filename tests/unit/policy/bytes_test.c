@@ -287,22 +287,40 @@ static void a_growing_file_is_named(void **state)
 		"It holds 84GiB, and lately wrote to /var/log/syslog.");
 }
 
-/* It keeps the pace that it had while no agent ran, but so might a log between two rotations. */
-static void a_guess_takes_a_sixteenth_to_confirm(void **state)
+/* It gains 5% while no agent runs, which takes the disk to the threshold. */
+static struct actor *leak_unwatched(struct sim *sim)
 {
-	struct sim *sim = *state;
 	struct actor *leaker =
 		sim_add(sim, &(struct actor){ "leaker", 1, .rate = (int64_t)GIB(0.001) });
 
 	leave_free(sim, 22);
 	sim_run(sim, 1000);
-	assert_false(snapshot_is_undated(&sim->snapshot));
 	sim_advance(sim, 5000000);
 	sim_restart(sim);
-	sim_run(sim, 280000);
+	sim_run(sim, 1000);
 	assert_int_equal(sim_verdict(sim)->trigger, TRIGGER_HARD);
 	assert_false(leaker->evicted);
-	sim_run(sim, 80000);
+	return leaker;
+}
+
+static void a_guess_is_confirmed_by_its_pace(void **state)
+{
+	struct actor *leaker = leak_unwatched(*state);
+
+	sim_run(*state, 30000);
+	assert_true(leaker->evicted);
+}
+
+/* As a cache does. */
+static void a_guess_takes_a_sixteenth_if_it_also_frees(void **state)
+{
+	struct sim *sim = *state;
+	struct actor *leaker = leak_unwatched(sim);
+
+	leaker->lifetime_ms = 600000;
+	sim_run(sim, 250000);
+	assert_false(leaker->evicted);
+	sim_run(sim, 100000);
 	assert_true(leaker->evicted);
 }
 
@@ -394,7 +412,8 @@ int main(void)
 		ON_DISK(only_the_filesystem_with_the_images_reclaims),
 		ON_DISK(a_soft_threshold_reclaims_once_it_fires),
 		ON_DISK(a_growing_file_is_named),
-		ON_DISK(a_guess_takes_a_sixteenth_to_confirm),
+		ON_DISK(a_guess_is_confirmed_by_its_pace),
+		ON_DISK(a_guess_takes_a_sixteenth_if_it_also_frees),
 		ON_DISK(a_daemonset_is_not_evicted_again_at_once),
 		ON_DISK(a_trickle_under_the_threshold_is_not_watched_closely),
 		ON_NODE(on_xfs_empty_files_are_a_leak_of_bytes),
