@@ -42,7 +42,8 @@ struct nt_blame {
 	__u64 gain;
 	__s64 floor; /* nothing is left of it once `gained` is down to this */
 	__u32 span_ms;
-	__u32 lasting; /* it was evicted for this, so it counts under a soft threshold too */
+	_Bool lasting; /* it was evicted for this, so it counts under a soft threshold too */
+	_Bool spared;  /* it keeps the blame from others, but is no reason to evict */
 };
 
 #define NT_TRACK_EVICTED 1 /* by us */

@@ -60,6 +60,7 @@ enum blame {
 	BLAME_QUIET,
 	BLAME_SMALL,
 	BLAME_OUTGROWN,
+	BLAME_SPARED,
 	/* For these it would go. */
 	BLAME_GROWING,
 	BLAME_WRITER,
@@ -143,6 +144,7 @@ struct group {
 	uint64_t pending;	   /* how much more it is, should a guess be confirmed */
 	uint64_t least_blame;	   /* that a member needs to have had a part in it */
 	const struct member *lead; /* the largest that had; one that can be evicted, if any can */
+	bool spared;		   /* it has the blame of a cause, but none that a pod goes for */
 	bool evictable;
 };
 
@@ -195,7 +197,7 @@ struct gauge_verdict {
 
 	/* Unused images, as far as they count against the pressure. */
 	uint64_t images_unused;
-	bool images_cover;	     /* with what is returning, they would end the shortfall */
+	bool images_cover;	     /* with what is returning, they would reach the threshold */
 	bool kubelet_removes_images; /* as far as is known */
 
 	/* The blame. */

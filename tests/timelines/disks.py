@@ -47,6 +47,9 @@ def doublings(start, seconds, percent):
              (start + seconds / 2 ** n + 0.002, percent / 2 ** n)]]
 
 
+USED, NO_LONGER_UNUSED = ramp(T + HOUR, 1, 10), ramp(T + HOUR, 1, -10)
+CACHE = pod("cache", ramp(0, MONTH, 4))
+REWRITE = [(0, 3), (T, 3), (T + 0.01, 0), (T + 2, 0), (T + 2.01, 3)]
 QUIET = [in_use(flat(30)), idle(25), pod("app", ramp(900, 60, 15))]
 BUFFER = ramp(DAY, 10 * DAY, 14)
 CROWDED = [in_use(flat(15)), unused(flat(60)), idle(5)]
@@ -93,6 +96,25 @@ CASES = [
          [in_use(flat(55))] + replicas("web", 3, ramp(0, 2 * MONTH, 20)) +
          [pod("new", ramp(28 * DAY - 600, 1, 1.5), workload="web")], "web", most=1),
 
+    # Regaining what was freed.
+    disk("a pod that replaces its file of 3% on a disk that is 84% full stays", MONTH,
+         [in_use(plus(flat(70), ramp(DAY, 60, 10.9))), pod("app", REWRITE)], named="app"),
+    disk("but it goes if the new file takes the last of the room", MONTH,
+         [in_use(plus(flat(70), ramp(DAY, 60, 11))), pod("app", REWRITE[:-1] + [(T + 2.01, 4.5)])],
+         "app", 14.4),
+    disk("two small steps that leave room are no last moment for a slow cache", T + HOUR,
+         [in_use(plus(flat(69), ramp(T - 3 * DAY, 60, 11.8))), CACHE,
+          pod("app", plus(step(T, 0.2), step(T + 0.6, 0.8)))], least_percent=15.4),
+    disk("a spool that is emptied every five hours stays after a pull", MONTH,
+         [in_use(plus(flat(70), ramp(T, 60, 10.5))),
+          pod("app", sawtooth(5 * HOUR, 1, 3.5, MONTH))]),
+    disk("and beside a slow leak that is smaller than it", MONTH,
+         [in_use(flat(76)), pod("leaker", ramp(0, MONTH, 5.5)),
+          pod("app", sawtooth(5 * HOUR, 0, 4, MONTH))], "leaker"),
+    disk("a pod goes at once if what it had before no longer fits", SOON,
+         [in_use(plus(flat(50), ramp(10 * DAY, 60, 25))),
+          pod("leaker", plus(job(DAY, HOUR, 20, 5 * DAY), ramp(T, 600, 20)))], "leaker", 16.9),
+
     # DaemonSets.
     disk("a DaemonSet's buffer grows for days in an emptyDir", MONTH,
          QUIET + [daemonset("fluent", BUFFER)], named="fluent"),
@@ -117,6 +139,26 @@ CASES = [
     disk("nor when the images that it crossed beside are put to use", MONTH,
          [in_use(plus(flat(15), ramp(T + DAY, 60, 59))), idle(5), pod("job", ramp(T, 60, 4)),
           unused(plus(flat(60), ramp(T + DAY, 60, -59)))]),
+    disk("nor does its blame then pass to a cache that grows slowly", T + DAY,
+         [in_use(plus(flat(65), USED)), unused(plus(flat(10), NO_LONGER_UNUSED)), CACHE,
+          pod("job", ramp(T, 60, 6))], named="job"),
+    disk("nor that of an image that was pulled an hour before its pod came", T + DAY,
+         [in_use(plus(flat(71), USED)), unused(plus(ramp(T, 60, 10), NO_LONGER_UNUSED)), CACHE],
+         named="images"),
+    disk("even after a smaller pull", T + DAY,
+         [in_use(plus(flat(69.88), USED, ramp(T + 3 * HOUR, 60, 2.1))),
+          unused(plus(ramp(T, 60, 10.5), NO_LONGER_UNUSED)), CACHE],
+         least_percent=14.5, named="images"),
+    disk("a job that images spared goes if it leaks later", T + DAY,
+         [in_use(plus(flat(65), USED)), unused(plus(flat(10), NO_LONGER_UNUSED)),
+          pod("job", plus(ramp(T, 60, 8.1), ramp(T + 2 * HOUR, HOUR, 10)))], "job", 14.8),
+    disk("and so does another pod that leaks", T + DAY,
+         [in_use(plus(flat(65), USED)), unused(plus(flat(10), NO_LONGER_UNUSED)),
+          pod("job", ramp(T, 60, 8.1)), pod("leaker", ramp(T + 2 * HOUR, HOUR, 10))],
+         "leaker", 14.8),
+    disk("a job stays if unused images would end the pressure, though not by 2 points", MONTH,
+         [in_use(flat(80)), unused(flat(2.9)), pod("job", job(T, 60, 2.5, HOUR))],
+         least_percent=14.5),
     disk("a leak that is greater than the unused images goes", MONTH,
          [in_use(flat(40)), unused(flat(10)), pod("leaker", ramp(0, MONTH, 50))], "leaker"),
     disk("with the runtime, after them", MONTH,

@@ -133,6 +133,24 @@ double series_peak_rate(const struct nt_series *series, uint64_t now_ms)
 	return fmax(series_rate(series, now_ms, 1000), series_rate(series, now_ms, 125));
 }
 
+double series_gain_over_peak(const struct nt_series *series, uint64_t fall)
+{
+	int64_t times[NT_INSTANTS];
+	double least = INFINITY;
+
+	for (unsigned slot = 0; slot < NT_INSTANTS; slot++)
+		times[slot] = slot_time(slot, series->at_ms);
+	for (unsigned peak = 0; peak < NT_INSTANTS; peak++) {
+		double gain = (double)(series->gained - series->past[peak]);
+
+		for (unsigned low = 0; low < NT_INSTANTS && gain < least; low++)
+			if (times[low] > times[peak] &&
+			    series->past[peak] - series->past[low] >= (int64_t)MAX(fall, 1))
+				least = gain;
+	}
+	return least;
+}
+
 double series_time_for(const struct nt_series *series, uint64_t now_ms, uint64_t amount)
 {
 	for (int64_t span_ms = NT_TICK_MS; span_ms <= SERIES_REACH_MS; span_ms += span_ms / 5) {

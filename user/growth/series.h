@@ -37,5 +37,8 @@ static inline double series_rate(const struct nt_series *series, uint64_t now_ms
 /* The higher of the rates in the last second and in its last eighth, in which a burst shows. */
 double series_peak_rate(const struct nt_series *series, uint64_t now_ms);
 
+/* The gain since the highest instant from which it has fallen by `fall`; infinity if none. */
+double series_gain_over_peak(const struct nt_series *series, uint64_t fall);
+
 /* The shortest span that ends now in which `amount` was gained, roughly; infinity if none. */
 double series_time_for(const struct nt_series *series, uint64_t now_ms, uint64_t amount);

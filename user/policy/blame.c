@@ -82,7 +82,7 @@ static void group_find_lead(const struct policy_context *context,
 			continue;
 		/* Replicas share their budget, so only one of those that it kept is asked again. */
 		group->evictable =
-			pod && pod->askable && !(budgeted && any_budgeted) &&
+			pod && pod->askable && !group->spared && !(budgeted && any_budgeted) &&
 			(member->part == PART_OWN || can_stop_writer(context->config, pod->holder));
 		any_budgeted |= budgeted;
 		if (!group->lead || group->evictable)
@@ -201,6 +201,14 @@ static struct holder_row *finished_find(const struct gauge_verdict *verdict)
 											: NULL;
 }
 
+/* A last moment that only speed has brought is not one for a slow group: a step ends at once. */
+static bool is_late(const struct gauge_verdict *verdict, const struct group *group)
+{
+	return pressure_is_last_moment(verdict) &&
+	       (!group || pressure_room_is_gone(verdict) ||
+		group_time_left_ms(verdict, group, true) <= RETURN_MS);
+}
+
 /*
  * Waiting, or naming a cause that has stopped, must not hand the node to the kubelet. So when the
  * room above the kubelet's threshold is nearly gone, a group that is taking it loses a pod, if it
@@ -219,6 +227,7 @@ static const struct group *last_resort_find(const struct gauge_verdict *verdict)
 		bool taking;
 
 		if (!group->evictable || !is_enough(verdict, group->climb.gain + group->evicted) ||
+		    !is_late(verdict, group) ||
 		    (verdict->kubelet_removes_images && images_excuse(verdict, group->blame.gain)))
 			continue;
 		span_ms = MAX(
@@ -259,7 +268,7 @@ static bool is_recovering(const struct gauge_verdict *verdict, const struct grou
 static bool images_go_first(const struct policy_context *context,
 			    const struct gauge_verdict *verdict, const struct group *cause)
 {
-	bool late = pressure_is_last_moment(verdict);
+	bool late = is_late(verdict, cause);
 
 	if (cause && cause->lead->evicted)
 		return false;

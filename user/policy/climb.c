@@ -5,6 +5,7 @@
 
 #include "growth/series.h"
 #include "policy/groups.h"
+#include "policy/pressure.h"
 
 /* A workload piles up only if none of its pods has more than this part of the gain. */
 #define PILE_PODS 8
@@ -166,6 +167,42 @@ static void pile_measure(const struct group *group, const struct nt_series *sum,
 }
 
 /*
+ * A spool that fills again, or a file that is replaced, is likely to end where it did before, which
+ * does no harm while there is room for that. A swing that is small beside the climb explains none
+ * of it. The climb's span is of no use here: the instants that are kept of a swing can look steady.
+ */
+static bool only_regains(const struct gauge_verdict *verdict, const struct group *group)
+{
+	uint64_t gain = group->climb.gain, small = pressure_small_gain(verdict);
+	uint64_t allowed = pressure_is_last_moment(verdict) ? small : MIN(verdict->need, gain / 4);
+	struct nt_series sum;
+	double beyond;
+
+	group_series(group, false, &sum);
+	beyond = series_gain_over_peak(&sum, gain / 3);
+	return beyond < (double)allowed &&
+	       fmax(-beyond, 0) + (double)small <
+		       (double)excess(verdict->free, verdict->kubelet_threshold);
+}
+
+/* Whether it has the blame of a cause only by what is spared, or by regaining. */
+static bool is_spared(const struct gauge_verdict *verdict, const struct group *group)
+{
+	uint64_t kept = 0, all = 0;
+
+	FOR_EACH_MEMBER(member, group) {
+		if (member->evicted)
+			return false;
+		kept += member_kept_blame(verdict, member, false).gain;
+		all += member_kept_blame(verdict, member, true).gain;
+	}
+	if (kept >= verdict->need)
+		return false;
+	return group->climb.gain >= verdict->need ? only_regains(verdict, group)
+						  : all >= verdict->need;
+}
+
+/*
  * Replicas' climbs are summed, up to what the workload has gained meanwhile with its ended pods:
  * runners that replace each other gain nothing. A pod that we evicted leaves the sum, but its
  * blame stays with the group until its room is back.
@@ -183,13 +220,9 @@ void climb_measure(const struct gauge_verdict *verdict, struct group *group)
 		pile_measure(group, &sum, verdict->now_ms);
 
 	FOR_EACH_MEMBER(member, group) {
-		member->blame = greater(member->climb, member_kept_blame(verdict, member));
-		if (member->evicted) {
-			evicted = together(evicted, member->blame);
+		if (member->evicted)
 			continue;
-		}
 		top = greater(top, member->climb);
-		kept = together(kept, member_kept_blame(verdict, member));
 		group->climb = together(group->climb, member->climb);
 	}
 	group->climb.span_ms = top.span_ms;
@@ -197,6 +230,17 @@ void climb_measure(const struct gauge_verdict *verdict, struct group *group)
 		double net = series_gain(&sum, verdict->now_ms, 1.1 * (double)top.span_ms);
 
 		group->climb = at_most(group->climb, MAX((uint64_t)fmax(net, 0), top.gain));
+	}
+
+	group->spared = is_spared(verdict, group);
+	FOR_EACH_MEMBER(member, group) {
+		struct climb own = member_kept_blame(verdict, member, group->spared);
+
+		member->blame = greater(member->climb, own);
+		if (member->evicted)
+			evicted = together(evicted, member->blame);
+		else
+			kept = together(kept, own);
 	}
 	group->evicted = evicted.gain;
 	group->blame = together(greater(group->climb, kept), evicted);

@@ -147,15 +147,19 @@ static bool blame_counts(const struct gauge_verdict *verdict, const struct nt_bl
 						    verdict->pressure == PRESSURE_GRACE));
 }
 
-struct climb member_kept_blame(const struct gauge_verdict *verdict, const struct member *member)
+struct climb member_kept_blame(const struct gauge_verdict *verdict, const struct member *member,
+			       bool spared_too)
 {
-	if (!blame_counts(verdict, &member->track->blame))
+	/* Only a pod has anything to be spared from. */
+	bool spared = member->track->blame.spared && member->row && member->row->rank;
+
+	if (!blame_counts(verdict, &member->track->blame) || (spared && !spared_too))
 		return (struct climb){ 0 };
 	return (struct climb){ .gain = MIN(track_blame(member->track), member->held),
 			       .span_ms = member->track->blame.span_ms };
 }
 
-static void member_keep(const struct member *member, uint64_t gain, uint64_t span_ms)
+static void member_keep(const struct member *member, uint64_t gain, uint64_t span_ms, bool spared)
 {
 	struct nt_track *track = table_edit(member->track);
 
@@ -163,7 +167,8 @@ static void member_keep(const struct member *member, uint64_t gain, uint64_t spa
 					  .floor = track->series.gained - (int64_t)gain,
 					  .span_ms = (uint32_t)span_ms,
 					  .lasting = track->blame.lasting ||
-						     track->flags & NT_TRACK_EVICTED };
+						     track->flags & NT_TRACK_EVICTED,
+					  .spared = spared };
 }
 
 /* The climb is shared out by the members' own, so that each takes its part with it when it goes. */
@@ -174,10 +179,10 @@ static void group_keep(const struct gauge_verdict *verdict, const struct group *
 
 	FOR_EACH_MEMBER(member, group) {
 		if (member->evicted) {
-			member_keep(member, member->blame.gain, member->blame.span_ms);
+			member_keep(member, member->blame.gain, member->blame.span_ms, false);
 			continue;
 		}
-		kept += member_kept_blame(verdict, member).gain;
+		kept += member_kept_blame(verdict, member, group->spared).gain;
 		climbs += member->climb.gain;
 	}
 	if (!verdict->hard || !is_cause || !climbs || group->climb.gain <= kept)
@@ -187,15 +192,18 @@ static void group_keep(const struct gauge_verdict *verdict, const struct group *
 
 		if (!member->evicted)
 			member_keep(member, (uint64_t)(share * (double)group->climb.gain + 0.999),
-				    group->climb.span_ms);
+				    group->climb.span_ms, group->spared);
 	}
 }
 
-/* The kubelet may leave images for days. Who crossed the threshold then must not answer for it now.
+/*
+ * The kubelet may leave images for days. Who crossed the threshold then must not go for it now, and
+ * neither must a bystander.
  */
 static bool is_forgiven(const struct gauge_verdict *verdict, const struct nt_track *track)
 {
-	return !track->blame.lasting && images_excuse(verdict, track->blame.gain) &&
+	return !track->blame.lasting && !track->blame.spared &&
+	       images_excuse(verdict, track->blame.gain) &&
 	       series_gain(&track->series, verdict->now_ms, IMAGES_PATIENCE_MS) <
 		       (double)track->blame.gain / 2;
 }
@@ -204,8 +212,12 @@ void groups_keep_blame(struct record *record, const struct gauge_verdict *verdic
 {
 	FOR_EACH_GROUP(group, verdict)
 		group_keep(verdict, group);
-	TABLE_EACH(struct nt_track, track, &record->tables[RECORD_TRACKS])
-		if (track->gauge == verdict->id && track->blame.gain &&
-		    (!blame_counts(verdict, &track->blame) || is_forgiven(verdict, track)))
+	TABLE_EACH(struct nt_track, track, &record->tables[RECORD_TRACKS]) {
+		if (track->gauge != verdict->id || !track->blame.gain)
+			continue;
+		if (!blame_counts(verdict, &track->blame))
 			((struct nt_track *)table_edit(track))->blame = (struct nt_blame){ 0 };
+		else if (is_forgiven(verdict, track))
+			((struct nt_track *)table_edit(track))->blame.spared = true;
+	}
 }

@@ -26,12 +26,13 @@ const struct group *group_last_to_gain(const struct gauge_verdict *verdict, uint
 				       bool guesses);
 
 /* What is kept against a member, if it counts under this verdict's trigger. */
-struct climb member_kept_blame(const struct gauge_verdict *verdict, const struct member *member);
+struct climb member_kept_blame(const struct gauge_verdict *verdict, const struct member *member,
+			       bool spared_too);
 
 /*
  * A leak that has stopped, as all do on a full filesystem, still explains the pressure. So under
  * a hard threshold the cause keeps the greatest climb that it has had since the crossing. A pod
  * that we evicted keeps its own until its room is back, or no threshold is met. Blame that
- * unused images excuse is kept only for minutes.
+ * unused images excuse is spared after minutes.
  */
 void groups_keep_blame(struct record *record, const struct gauge_verdict *verdict);

@@ -224,6 +224,11 @@ uint64_t pressure_small_gain(const struct gauge_verdict *verdict)
 	return verdict->need / 8;
 }
 
+bool pressure_room_is_gone(const struct gauge_verdict *verdict)
+{
+	return excess(verdict->free, verdict->last_line) <= pressure_small_gain(verdict);
+}
+
 bool pressure_is_last_moment(const struct gauge_verdict *verdict)
 {
 	uint64_t room = excess(verdict->free, verdict->last_line);
@@ -231,8 +236,7 @@ bool pressure_is_last_moment(const struct gauge_verdict *verdict)
 				  NT_TICK_MS);
 
 	return verdict->hard && verdict->free < verdict->threshold &&
-	       (room <= pressure_small_gain(verdict) ||
-		pressure_time_ms(room, rate) <= REACTION_MS);
+	       (pressure_room_is_gone(verdict) || pressure_time_ms(room, rate) <= REACTION_MS);
 }
 
 int64_t pressure_grace_s(const struct eviction_config *config, enum trigger trigger,

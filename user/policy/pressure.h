@@ -41,6 +41,9 @@ uint64_t pressure_small_gain(const struct gauge_verdict *verdict);
 /* Whether the room above the kubelet's hard threshold is nearly gone. Likewise. */
 bool pressure_is_last_moment(const struct gauge_verdict *verdict);
 
+/* Whether no more than a small gain is left above the kubelet's hard threshold, at any speed. */
+bool pressure_room_is_gone(const struct gauge_verdict *verdict);
+
 /* The time to stop that a pod gets under a trigger. */
 int64_t pressure_grace_s(const struct eviction_config *config, enum trigger trigger,
 			 const struct pod *pod);

@@ -50,6 +50,8 @@ static enum blame member_blame(const struct gauge_verdict *verdict, const struct
 		return BLAME_SMALL;
 	if (group != cause && (group != verdict->groups || group->evictable))
 		return BLAME_OUTGROWN;
+	if (group->spared && member->row->rank)
+		return BLAME_SPARED;
 	return member->part == PART_ELSEWHERE && member->row->rank ? BLAME_WRITER : BLAME_GROWING;
 }
 

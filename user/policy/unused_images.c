@@ -8,32 +8,22 @@ static bool has_images(const struct snapshot *snapshot, enum gauge_id id)
 	return signal_applies(snapshot, gauge_of(gauge_resource(id), FS_IMAGE), id);
 }
 
-/* While a grace period runs, what the shortfall would be at its end. */
-static uint64_t shortfall_of(const struct policy_context *context,
-			     const struct gauge_verdict *verdict)
-{
-	uint64_t reclaim =
-		pressure_minimum_reclaim(context->config, context->snapshot, verdict->id);
-
-	return verdict->pressure == PRESSURE_GRACE
-		       ? excess(verdict->threshold + reclaim, verdict->free)
-		       : verdict->shortfall;
-}
-
 void images_assess(const struct policy_context *context, struct gauge_verdict *verdict)
 {
 	const struct gauge *gauge = verdict->gauge;
 	enum reclaim_state runtime = context->snapshot->reclaim;
-	uint64_t missing = excess(shortfall_of(context, verdict), verdict->returning);
 
 	if (verdict->pressure == PRESSURE_NONE || !gauge->counted || gauge->blocks_full ||
 	    !has_images(context->snapshot, verdict->id))
 		return;
 	if (verdict->trigger && runtime != RECLAIM_OFF)
-		verdict->reclaim = missing;
+		verdict->reclaim = excess(verdict->shortfall, verdict->returning);
 	/* The upper bound, so that no decision waits for their walk. */
 	verdict->images_unused = runtime == RECLAIM_EXHAUSTED ? 0 : gauge->images_unused_most;
-	verdict->images_cover = verdict->images_unused && verdict->images_unused >= missing;
+	/* No pod goes for the minimum reclaim alone, so they need not cover that. */
+	verdict->images_cover =
+		verdict->images_unused &&
+		verdict->free + verdict->returning + verdict->images_unused >= verdict->threshold;
 	verdict->kubelet_removes_images =
 		!levels_kubelet_has_none(verdict) ||
 		(gauge_resource(verdict->id) == FS_BYTES && !context->config->kubelet.keeps_images);

@@ -9,7 +9,8 @@
 /* Adds what is known of images, and `reclaim`, to a verdict that has its rows. */
 void images_assess(const struct policy_context *context, struct gauge_verdict *verdict);
 
-/* Whether unused images cover the shortfall, and are no less than this climb. */
+/* Whether unused images would bring what is free to the threshold, and are no less than this climb.
+ */
 bool images_excuse(const struct gauge_verdict *verdict, uint64_t gain);
 
 /* A group's blame; but 0 for the images themselves, and for what no holder is known to own. */

@@ -10,6 +10,7 @@ static const struct wording blames[BLAMES] = {
 	[BLAME_QUIET] = { "quiet", .phrase = "is not growing" },
 	[BLAME_SMALL] = { "small", .phrase = "is growing, but too little to be the cause" },
 	[BLAME_OUTGROWN] = { "outgrown", .phrase = "is growing, but something else is the cause" },
+	[BLAME_SPARED] = { "spared", .phrase = "has stopped, or only regains what it had" },
 	[BLAME_GROWING] = { "growing", .phrase = "is filling the filesystem" },
 	[BLAME_WRITER] = { "writer", .phrase = "is filling a volume that outlives it" },
 	[BLAME_DOMINANT] = { "dominant", .phrase = "holds more than all else in use" },

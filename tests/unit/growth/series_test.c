@@ -101,6 +101,18 @@ static void a_past_gain_is_spread_and_ends_where_the_series_begins(void **state)
 	assert_near(series_gain(&series, START_MS, SERIES_REACH_MS), 3000, 1);
 }
 
+static void a_peak_counts_only_after_a_fall_of_the_given_size(void **state)
+{
+	struct nt_series series = { 0 };
+
+	(void)state;
+	series_add(&series, 1000, DAY_MS, 2 * DAY_MS);
+	series_add(&series, -300, 4 * DAY_MS, 4 * DAY_MS + 1);
+	series_add(&series, 320, 5 * DAY_MS, 5 * DAY_MS + 1000);
+	assert_near(series_gain_over_peak(&series, 300), 20, 0);
+	assert_true(isinf(series_gain_over_peak(&series, 301)));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -109,6 +121,7 @@ int main(void)
 		cmocka_unit_test(a_step_is_blurred_by_a_third_of_its_age_at_most),
 		cmocka_unit_test(a_gain_after_a_long_rest_is_not_spread_over_it),
 		cmocka_unit_test(a_sum_is_the_same_whichever_changed_last),
+		cmocka_unit_test(a_peak_counts_only_after_a_fall_of_the_given_size),
 		cmocka_unit_test(births_may_be_from_before_boot_and_can_be_taken_out_again),
 	};
 
