@@ -3,7 +3,7 @@
 
 #include "map_defs.h"
 
-#define CLOSING_SPINS 1000
+#define CLOSING_SPINS 32 /* squared */
 #define CHUNK_WORDS   (sizeof(struct nt_chunk) / sizeof(__u64))
 
 _Static_assert(NT_SWEEP_GATES == 1 << 10, "sweep_gate() takes 10 bits");
@@ -11,6 +11,19 @@ _Static_assert(NT_SWEEP_GATES == 1 << 10, "sweep_gate() takes 10 bits");
 static __always_inline __u32 *sweep_gate(struct nt_control *control, __u64 key)
 {
 	return &control->touched[spread(key, 10)];
+}
+
+/* A function of its own, since the verifier follows every turn of a loop. */
+__noinline int chunk_stays_closing(__u64 key)
+{
+	struct nt_control *control = control_get();
+
+	for (int spin = 0; control && spin < CLOSING_SPINS; spin++) {
+		/* A compare-and-swap that changes nothing is an ordered read. */
+		if (__sync_val_compare_and_swap(&control->closing, 0, 0) != key + 1)
+			return false;
+	}
+	return true;
 }
 
 /*
@@ -29,8 +42,7 @@ __noinline int chunk_hold(__u64 key)
 		return NT_LOST;
 	__sync_lock_test_and_set(sweep_gate(control, key), 1);
 	for (int spin = 0; spin < CLOSING_SPINS; spin++) {
-		/* A compare-and-swap that changes nothing is an ordered read. */
-		if (__sync_val_compare_and_swap(&control->closing, 0, 0) != key + 1)
+		if (!chunk_stays_closing(key))
 			return 0;
 	}
 	COUNT(lost.contention, 1);
@@ -69,21 +81,38 @@ static __always_inline void *part_get(enum nt_family family, __u32 part)
 	return family == NT_FAMILY_INODES ? (void *)&nt_inodes : (void *)&nt_sizes;
 }
 
-/* The part in which these bits of a word are not zero; else the first with the chunk; else 0. */
+/* What a part has for one inode. The steps of both loops below are verified once, and not each
+ * turn. */
+enum part_content {
+	PART_IS_MISSING,
+	PART_HAS_NOTHING,
+	PART_HAS_CHUNK,
+	PART_HAS_ENTRY, /* these bits of a word are not zero */
+};
+
+__noinline int part_look(__u32 family, __u32 part, __u64 key, __u64 word, __u64 bits)
+{
+	void *map = part_get(family, part);
+	__u64 *chunk = map ? bpf_map_lookup_elem(map, &key) : NULL;
+
+	if (!chunk)
+		return map ? PART_HAS_NOTHING : PART_IS_MISSING;
+	return READ_ONCE(chunk[word % CHUNK_WORDS]) & bits ? PART_HAS_ENTRY : PART_HAS_CHUNK;
+}
+
+/* The part that has the entry; else the first with the chunk; else 0. */
 __noinline int part_search(__u32 family, __u64 key, __u64 word, __u64 bits)
 {
 	int first = -1;
 
 	for (int part = 0; part <= NT_EXTENSIONS; part++) {
-		void *map = part_get(family, (__u32)part);
-		__u64 *chunk;
+		int content = part_look(family, (__u32)part, key, word, bits);
 
-		if (!map)
+		if (content == PART_IS_MISSING)
 			break;
-		chunk = bpf_map_lookup_elem(map, &key);
-		if (chunk && READ_ONCE(chunk[word % CHUNK_WORDS]) & bits)
+		if (content == PART_HAS_ENTRY)
 			return part;
-		if (chunk && first < 0)
+		if (content == PART_HAS_CHUNK && first < 0)
 			first = part;
 	}
 	return first < 0 ? 0 : first;
@@ -104,19 +133,37 @@ static __always_inline void *chunk_find(enum nt_family family, __u64 key, __u64 
 	return bpf_map_lookup_elem(part_get(family, 0), &key);
 }
 
+/* Always zero. On the stack it would take a third of what 6.1 allows a chain of calls. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__uint(map_flags, BPF_F_RDONLY | BPF_F_RDONLY_PROG);
+	__type(key, __u32);
+	__type(value, struct nt_chunk);
+} nt_empty SEC(".maps");
+
+__noinline int part_add(__u32 family, __u32 part, __u64 key)
+{
+	void *map = part_get(family, part);
+	__u32 zero = 0;
+	void *empty = bpf_map_lookup_elem(&nt_empty, &zero);
+
+	if (!map || !empty)
+		return PART_IS_MISSING;
+	if (bpf_map_update_elem(map, &key, empty, BPF_NOEXIST) == 0)
+		chunks_count(family, 1);
+	return bpf_map_lookup_elem(map, &key) ? PART_HAS_CHUNK : PART_HAS_NOTHING;
+}
+
 /* Returns the first part that has room for the chunk, or has it by now. */
 __noinline int chunk_add(__u32 family, __u64 key)
 {
-	struct nt_chunk empty = {};
-
 	for (int part = 0; part <= NT_EXTENSIONS; part++) {
-		void *map = part_get(family, (__u32)part);
+		int content = part_add(family, (__u32)part, key);
 
-		if (!map)
+		if (content == PART_IS_MISSING)
 			break;
-		if (bpf_map_update_elem(map, &key, &empty, BPF_NOEXIST) == 0)
-			chunks_count(family, 1);
-		if (bpf_map_lookup_elem(map, &key))
+		if (content == PART_HAS_CHUNK)
 			return part;
 	}
 	COUNT(lost.inodes_full, 1);

@@ -12,6 +12,7 @@
 /* Here an entry of either width is a large one. All bits are set if it could not be reached. */
 #define KIB_BITS     48
 #define ENTRY_FAILED (~0ULL)
+#define ENTRY_RACED  (~1ULL)
 
 enum size_flag {
 	SIZE_MOVES = 1,	 /* what passes to another owner is neither a gain nor a loss */
@@ -98,16 +99,13 @@ static __always_inline __u64 small_narrowed(__u64 entry)
 	return (__u64)entry_owner(entry) << 16 | entry_kib(entry);
 }
 
-/*
- * Sets the owner and the size of the entry `id`, if it belongs to `from` or that is ANY_OWNER.
- * Returns what it was.
- */
-__noinline __u64 entry_edit(__u64 id, __u32 from, __u32 to, __u64 kib, __u32 flags)
+/* One attempt of entry_edit(). In a loop, its branches would take the verifier 100,000 steps. */
+__noinline __u64 entry_try(__u64 id, __u32 from, __u32 to, __u64 kib, __u32 flags)
 {
 	bool large = id & NT_KEY_LARGE;
 	__u64 ino = id >> 2, key = nt_size_key(id % NT_FILESYSTEMS, ino, large);
 	__u64 index = large ? ino : ino / 2, shift = large ? 0 : ino % 2 * 32; /* little-endian */
-	__u64 bits = large ? ~0ULL : 0xffffffffULL << shift, *word;
+	__u64 bits = large ? ~0ULL : 0xffffffffULL << shift, *word, was, old, new;
 
 	if (!chunk_usable(key))
 		return ENTRY_FAILED;
@@ -120,21 +118,39 @@ __noinline __u64 entry_edit(__u64 id, __u32 from, __u32 to, __u64 kib, __u32 fla
 		return ENTRY_FAILED;
 	word += index % CHUNK_WORDS;
 
-	for (int try = 0; try < SWAP_TRIES; try++) {
-		__u64 was = READ_ONCE(*word), old = large ? was : small_widened(was >> shift);
-		__u64 new = entry_edited(old, large, from, to, kib);
+	was = READ_ONCE(*word);
+	old = large ? was : small_widened(was >> shift);
+	new = entry_edited(old, large, from, to, kib);
+	if (new == old)
+		return old;
+	if (__sync_val_compare_and_swap(
+		    word, was, large ? new : was ^ small_narrowed(old ^ new) << shift) != was)
+		return ENTRY_RACED;
+	entry_count(id, old, new, flags);
+	return old;
+}
 
-		if (new == old)
+__noinline __u64 entry_retry(__u64 id, __u32 from, __u32 to, __u64 kib, __u32 flags)
+{
+	for (int try = 1; try < SWAP_TRIES; try++) {
+		__u64 old = entry_try(id, from, to, kib, flags);
+
+		if (old != ENTRY_RACED)
 			return old;
-		if (__sync_val_compare_and_swap(
-			    word, was, large ? new : was ^ small_narrowed(old ^ new) << shift) ==
-		    was) {
-			entry_count(id, old, new, flags);
-			return old;
-		}
 	}
 	COUNT(lost.contention, 1);
 	return ENTRY_FAILED;
+}
+
+/*
+ * Sets the owner and the size of the entry `id`, if it belongs to `from` or that is ANY_OWNER.
+ * Returns what it was.
+ */
+static __always_inline __u64 entry_edit(__u64 id, __u32 from, __u32 to, __u64 kib, __u32 flags)
+{
+	__u64 old = entry_try(id, from, to, kib, flags);
+
+	return old == ENTRY_RACED ? entry_retry(id, from, to, kib, flags) : old;
 }
 
 /*
