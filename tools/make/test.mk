@@ -81,9 +81,9 @@ stage-vm-%:         GOALS = test-$* ONLY='@($(GUEST_GROUPS)|$(GUEST_GROUPS_$*))'
 # every program and its pins, and then what is most likely to differ on it: 6.1 has the oldest structs
 # and the first BPF allocator, and 7.x skips a program that it has preempted.
 GUEST_GROUPS         := operations-*|cpu-*|mix-*|pins-*|restarts-ext4
-GUEST_GROUPS_vm-6.1  := containers-*|volumes-*|capacity-xfs
-GUEST_GROUPS_vm-6.12 := layouts-*|intake-ext4|long-life-xfs
-GUEST_GROUPS_vm-7.x  := losses-*
+GUEST_GROUPS_vm-6.1  := containers-*|volumes-*|capacity-xfs|bytes-operations-*
+GUEST_GROUPS_vm-6.12 := layouts-*|intake-ext4|long-life-xfs|bytes-operations-xfs|bytes-owners-ext4
+GUEST_GROUPS_vm-7.x  := losses-*|bytes-operations-ext4
 
 # A guest that waits for a CPU sees its clock run on, and its tests time out.
 stage-vm-%: STAGE_NICE = -5
