@@ -34,7 +34,7 @@ writer_alone_goes() {
 	never_disk_pressure
 }
 
-# For a culprit that crosses our threshold and the kubelet's in one allocation. No agent can act in
+# For a culprit that can cross our threshold and the kubelet's in one allocation. No agent can act in
 # between, and whether the kubelet looks before the bytes are back is chance. So it is kept from
 # looking, and this checks the agent's choice alone.
 writer_is_chosen_after_a_leap() {
@@ -43,7 +43,6 @@ writer_is_chosen_after_a_leap() {
 	wait_for 30 has_event DiskEviction '^Pod/.*: Evicted pod .* \(trigger hard'
 	wait_for 30 prints 1 metric disk_eviction_held fs=nodefs reason=reclaiming
 	prints 'culprit 201' eviction_requests
-	holds "$(inode_watch_result bytes.lowest_percent) < 15"
 	rm "$NODE_ROOT/var/used"
 }
 

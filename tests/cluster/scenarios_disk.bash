@@ -89,8 +89,8 @@ scenario_disk_small_files() {
 	gate_open neighbour
 }
 
-# XFS allocates ahead of an appending writer, in steps that double the file. The one from 256 to
-# 512 MiB takes the disk from 20.5% free to 14.3%.
+# XFS allocates ahead of an appending writer, in steps that double the file. One of 256 MiB is
+# 6% of this disk, and has ended at 14.3% and at 15.0% free.
 scenario_disk_xfs() {
 	scenario_disk_emptydir
 }
