@@ -66,7 +66,7 @@ int nt_size_of(__u64 *args)
 		entry = entry_edit(id | NT_KEY_LARGE, ANY_OWNER, SAME_OWNER, SAME_SIZE, 0);
 	if (entry == ENTRY_FAILED || entry_owner(entry) != args[2])
 		return 0;
-	return entry_kib(entry) < __INT_MAX__ ? (int)entry_kib(entry) : __INT_MAX__;
+	return (int)at_most_bits(used_kib(entry), 31);
 }
 
 SEC("raw_tp")

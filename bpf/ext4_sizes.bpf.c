@@ -22,14 +22,14 @@ static __always_inline __u64 reserved_kib(struct inode *inode)
 			    10);
 }
 
-static __always_inline __u64 probed_kib(struct inode *inode)
+static __always_inline __u64 probed_size(struct inode *inode)
 {
-	return reserved_kib(inode) + BPF_CORE_READ(inode, i_blocks) / 2;
+	return size_of(reserved_kib(inode) + BPF_CORE_READ(inode, i_blocks) / 2, 0);
 }
 
-static __always_inline __u64 event_kib(void *inode)
+static __always_inline __u64 event_size(void *inode)
 {
-	return reserved_kib(inode) + READ_ONCE(((struct inode *)inode)->i_blocks) / 2;
+	return size_of(reserved_kib(inode) + READ_ONCE(((struct inode *)inode)->i_blocks) / 2, 0);
 }
 
 static __always_inline bool may_be_cloned(struct inode *inode)
@@ -45,11 +45,11 @@ static __always_inline __s64 born_s(struct inode *inode)
 	return BPF_CORE_READ(info, i_crtime.tv_sec);
 }
 
-#define EXT4 (&(struct fs_type){ EXT4_SUPER_MAGIC, probed_kib, may_be_cloned, born_s })
+#define EXT4 (&(struct fs_type){ EXT4_SUPER_MAGIC, probed_size, may_be_cloned, born_s })
 
 static __always_inline int observe(struct inode *inode)
 {
-	return inode ? size_observe(EXT4, inode, inode->i_ino, event_kib, inode, false) : 0;
+	return inode ? size_observe(EXT4, inode, inode->i_ino, event_size, inode, false) : 0;
 }
 
 SEC("tp_btf/ext4_mark_inode_dirty")

@@ -19,6 +19,8 @@
 #define LOOKUP_DIRECTORY    0x2
 #define SB_LAZYTIME	    (1 << 25)
 #define RWSEM_OWNER_FLAGS   0x6 /* but for the one that marks a reader */
+#define XFS_IEOFBLOCKS	    (1 << 9)
+#define XFS_DIFLAG_PREALLOC 0x2
 #define XFS_DIFLAG2_REFLINK 0x2
 #define XFS_ILOCK_EXCL	    0x4
 
@@ -77,6 +79,7 @@ struct inode {
 	struct super_block *i_sb;
 	__u8 i_blkbits;
 	__u64 i_blocks;
+	__s64 i_size;
 	atomic_t i_writecount;
 	struct rw_semaphore i_rwsem;
 	struct hlist_head i_dentry;
@@ -141,6 +144,8 @@ struct xfs_inode {
 	struct inode i_vnode;
 	__u64 i_nblocks;
 	__u64 i_delayed_blks;
+	unsigned long i_flags;
+	__u16 i_diflags;
 	__u64 i_diflags2;
 	struct timespec64 i_crtime;
 };

@@ -31,7 +31,7 @@ static __always_inline __u32 current_slot(void)
  * Finds the owner of a file that has had no bytes so far, and returns it. That is its directory's
  * pod, else its writer, else its maker: a log may be older than we are, or made by logrotate.
  */
-__noinline int size_begin(__u64 id, __u32 had, __u64 kib, int written, __u32 flags)
+__noinline int size_begin(__u64 id, __u32 had, __u64 size, int written, __u32 flags)
 {
 	__u32 fs = id % NT_FILESYSTEMS, maker = inode_owner(fs, id >> 2), slot = had ? had : maker;
 	bool in_directory = is_directory_slot(slot);
@@ -39,9 +39,9 @@ __noinline int size_begin(__u64 id, __u32 had, __u64 kib, int written, __u32 fla
 
 	if (written && !in_directory)
 		slot = current_slot() ?: slot;
-	if (!slot || (in_directory && !kib))
+	if (!slot || (in_directory && !size))
 		return 0;
-	size_place(id, had, slot, kib, maker ? flags : SIZE_FOUND);
+	size_place(id, had, slot, size, maker ? flags : SIZE_FOUND);
 
 	/* Whoever has freed or taken the inode meanwhile may have found no entry to go with it. */
 	now = inode_owner(fs, id >> 2);
@@ -51,50 +51,53 @@ __noinline int size_begin(__u64 id, __u32 had, __u64 kib, int written, __u32 fla
 }
 
 /* Returns the entry that the file had, or now has if it had none. */
-static __always_inline __u64 size_store(__u32 fs, __u64 ino, __u64 kib, __u32 flags,
+static __always_inline __u64 size_store(__u32 fs, __u64 ino, __u64 size, __u32 flags,
 					struct inode *inode, const struct fs_type *type)
 {
 	__u64 id = entry_id(fs, ino, false),
-	      old = entry_edit(id, ANY_OWNER, SAME_OWNER, kib, flags);
+	      old = entry_edit(id, ANY_OWNER, SAME_OWNER, size, flags);
 	bool written;
 
 	if (old == ENTRY_FAILED)
 		return old;
-	if (entry_has_large(old) || (entry_kib(old) && kib >= NT_SIZE_IS_LARGE))
-		return large_follow(fs, ino, kib, flags) ?: old;
-	if (entry_kib(old))
+	if (entry_has_large(old) || (entry_size(old) && size >= NT_SIZE_IS_LARGE))
+		return large_follow(fs, ino, size, flags) ?: old;
+	if (entry_size(old))
 		return old;
 	written = is_being_written(inode);
-	if (!kib && !written)
+	if (!size && !written)
 		return old;
 	flags |= is_born_since(type, inode, 0) ? 0 : SIZE_FOUND;
-	return (__u64)size_begin(id, entry_owner(old), kib, written, kib ? flags : 0) << KIB_BITS;
+	return (__u64)size_begin(id, entry_owner(old), size, written, size ? flags : 0)
+	       << SIZE_BITS;
 }
 
 /*
- * `read_kib` gives the size of `subject`. It is read again after it has been stored, so that of
+ * `read_size` gives the size of `subject`. It is read again after it has been stored, so that of
  * racing events the last to write has also checked last.
  */
 static __always_inline int size_observe(const struct fs_type *type, struct inode *inode, __u64 ino,
-					__u64 (*read_kib)(void *subject), void *subject,
+					__u64 (*read_size)(void *subject), void *subject,
 					bool may_be_cloned)
 {
 	int fs = fs_of(inode->i_sb->s_dev);
-	__u64 kib, stored, old = ENTRY_FAILED;
+	__u64 size, stored, old = ENTRY_FAILED;
 
 	if (fs < 0 || inode->i_sb->s_magic != type->magic)
 		return 0;
-	kib = read_kib(subject);
+	size = read_size(subject);
 	for (int reading = 0; reading < SIZE_READINGS; reading++) {
-		old = size_store((__u32)fs, ino, kib, may_be_cloned ? SIZE_CLONED : 0, inode, type);
-		stored = kib;
-		if (entry_kib(old) == kib)
+		old = size_store((__u32)fs, ino, size, may_be_cloned ? SIZE_CLONED : 0, inode,
+				 type);
+		stored = size;
+		if (entry_size(old) == size)
 			return 0;
-		kib = read_kib(subject);
-		if (kib == stored)
+		size = read_size(subject);
+		if (size == stored)
 			break;
 	}
-	if (entry_owner(old) && stored > entry_kib(old))
-		growing_file_note((__u32)fs, entry_owner(old), inode, stored - entry_kib(old));
+	if (entry_owner(old) && allocated_kib(stored) > allocated_kib(old) && old != ENTRY_FAILED)
+		growing_file_note((__u32)fs, entry_owner(old), inode,
+				  allocated_kib(stored) - allocated_kib(old));
 	return 0;
 }

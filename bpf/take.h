@@ -12,7 +12,7 @@
 /* How one type of filesystem is read. Every use is inlined, so no call goes through a pointer. */
 struct fs_type {
 	unsigned long magic;
-	__u64 (*kib)(struct inode *inode);
+	__u64 (*size)(struct inode *inode);
 	bool (*may_be_cloned)(struct inode *inode);
 	__s64 (*born_s)(struct inode *inode); /* 0 if it keeps no birth times */
 };
@@ -55,30 +55,30 @@ static __always_inline int take(__u32 fs, struct inode *inode, __u32 slot, __s64
 				const struct fs_type *type)
 {
 	__u64 ino = BPF_CORE_READ(inode, i_ino), id = entry_id(fs, ino, false);
-	__u64 kib = type ? type->kib(inode) : 0;
+	__u64 size = type ? type->size(inode) : 0;
 	bool is_growth =
 		type && recent_s && inode_owner(fs, ino) && is_born_since(type, inode, recent_s);
 	__u32 flags = (is_growth ? 0 : SIZE_MOVES) |
 		      (type && type->may_be_cloned(inode) ? SIZE_CLONED : 0);
 	int had;
 
-	if (kib)
-		size_place(id, ANY_OWNER, slot, kib, flags | (is_growth ? 0 : SIZE_FOUND));
+	if (size)
+		size_place(id, ANY_OWNER, slot, size, flags | (is_growth ? 0 : SIZE_FOUND));
 	had = inode_give(fs, ino, ANY_OWNER, slot, NULL);
 	if (had >= 0 && (__u32)had != slot && !(had && recent_s))
 		owner_note_move(fs, ino, (__u32)had, slot);
 	if (had == NT_NO_ROOM)
 		overflow_note_unwalked(fs, slot);
 
-	if (type && !kib && entry_edit(id, ANY_OWNER, SAME_OWNER, SAME_SIZE, 0))
+	if (type && !size && entry_edit(id, ANY_OWNER, SAME_OWNER, SAME_SIZE, 0))
 		size_place(id, ANY_OWNER, slot, 0, flags);
 	for (int reading = 1; type && reading < SIZE_READINGS; reading++) {
-		__u64 stored = kib;
+		__u64 stored = size;
 
-		kib = type->kib(inode);
-		if (kib == stored)
+		size = type->size(inode);
+		if (size == stored)
 			break;
-		size_place(id, ANY_OWNER, slot, kib, flags);
+		size_place(id, ANY_OWNER, slot, size, flags);
 	}
 	return had;
 }

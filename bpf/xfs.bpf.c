@@ -94,7 +94,7 @@ static __always_inline void size_follow_name(__u32 fs, __u64 ino, __u32 had, __u
 
 	if (entry)
 		size_give(fs, ino, ANY_OWNER, slot,
-			  had && entry_kib(entry) <= LARGEST_BLOCK_KIB ? 0 : SIZE_MOVES);
+			  had && entry_size(entry) <= LARGEST_BLOCK_KIB ? 0 : SIZE_MOVES);
 }
 
 static __always_inline int named(__u32 hook, struct xfs_da_args *entry, bool replaces)

@@ -9,30 +9,43 @@ static __always_inline struct xfs_inode *xfs_of(struct inode *inode)
 	return CONTAINER_OF(inode, struct xfs_inode, i_vnode);
 }
 
-static __always_inline __u64 kib_of(__u64 blocks, __u8 block_bits)
+/*
+ * XFS sets aside up to twice the size of a file that is appended to. The flag for that comes just
+ * after the delayed blocks. What fallocate() puts past the end was asked for, and is not spare.
+ */
+static __always_inline __u64 xfs_size(struct xfs_inode *xfs, __u64 delayed_blocks, __u64 blocks,
+				      __u8 block_bits)
 {
-	return blocks << block_bits >> 10;
+	__u64 kib = (delayed_blocks + blocks) << block_bits >> 10, end_kib;
+
+	if (kib < NT_SIZE_IS_LARGE)
+		return kib;
+	end_kib = (__u64)BPF_CORE_READ(xfs, i_vnode.i_size) >> 10;
+	if (kib < end_kib || BPF_CORE_READ(xfs, i_diflags) & XFS_DIFLAG_PREALLOC ||
+	    !(delayed_blocks || BPF_CORE_READ(xfs, i_flags) & XFS_IEOFBLOCKS))
+		return size_of(kib, 0);
+	return size_of(kib, kib - end_kib);
 }
 
-static __always_inline __u64 probed_kib(struct inode *inode)
+static __always_inline __u64 probed_size(struct inode *inode)
 {
 	struct xfs_inode *xfs = xfs_of(inode);
 
-	return kib_of(BPF_CORE_READ(xfs, i_delayed_blks) + BPF_CORE_READ(xfs, i_nblocks),
-		      BPF_CORE_READ(inode, i_blkbits));
+	return xfs_size(xfs, BPF_CORE_READ(xfs, i_delayed_blks), BPF_CORE_READ(xfs, i_nblocks),
+			BPF_CORE_READ(inode, i_blkbits));
 }
 
-static __always_inline __u64 written_kib(void *inode)
+static __always_inline __u64 written_size(void *inode)
 {
-	return probed_kib(inode);
+	return probed_size(inode);
 }
 
-static __always_inline __u64 event_kib(void *subject)
+static __always_inline __u64 event_size(void *subject)
 {
 	struct xfs_inode *xfs = subject;
 
-	return kib_of(READ_ONCE(xfs->i_delayed_blks) + READ_ONCE(xfs->i_nblocks),
-		      xfs->i_vnode.i_blkbits);
+	return xfs_size(xfs, READ_ONCE(xfs->i_delayed_blks), READ_ONCE(xfs->i_nblocks),
+			xfs->i_vnode.i_blkbits);
 }
 
 /* A buffered write first shows as delayed blocks, and a reflink never does. */
@@ -55,11 +68,11 @@ static __always_inline __s64 born_s(struct inode *inode)
 	return BPF_CORE_READ(xfs, i_crtime.tv_sec);
 }
 
-#define XFS (&(struct fs_type){ XFS_SUPER_MAGIC, probed_kib, may_be_cloned, born_s })
+#define XFS (&(struct fs_type){ XFS_SUPER_MAGIC, probed_size, may_be_cloned, born_s })
 
 static __always_inline int observe(struct xfs_inode *xfs)
 {
-	return xfs ? size_observe(XFS, &xfs->i_vnode, xfs_ino(xfs), event_kib, xfs,
+	return xfs ? size_observe(XFS, &xfs->i_vnode, xfs_ino(xfs), event_size, xfs,
 				  is_cloning(xfs->i_diflags2, xfs->i_delayed_blks))
 		   : 0;
 }
@@ -83,7 +96,7 @@ int nt_size_written(__u64 *args)
 {
 	struct inode *inode = (void *)args[0];
 
-	return inode ? size_observe(XFS, inode, inode->i_ino, written_kib, inode,
+	return inode ? size_observe(XFS, inode, inode->i_ino, written_size, inode,
 				    may_be_cloned(inode))
 		     : 0;
 }

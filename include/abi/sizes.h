@@ -12,6 +12,9 @@
 #define NT_LARGE_SIZES	 16
 #define NT_GROWING_FILES 1024
 
+#define NT_KIB_BITS   34
+#define NT_SPARE_BITS 14
+
 /* In place of a small size: the file has reached this, and has a large one for life. */
 #define NT_SIZE_IS_LARGE 0xffff
 
@@ -26,7 +29,8 @@ union nt_size_chunk {
 		__u16 owner;
 	} small[NT_SMALL_SIZES];
 	struct nt_large_size {
-		__u64 kib : 48;
+		__u64 kib : NT_KIB_BITS;
+		__u64 spare_mib : NT_SPARE_BITS; /* of those: set aside by XFS past the end */
 		__u64 owner : 16;
 	} large[NT_LARGE_SIZES];
 };
@@ -43,8 +47,10 @@ static inline __u64 nt_size_key(__u32 fs, __u64 ino, _Bool large)
 /* nt_bytes: slot to the sum of its entries in nt_sizes. */
 struct nt_owner_bytes {
 	__s64 kib[NT_FILESYSTEMS];
-	__u32 kib_written[NT_FILESYSTEMS]; /* these two wrap, and leave out walks and moves */
+	__u32 kib_written[NT_FILESYSTEMS]; /* these two wrap, and leave out walks, moves and spare
+					      blocks */
 	__u32 kib_freed[NT_FILESYSTEMS];
+	__s32 spare_mib[NT_FILESYSTEMS];
 	__s32 entries[NT_FILESYSTEMS];
 };
 

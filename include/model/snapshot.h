@@ -98,8 +98,10 @@ struct gauge {
 struct holding {
 	uint64_t amount[LOCATIONS];
 	uint64_t metadata[PARTS]; /* bytes on XFS: those of the inodes, which `du` leaves out */
-	uint64_t created;	  /* inodes only */
-	uint64_t hidden[PARTS];	  /* how much more it may have, for which a full map had no room */
+	uint64_t spare[PARTS];	/* bytes on XFS: set aside past the ends of files. Held, but no gain
+				 */
+	uint64_t created;	/* inodes only */
+	uint64_t hidden[PARTS]; /* how much more it may have, for which a full map had no room */
 	struct growth growth[PARTS];
 	uint64_t undated_ms; /* from the record: it wants the birth times from before then; or 0 */
 	const char *largest_dir; /* host path of a pod's fullest directory, or NULL */

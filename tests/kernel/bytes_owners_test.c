@@ -183,6 +183,35 @@ static void a_reflink_is_no_growth(void **state)
 	assert_true(bytes_gained(old_pod.uid, PART_OWN) <= gained);
 }
 
+/* XFS sets aside up to twice a file's size for one more write, which must not cost its pod. */
+static void what_is_set_aside_past_the_end_is_no_growth(void **state)
+{
+	const char *path = text("%s/appended", old_pod.empty_dir);
+	AUTO(close_fd) int fd = -1;
+	int64_t gained, spare;
+
+	(void)state;
+	append_to(path, LARGE_FILE);
+	disk_sync();
+	gained = bytes_gained(old_pod.uid, PART_OWN);
+	fd = MUST(open(path, O_WRONLY | O_APPEND));
+	write_bytes(fd, 2);
+	spare = bytes_of(fd) - LARGE_FILE;
+	assert_true(spare > LARGE_FILE / 2);
+	for (int64_t written = 0; written <= 16 * MIB; written += 16 * MIB) {
+		write_bytes(fd, written);
+		disk_sync();
+		SOON_EQUAL(bytes_held(old_pod.uid, LOCATION_EMPTYDIR),
+			   bytes_under(old_pod.empty_dir));
+		SOON_EQUAL((bytes_gained(old_pod.uid, PART_OWN) - gained - written) / (2 * MIB), 0);
+	}
+	assert_in_range(holder(old_pod.uid).holdings[NODE_BYTES].spare[PART_OWN], spare - 18 * MIB,
+			spare - 15 * MIB);
+	close_fd(&fd);
+	MUST(unlink(path));
+	AWAIT_EQUAL(holder(old_pod.uid).holdings[NODE_BYTES].spare[PART_OWN], 0);
+}
+
 /* A host's cache may hand a file over in this way, which takes no room. */
 static void a_link_into_a_pods_directory_is_no_growth(void **state)
 {
@@ -349,6 +378,7 @@ int byte_owner_tests(const char *type)
 		EXACT_TEST(a_first_walk_under_racing_writers),
 	};
 	const struct CMUnitTest of_xfs[] = {
+		EXACT_TEST(what_is_set_aside_past_the_end_is_no_growth),
 		EXACT_TEST(a_reflink_is_no_growth),
 		EXACT_TEST(a_link_into_a_pods_directory_is_no_growth),
 	};

@@ -53,6 +53,7 @@ static void holder_measure(struct sim *sim, struct actor *actor, struct holder *
 	};
 	holding->amount[actor->host_path ? LOCATION_ELSEWHERE : LOCATION_EMPTYDIR] =
 		actor->amount - hidden;
+	holding->spare[part] = actor->spare;
 	holding->hidden[part] = hidden;
 	if (sim->resource == FS_INODES)
 		holding->created = actor->created_read;

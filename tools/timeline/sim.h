@@ -48,6 +48,7 @@ struct actor {
 	bool self;
 	bool asked; /* a request to evict it is waiting for its reply */
 	bool walking;
+	uint64_t spare;	     /* of its amount: set aside by XFS past the ends of its files */
 	uint64_t seen_up_to; /* past this a full map hides what it makes; 0: never */
 	bool budget;
 	bool ignores_sigterm;

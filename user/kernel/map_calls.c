@@ -207,7 +207,7 @@ int call_forget_filesystem(const struct maps *maps, uint32_t fs)
 		maps->owners[slot].inodes_moved[fs] = 0;
 		maps->bytes[slot].kib[fs] = 0;
 		maps->bytes[slot].kib_written[fs] = maps->bytes[slot].kib_freed[fs] = 0;
-		maps->bytes[slot].entries[fs] = 0;
+		maps->bytes[slot].spare_mib[fs] = maps->bytes[slot].entries[fs] = 0;
 	}
 	maps->size_control->growing_epoch++;
 	/* Last, so that the next agent finishes the job if this one is killed. */

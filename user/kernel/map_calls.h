@@ -16,7 +16,7 @@ int call_adopt(const struct maps *maps, int fd, bool recent);
 
 uint32_t call_owner_of(const struct maps *maps, uint32_t fs, uint64_t ino);
 
-/* The bytes of an inode that count for `slot`, up to 2 TiB. */
+/* The bytes of an inode that count for `slot`, without spare ones, up to 2 TiB. */
 uint64_t call_size_of(const struct maps *maps, uint32_t fs, uint64_t ino, uint32_t slot);
 
 /* Gives an inode to `to`, or to nobody for 0, if `from` still owns it. Returns the slot it had. */

@@ -71,6 +71,11 @@ void account_note_frees(struct account *account, enum fs_role fs, enum part part
 	account->bytes_freed[fs][part] += bytes;
 }
 
+void accounts_note_spare(struct accounts *accounts, enum fs_role fs, int64_t bytes)
+{
+	accounts->gained[gauge_of(FS_BYTES, fs)] += bytes;
+}
+
 void account_transfer(struct accounts *accounts, struct account *from, struct account *to)
 {
 	*APPEND(accounts->transfers, accounts->transfer_count) =

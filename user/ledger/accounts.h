@@ -54,6 +54,9 @@ void account_gain(struct accounts *accounts, struct account *account, enum gauge
 /* Its gain has taken these off already. */
 void account_note_frees(struct account *account, enum fs_role fs, enum part part, uint64_t bytes);
 
+/* A change in the bytes that are spare, which belong to accounts but are no gain of theirs. */
+void accounts_note_spare(struct accounts *accounts, enum fs_role fs, int64_t bytes);
+
 /* What `from` has gained elsewhere passes to `to`, or for NULL to nobody. */
 void account_transfer(struct accounts *accounts, struct account *from, struct account *to);
 

@@ -27,6 +27,13 @@ static uint32_t slot_net(const struct owner_slot *slot, enum gauge_id id)
 	return (uint32_t)slot->counts->inodes_live[fs] - (uint32_t)slot->counts->inodes_moved[fs];
 }
 
+static int64_t slot_spare(const struct owner_slot *slot, enum fs_role fs)
+{
+	int32_t mib = slot->bytes->spare_mib[fs];
+
+	return (int64_t)MAX(mib, 0) * KIB * KIB;
+}
+
 static enum part slot_part(const struct owner_slot *slot)
 {
 	return slot->is_dir && slot->account->kind == HOLDER_POD ? PART_OWN : PART_ELSEWHERE;
@@ -43,8 +50,10 @@ void slot_bind(struct owner_slots *slots, struct owner_slot *slot, uint32_t inde
 		return;
 	for (enum gauge_id id = 0; id < GAUGES; id++)
 		slot->net[id] = fresh ? 0 : slot_net(slot, id);
-	for (enum fs_role fs = 0; fs < FS_ROLES; fs++)
+	for (enum fs_role fs = 0; fs < FS_ROLES; fs++) {
 		slot->kib_freed[fs] = slot->bytes->kib_freed[fs];
+		slot->spare[fs] = fresh ? 0 : slot_spare(slot, fs);
+	}
 	HASH_ADD(hh, slots->bound, index, sizeof(index), slot);
 }
 
@@ -130,14 +139,21 @@ static void slot_sample(struct owner_slots *slots, struct owner_slot *slot, enum
 			  gained);
 }
 
-static void slot_sample_frees(struct owner_slot *slot, enum fs_role fs)
+/* Spare blocks are nobody's gain, and yet no unattributed one. */
+static void slot_sample_turnover(struct owner_slots *slots, struct owner_slot *slot,
+				 enum fs_role fs, int64_t gained[GAUGES])
 {
 	uint32_t freed = slot->bytes->kib_freed[fs];
+	int64_t spare = slot_spare(slot, fs);
 
-	if (freed != slot->kib_freed[fs] && slot->account && !slot->disowned)
+	if (slot->account && !slot->disowned) {
 		account_note_frees(slot->account, fs, slot_part(slot),
 				   (uint64_t)(freed - slot->kib_freed[fs]) * KIB);
+		accounts_note_spare(slots->accounts, fs, spare - slot->spare[fs]);
+		gained[gauge_of(FS_BYTES, fs)] += spare - slot->spare[fs];
+	}
 	slot->kib_freed[fs] = freed;
+	slot->spare[fs] = spare;
 }
 
 void slots_sample(struct owner_slots *slots, uint64_t now_ms)
@@ -151,7 +167,7 @@ void slots_sample(struct owner_slots *slots, uint64_t now_ms)
 				continue;
 			slot_sample(slots, slot, gauge_of(FS_INODES, role), gained);
 			slot_sample(slots, slot, gauge_of(FS_BYTES, role), gained);
-			slot_sample_frees(slot, role);
+			slot_sample_turnover(slots, slot, role, gained);
 		}
 	}
 	for (enum gauge_id id = 0; id < GAUGES; id++)
@@ -237,6 +253,7 @@ void slots_forget_filesystem(struct owner_slots *slots, enum fs_role fs)
 	for (struct owner_slot *slot = slots->bound; slot; slot = slot->hh.next) {
 		slot->net[gauge_of(FS_INODES, fs)] = slot->net[gauge_of(FS_BYTES, fs)] = 0;
 		slot->kib_freed[fs] = 0;
+		slot->spare[fs] = 0;
 		slot->overflow[fs] = (struct slot_overflow){};
 	}
 }
@@ -259,8 +276,10 @@ uint64_t slot_report(const struct owner_slot *slot, enum gauge_id id, enum locat
 	holding->amount[location] += amount;
 	holding->metadata[slot_part(slot)] += metadata;
 	gauge->unattributed = excess(gauge->unattributed, amount + metadata);
-	if (of_bytes)
+	if (of_bytes) {
+		holding->spare[slot_part(slot)] += slot->index ? (uint64_t)slot->spare[fs] : 0;
 		return amount;
+	}
 
 	/* Older inodes that a walk could not take in matter only if the owner makes new ones. */
 	if (overflow->most)

@@ -27,6 +27,7 @@ struct owner_slot {
 	const volatile struct nt_owner_bytes *bytes; /* and in nt_bytes */
 	uint32_t net[GAUGES];	      /* inodes or KiB, made less freed, at the last sample */
 	uint32_t kib_freed[FS_ROLES]; /* likewise */
+	int64_t spare[FS_ROLES];      /* in bytes */
 	struct slot_overflow overflow[FS_ROLES];
 	UT_hash_handle hh;
 };

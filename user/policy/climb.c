@@ -137,6 +137,17 @@ static uint64_t member_measure(const struct gauge_verdict *verdict, struct membe
 	return too_early ? excess(guessed.gain, member->climb.gain) : 0;
 }
 
+/*
+ * XFS sets aside up to twice the size of a file that is appended to. That is part of the climb of a
+ * holder that wrote the file during it, and not of one that added a line to an old file.
+ */
+static void member_add_spare(struct member *member)
+{
+	if (member->row)
+		member->climb.gain +=
+			MIN(member->row->holding->spare[member->part], 2 * member->climb.gain);
+}
+
 static uint64_t member_gain(const struct member *member, uint64_t now_ms, uint64_t span_ms)
 {
 	struct nt_series series;
@@ -212,8 +223,10 @@ void climb_measure(const struct gauge_verdict *verdict, struct group *group)
 	struct climb top = { 0 }, kept = { 0 }, evicted = { 0 };
 	struct nt_series sum;
 
-	FOR_EACH_MEMBER(member, group)
+	FOR_EACH_MEMBER(member, group) {
 		group->pending += member_measure(verdict, member);
+		member_add_spare(member);
+	}
 	if (group->count > 1)
 		group_series(group, false, &sum);
 	if (group->count >= PILE_PODS)

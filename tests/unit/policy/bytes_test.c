@@ -326,6 +326,26 @@ static void a_guess_takes_a_sixteenth_if_it_also_frees(void **state)
 	assert_true(leaker->evicted);
 }
 
+static void spare_blocks_count_only_as_far_as_their_holder_climbs(void **state)
+{
+	struct sim *sim = *state;
+	struct actor *db = sim_add(
+		sim, &(struct actor){ "db", GIB(12), .spare = GIB(8), .past_gain = GIB(0.5) });
+	struct actor *writer;
+
+	leave_free(sim, 16);
+	sim_run(sim, 1000);
+	assert_int_equal(sim_verdict(sim)->trigger, TRIGGER_HARD);
+	assert_false(db->evicted);
+
+	writer = sim_add(sim, &(struct actor){ "writer", GIB(2.7), .spare = GIB(1.8),
+					       .past_gain = GIB(0.9) });
+	leave_free(sim, 16);
+	sim_run(sim, 1000);
+	assert_true(writer->evicted);
+	assert_false(db->evicted);
+}
+
 static void a_daemonset_is_not_evicted_again_at_once(void **state)
 {
 	struct sim *sim = *state;
@@ -414,6 +434,7 @@ int main(void)
 		ON_DISK(only_the_filesystem_with_the_images_reclaims),
 		ON_DISK(a_soft_threshold_reclaims_once_it_fires),
 		ON_DISK(a_growing_file_is_named),
+		ON_DISK(spare_blocks_count_only_as_far_as_their_holder_climbs),
 		ON_DISK(a_guess_is_confirmed_by_its_pace),
 		ON_DISK(a_guess_takes_a_sixteenth_if_it_also_frees),
 		ON_DISK(a_daemonset_is_not_evicted_again_at_once),
