@@ -164,7 +164,7 @@ hoard_equals_du() {
 		metric pod_bytes pod=hoarder "fs=$1" "location=$2"
 }
 
-# What it wrote under the release is counted, and is not taken for growth.
+# What it wrote under the release is counted. Its files date it, and it has stopped: no climb.
 hoard_is_exact_and_no_climb() {
 	local uid layers
 	uid=$(pod_uid hoarder)
@@ -173,7 +173,7 @@ hoard_is_exact_and_no_climb() {
 	wait_for hoard_equals_du nodefs emptydir "/var/lib/kubelet/pods/$uid/volumes/kubernetes.io~empty-dir/scratch"
 	wait_for hoard_equals_du imagefs layer "${layers[@]}"
 	agent_get /v1/rank | jq -en '[input.filesystems[].bytes.holders[] | select(.pod == "hoarder")] |
-		., (length == 2 and all(.reclaimable > 64 * 1048576 and .climb == null and .growth < 65536))'
+		., (length == 2 and all(.reclaimable > 64 * 1048576 and .climb == null and .blame == "quiet"))'
 }
 
 # steady_is FILTER: of that pod as a holder on nodefs.
