@@ -214,6 +214,7 @@ struct gauge_verdict {
 	uint64_t reclaim; /* how much the runtime is to free by removing unused images, or 0 */
 	enum held_reason held;
 	bool freeze;	  /* the victim is to be stopped until it is killed */
+	bool free_spare;  /* XFS is to give back what it has set aside past the ends of files */
 	bool wants_exact; /* bytes: a threshold or a limit is so near that no count may lag */
 	bool lag_holds;	  /* only the gauge's lag is in the way of a victim */
 };

@@ -7,6 +7,7 @@
 #include "base/cleanup.h"
 #include "kube/eviction_api.h"
 #include "kube/view.h"
+#include "ledger/ledger.h"
 
 #define STEP_REPLY_MS 20
 
@@ -165,6 +166,9 @@ unsigned evictor_act(struct evictor *evictor, const struct snapshot *snapshot,
 		request_send(evictor, verdict->urgent, snapshot->now_ms);
 		wait_ms = verdict->urgent->freeze ? 0 : wait_ms; /* its replicas may be as fast */
 	}
+	for (enum gauge_id id = 0; id < GAUGES && evictor->setup.enforce; id++)
+		if (verdict->gauges[id].free_spare)
+			ledger_free_spare(evictor->setup.ledger, gauge_role(id), snapshot->now_ms);
 	report_verdict(&evictor->reporter, snapshot, verdict);
 	for (const struct gauge_verdict *each = verdict->gauges; each < verdict->gauges + GAUGES;
 	     each++)

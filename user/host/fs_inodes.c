@@ -49,6 +49,17 @@ int fs_usage_read(int fd, struct fs_usage *usage)
 	return 0;
 }
 
+/* Without the first flag, files that have data to write back are passed over. */
+int fs_free_spare_blocks(int fd, uint64_t least_file_bytes)
+{
+	struct xfs_fs_eofblocks request = { .eof_version = XFS_EOFBLOCKS_VERSION,
+					    .eof_flags =
+						    XFS_EOF_FLAGS_SYNC | XFS_EOF_FLAGS_MINFILESIZE,
+					    .eof_min_file_size = least_file_bytes };
+
+	return ioctl(fd, XFS_IOC_FREE_EOFBLOCKS, &request) < 0 ? -errno : 0;
+}
+
 static int xfs_inode_exists(int fd, uint64_t ino)
 {
 	__u64 last = ino - 1, bit;

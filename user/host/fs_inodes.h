@@ -26,5 +26,9 @@ static inline uint64_t fs_room_used(const struct fs_room *room)
 /* `fd` is any directory on the filesystem. */
 int fs_usage_read(int fd, struct fs_usage *usage);
 
+/* On XFS, past the ends of files of at least that size. No data changes. `fd` must not be O_PATH.
+ */
+int fs_free_spare_blocks(int fd, uint64_t least_file_bytes);
+
 /* Returns 1 if inode `ino` is allocated, 0 if it is free, or -errno. `fd` must not be O_PATH. */
 int fs_inode_exists(int fd, uint32_t magic, uint64_t ino);

@@ -23,6 +23,7 @@
 #include "ledger/growing_files.h"
 #include "ledger/image_report.h"
 #include "ledger/repair.h"
+#include "ledger/spare_blocks.h"
 #include "ledger/sweep.h"
 
 #define BUSY_MS 25
@@ -48,6 +49,7 @@ struct ledger {
 	struct capacity capacity;
 	struct filesystems filesystems;
 	struct exactness exactness;
+	struct spare_blocks spare;
 	struct accounts accounts;
 	struct owner_slots slots;
 	struct growing_files growing;
@@ -130,6 +132,7 @@ static void wire_parts(struct ledger *ledger)
 					     .finder = finder };
 	ledger->exactness = (struct exactness){ &ledger->size_hooks, filesystems, finder,
 						.syncer = &ledger->syncer };
+	ledger->spare = (struct spare_blocks){ filesystems, .walker = walker };
 	*slots = (struct owner_slots){ maps, accounts, .filesystems = filesystems };
 	ledger->growing = (struct growing_files){ host_fd, maps, walker, .slots = slots };
 	*volumes = (struct pod_volumes){ maps, .accounts = accounts };
@@ -268,6 +271,7 @@ void ledger_close(struct ledger *ledger)
 	cgroup_scan_close(&ledger->cgroups);
 	known_pods_close(&ledger->pods);
 	growing_files_close(&ledger->growing);
+	spare_blocks_close(&ledger->spare);
 	exactness_close(&ledger->exactness);
 	accounts_close(&ledger->accounts);
 	filesystems_close(&ledger->filesystems);
@@ -410,6 +414,11 @@ bool ledger_want_exact(struct ledger *ledger, enum fs_role role, uint64_t now_ms
 	if (is_news)
 		ledger->housekeeping_ms = 0;
 	return is_news;
+}
+
+void ledger_free_spare(struct ledger *ledger, enum fs_role role, uint64_t now_ms)
+{
+	spare_blocks_free(&ledger->spare, role, now_ms);
 }
 
 void ledger_add_volume(struct ledger *ledger, const char *pod_id, const char *volume, bool lent)

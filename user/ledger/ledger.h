@@ -64,6 +64,9 @@ void ledger_date(struct ledger *ledger);
  */
 bool ledger_want_exact(struct ledger *ledger, enum fs_role role, uint64_t now_ms);
 
+/* Has XFS give back all holders' spare blocks, on a thread. It may be called at every step. */
+void ledger_free_spare(struct ledger *ledger, enum fs_role role, uint64_t now_ms);
+
 /*
  * Counts a volume that is deleted with its pod as an emptyDir of that pod, if it is on a counted
  * filesystem. `volume` is a host path, or a mount point relative to the pod's kubelet directory.

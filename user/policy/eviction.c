@@ -26,13 +26,33 @@ static void verdict_hold(struct gauge_verdict *verdict, enum held_reason held)
 	verdict->held = held;
 }
 
+/*
+ * XFS can set aside so much for one write that both our threshold and the kubelet's are crossed.
+ * That room can be had back at once, but only from a writer that is stopped.
+ */
+static bool spare_is_at_fault(const struct gauge_verdict *verdict, const struct holder_row *row)
+{
+	return verdict->hard && verdict->free < verdict->kubelet_threshold &&
+	       row->holding->spare[PART_OWN] && !row->refused;
+}
+
+static bool must_free_spare(const struct gauge_verdict *verdict)
+{
+	FOR_EACH_POD(pod, verdict)
+		if ((pod == verdict->victim || pod->asked || pod->obstacle == OBSTACLE_LEAVING) &&
+		    spare_is_at_fault(verdict, pod))
+			return true;
+	return false;
+}
+
 /* A pod takes a second or two to stop, in which a fast one would reach the kubelet's threshold. */
 static bool must_freeze(const struct eviction_config *config, const struct gauge_verdict *verdict)
 {
-
 	if (!verdict->victim || !verdict->hard || !verdict->cause.group ||
 	    verdict->victim->refused || !verdict->victim->holder->running)
 		return false;
+	if (spare_is_at_fault(verdict, verdict->victim))
+		return config->horizon_ms > 0;
 	return group_time_left_ms(verdict, verdict->cause.group, true) < config->horizon_ms;
 }
 
@@ -120,6 +140,7 @@ static void holders_judge(const struct policy_context *context, struct gauge_ver
 		limit_judge(verdict);
 	if (verdict->trigger)
 		action_complete(context, verdict);
+	verdict->free_spare = must_free_spare(verdict);
 }
 
 static void gauge_judge(const struct eviction_policy *policy, const struct snapshot *snapshot,

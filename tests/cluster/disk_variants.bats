@@ -1,8 +1,8 @@
 #!/usr/bin/env bats
-# Variants of disk.bats, for `make test-disk`.
+# Logs, DaemonSets, a limit and a host service that fill a disk.
 
-load ../helpers
-load ../disk
+load helpers
+load disk
 
 setup_file() {
 	scenario_cluster_up disk_layer "$DISK_INODES"
