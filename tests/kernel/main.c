@@ -11,6 +11,9 @@
 #include "kernel/sandbox.h"
 #include "kernel/suite.h"
 
+/* Under emulation, loading the programs for bytes takes seconds at each start of an agent. */
+#define BYTE_GROUPS "@(bytes-*|images|mix|operations|pins|record)"
+
 static const struct group {
 	const char *name;
 	int (*run)(const char *type);
@@ -71,6 +74,7 @@ int main(int argc, char **argv)
 		if (argc > first ? fnmatch(argv[first], name, FNM_EXTMATCH) != 0
 				 : quick && group->full_only)
 			continue;
+		counts_bytes = !quick || fnmatch(BYTE_GROUPS, group->name, FNM_EXTMATCH) == 0;
 		print_message("== %s\n", name);
 		failed += !sandbox_run(group->run, group->type);
 		ran++;

@@ -31,7 +31,7 @@ void node_prepare(const char *type)
 					      .kubelet_dir = "/var/lib/kubelet",
 					      .pod_log_dir = "/var/log/pods",
 					      .pin_dir = "/" PINS,
-					      .count_bytes = true };
+					      .count_bytes = counts_bytes };
 	disk_mount(type, "var");
 	make_dirs("var/lib/kubelet/pods");
 	make_dirs("var/log/pods");

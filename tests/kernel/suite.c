@@ -5,7 +5,7 @@
 
 #include "kernel/tasks.h"
 
-bool quick;
+bool quick, counts_bytes = true;
 
 int must(long result, const char *call, const char *file, int line)
 {

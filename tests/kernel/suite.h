@@ -8,6 +8,7 @@
 
 /* Emulated kernels are some twenty times slower, so --quick makes the large cases smaller. */
 extern bool quick;
+extern bool counts_bytes; /* with --quick, only in the groups that look at them */
 #define SIZED(full, small) (quick ? (small) : (full))
 
 /* Fails the test, or the task, with errno if `call` gives a negative result. Else yields it. */
