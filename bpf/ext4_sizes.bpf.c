@@ -27,9 +27,13 @@ static __always_inline __u64 probed_size(struct inode *inode)
 	return size_of(reserved_kib(inode) + BPF_CORE_READ(inode, i_blocks) / 2, 0);
 }
 
-static __always_inline __u64 event_size(void *inode)
+/* Blocks are reserved only for cached pages, and reading how many takes a helper call. */
+static __always_inline __u64 event_size(void *subject)
 {
-	return size_of(reserved_kib(inode) + READ_ONCE(((struct inode *)inode)->i_blocks) / 2, 0);
+	struct inode *inode = subject;
+	__u64 reserved = READ_ONCE(inode->i_data.nrpages) ? reserved_kib(inode) : 0;
+
+	return size_of(reserved + READ_ONCE(inode->i_blocks) / 2, 0);
 }
 
 static __always_inline bool may_be_cloned(struct inode *inode)

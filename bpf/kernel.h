@@ -72,6 +72,10 @@ struct timespec64 {
 	__s64 tv_sec;
 };
 
+struct address_space {
+	unsigned long nrpages;
+};
+
 struct inode {
 	unsigned short i_mode;
 	unsigned int i_nlink;
@@ -83,6 +87,7 @@ struct inode {
 	atomic_t i_writecount;
 	struct rw_semaphore i_rwsem;
 	struct hlist_head i_dentry;
+	struct address_space i_data;
 };
 
 struct qstr {

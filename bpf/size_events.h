@@ -67,9 +67,9 @@ static __always_inline __u64 size_store(__u32 fs, __u64 ino, __u64 size, __u32 f
 	written = is_being_written(inode);
 	if (!size && !written)
 		return old;
-	flags |= is_born_since(type, inode, 0) ? 0 : SIZE_FOUND;
-	return (__u64)size_begin(id, entry_owner(old), size, written, size ? flags : 0)
-	       << SIZE_BITS;
+	if (size && !is_born_since(type, inode, 0))
+		flags |= SIZE_FOUND;
+	return (__u64)size_begin(id, entry_owner(old), size, written, flags) << SIZE_BITS;
 }
 
 /*
