@@ -16,20 +16,18 @@ CORE_JOBS   ?= $(shell echo $$(($(CPUS) < 6 ? 2 : 4)))
 # These run on CPU time that nothing else wants.
 IDLE_STAGES := build-checks lint
 
-# The kernel tests mostly wait for the agent's timers, so they take no place in a pool.
-WAITING_STAGES := kernel
-
 # These run last, one at a time. The flood's 100,000 cgroups would overflow every other agent's maps.
 ALONE_STAGES := kernel-flood $(call cluster_stages,$(shell grep -l '^# Runs alone' $(CLUSTER_FILES)))
 
-# A cluster is idle much of the time, so SHARED_JOBS of them share a core.
-LONG_STAGES   := $(addprefix cluster-,eviction disk eviction_sudden owners chart eviction_slow api \
+# A cluster is idle much of the time, so SHARED_JOBS of them share a core. More than that, or the
+# disk tests, beside cluster-pure_v2 would starve its emulated node.
+LONG_STAGES   := kernel $(addprefix cluster-,eviction eviction_sudden owners chart disk eviction_slow api \
 	reclaim disk_variants agent fit taint-cap commands eviction_imagefs upgrade packages)
-OTHER_STAGES  := $(filter-out $(CORE_STAGES) $(ALONE_STAGES),$(call cluster_stages,$(CLUSTER_FILES)))
+OTHER_STAGES  := $(filter-out $(CORE_STAGES) $(ALONE_STAGES),kernel $(call cluster_stages,$(CLUSTER_FILES)))
 SHARED_STAGES := $(filter $(OTHER_STAGES),$(LONG_STAGES)) $(filter-out $(LONG_STAGES),$(OTHER_STAGES))
 SHARED_JOBS   ?= $(shell echo $$(($(CPUS) < 6 ? 3 : 4)))
 
-ALL_STAGES := $(CORE_STAGES) $(IDLE_STAGES) $(WAITING_STAGES) $(SHARED_STAGES) $(ALONE_STAGES)
+ALL_STAGES := $(CORE_STAGES) $(IDLE_STAGES) $(SHARED_STAGES) $(ALONE_STAGES)
 STAGES     ?= $(ALL_STAGES)
 stages      = $(addprefix stage-,$(filter $(STAGES),$(1)))
 
@@ -49,7 +47,7 @@ test: ## set up, then run lint and every test, or those in STAGES (as root)
 
 stages-all: stage-build
 	@[ ! -e $(TEST_LOGS)/build.failed ]
-	@$(NEW_MAKE) -s -j3 pool-core pool-idle $(call stages,$(WAITING_STAGES))
+	@$(NEW_MAKE) -s -j2 pool-core pool-idle
 	@$(NEW_MAKE) -s stages-alone
 
 pool-core: ; @$(NEW_MAKE) -s -j$(CORE_JOBS) stages-core
