@@ -54,15 +54,14 @@ void eviction_case_open(struct eviction_case *eviction, const struct gauge_verdi
 	explain_verdict(verdict, &eviction->account);
 }
 
-static void log_and_emit_on_node(const struct eviction_reporter *reporter, enum event_type type,
-				 const char *reason, const char *message)
+void report_on_node(struct kube_events *events, const char *node_name, enum event_type type,
+		    const char *reason, const char *message)
 {
 	/* As the kubelet does it: `kubectl describe node` finds Events whose UID is the name. */
-	const struct event_object node = { "v1", "Node", NULL, reporter->node_name,
-					   reporter->node_name };
+	const struct event_object node = { "v1", "Node", NULL, node_name, node_name };
 
 	log_write(type == EVENT_WARNING ? LOG_LEVEL_WARN : LOG_LEVEL_INFO, "%s", message);
-	events_emit(reporter->events, &node, type, reason, message);
+	events_emit(events, &node, type, reason, message);
 }
 
 static void emit_on_pod(const struct eviction_reporter *reporter, const struct pod *pod,
@@ -86,7 +85,7 @@ static void warn_everywhere(const struct eviction_reporter *reporter, const stru
 
 		events_emit(reporter->events, &object, EVENT_WARNING, reason, message);
 	}
-	log_and_emit_on_node(reporter, EVENT_WARNING, reason, message);
+	report_on_node(reporter->events, reporter->node_name, EVENT_WARNING, reason, message);
 }
 
 /* A count and a percentage can be compared only once the filesystem's size is known. */
@@ -126,8 +125,9 @@ static void pressure_report(struct eviction_reporter *reporter, const struct gau
 	message = xasprintf("%s pressure %s: %s", names->subject,
 			    under_pressure ? "begins" : "has cleared",
 			    explain_pressure(verdict, &state));
-	log_and_emit_on_node(reporter, under_pressure ? EVENT_WARNING : EVENT_NORMAL,
-			     under_pressure ? names->pressure : names->cleared, message);
+	report_on_node(reporter->events, reporter->node_name,
+		       under_pressure ? EVENT_WARNING : EVENT_NORMAL,
+		       under_pressure ? names->pressure : names->cleared, message);
 }
 
 static void hold_report(struct eviction_reporter *reporter, const struct gauge_verdict *verdict,
@@ -151,7 +151,8 @@ static void hold_report(struct eviction_reporter *reporter, const struct gauge_v
 
 	explain_verdict(verdict, &account);
 	if (passing) {
-		log_and_emit_on_node(reporter, EVENT_NORMAL, names->held, account.text);
+		report_on_node(reporter->events, reporter->node_name, EVENT_NORMAL, names->held,
+			       account.text);
 	} else {
 		/* A pod that is merely large gets no warning of its own. */
 		bool blamed = cause && verdict->cause.row->blame >= BLAME_GROWING;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "act/notices.h"
+#include "kube/events.h"
 #include "policy/explain.h"
 
 enum eviction_result {
@@ -40,6 +41,10 @@ struct eviction_case {
 
 /* `eviction` starts zeroed. Free its pod's arena. */
 void eviction_case_open(struct eviction_case *eviction, const struct gauge_verdict *verdict);
+
+/* In the log, and as an Event on the Node unless `events` is NULL. */
+void report_on_node(struct kube_events *events, const char *node_name, enum event_type type,
+		    const char *reason, const char *message);
 
 /* Pressure that begins or ends, evictions that are held, and settings that cannot work. */
 void report_verdict(struct eviction_reporter *reporter, const struct snapshot *snapshot,

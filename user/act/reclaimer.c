@@ -1,5 +1,6 @@
 #include "act/reclaimer.h"
 
+#include "act/eviction_report.h"
 #include "act/notices.h"
 #include "act/runtime_jobs.h"
 #include "base/alloc.h"
@@ -97,13 +98,8 @@ struct removal_counts reclaimer_counts(const struct reclaimer *reclaimer)
 
 static void announce(const struct reclaimer *reclaimer, enum event_type type, const char *message)
 {
-	const char *name = reclaimer->setup.node_name;
-	const struct event_object node = { "v1", "Node", NULL, name, name };
-	bool removed = type == EVENT_NORMAL;
-
-	log_write(removed ? LOG_LEVEL_INFO : LOG_LEVEL_WARN, "%s", message);
-	events_emit(reclaimer->setup.events, &node, type,
-		    removed ? "ImageRemoved" : "ImageRemovalFailed", message);
+	report_on_node(reclaimer->setup.events, reclaimer->setup.node_name, type,
+		       type == EVENT_NORMAL ? "ImageRemoved" : "ImageRemovalFailed", message);
 }
 
 /* By `subject`, since a runtime's own words can differ each time. */

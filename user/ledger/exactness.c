@@ -1,13 +1,11 @@
 #include "ledger/exactness.h"
 
-#include <errno.h>
-#include <fcntl.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/cleanup.h"
 #include "base/log.h"
-#include "host/paths.h"
 #include "ledger/capacity.h"
+#include "ledger/fs_job.h"
 
 /* Attaching costs a writeback, so the hook stays for a while. */
 #define HOLD_MS 60000
@@ -20,13 +18,6 @@ struct change_job {
 	struct worker_job job;
 	struct size_hooks *hooks;
 	unsigned kinds, attached;
-};
-
-struct writeback_job {
-	struct worker_job job;
-	int host_fd;
-	char *path;
-	int result;
 };
 
 static bool change_step(struct worker_job *job, uint64_t deadline_ms)
@@ -48,17 +39,10 @@ static bool change_step(struct worker_job *job, uint64_t deadline_ms)
 }
 
 /* syncfs also reports old errors of any file's writeback, which say nothing of the sizes. */
-static bool writeback_step(struct worker_job *job, uint64_t deadline_ms)
+static int write_back(int fd)
 {
-	struct writeback_job *writeback = (struct writeback_job *)job;
-	AUTO(close_fd)
-	int fd = path_open_on_host(writeback->host_fd, writeback->path, O_RDONLY | O_DIRECTORY);
-
-	(void)deadline_ms;
-	writeback->result = MIN(fd, 0);
-	if (fd >= 0)
-		syncfs(fd);
-	return true;
+	syncfs(fd);
+	return 0;
 }
 
 void exactness_close(struct exactness *exactness)
@@ -124,22 +108,16 @@ static void hooks_change(struct exactness *exactness, unsigned kinds)
 static void catch_up(struct exactness *exactness, enum fs_role role, bool wanted)
 {
 	struct fs_exactness *own = &exactness->fs[role];
-	struct writeback_job *writeback = (struct writeback_job *)own->writeback;
 
 	if (!is_exact(exactness, role)) {
 		own->caught_up = false;
 		job_free(&own->writeback);
 	} else if (job_done(own->writeback)) {
-		own->caught_up = writeback->result == 0;
+		own->caught_up = fs_job_result(own->writeback) == 0;
 		job_free(&own->writeback);
 	} else if (wanted && !own->writeback && !own->caught_up) {
-		writeback = xcalloc(1, sizeof(*writeback));
-		writeback->job.step = writeback_step;
-		writeback->host_fd = exactness->filesystems->host_fd;
-		writeback->path =
-			arena_strdup(&writeback->job.arena, exactness->filesystems->fs[role].path);
-		own->writeback = &writeback->job;
-		worker_submit(exactness->syncer, own->writeback);
+		own->writeback =
+			fs_job_start(exactness->syncer, exactness->filesystems, role, write_back);
 	}
 }
 
