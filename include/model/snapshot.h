@@ -98,9 +98,10 @@ struct gauge {
 struct holding {
 	uint64_t amount[LOCATIONS];
 	uint64_t metadata[PARTS]; /* bytes on XFS: those of the inodes, which `du` leaves out */
-	uint64_t spare[PARTS];	/* bytes on XFS: set aside past the ends of files. Held, but no gain
-				 */
-	uint64_t created;	/* inodes only */
+	uint64_t spare[PARTS]; /* bytes on XFS: set aside past the ends of files. Held, but no gain
+				*/
+	uint64_t in_volumes;   /* the part of holding_elsewhere() that a volume's holding has too */
+	uint64_t created;      /* inodes only */
 	uint64_t hidden[PARTS]; /* how much more it may have, for which a full map had no room */
 	struct growth growth[PARTS];
 	uint64_t undated_ms; /* from the record: it wants the birth times from before then; or 0 */
@@ -116,9 +117,31 @@ enum holder_kind {
 	HOLDER_POD,
 	HOLDER_CGROUP, /* outside pods */
 	HOLDER_IMAGES, /* all of them as one, whose id is IMAGES_ID */
+	HOLDER_VOLUME, /* its id is VOLUME_ID_PREFIX and its path */
 };
 
-#define IMAGES_ID "images"
+#define IMAGES_ID	 "images"
+#define VOLUME_ID_PREFIX "volume:"
+
+/* A pod that can write to a volume, or a pod or cgroup that has files in it. */
+struct volume_writer {
+	const struct holder *holder;
+	uint64_t amount[GAUGES];
+};
+
+/*
+ * A directory of the host that pods write to and that outlasts them: a hostPath, or a persistent
+ * volume on a counted filesystem. It holds, and gains, all that is in it. What a living writer made
+ * there is that writer's `elsewhere` as well, so only these two overlap among holders.
+ */
+struct volume {
+	const char *path;  /* on the host */
+	const char *claim; /* "namespace/name" of its PersistentVolumeClaim, or NULL */
+	const struct volume_writer *writers; /* in no particular order */
+	size_t writer_count;
+	const char
+		*former_writers; /* "namespace/pod, ...": the last few that have ended; or NULL */
+};
 
 /* What the runtime can do about unused images. */
 enum reclaim_state {
@@ -136,6 +159,7 @@ struct holder {
 	const char *id;	       /* a pod's host UID, or a cgroup's path: any bytes but NUL */
 	uint64_t key;	       /* hash_text() of that */
 	const struct pod *pod; /* NULL for a cgroup, and for a pod that the API does not list */
+	const struct volume *volume; /* NULL unless it is one */
 	enum holder_kind kind;
 	bool running; /* has a cgroup */
 	bool is_self; /* the agent runs in it */
