@@ -172,7 +172,8 @@ struct holder {
 /* A holder's last cgroup was removed, so what it has elsewhere is another's now. By `key`. */
 struct transfer {
 	uint64_t from;
-	uint64_t to; /* 0: nobody's */
+	uint64_t to;	 /* 0: nobody's */
+	bool in_volumes; /* most of it is in volumes, which keep it */
 };
 
 /* When the inodes or the bytes of one pod directory came. The series ends at zero. */
