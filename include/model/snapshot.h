@@ -94,6 +94,14 @@ struct gauge {
 	uint64_t images_unused_most; /* more, while some of them have yet to be taken in */
 };
 
+/* Where one part of a holding is growing, from samples taken in the kernel. Text is any bytes. */
+struct spot {
+	const char *host_path; /* a directory; for bytes, maybe the one file that grows */
+	const char *container; /* NULL unless a container of this pod is known to have it mounted */
+	const char *path;      /* as that container sees it; NULL likewise */
+	const char *command;   /* of the process that writes there, or NULL */
+};
+
 /* What one holder has on one gauge. */
 struct holding {
 	uint64_t amount[LOCATIONS];
@@ -104,6 +112,7 @@ struct holding {
 	uint64_t created;      /* inodes only */
 	uint64_t hidden[PARTS]; /* how much more it may have, for which a full map had no room */
 	struct growth growth[PARTS];
+	const struct spot *spots[PARTS]; /* NULL where none is known */
 	uint64_t undated_ms; /* from the record: it wants the birth times from before then; or 0 */
 	const char *largest_dir; /* host path of a pod's fullest directory, or NULL */
 	uint64_t largest_dir_amount;
