@@ -20,8 +20,9 @@ static const struct {
 	const char *name;
 	enum command_bit bit;
 } commands[] = {
-	{ "run", FOR_RUN },	  { "top", FOR_TOP },	      { "rank", FOR_RANK },
-	{ "doctor", FOR_DOCTOR }, { "cleanup", FOR_CLEANUP }, { "fit", FOR_FIT },
+	{ "run", FOR_RUN },	    { "top", FOR_TOP },		{ "rank", FOR_RANK },
+	{ "doctor", FOR_DOCTOR },   { "cleanup", FOR_CLEANUP }, { "fit", FOR_FIT },
+	{ "explain", FOR_EXPLAIN }, { "history", FOR_HISTORY },
 };
 
 /* Puts `mark` before each character of `special`. */

@@ -38,15 +38,29 @@ static const struct option_spec *spec_of(enum command_bit command, int code)
 	return NULL;
 }
 
+static int take_argument(enum command_bit command, const char *name, const char *argument,
+			 struct options *options, struct error *error)
+{
+	if (!(command & TARGET_COMMANDS) || options->target)
+		return error_set(
+			error, -EINVAL,
+			"unexpected argument '%.100s'; 'nodetally %s --help' lists the flags",
+			argument, name);
+	options->target = arena_strdup(&options->arena, argument);
+	return 0;
+}
+
 /* Puts the value of each flag in `given`, at its index in the table. */
 static int flags_collect(enum command_bit command, int argc, char **argv, const char **given,
-			 struct arena *arena, struct error *error)
+			 struct options *options, struct error *error)
 {
+	struct arena *arena = &options->arena;
 	AUTO(free_memory) struct option *longs = xcalloc(option_count + 1, sizeof(*longs));
 	AUTO(buffer_free) struct buffer letters = { 0 };
 	size_t count = 0;
+	int r = 0;
 
-	buffer_puts(&letters, "+:");
+	buffer_puts(&letters, "-:"); /* an argument comes in its turn, as code 1 */
 	for (const struct option_spec *spec = option_table; spec < option_table + option_count;
 	     spec++) {
 		if (!(spec->commands & command))
@@ -67,6 +81,12 @@ static int flags_collect(enum command_bit command, int argc, char **argv, const 
 		const char *value = optarg ?: "true";
 		const char *earlier;
 
+		if (code == 1) {
+			r = take_argument(command, argv[0], value, options, error);
+			if (r < 0)
+				return r;
+			continue;
+		}
 		/* getopt_long takes abbreviations, which any new flag could make ambiguous. */
 		if (!spec || (flag[1] == '-' && !streq(flag + 2, spec->name)))
 			return unknown_flag(command, argv[0], flag, error);
@@ -79,11 +99,42 @@ static int flags_collect(enum command_bit command, int argc, char **argv, const 
 						     ? arena_printf(arena, "%s,%s", earlier, value)
 						     : value;
 	}
-	if (optind < argc)
-		return error_set(
-			error, -EINVAL,
-			"unexpected argument '%.100s'; 'nodetally %s --help' lists the flags",
-			argv[optind], argv[0]);
+	for (int at = optind; at < argc && r == 0; at++)
+		r = take_argument(command, argv[0], argv[at], options, error);
+	return r;
+}
+
+/* As in kubectl: -n shop web-1 is shop/web-1. A path has no namespace. */
+static void qualify_target(enum command_bit command, struct options *options)
+{
+	const char *namespace = options->namespace, *target = options->target, *rest;
+
+	if (!namespace || !(command & TARGET_COMMANDS))
+		return;
+	if (!target) {
+		options->target = command == FOR_HISTORY ? namespace : NULL;
+		return;
+	}
+	rest = skip_prefix(target, namespace);
+	if (*target != '/' && !(rest && *rest == '/'))
+		options->target = arena_printf(&options->arena, "%s/%s", namespace, target);
+}
+
+static int check_scope(enum command_bit command, const struct options *options, struct error *error)
+{
+	bool remote = options->cluster || options->node;
+
+	if (!(command & ASKING_COMMANDS))
+		return 0;
+	if (options->cluster && options->node)
+		return error_set(error, -EINVAL, "--cluster is every node; drop it, or --node");
+	if (remote && options->agent)
+		return error_set(error, -EINVAL,
+				 "--agent goes round the API server; drop it, or --%s",
+				 options->node ? "node" : "cluster");
+	if (!remote && options->context)
+		return error_set(error, -EINVAL,
+				 "--context names a cluster; add --cluster, or --node=NAME");
 	return 0;
 }
 
@@ -129,14 +180,19 @@ int options_parse(enum command_bit command, int argc, char **argv, struct option
 		  struct error *error)
 {
 	AUTO(free_memory) const char **given = xcalloc(option_count, sizeof(*given));
+	int r;
 
 	*out = (struct options){ .eviction.kubelet = KUBELET_THRESHOLDS_UNREAD };
 	for (int i = 1; i < argc; i++)
 		out->help |= streq(argv[i], "--help") || streq(argv[i], "-h");
 	if (out->help)
 		return 0;
-	return flags_collect(command, argc, argv, given, &out->arena, error)
-		       ?: apply_all(command, given, out, error);
+	r = flags_collect(command, argc, argv, given, out, error)
+		    ?: apply_all(command, given, out, error);
+	if (r < 0)
+		return r;
+	qualify_target(command, out);
+	return check_scope(command, out, error);
 }
 
 void options_free(struct options *options)

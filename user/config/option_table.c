@@ -19,11 +19,12 @@
 
 /* clang-format off */
 const struct option_spec option_table[] = {
-	{ "agent", "HOST:PORT", NULL, parse_agent, AT(agent), VIEWERS,
+	{ "agent", "HOST:PORT", NULL, parse_agent, AT(agent), ASKING_COMMANDS,
 	  .help = "The agent to ask. Unset: the one at 127.0.0.1:9478, or at the config file's "
-		  "listen address, and if none is there the command counts by itself.",
+		  "listen address, and if none is there rank and top count by themselves.",
 	  .section = "Display" },
-	{ "output", "table|json", "table", CHOICE, AT(output), FOR_RANK | FOR_FIT,
+	{ "output", "table|json", "table", CHOICE, AT(output),
+	  FOR_RANK | FOR_FIT | TARGET_COMMANDS,
 	  .help = "A table for people, or JSON for programs. The JSON of rank is that of "
 		  "/v1/rank.",
 	  .letter = 'o' },
@@ -38,10 +39,16 @@ const struct option_spec option_table[] = {
 	  .help = "Stop after this many. Unset: go on in a terminal, and print one to a pipe.",
 	  .letter = 'n' },
 
-	{ "cluster", NULL, NULL, parse_switch, AT(cluster), FOR_CLEANUP,
-	  .help = "Remove the taints and Leases of every node, and leave this host's pins "
-		  "alone.",
+	{ "cluster", NULL, NULL, parse_switch, AT(cluster), ASKING_COMMANDS | FOR_CLEANUP,
+	  .help = "Every node, through the API server. cleanup then removes the taints and Leases "
+		  "of all, and leaves this host's pins alone.",
 	  .section = "Scope" },
+	{ "node", "NAME", NULL, parse_object_name, AT(node), ASKING_COMMANDS,
+	  .help = "Ask this node's agent, through the API server." },
+	{ "agent-namespace", "NAME", NULL, parse_object_name, AT(agent_namespace), ASKING_COMMANDS,
+	  .help = "Where the agents' pods are, for --cluster and --node. Unset: they are looked "
+		  "for.",
+	  .environment = "NODETALLY_AGENT_NAMESPACE" },
 	{ "filename", "FILE", NULL, parse_text, AT(filename), FOR_FIT,
 	  .help = "The manifest: Pods, or workloads with a pod template, in YAML or JSON. "
 		  "Write - for standard input. Repeat it for several files.",
@@ -49,14 +56,15 @@ const struct option_spec option_table[] = {
 	{ "from", "FILE", NULL, parse_text, AT(from), FOR_FIT,
 	  .help = "The output of kubectl get nodes,pods -A -o json, in place of a live cluster. "
 		  "Write - for standard input." },
-	{ "namespace", "NAME", NULL, parse_object_name, AT(namespace), FOR_FIT,
-	  .help = "The namespace of workloads that name none. Unset: that of the context, else "
-		  "default.",
+	{ "namespace", "NAME", NULL, parse_object_name, AT(namespace),
+	  FOR_FIT | TARGET_COMMANDS,
+	  .help = "The namespace of a pod or workload that names none. Unset, fit takes that of "
+		  "the context, else default.",
 	  .letter = 'n' },
-	{ "context", "NAME", NULL, parse_text, AT(context), FOR_CLEANUP | FOR_FIT,
+	{ "context", "NAME", NULL, parse_text, AT(context), ASKING_COMMANDS | FOR_CLEANUP | FOR_FIT,
 	  .help = "The kubeconfig context to use." },
 
-	{ "config", "FILE", NULL, parse_text, AT(config), COUNTERS | FOR_CLEANUP,
+	{ "config", "FILE", NULL, parse_text, AT(config), AGENT | ASKING_COMMANDS | FOR_CLEANUP,
 	  .help = "A YAML file whose keys are the flags of run. Flags win.",
 	  .section = "General", .environment = "NODETALLY_CONFIG" },
 	{ "listen", "HOST:PORT", "127.0.0.1:9478", parse_listen, AT(listen), AGENT,
@@ -67,9 +75,10 @@ const struct option_spec option_table[] = {
 	{ "node-name", "NAME", NULL, parse_object_name, AT(node_name), AGENT | FOR_CLEANUP,
 	  .help = "The Node that this host is.",
 	  .environment = "NODE_NAME" },
-	{ "kubeconfig", "FILE", NULL, parse_text, AT(kubeconfig), AGENT | FOR_CLEANUP | FOR_FIT,
-	  .help = "Credentials for the API server. Unset: fit and cleanup look where kubectl "
-		  "does; the agent takes its pod's service account, or runs standalone." },
+	{ "kubeconfig", "FILE", NULL, parse_text, AT(kubeconfig),
+	  AGENT | ASKING_COMMANDS | FOR_CLEANUP | FOR_FIT,
+	  .help = "Credentials for the API server. Unset: the agent takes its pod's service "
+		  "account, or runs standalone; the other commands look where kubectl does." },
 	{ "daemonset", "NAME", NULL, parse_object_name, AT(daemonset), AGENT,
 	  .help = "The DaemonSet that runs the agent, in its own namespace. If that is gone or "
 		  "has left this node, a stopping agent removes its pins and taints." },

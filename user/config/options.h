@@ -21,7 +21,13 @@ enum command_bit {
 	FOR_DOCTOR = 1 << 3,
 	FOR_CLEANUP = 1 << 4,
 	FOR_FIT = 1 << 5,
+	FOR_EXPLAIN = 1 << 6,
+	FOR_HISTORY = 1 << 7,
 };
+
+/* The commands that ask agents, and those of them that take an argument. */
+#define ASKING_COMMANDS (FOR_TOP | FOR_RANK | FOR_EXPLAIN | FOR_HISTORY)
+#define TARGET_COMMANDS (FOR_EXPLAIN | FOR_HISTORY)
 
 enum enforce_bit {
 	ENFORCE_EVICT = 1 << 0,
@@ -62,15 +68,18 @@ struct options {
 	struct taint_config taint;
 	const char *lease_namespace;
 
-	/* rank and top */
+	/* the commands that ask agents */
+	const char *target; /* the argument, with --namespace put before a bare name */
 	const char *agent;
+	const char *node;
+	const char *agent_namespace;
 	enum output_format output;
 	uint64_t rows;
 	enum sort_key sort;
 	uint64_t interval_ms;
 	uint64_t frames;
 
-	/* cleanup and fit */
+	/* those, cleanup and fit */
 	bool cluster;
 	const char *filename;
 	const char *from;
