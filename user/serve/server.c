@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <microhttpd.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <utlist.h>
 
@@ -15,6 +16,8 @@
 /* After rendering for some time, leave this many times as long to the rest of the loop. */
 #define REST_FACTOR 3
 
+#define LATE_POLL_MS 20
+
 /* A rendered body, shared by the clients that were waiting for it. */
 struct http_page {
 	struct buffer body;
@@ -25,9 +28,15 @@ struct http_page {
 	struct http_page *prev, *next;
 };
 
+struct http_request {
+	struct MHD_Connection *connection;
+	struct late_reply *late;
+};
+
 struct http_client {
 	struct MHD_Connection *connection;
 	const struct route *awaited; /* set while the connection is suspended */
+	struct late_reply *late;     /* set once its turn has come, until that has a body */
 	bool wants_gzip;
 	struct http_page *page; /* being sent */
 	bool dropped;		/* shut down, and soon to be reported closed */
@@ -51,11 +60,34 @@ static struct http_client *client_of(struct MHD_Connection *connection)
 		->socket_context;
 }
 
+const char *request_argument(const struct http_request *request, const char *name)
+{
+	return MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
+}
+
+unsigned request_defer(struct http_request *request, struct late_reply *reply)
+{
+	request->late = reply;
+	return 0;
+}
+
+static unsigned render(const struct server *server, const struct route *route,
+		       struct http_request *request, struct buffer *body)
+{
+	return route->answer ? route->answer(server->context, request, body)
+			     : route->render(server->context, body);
+}
+
+static int client_fd(const struct http_client *client)
+{
+	return MHD_get_connection_info(client->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+		->connect_fd;
+}
+
 /* libmicrohttpd has no call to end a connection, but notices when its socket is shut down. */
 static void client_drop(struct http_client *client)
 {
-	int fd = MHD_get_connection_info(client->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
-			 ->connect_fd;
+	int fd = client_fd(client);
 	const struct linger discard_unsent = { .l_onoff = 1 };
 
 	setsockopt(fd, SOL_SOCKET, SO_LINGER, &discard_unsent, sizeof(discard_unsent));
@@ -173,7 +205,8 @@ static enum MHD_Result send_at_once(struct server *server, struct MHD_Connection
 	struct http_page page = { .content_type = route->content_type };
 	enum MHD_Result result;
 
-	page.status = route->render(server->context, &page.body);
+	page.status = render(server, route, &(struct http_request){ .connection = connection },
+			     &page.body);
 	result = send_page(connection, &page, MHD_RESPMEM_MUST_COPY);
 	buffer_free(&page.body);
 	return result;
@@ -197,12 +230,19 @@ static enum MHD_Result check_headers(struct MHD_Connection *connection, const ch
 	return MHD_YES;
 }
 
-static bool may_read(const struct server *server, struct MHD_Connection *connection,
-		     const struct route *route)
+/* Why this peer may not have the page, or NULL. */
+static const char *why_forbidden(const struct server *server, struct MHD_Connection *connection,
+				 const struct route *route)
 {
-	return server->remote_pages == REMOTE_PAGES_ALL || route->monitoring ||
-	       peer_is_local(MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
-				     ->client_addr);
+	if (peer_is_local(MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
+				  ->client_addr))
+		return NULL;
+	if (route->local_only)
+		return "this page is served only over loopback; use --cluster, kubectl exec or kubectl port-forward\n";
+	if (server->remote_pages == REMOTE_PAGES_ALL || route->monitoring)
+		return NULL;
+	return "only /metrics, /healthz and /readyz are served beyond loopback; " LOCAL_ONLY_REMEDY
+	       "\n";
 }
 
 /* Called when the headers are in, again when the request is complete, and again on a resume. */
@@ -213,6 +253,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	struct server *server = context;
 	struct http_client *client = client_of(connection);
 	const struct route *route = server->routes;
+	const char *forbidden;
 
 	(void)version;
 	(void)upload;
@@ -229,11 +270,9 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 
 	while (route->path && !streq(route->path, url))
 		route++;
-	if (!may_read(server, connection, route))
-		return refuse(
-			connection, MHD_HTTP_FORBIDDEN,
-			"only /metrics, /healthz and /readyz are served beyond loopback; " LOCAL_ONLY_REMEDY
-			"\n");
+	forbidden = why_forbidden(server, connection, route);
+	if (forbidden)
+		return refuse(connection, MHD_HTTP_FORBIDDEN, forbidden);
 	if (!route->path)
 		return refuse(connection, MHD_HTTP_NOT_FOUND, "no such page; / lists them\n");
 	if (!route->costly)
@@ -244,64 +283,87 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 	return MHD_YES;
 }
 
-static struct http_client *first_waiting(const struct server *server)
-{
-	struct http_client *client = server->clients;
-
-	while (client && !client->awaited)
-		client = client->next;
-	return client;
-}
-
 static void client_resume(struct http_client *client)
 {
+	if (client->late)
+		client->late->release(client->late);
+	client->late = NULL;
 	client->awaited = NULL;
 	MHD_resume_connection(client->connection);
 }
 
-/* Renders the page that `first` waits for, and hands it to all who wait for the same. */
-static void serve_waiting(struct server *server, const struct http_client *first)
+/* Takes `body`, and hands it to `first` and to all who wait for the same. */
+static void hand_out(struct server *server, const struct http_client *first, unsigned status,
+		     struct buffer body)
 {
 	const struct route *route = first->awaited;
 	struct http_page *page = xcalloc(1, sizeof(*page));
-	uint64_t start_ms = clock_now_ms(), end_ms;
 	bool wants_gzip = first->wants_gzip;
 	struct http_client *client;
 
-	page->content_type = route->content_type;
-	page->status = route->render(server->context, &page->body);
+	*page = (struct http_page){ body, route->content_type, .status = status };
 	page->gzipped = wants_gzip && gzip_compress(&page->body) == 0;
 	DL_APPEND(server->pages, page);
 	DL_FOREACH(server->clients, client) {
-		if (client->awaited != route || client->wants_gzip != wants_gzip)
+		if (client->awaited != route || client->wants_gzip != wants_gzip ||
+		    (route->answer && client != first))
 			continue;
 		client->page = page;
 		page->readers++;
 		client_resume(client);
 	}
 	limit_pages(server);
+}
 
+/* Renders the page that it waits for, or begins to. False if its late reply is not ready. */
+static bool serve(struct server *server, struct http_client *client)
+{
+	struct http_request request = { client->connection, client->late };
+	uint64_t start_ms = clock_now_ms(), end_ms;
+	struct buffer body = { 0 };
+	unsigned status = client->late ? client->late->finish(client->late, &body)
+				       : render(server, client->awaited, &request, &body);
+
+	if (!status && client->late)
+		return false;
+	client->late = request.late;
+	if (status)
+		hand_out(server, client, status, body);
 	end_ms = clock_now_ms();
 	server->rest_until_ms = end_ms + REST_FACTOR * (end_ms - start_ms);
+	return true;
+}
+
+/* libmicrohttpd does not watch a connection that is suspended. */
+static bool has_left(const struct http_client *client)
+{
+	struct pollfd socket = { .fd = client_fd(client), .events = POLLRDHUP };
+
+	return poll(&socket, 1, 0) > 0;
 }
 
 unsigned server_tick(struct server *server)
 {
 	MHD_UNSIGNED_LONG_LONG wait_ms;
-	const struct http_client *waiting;
+	struct http_client *client;
 	uint64_t now_ms;
 
 	MHD_run(server->daemon);
-	waiting = first_waiting(server);
-	now_ms = clock_now_ms();
-	if (waiting && now_ms >= server->rest_until_ms) {
-		serve_waiting(server, waiting);
-		return 0;
-	}
 	if (MHD_get_timeout(server->daemon, &wait_ms) != MHD_YES)
 		wait_ms = UINT_MAX;
-	if (waiting)
-		wait_ms = MIN(wait_ms, server->rest_until_ms - now_ms);
+	now_ms = clock_now_ms();
+	DL_FOREACH(server->clients, client) {
+		if (client->late && has_left(client)) {
+			client_drop(client);
+			client_resume(client);
+			return 0;
+		}
+		if (client->awaited && now_ms >= server->rest_until_ms && serve(server, client))
+			return 0;
+		if (client->awaited)
+			wait_ms = MIN(wait_ms,
+				      client->late ? LATE_POLL_MS : server->rest_until_ms - now_ms);
+	}
 	return (unsigned)MIN(wait_ms, UINT_MAX);
 }
 
@@ -353,8 +415,9 @@ void server_close(struct server *server)
 		return;
 	/* libmicrohttpd aborts if it is stopped with a connection suspended. */
 	server->closing = true;
-	while ((client = first_waiting(server)))
-		client_resume(client);
+	DL_FOREACH(server->clients, client)
+		if (client->awaited)
+			client_resume(client);
 	MHD_run(server->daemon);
 	MHD_stop_daemon(server->daemon);
 	free(server);

@@ -24,12 +24,31 @@
 #define LOCAL_ONLY_REMEDY                                                                          \
 	"use kubectl exec or kubectl port-forward, or run the agent with --remote-pages=all"
 
+struct http_request;
+
+/* The decoded value of `name` in the query, or NULL. Valid until the route's `answer` returns. */
+const char *request_argument(const struct http_request *request, const char *name);
+
+/* The first member of the state of a reply that waits for a thread. */
+struct late_reply {
+	/* Called every few milliseconds. Returns the HTTP status, or 0 while it has no body yet. */
+	unsigned (*finish)(struct late_reply *reply, struct buffer *body);
+	/* Called once: after that, or when the client has left or the server closes. */
+	void (*release)(struct late_reply *reply);
+};
+
+/* For the `answer` of a costly route, which then writes no body and returns what this does. */
+unsigned request_defer(struct http_request *request, struct late_reply *reply);
+
 struct route {
 	const char *path; /* NULL ends the table */
 	const char *content_type;
 	unsigned (*render)(void *context, struct buffer *body); /* returns the HTTP status */
 	bool costly;
 	bool monitoring; /* for scrapers and probes */
+	bool local_only; /* served over loopback alone, whatever --remote-pages says */
+	/* In place of `render`, for a page that depends on the request, and so is never shared. */
+	unsigned (*answer)(void *context, struct http_request *request, struct buffer *body);
 };
 
 struct server;

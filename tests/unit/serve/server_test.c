@@ -23,6 +23,9 @@ struct bench {
 	struct sockaddr_in source; /* of the next client; zero for the usual one */
 	unsigned renderings;
 	unsigned wait_ms;
+	struct late_reply late;
+	bool late_is_ready;
+	unsigned deferred, released;
 	uint64_t deadline_ms;
 	int clients[4 * SERVER_CLIENTS_MAX];
 	size_t client_count;
@@ -48,7 +51,44 @@ static unsigned render_large(void *context, struct buffer *body)
 	return 200;
 }
 
+static unsigned answer_echo(void *context, struct http_request *request, struct buffer *body)
+{
+	++((struct bench *)context)->renderings;
+	buffer_printf(body, "<%s>", request_argument(request, "word") ?: "none");
+	return 200;
+}
+
+static struct bench *bench_of(struct late_reply *late)
+{
+	return (void *)((char *)late - offsetof(struct bench, late));
+}
+
+static unsigned finish_late(struct late_reply *late, struct buffer *body)
+{
+	if (!bench_of(late)->late_is_ready)
+		return 0;
+	buffer_puts(body, "at last");
+	return 200;
+}
+
+static void release_late(struct late_reply *late)
+{
+	bench_of(late)->released++;
+}
+
+static unsigned answer_late(void *context, struct http_request *request, struct buffer *body)
+{
+	struct bench *bench = context;
+
+	(void)body;
+	bench->deferred++;
+	bench->late = (struct late_reply){ finish_late, release_late };
+	return request_defer(request, &bench->late);
+}
+
 static const struct route routes[] = {
+	{ "/echo", "text/plain", .answer = answer_echo, .costly = true, .local_only = true },
+	{ "/late", "text/plain", .answer = answer_late, .costly = true },
 	{ "/cheap", "text/plain", render_cheap, .costly = false, .monitoring = true },
 	{ "/costly", "text/plain", render_costly, .costly = true },
 	{ "/large", "text/plain", render_large, .costly = true },
@@ -270,6 +310,57 @@ static void a_remote_peer_gets_the_pages_that_it_is_allowed(void **state)
 				     bench, &bench->server, &error),
 			 0);
 	assert_true(client_gets(bench, client_send(bench, GET("/costly")), "rendering 1"));
+	assert_true(client_gets(bench, client_send(bench, GET("/echo")), " 403 "));
+	assert_int_equal(bench->renderings, 1);
+}
+
+static void each_request_gets_the_page_for_its_arguments(void **state)
+{
+	struct bench *bench = *state;
+
+	client_send(bench, GET("/echo?word=a%2Fb%0A%FF"));
+	client_send(bench, GET("/echo?other=1&word=c"));
+	client_send(bench, GET("/echo"));
+	assert_true(client_gets(bench, bench->clients[0], "<a/b\n\xff>"));
+	assert_true(client_gets(bench, bench->clients[1], "<c>"));
+	assert_true(client_gets(bench, bench->clients[2], "<none>"));
+}
+
+static int ask_for_late_reply(struct bench *bench)
+{
+	unsigned before = bench->deferred;
+	int fd = client_send(bench, GET("/late"));
+
+	while (bench->deferred == before)
+		turn(bench, -1);
+	return fd;
+}
+
+static void a_late_reply_holds_up_no_other_page(void **state)
+{
+	struct bench *bench = *state;
+	int fd = ask_for_late_reply(bench);
+
+	assert_true(client_gets(bench, client_send(bench, GET("/costly")), "rendering 1"));
+	assert_int_equal(bench->released, 0);
+	bench->late_is_ready = true;
+	assert_true(client_gets(bench, fd, "\r\n\r\nat last"));
+	assert_int_equal(bench->released, 1);
+}
+
+static void a_late_reply_ends_with_its_client_or_the_server(void **state)
+{
+	struct bench *bench = *state;
+
+	ask_for_late_reply(bench);
+	ask_for_late_reply(bench);
+	close_fd(&bench->clients[0]);
+	while (!bench->released)
+		turn(bench, -1);
+	assert_true(client_gets(bench, client_send(bench, GET("/cheap")), " 200 "));
+	assert_int_equal(bench->released, 1);
+	server_close(TAKE(bench->server));
+	assert_int_equal(bench->released, 2);
 }
 
 static const struct peer_case {
@@ -308,6 +399,9 @@ int main(void)
 		TEST(clients_may_leave_at_any_point),
 		TEST(it_closes_while_clients_wait),
 		TEST(a_remote_peer_gets_the_pages_that_it_is_allowed),
+		TEST(each_request_gets_the_page_for_its_arguments),
+		TEST(a_late_reply_holds_up_no_other_page),
+		TEST(a_late_reply_ends_with_its_client_or_the_server),
 	};
 
 	signal(SIGPIPE, SIG_IGN);
