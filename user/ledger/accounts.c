@@ -79,7 +79,7 @@ void accounts_note_spare(struct accounts *accounts, enum fs_role fs, int64_t byt
 void account_transfer(struct accounts *accounts, struct account *from, struct account *to)
 {
 	*APPEND(accounts->transfers, accounts->transfer_count) =
-		(struct transfer){ from->key, to ? to->key : 0 };
+		(struct transfer){ from->key, .to = to ? to->key : 0 };
 	for (enum gauge_id id = 0; id < GAUGES; id++) {
 		int64_t gained = from->gained[id][PART_ELSEWHERE];
 
