@@ -8,6 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/util.h"
 #include "model/snapshot.h"
 
 enum trigger {
@@ -157,6 +158,14 @@ struct cause {
 	const struct growth *growth;
 };
 
+/* A pod that an enforcing agent would have evicted, and that is left alone. */
+struct observed {
+	const struct holder_row *row;
+	enum trigger trigger;
+	struct cause cause;
+	bool fresh; /* it would go in this very step. It stays listed while its trigger lasts */
+};
+
 #define NEVER_MS UINT64_MAX
 
 struct gauge_verdict {
@@ -217,6 +226,10 @@ struct gauge_verdict {
 	bool free_spare;  /* XFS is to give back what it has set aside past the ends of files */
 	bool wants_exact; /* bytes: a threshold or a limit is so near that no count may lag */
 	bool lag_holds;	  /* only the gauge's lag is in the way of a victim */
+
+	/* The pods that would be gone by now, if every namespace were enforced. */
+	struct observed *observed;
+	size_t observed_count;
 };
 
 struct verdict {
@@ -245,6 +258,25 @@ static inline bool obstacle_is_departure(enum obstacle obstacle)
 static inline bool row_would_go(const struct holder_row *row)
 {
 	return row->blame >= BLAME_GROWING && !row->obstacle;
+}
+
+/* The verdict as it reads with that pod for its victim. It borrows all that `verdict` has. */
+static inline struct gauge_verdict verdict_of_observed(const struct gauge_verdict *verdict,
+						       const struct observed *observed)
+{
+	struct gauge_verdict view = *verdict;
+
+	view.victim = observed->row;
+	view.trigger = observed->trigger;
+	view.cause = observed->cause;
+	view.held = HELD_NONE;
+	view.freeze &= view.victim == verdict->victim;
+	if (view.trigger != TRIGGER_LIMIT) {
+		view.threshold =
+			view.trigger == TRIGGER_SOFT ? view.soft_threshold : view.hard_threshold;
+		view.shortfall = excess(verdict->shortfall + view.threshold, verdict->threshold);
+	}
+	return view;
 }
 
 #define FOR_EACH_POD(pod, verdict)                                                                 \

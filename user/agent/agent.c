@@ -129,6 +129,7 @@ int agent_open(struct agent *agent, const struct options *options, struct creden
 	int r;
 
 	*agent = (struct agent){ .options = options, .eviction = options->eviction };
+	agent->eviction.observes = !(options->enforce & ENFORCE_EVICT);
 	record_init(&agent->record);
 	agent->policy = (struct eviction_policy){ &agent->eviction, .record = &agent->record };
 

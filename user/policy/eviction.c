@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "base/alloc.h"
 #include "policy/blame.h"
 #include "policy/groups.h"
 #include "policy/lag.h"
@@ -141,6 +142,10 @@ static void holders_judge(const struct policy_context *context, struct gauge_ver
 	if (verdict->trigger)
 		action_complete(context, verdict);
 	verdict->free_spare = must_free_spare(verdict);
+	if (verdict->victim && context->config->observes)
+		*APPEND(verdict->observed, verdict->observed_count) =
+			(struct observed){ verdict->victim, verdict->trigger, verdict->cause,
+					   true };
 }
 
 static void gauge_judge(const struct eviction_policy *policy, const struct snapshot *snapshot,
@@ -227,6 +232,7 @@ void verdict_free(struct verdict *verdict)
 		free(verdict->gauges[id].rows);
 		free(verdict->gauges[id].members);
 		free(verdict->gauges[id].groups);
+		free(verdict->gauges[id].observed);
 	}
 	*verdict = (struct verdict){ 0 };
 }
