@@ -37,6 +37,9 @@ struct process_view {
 	unsigned long root_id;
 	struct container_mount *writable;
 	size_t writable_count;
+	char *name;
+	struct seen_mount *mounts;
+	size_t mount_count;
 };
 
 /* Runs on a thread of its own, because it changes the root of its thread for good. */
@@ -97,6 +100,21 @@ static void view_note_overlay(struct process_view *view, const struct mount_entr
 	}
 }
 
+static void view_note_mount(struct process_view *view, const struct mount_entry *mount,
+			    const char *pod_uid)
+{
+	struct arena *arena = &view->arena;
+
+	if (!view->name)
+		view->name = arena_take(arena, layer_paths_container_name(mount->root, pod_uid));
+	if (!streq(mount->point, "/"))
+		*ARENA_APPEND(arena, view->mounts, view->mount_count) = (struct seen_mount){
+			{ mount->dev, arena_strdup(arena, mount->root) },
+			arena_strdup(arena, mount->point),
+			mount->writable,
+		};
+}
+
 static void view_read(struct process_view *view, const struct layer_search *search)
 {
 	AUTO(mount_table_close)
@@ -112,6 +130,7 @@ static void view_read(struct process_view *view, const struct layer_search *sear
 		const char *root = mount->root;
 
 		view_note_overlay(view, mount, search->layers_dir);
+		view_note_mount(view, mount, pod_uid);
 		/* The kubelet gives a container files of its pod; a sandbox has the runtime's. */
 		if (strstr(root, pod_uid) ||
 		    (id && memmem(root, strlen(root), id, CONTAINER_ID_LENGTH)))
@@ -178,8 +197,13 @@ static void layer_describe(struct layer_search *search, struct process_view *vie
 	dev_t dev;
 
 	arena_free(arena);
-	*layer = (struct layer){ view->arena, .writable = view->writable,
-				 .writable_count = view->writable_count };
+	*layer = (struct layer){ view->arena,
+				 .writable = view->writable,
+				 .writable_count = view->writable_count,
+				 .upper = view->upper,
+				 .name = view->name,
+				 .mounts = view->mounts,
+				 .mount_count = view->mount_count };
 	view->arena = (struct arena){};
 	/* With the erofs snapshotter a layer can have a filesystem of its own, not imagefs. */
 	if (path_device_on_host(search->host_fd, view->upper, &layer->dev) &&

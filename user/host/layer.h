@@ -9,6 +9,13 @@ struct container {
 	const char *pod_uid;
 };
 
+/* What a container has at `point`. */
+struct seen_mount {
+	struct host_mount source;
+	char *point;
+	bool writable;
+};
+
 struct layer {
 	struct arena arena; /* holds all of it, for the caller to free */
 
@@ -22,6 +29,11 @@ struct layer {
 	/* The container's other writable mounts, without those of its pod's own directory. */
 	struct container_mount *writable;
 	size_t writable_count;
+
+	char *upper; /* the host path of the container's "/", as the runtime spelled it */
+	char *name;  /* of the container, or NULL */
+	struct seen_mount *mounts; /* all the others */
+	size_t mount_count;
 };
 
 /*

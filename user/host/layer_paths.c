@@ -64,3 +64,23 @@ bool layer_paths_pod_of(const char *root, char uid[POD_UID_SIZE])
 	}
 	return false;
 }
+
+char *layer_paths_upper(const char *folder)
+{
+	if (ends_like(folder, "/snapshots/*"))
+		return xasprintf("%s/fs", folder);
+	return ends_like(folder, "/overlay/*") || ends_like(folder, "/overlay2/*")
+		       ? xasprintf("%s/diff", folder)
+		       : NULL;
+}
+
+/* The kubelet mounts one into every container, from <uid>/containers/<name>/<random>. */
+char *layer_paths_container_name(const char *root, const char *pod_uid)
+{
+	const char *at = strstr(root, pod_uid);
+	const char *name = at ? skip_prefix(at + strlen(pod_uid), "/containers/") : NULL;
+
+	return name && fnmatch("?*/?*", name, FNM_PATHNAME) == 0
+		       ? xstrndup(name, strcspn(name, "/"))
+		       : NULL;
+}

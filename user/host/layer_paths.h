@@ -17,3 +17,9 @@ bool layer_paths_is_own_volume(const char *host_path, const char *id, const char
 
 /* Whether it is a file that the kubelet mounts into each container of a pod, and of which pod. */
 bool layer_paths_pod_of(const char *root, char uid[POD_UID_SIZE]);
+
+/* The upper directory in such a folder, by the runtime's habit; or NULL. The caller frees it. */
+char *layer_paths_upper(const char *folder);
+
+/* The container's name, if `root` is its termination log; or NULL. The caller frees it. */
+char *layer_paths_container_name(const char *root, const char *pod_uid);

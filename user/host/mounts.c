@@ -135,3 +135,39 @@ char *mounts_host_path(int host_fd, dev_t dev, const char *root, struct arena *a
 	}
 	return NULL;
 }
+
+char *fs_mounts_host_path(const struct fs_mounts *mounts, const char *path)
+{
+	for (size_t i = 0; i < mounts->count; i++) {
+		const char *point = mounts->items[i].point;
+		const char *rest = path_below(mounts->items[i].root, path);
+
+		if (rest && !*rest)
+			return xstrdup(*point ? point : "/");
+		if (rest)
+			return path_on_host(point, rest);
+	}
+	return NULL;
+}
+
+struct fs_mounts fs_mounts_read(int host_fd, dev_t dev, struct arena *arena)
+{
+	AUTO(mount_table_close) struct mount_table table = mounts_open_table(host_fd);
+	struct fs_mounts mounts = {};
+
+	for (const struct mount_entry *mount; (mount = mount_table_next(&table));) {
+		AUTO(free_memory) char *known = fs_mounts_host_path(&mounts, mount->root);
+		dev_t found;
+
+		if (mount->dev != dev || known ||
+		    !path_device_on_host(host_fd, *mount->point ? mount->point : "/", &found) ||
+		    found != dev)
+			continue;
+		*ARENA_APPEND(arena, mounts.items, mounts.count) =
+			(struct fs_mount){ arena_strdup(arena, mount->root),
+					   arena_strdup(arena, mount->point) };
+		if (streq(mount->root, "/"))
+			break;
+	}
+	return mounts;
+}

@@ -45,3 +45,19 @@ void mounts_drop_inherited(int host_fd, struct container_mount *mounts, size_t c
 
 /* Where the host has directory `root` of the filesystem on `dev`, or NULL. */
 char *mounts_host_path(int host_fd, dev_t dev, const char *root, struct arena *arena);
+
+/*
+ * Where the host has one filesystem mounted, without the mounts that show only a part of an earlier
+ * one. With it, any number of paths are translated with no I/O.
+ */
+struct fs_mounts {
+	struct fs_mount {
+		char *root, *point;
+	} * items;
+	size_t count;
+};
+
+struct fs_mounts fs_mounts_read(int host_fd, dev_t dev, struct arena *arena);
+
+/* Where the host has `path`, which is from the filesystem's root; or NULL. The caller frees it. */
+char *fs_mounts_host_path(const struct fs_mounts *mounts, const char *path);

@@ -22,6 +22,7 @@
 #include "ledger/exactness.h"
 #include "ledger/growing_files.h"
 #include "ledger/image_report.h"
+#include "ledger/pod_paths.h"
 #include "ledger/repair.h"
 #include "ledger/spare_blocks.h"
 #include "ledger/sweep.h"
@@ -57,6 +58,7 @@ struct ledger {
 	struct known_pods pods;
 	struct cgroup_scan cgroups;
 	struct dirs dirs;
+	struct pod_paths paths;
 	struct images images;
 	struct birth_times births;
 	struct discovery discovery;
@@ -140,6 +142,7 @@ static void wire_parts(struct ledger *ledger)
 	*cgroups = (struct cgroup_scan){ cgroups_fd, maps, accounts, slots, .pods = pods };
 	*dirs = (struct dirs){ host_fd,	 cgroups_fd, maps,    walker,	   claims,
 			       accounts, slots,	     volumes, .pods = pods };
+	ledger->paths = (struct pod_paths){ accounts, .dirs = dirs };
 	ledger->images = (struct images){ maps,	    walker, finder, claims,	 &ledger->capacity,
 					  accounts, slots,  pods,   .dirs = dirs };
 	ledger->births = (struct birth_times){ host_fd, maps, walker, .dirs = dirs };
@@ -267,6 +270,7 @@ void ledger_close(struct ledger *ledger)
 	discovery_close(&ledger->discovery);
 	birth_times_cancel(&ledger->births);
 	images_close(&ledger->images);
+	pod_paths_close(&ledger->paths);
 	dirs_close(&ledger->dirs);
 	cgroup_scan_close(&ledger->cgroups);
 	known_pods_close(&ledger->pods);
@@ -321,6 +325,7 @@ static void finish_search(struct ledger *ledger, uint64_t now_ms)
 			return;
 	}
 	images_note_store(&ledger->images, search->found_layers_dir);
+	pod_paths_take_found(&ledger->paths, search);
 	discovery_finish(&ledger->discovery, now_ms);
 }
 
@@ -447,6 +452,22 @@ int ledger_cgroups_fd(const struct ledger *ledger)
 char **ledger_containers(struct ledger *ledger, const char *pod_id, size_t *count)
 {
 	return known_pod_containers(&ledger->pods, pod_id, count);
+}
+
+struct places ledger_places(struct ledger *ledger, const char *holder_id)
+{
+	const struct account *account = account_find(&ledger->accounts, holder_id);
+	struct places places = {};
+
+	if (!account)
+		return places;
+	for (const struct owned_dir *dir = ledger->dirs.table; dir; dir = dir->hh.next)
+		if (dir->slot.account == account && !dir->slot.disowned)
+			*ARENA_APPEND(&places.arena, places.roots, places.root_count) =
+				(struct place_root){ arena_strdup(&places.arena, dir->path),
+						     dir->location, dir->fs };
+	pod_paths_copy(&ledger->paths, account, &places.containers);
+	return places;
 }
 
 int ledger_cpu_total_ns(struct ledger *ledger, uint64_t *ns)

@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "ledger/places.h"
 #include "model/snapshot.h"
 
 /* The strings must outlive the ledger. */
@@ -83,6 +84,9 @@ const struct maps *ledger_maps(const struct ledger *ledger);
 /* The cgroup tree, and the paths in it of a pod's containers. The caller frees them. */
 int ledger_cgroups_fd(const struct ledger *ledger);
 char **ledger_containers(struct ledger *ledger, const char *pod_id, size_t *count);
+
+/* For the holder with this `id`. It reads no disk. The caller frees it with places_free(). */
+struct places ledger_places(struct ledger *ledger, const char *holder_id);
 
 /* The CPU time of all tasks on the machine since counting began. */
 int ledger_cpu_total_ns(struct ledger *ledger, uint64_t *ns);

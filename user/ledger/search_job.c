@@ -9,6 +9,7 @@
 #include "host/paths.h"
 #include "host/pod_dirs.h"
 
+#define CONTAINER_PATHS	   64 /* a hostPath of / brings every mount of the host along */
 #define TIMESTAMP_GRAIN_MS 25 /* a jiffy is 10 ms at most */
 
 static bool is_counted(const struct search_job *search, dev_t dev)
@@ -35,7 +36,62 @@ static void keep_writable(struct search_job *search, struct layer *layer,
 	}
 }
 
-static int find_layer(struct search_job *search, const struct sought_pod *pod,
+/* NULL unless it is on a counted filesystem. */
+static char *host_path_of(struct search_job *search, const struct host_mount *source)
+{
+	enum fs_role fs = claims_role_of(search->claims, source->dev);
+
+	if (fs == FS_ROLES)
+		return NULL;
+	if (!search->fs_mounts[fs].count)
+		search->fs_mounts[fs] =
+			fs_mounts_read(search->claims->host_fd, source->dev, &search->job.arena);
+	return fs_mounts_host_path(&search->fs_mounts[fs], source->root);
+}
+
+/* A directory may be known by a `spelled` path too, which leads through a symlink or a bind. */
+static void keep_path(struct search_job *search, struct sought_pod *pod, struct container_path path,
+		      const struct host_mount *source, const char *spelled)
+{
+	AUTO(free_memory) char *host_path = host_path_of(search, source);
+
+	if (!host_path)
+		return;
+	path.host_path = host_path;
+	container_paths_add(&pod->paths, &path);
+	path.host_path = spelled;
+	if (spelled && !streq(spelled, host_path))
+		container_paths_add(&pod->paths, &path);
+}
+
+static void keep_paths(struct search_job *search, struct sought_pod *pod, struct layer *layer,
+		       const char *cgroup)
+{
+	struct container_path path = { .container = layer->name, .path = "/", .writable = true };
+	size_t most = pod->paths.count + CONTAINER_PATHS;
+	struct host_mount upper;
+	struct stat st;
+
+	if (!layer->upper || fstatat(search->cgroups_fd, cgroup + 1, &st, 0) < 0)
+		return;
+	path.cgroup_id = st.st_ino;
+	if (mounts_locate(search->claims->host_fd, layer->upper, &layer->arena, &upper))
+		keep_path(search, pod, path, &upper, layer->upper);
+	for (size_t i = 0; i < layer->mount_count && pod->paths.count < most; i++) {
+		const struct seen_mount *mount = &layer->mounts[i];
+		const char *own = strstr(mount->source.root, pod->uid);
+		AUTO(free_memory)
+		char *spelled = own && strstr(own, "/" EMPTY_DIRS_NAME "/")
+					? path_on_host(search->pods_folder.path, own)
+					: NULL;
+
+		path.path = mount->point;
+		path.writable = mount->writable;
+		keep_path(search, pod, path, &mount->source, spelled);
+	}
+}
+
+static int find_layer(struct search_job *search, struct sought_pod *pod,
 		      struct sought_container *sought)
 {
 	const struct container container = { search->cgroups_fd, sought->cgroup, pod->uid };
@@ -47,6 +103,7 @@ static int find_layer(struct search_job *search, const struct sought_pod *pod,
 				    &(struct claim){ pod->uid, LOCATION_LAYER, layer.paths[i],
 						     .recent = pod->starting,
 						     .certain = layer.certain });
+	keep_paths(search, pod, &layer, sought->cgroup);
 	keep_writable(search, &layer, sought);
 	if (layer.layers_dir && (!search->found_layers_dir || !is_counted(search, layer.dev)))
 		search->found_layers_dir = arena_strdup(&search->job.arena, layer.layers_dir);
@@ -172,10 +229,19 @@ static bool search_step(struct worker_job *job, uint64_t deadline_ms)
 	return true;
 }
 
+static void search_release(struct worker_job *job)
+{
+	struct search_job *search = (struct search_job *)job;
+
+	for (size_t i = 0; i < search->sought_count; i++)
+		container_paths_free(&search->sought[i].paths);
+}
+
 struct search_job *search_job_new(void)
 {
 	struct search_job *search = xcalloc(1, sizeof(*search));
 
 	search->job.step = search_step;
+	search->job.release = search_release;
 	return search;
 }

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "host/cgroup_path.h"
+#include "host/container_paths.h"
 #include "host/mounts.h"
 #include "host/pod_dirs.h"
 #include "ledger/claims.h"
@@ -35,6 +36,7 @@ struct sought_pod {
 	size_t container_count;
 	struct sought_volume *volumes;
 	size_t volume_count;
+	struct container_paths paths; /* of the containers that were found */
 };
 
 /* The submitter fills it in, and reads it again once it is done. Its arena holds the rest. */
@@ -48,7 +50,8 @@ struct search_job {
 	struct listed_folder pods, logs;
 	struct sought_pod *sought;
 	size_t sought_count, searched;
-	struct host_mount folders[3]; /* where those three are, once a volume has asked */
+	struct host_mount folders[3];	      /* where those three are, once a volume has asked */
+	struct fs_mounts fs_mounts[FS_ROLES]; /* likewise, once a container has */
 
 	char *found_layers_dir; /* or NULL. One that is not counted yet is preferred */
 };
