@@ -48,6 +48,7 @@ struct nt_blame {
 
 #define NT_TRACK_EVICTED 1 /* by us */
 #define NT_TRACK_UNDATED 2 /* birth times have yet to be read */
+#define NT_TRACK_VOLUME	 4
 
 enum nt_part {
 	NT_PART_OWN,	      /* what evicting the pod would free */
@@ -55,6 +56,7 @@ enum nt_part {
 	NT_PART_ENDED,	      /* the past of a workload's pods that have ended */
 	NT_PART_UNATTRIBUTED, /* of the gauge */
 	NT_PART_USED,	      /* likewise */
+	NT_PART_LEFT,	      /* likewise: what ended writers have left in volumes */
 };
 
 /* nt_record: one part of one holder on one gauge. With the map's own header it takes 1 KiB. */

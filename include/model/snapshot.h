@@ -86,6 +86,8 @@ struct gauge {
 	uint64_t unattributed; /* in use, and in no holder's count */
 	struct growth used_growth;
 	struct growth unattributed_growth;
+	struct growth
+		left_growth;  /* the record's alone: of what ended writers have left in volumes */
 	uint64_t error_bound; /* how far any holder's count may be too high, for now */
 	uint64_t lag;	      /* how far any may be behind, either way, until a writeback */
 
@@ -185,7 +187,10 @@ struct transfer {
 	bool in_volumes; /* most of it is in volumes, which keep it */
 };
 
-/* When the inodes or the bytes of one pod directory came. The series ends at zero. */
+/*
+ * When the inodes or the bytes of one pod directory or volume came. The series ends at zero. A
+ * volume goes on wanting them, on each gauge, until they come for it.
+ */
 struct births {
 	uint64_t holder;
 	enum gauge_id gauge;
@@ -249,6 +254,18 @@ static inline uint64_t holding_reclaimable(const struct holding *holding)
 	for (int location = 0; location < LOCATION_ELSEWHERE; location++)
 		sum += holding->amount[location];
 	return sum;
+}
+
+/* The part of a volume that is in no pod's or cgroup's count. 0 for any other holder. */
+static inline uint64_t volume_unowned(const struct holder *holder, enum gauge_id id)
+{
+	uint64_t left = holder->volume ? holding_elsewhere(&holder->holdings[id]) : 0;
+
+	for (size_t i = 0; left && i < holder->volume->writer_count; i++)
+		left -= left < holder->volume->writers[i].amount[id]
+				? left
+				: holder->volume->writers[i].amount[id];
+	return left;
 }
 
 static inline bool snapshot_is_undated(const struct snapshot *snapshot)

@@ -91,6 +91,7 @@ enum obstacle {
 	OBSTACLE_HOST,
 	OBSTACLE_IMAGES,
 	OBSTACLE_ELSEWHERE,
+	OBSTACLE_VOLUME,
 	OBSTACLES,
 };
 
@@ -156,6 +157,9 @@ struct cause {
 	bool elsewhere;		      /* it is outside any pod's own directories */
 	uint64_t amount;
 	const struct growth *growth;
+	const struct holder_row *writer; /* of a volume: the pod that fills it most, or NULL */
+	const struct holder_row *volume; /* of a writer: the one where it has most, or NULL */
+	uint64_t in_volume;		 /* how much that is */
 };
 
 /* A pod that an enforcing agent would have evicted, and that is left alone. */
@@ -197,7 +201,9 @@ struct gauge_verdict {
 	uint64_t last_line;	    /* the hard one: there pods are killed at once */
 	uint64_t size_line;	    /* that, or its default if lower: only there can size count */
 
-	/* Every pod by rank, then the cgroups that hold anything here, largest first, then images.
+	/*
+	 * Every pod by rank, then the cgroups that hold anything here, largest first, then images,
+	 * then volumes.
 	 */
 	struct holder_row *rows;
 	size_t row_count;
@@ -213,6 +219,8 @@ struct gauge_verdict {
 	struct member *members;
 	struct group *groups; /* by blame, greatest first */
 	size_t group_count;
+	struct group *volumes; /* likewise; they follow `groups` in one array */
+	size_t volume_count;
 	uint64_t need; /* the climb that a cause needs */
 	double pace;   /* a second: what the climbs that matter add up to */
 	struct cause cause;
@@ -285,6 +293,12 @@ static inline struct gauge_verdict verdict_of_observed(const struct gauge_verdic
 #define FOR_EACH_GROUP(each, verdict)                                                              \
 	for (struct group * (each) = (verdict)->groups;                                            \
 	     (each) < (verdict)->groups + (verdict)->group_count; (each)++)
+#define FOR_EACH_VOLUME(each, verdict)                                                             \
+	for (struct group * (each) = (verdict)->volumes;                                           \
+	     (each) < (verdict)->volumes + (verdict)->volume_count; (each)++)
+#define FOR_EACH_GROUP_AND_VOLUME(each, verdict)                                                   \
+	for (struct group * (each) = (verdict)->groups;                                            \
+	     (each) < (verdict)->volumes + (verdict)->volume_count; (each)++)
 #define FOR_EACH_MEMBER(each, group)                                                               \
 	for (struct member * (each) = (group)->members;                                            \
 	     (each) < (group)->members + (group)->count; (each)++)

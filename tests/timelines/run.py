@@ -5,9 +5,10 @@ import disks
 import named
 import seeded
 import tool
+import volumes
 
-chosen = [(name, test) for module in (tool, named, disks, seeded) for name, test in module.tests()
-          if "".join(sys.argv[1:]) in name]
+chosen = [(name, test) for module in (tool, named, disks, volumes, seeded)
+          for name, test in module.tests() if "".join(sys.argv[1:]) in name]
 failed = not chosen
 print(f"1..{len(chosen)}")
 for number, (name, test) in enumerate(chosen, 1):

@@ -84,6 +84,8 @@ static void print_metric_tables(void)
 	static const char *const headings[] = {
 		[SCOPE_POD] = "## Pods\n\nEach has the labels `namespace`, `pod` and `uid`.",
 		[SCOPE_CGROUP] = "## Cgroups outside pods\n\nEach has the label `cgroup`.",
+		[SCOPE_VOLUME] =
+			"## Volumes\n\nEach hostPath or local volume that pods can write to has the label `path`. One with a\nclaim also has `namespace` and `claim`.",
 		[SCOPE_FS] = "## Filesystems\n\nEach has the label `fs`.",
 		[SCOPE_NODE] = "## The node and the agent",
 	};

@@ -17,19 +17,23 @@ static const char *cause_name(const struct gauge_verdict *verdict)
 {
 	const struct holder_row *cause = verdict->cause.row;
 
+	if (cause && cause->holder->volume)
+		return cause->holder->volume->path;
 	return cause ? cause->holder->id + (cause->holder->kind == HOLDER_CGROUP) : "";
 }
 
 static void verdict_append(struct sim *sim, const struct gauge_verdict *verdict, void *list)
 {
+	const struct holder_row *writer = verdict->cause.writer;
 	struct sentence summary;
 
-	json_array_append_new(list, json_pack("{s:f, s:s, s:s, s:s, s:b, s:s}", "at",
-					      (double)sim->elapsed_ms / 1000, "trigger",
-					      trigger_name(verdict->trigger), "held",
-					      held_reason_name(verdict->held), "cause",
-					      cause_name(verdict), "taint", verdict->alarming,
-					      "summary", explain_verdict(verdict, &summary)));
+	json_array_append_new(
+		list,
+		json_pack("{s:f, s:s, s:s, s:s, s:s*, s:b, s:s}", "at",
+			  (double)sim->elapsed_ms / 1000, "trigger", trigger_name(verdict->trigger),
+			  "held", held_reason_name(verdict->held), "cause", cause_name(verdict),
+			  "writer", writer ? writer->holder->id : NULL, "taint", verdict->alarming,
+			  "summary", explain_verdict(verdict, &summary)));
 }
 
 static void verdict_note(struct sim *sim, const struct gauge_verdict *verdict)

@@ -3,13 +3,15 @@
 
 #include "base/hash.h"
 #include "growth/series.h"
-#include "timeline/sim.h"
+#include "timeline/sim_volumes.h"
 
 #define BIRTH_STEPS 4096
 
 /* A pod with a curve is there from its first file until it has none for good. */
 static bool is_present(const struct sim *sim, const struct actor *actor)
 {
+	if (actor->volume && actor_has_stopped(sim, actor))
+		return false;
 	if (actor->amount)
 		return true;
 	if (actor->points) {
@@ -82,22 +84,27 @@ static void images_measure(struct sim *sim, const struct actor *actor, struct ho
 }
 
 /* Files are deleted newest first, unless they have a lifetime. */
-static void births_read(const struct sim *sim, const struct actor *actor, struct births *births)
+void actor_births(const struct sim *sim, const struct actor *actor, struct nt_series *series)
 {
 	double now_ms = (double)sim->elapsed_ms, left = (double)actor->amount;
 	double reach_ms = (double)(actor->lifetime_ms ?: sim->elapsed_ms);
 
-	*births = (struct births){ actor->key, sim_gauge(sim, actor->fs),
-				   .series.at_ms = sim->snapshot.now_ms };
 	for (int step = 1; step <= BIRTH_STEPS; step++) {
 		double share = pow((double)step / BIRTH_STEPS, 2), ms = now_ms - share * reach_ms;
 		double older = actor->lifetime_ms ? (double)actor->amount * (1 - share)
 						  : MIN(actor_curve(actor, ms), left);
 
-		series_backdate(&births->series, llround(left) - llround(older),
-				SIM_EPOCH_MS + (int64_t)ms, SIM_EPOCH_MS + (int64_t)ms);
+		series_backdate(series, llround(left) - llround(older), SIM_EPOCH_MS + (int64_t)ms,
+				SIM_EPOCH_MS + (int64_t)ms);
 		left = older;
 	}
+}
+
+static void births_read(const struct sim *sim, const struct actor *actor, struct births *births)
+{
+	*births = (struct births){ actor->key, sim_gauge(sim, actor->fs),
+				   .series.at_ms = sim->snapshot.now_ms };
+	actor_births(sim, actor, &births->series);
 }
 
 static void past_gain_record(struct sim *sim, struct actor *actor, const struct holder *holder)
@@ -143,6 +150,9 @@ static void snapshot_take(struct sim *sim)
 				actor->gained * (int64_t)actor_weight(sim, actor, id);
 		snapshot->gauges[sim_gauge(sim, actor->fs)].unattributed_growth.gained +=
 			hidden_gain(actor);
+	}
+	sim_volumes_measure(sim);
+	for (struct actor *actor = sim->actors; actor->name; actor++) {
 		actor->gained = 0;
 		actor->freed = 0;
 	}
@@ -165,17 +175,20 @@ void sim_measure(struct sim *sim)
 	for (size_t i = 0; i < snapshot->holder_count; i++) {
 		const struct holder *holder = &snapshot->holders[i];
 
-		if (holder->kind == HOLDER_IMAGES)
-			continue;
-		while (actor->name != holder->id)
+		if (holder->volume)
+			sim_volume_date(sim, holder);
+		while (actor->name && actor->name != holder->id)
 			actor++;
+		if (!actor->name)
+			continue;
+		for (enum gauge_id id = 0; id < GAUGES; id++)
+			snapshot->dated |= holder->holdings[id].undated_ms > 0;
 		if (actor->past_gain)
 			past_gain_record(sim, actor, holder);
 		if (holder->holdings[sim_gauge(sim, actor->fs)].undated_ms && actor->points &&
 		    !actor->host_path)
 			births_read(sim, actor, &sim->births[snapshot->births_count++]);
 	}
-	snapshot->dated = snapshot_is_undated(snapshot);
 	if (snapshot->dated)
 		snapshot_take(sim);
 }

@@ -44,7 +44,7 @@ static int points_read(json_t *points, struct actor *actor, struct error *error)
 
 static int holder_read(json_t *json, struct timeline *timeline, struct error *error)
 {
-	const char *name, *kind = "pod", *workload = NULL;
+	const char *name, *kind = "pod", *workload = NULL, *volume = NULL, *claim = NULL;
 	int elsewhere = 0, budget = 0, kept_open = 0, status;
 	double lifetime = 0, deleted = -1, grace = 30;
 	json_t *points, *replicas = NULL;
@@ -53,10 +53,12 @@ static int holder_read(json_t *json, struct timeline *timeline, struct error *er
 	struct actor *actor;
 	struct sim *sim = timeline->sim;
 
-	if (json_unpack_ex(json, &problem, 0, "{s:s, s?s, s?o, s:o, s?b, s?b, s?b, s?F, s?F, s?F}",
-			   "name", &name, "kind", &kind, "workload", &replicas, "points", &points,
+	if (json_unpack_ex(json, &problem, 0,
+			   "{s:s, s?s, s?o, s:o, s?b, s?b, s?b, s?F, s?F, s?F, s?s, s?s}", "name",
+			   &name, "kind", &kind, "workload", &replicas, "points", &points,
 			   "elsewhere", &elsewhere, "budget", &budget, "kept_open", &kept_open,
-			   "lifetime", &lifetime, "deleted", &deleted, "grace", &grace) < 0)
+			   "lifetime", &lifetime, "deleted", &deleted, "grace", &grace, "volume",
+			   &volume, "claim", &claim) < 0)
 		return error_set(error, -EINVAL, "holder %zu: %s", sim->actor_count + 1,
 				 problem.text);
 	images = streq(kind, "images")	 ? IMAGES_IN_USE
@@ -68,6 +70,11 @@ static int holder_read(json_t *json, struct timeline *timeline, struct error *er
 				 name);
 	if (!is_time(lifetime) || !is_time(grace) || deleted > MOST_SECONDS)
 		return error_set(error, -EINVAL, "%s has a time that is out of range", name);
+	if (volume && (volume[0] != '/' || images))
+		return error_set(
+			error, -EINVAL,
+			"the volume of %s is not the absolute path of what a pod or a host process writes to",
+			name);
 	workload = json_string_length(replicas) ? json_string_value(replicas) : NULL;
 	if (streq(kind, "host"))
 		name = *APPEND(timeline->names, timeline->name_count) = xasprintf("/%s", name);
@@ -78,6 +85,8 @@ static int holder_read(json_t *json, struct timeline *timeline, struct error *er
 	actor = sim_add(sim, &(struct actor){
 				     name,
 				     .host_path = elsewhere,
+				     .volume = volume,
+				     .claim = claim,
 				     .images = images,
 				     .budget = budget,
 				     .lifetime_ms = ms_of(lifetime),
@@ -159,15 +168,16 @@ int timeline_read(json_t *json, struct timeline *timeline, struct error *error)
 	const char *resource_name = "inodes", *remover = "kubelet";
 	json_t *restarts = NULL, *asks = NULL, *flags = NULL, *holders, *item;
 	double total, seconds, installed = 0, kubelet = 0;
+	int volumes = 1;
 	enum fs_resource resource;
 	json_error_t problem;
 	size_t i;
 
-	if (json_unpack_ex(json, &problem, 0, "{s:F, s:F, s?F, s?o, s:o, s?s, s?s, s?F, s?o, s?o}",
-			   "total", &total, "seconds", &seconds, "installed", &installed,
-			   "restarts", &restarts, "holders", &holders, "resource", &resource_name,
-			   "remover", &remover, "kubelet", &kubelet, "asks", &asks, "flags",
-			   &flags) < 0)
+	if (json_unpack_ex(
+		    json, &problem, 0, "{s:F, s:F, s?F, s?o, s:o, s?s, s?s, s?F, s?o, s?o, s?b}",
+		    "total", &total, "seconds", &seconds, "installed", &installed, "restarts",
+		    &restarts, "holders", &holders, "resource", &resource_name, "remover", &remover,
+		    "kubelet", &kubelet, "asks", &asks, "flags", &flags, "volumes", &volumes) < 0)
 		return error_set(error, -EINVAL, "%s", problem.text);
 	if (total < 1 || total > MOST_AMOUNT || !is_time(seconds) || !is_time(installed))
 		return error_set(error, -EINVAL,
@@ -182,6 +192,7 @@ int timeline_read(json_t *json, struct timeline *timeline, struct error *error)
 		return -EINVAL;
 
 	timeline->sim = sim_new(resource, (uint64_t)total, 0, json_array_size(holders));
+	timeline->sim->without_volumes = !volumes;
 	timeline->installed_ms = ms_of(installed);
 	timeline->end_ms = ms_of(seconds);
 	if (flags_read(flags, timeline, error) < 0 ||

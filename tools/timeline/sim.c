@@ -39,7 +39,7 @@ struct sim *sim_new(enum fs_resource resource, uint64_t total, uint64_t images, 
 	sim->births = xcalloc(most_actors + 1, sizeof(*sim->births));
 	sim->lowest_free = total;
 	sim->snapshot = (struct snapshot){
-		.holders = xcalloc(most_actors + 1, sizeof(struct holder)),
+		.holders = xcalloc(2 * most_actors + 1, sizeof(struct holder)),
 		.births = sim->births,
 		.seeded = true,
 		.clustered = true,
@@ -57,6 +57,7 @@ void sim_free(struct sim *sim)
 	record_free(&sim->record);
 	record_free(&sim->pinned);
 	free(sim->snapshot.holders);
+	arena_free(&sim->arena);
 	free(sim->births);
 	free(sim->actors);
 	free(sim);
@@ -89,7 +90,7 @@ struct actor *sim_add(struct sim *sim, const struct actor *actor)
 
 	*added = *actor;
 	added->key = hash_text(actor->name);
-	added->host_path |= actor->name[0] == '/';
+	added->host_path |= actor->name[0] == '/' || actor->volume;
 	added->pod.name = added->pod.uid = added->pod.host_uid = (char *)actor->name;
 	added->pod.namespace = actor->pod.namespace ?: "default";
 	added->pod.controller.api_version = actor->pod.controller.api_version ?: "apps/v1";
@@ -164,6 +165,9 @@ static int64_t actor_change(const struct sim *sim, const struct actor *actor, ui
 	}
 	if (!actor->frozen)
 		change = demand(actor, to_ms) - demand(actor, from_ms);
+	/* Others may go on deleting what it has left in a volume. */
+	if (actor->volume && actor_has_stopped(sim, actor))
+		change += MIN(demand(actor, sim->elapsed_ms) - demand(actor, to_ms), 0);
 	return actor->up_to ? MIN(change, (int64_t)excess(actor->up_to, actor->amount)) : change;
 }
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/arena.h"
 #include "policy/eviction.h"
 
 #define SIM_EPOCH_MS   100000000
@@ -26,7 +27,8 @@ struct actor {
 	const char *name;
 	uint64_t amount; /* of the node's resource */
 	enum fs_role fs;
-	bool host_path; /* what it holds is elsewhere */
+	bool host_path;		    /* what it holds is elsewhere */
+	const char *volume, *claim; /* the path of one that has all that it holds, or NULL */
 	enum image_use images;
 	uint64_t bytes_each; /* that its inodes take, on a node that has both resources */
 
@@ -64,6 +66,8 @@ struct actor {
 	uint64_t stops_ms; /* 0 until it is deleted */
 
 	uint64_t key;
+	uint64_t found; /* what it had in its volume when the first agent came */
+	bool passed_on; /* it has ended, and its files there are no longer its own */
 	double created;
 	double freed;	       /* since the last measurement */
 	uint64_t created_read; /* as the agent does, only when the record needs it */
@@ -78,6 +82,9 @@ struct sim {
 	struct snapshot snapshot;
 	struct verdict verdict; /* the last one that was asked for */
 	struct births *births;
+	struct arena arena;   /* what the snapshot has of volumes */
+	bool without_volumes; /* the ledger knows of none, so ended writers have an heir */
+	bool measured;
 
 	struct actor *actors; /* ends with one that has no name */
 	size_t actor_count;

@@ -133,7 +133,8 @@ static void pressure_report(struct eviction_reporter *reporter, const struct gau
 static void hold_report(struct eviction_reporter *reporter, const struct gauge_verdict *verdict,
 			uint64_t now_ms)
 {
-	const struct holder *cause = verdict->cause.row ? verdict->cause.row->holder : NULL;
+	const struct holder_row *row = verdict->cause.writer ?: verdict->cause.row;
+	const struct holder *cause = row ? row->holder : NULL;
 	const struct event_names *names = &event_names[gauge_resource(verdict->id)];
 	bool routine = verdict->routine && verdict->trigger != TRIGGER_LIMIT;
 	bool passing = routine || verdict->held == HELD_RECLAIMING || verdict->held == HELD_WALKING;
@@ -155,7 +156,7 @@ static void hold_report(struct eviction_reporter *reporter, const struct gauge_v
 			       account.text);
 	} else {
 		/* A pod that is merely large gets no warning of its own. */
-		bool blamed = cause && verdict->cause.row->blame >= BLAME_GROWING;
+		bool blamed = cause && (verdict->cause.writer || row->blame >= BLAME_GROWING);
 
 		warn_everywhere(reporter, blamed ? cause->pod : NULL, names->held, account.text);
 	}

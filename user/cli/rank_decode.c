@@ -83,6 +83,25 @@ static struct rank_holder decode_holder(struct arena *arena, const json_t *json,
 	return holder;
 }
 
+static struct rank_volume decode_volume(struct arena *arena, const json_t *json,
+					const json_t *cause, const char *unit)
+{
+	const char *path = member_text(json, "path");
+
+	return (struct rank_volume){
+		.id = { arena_printf(arena, VOLUME_ID_PREFIX "%s", path),
+			.name = arena_printf(arena, "volume %s", path) },
+		.claim = member_text(json, "claim"),
+		.writers = member_text(json, "explanation"),
+		.amount = integer(json, unit),
+		.rate = integer(json, "rate"),
+		.climb = decode_climb(json_object_get(json, "climb")),
+		.blame = member_text(json, "blame"),
+		.is_cause = streq(member_text(cause, "kind"), "volume") &&
+			    streq(member_text(cause, "path"), path),
+	};
+}
+
 /* A filesystem's own members are about its inodes. */
 static const json_t *gauge_in(const json_t *fs, enum fs_resource resource)
 {
@@ -142,6 +161,12 @@ static struct rank_gauge decode_gauge(struct arena *arena, const json_t *fs,
 	json_array_foreach(json_object_get(json, "holders"), i, holder)
 		*ARENA_APPEND(arena, gauge.holders, gauge.holder_count) =
 			decode_holder(arena, holder, json, fs_resource_name(resource));
+	json_array_foreach(json_object_get(json, "volumes"), i, holder) {
+		*ARENA_APPEND(arena, gauge.volumes, gauge.volume_count) = decode_volume(
+			arena, holder, json_object_get(json, "cause"), fs_resource_name(resource));
+		gauge.unattributed =
+			MAX(gauge.unattributed - MAX(integer(holder, "unattributed"), 0), 0);
+	}
 	return gauge;
 }
 

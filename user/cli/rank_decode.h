@@ -13,8 +13,9 @@ struct rank_climb {
 };
 
 struct rank_identity {
-	const char *key;  /* a pod's UID, or a cgroup's path, which starts with a slash */
-	const char *name; /* "namespace/pod", "pod UID" or the path */
+	const char *key;  /* a pod's UID, or a cgroup's path, which starts with a slash, or
+			     "volume:PATH" */
+	const char *name; /* "namespace/pod", "pod UID", a cgroup's path or "volume PATH" */
 	bool is_pod;
 };
 
@@ -40,6 +41,17 @@ struct rank_holder {
 	const char *explanation;
 };
 
+struct rank_volume {
+	struct rank_identity id;
+	const char *claim;   /* "namespace/name", or "" */
+	const char *writers; /* in words */
+	int64_t amount;
+	int64_t rate;
+	struct rank_climb climb;
+	const char *blame;
+	bool is_cause;
+};
+
 struct rank_images {
 	bool known; /* an older agent does not tell them from other unattributed files */
 	bool complete;
@@ -59,7 +71,7 @@ struct rank_gauge {
 	bool eventful; /* the summary has more to say than how much is free */
 	struct room room;
 	struct rank_images images;
-	int64_t unattributed; /* without the images, if they are known */
+	int64_t unattributed; /* without volumes, or images if they are known */
 	int64_t rate;
 	double hard_seconds; /* until that threshold; 0 if it is crossed, or not in sight */
 	double kubelet_seconds;
@@ -68,6 +80,8 @@ struct rank_gauge {
 	const char *threshold_summary;
 	struct rank_holder *holders;
 	size_t holder_count;
+	struct rank_volume *volumes;
+	size_t volume_count;
 };
 
 struct rank_cpu_holder {

@@ -101,33 +101,62 @@ static void append_unowned(const struct holder_table *table, const struct rank_g
 				     : "no known owner, such as images");
 }
 
+static bool volume_is_listed(const struct rank_gauge *gauge, size_t i, size_t rows)
+{
+	return !rows || i < rows || gauge->volumes[i].is_cause;
+}
+
+static void append_volume(const struct holder_table *table, const struct rank_volume *volume)
+{
+	append_holder(table, &(struct rank_holder){ .id = volume->id,
+						    .elsewhere = volume->amount,
+						    .own_climb = volume->climb,
+						    .explanation = volume->writers });
+	if (*volume->claim)
+		append_line(table->out, "%8sof claim %s", "", volume->claim);
+}
+
+static void columns_widen(struct holder_table *table, const char *name, struct rank_climb climb)
+{
+	AUTO(free_memory) char *text = climb_text(table, climb);
+
+	table->name_width = MAX(table->name_width, MIN(cell_width(name), NAME_WIDTH_MAX));
+	table->climb_width = MAX(table->climb_width, (int)strlen(text));
+}
+
 static void append_holders(struct buffer *out, const struct rank_gauge *gauge, size_t rows)
 {
 	struct holder_table table = { out, gauge->resource, strlen(IMAGES_IN_USE),
 				      strlen("CLIMB") };
 	AUTO(free_memory) size_t *chosen = NULL;
-	size_t count = 0, pods = 0, cgroups = 0;
+	size_t count = 0, pods = 0, cgroups = 0, left_out;
 
 	for (size_t i = 0; i < gauge->holder_count; i++) {
 		const struct rank_holder *holder = &gauge->holders[i];
-		AUTO(free_memory) char *climb = climb_text(&table, holder->own_climb);
 		size_t place = holder->id.is_pod ? ++pods : ++cgroups;
 
 		if (rows && place > rows && !holder->would_go && !holder->is_cause)
 			continue;
 		*APPEND(chosen, count) = i;
-		table.name_width =
-			MAX(table.name_width, MIN(cell_width(holder->id.name), NAME_WIDTH_MAX));
-		table.climb_width = MAX(table.climb_width, (int)strlen(climb));
+		columns_widen(&table, holder->id.name, holder->own_climb);
+	}
+	left_out = gauge->holder_count - count;
+	for (size_t i = 0; i < gauge->volume_count; i++) {
+		if (volume_is_listed(gauge, i, rows))
+			columns_widen(&table, gauge->volumes[i].id.name, gauge->volumes[i].climb);
+		else
+			left_out++;
 	}
 	buffer_printf(out, "\nRANK  %-*s  RECLAIMABLE  ELSEWHERE  %-*s  VERDICT\n",
 		      (int)table.name_width, "HOLDER", table.climb_width, "CLIMB");
 	for (size_t i = 0; i < count; i++)
 		append_holder(&table, &gauge->holders[chosen[i]]);
+	for (size_t i = 0; i < gauge->volume_count; i++)
+		if (volume_is_listed(gauge, i, rows))
+			append_volume(&table, &gauge->volumes[i]);
 	append_unowned(&table, gauge);
-	if (count < gauge->holder_count)
-		append_line(out, "%zu smaller holders are left out; --rows=0 lists all.",
-			    gauge->holder_count - count);
+	if (left_out)
+		append_line(out, "%zu smaller holders are left out; --rows=0 lists all.", left_out);
 }
 
 void rank_table_render(const struct rank_reply *reply, size_t rows, struct buffer *out)

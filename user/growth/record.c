@@ -75,7 +75,9 @@ static void track_resume(const struct sample *sample, struct nt_track *track, bo
 		track->guess = guess;
 		return;
 	}
-	if (!sample->since_ms || !gain)
+	/* All that is in a volume that no agent knew was there before, for all that is known. */
+	if (!sample->since_ms || !gain ||
+	    (!known && (track->flags & NT_TRACK_VOLUME || track->part == NT_PART_LEFT)))
 		return;
 	series_add(&track->series, gain, sample->since_ms, sample->now_ms);
 	guess.gain = gain;
@@ -89,6 +91,13 @@ static void track_resume(const struct sample *sample, struct nt_track *track, bo
 static bool track_is_guessing(const struct nt_track *track, uint64_t now_ms)
 {
 	return track->flags & NT_TRACK_UNDATED || guess_is_open(&track->guess, now_ms);
+}
+
+/* Whenever a volume is first seen, it has a past that only birth times can tell. */
+static void volume_begin(const struct sample *sample, struct nt_track *track)
+{
+	track->flags |= NT_TRACK_VOLUME | NT_TRACK_UNDATED;
+	track->guess.until_ms = sample->watched ? sample->since_ms : sample->now_ms;
 }
 
 /* `holder` is NULL for the gauge's own tracks. */
@@ -111,6 +120,8 @@ static void track_sample(const struct sample *sample, const struct holder *holde
 
 	if (!known || growth->gained || held != known->held || workload != known->workload) {
 		growth->track = track = track_get(sample, owner, part);
+		if (!known && holder && holder->volume)
+			volume_begin(sample, track);
 		if (!sample->watched)
 			track_resume(sample, track, known, held,
 				     holder ? holder->holdings[sample->gauge].created : 0);
@@ -132,29 +143,35 @@ static void track_sample(const struct sample *sample, const struct holder *holde
 static void holder_sample(const struct sample *sample, struct holder *holder)
 {
 	struct holding *holding = &holder->holdings[sample->gauge];
-	const struct nt_track *own;
+	const struct nt_track *dated;
 
 	if (holder->kind == HOLDER_POD)
 		track_sample(sample, holder, NT_PART_OWN, holding_reclaimable(holding),
 			     &holding->growth[PART_OWN]);
 	track_sample(sample, holder, NT_PART_ELSEWHERE, holding_elsewhere(holding),
 		     &holding->growth[PART_ELSEWHERE]);
-	own = holding->growth[PART_OWN].track;
-	holding->undated_ms = own && own->flags & NT_TRACK_UNDATED ? own->guess.until_ms : 0;
+	dated = holding->growth[holder->volume ? PART_ELSEWHERE : PART_OWN].track;
+	holding->undated_ms = dated && dated->flags & NT_TRACK_UNDATED ? dated->guess.until_ms : 0;
 }
 
-/* The heir takes over the gains and the blame, so a short-lived leaker is not overlooked. */
-static void transfer_take(const struct sample *sample, const struct transfer *transfer)
+/*
+ * The heir takes over the gains and the blame, so a short-lived leaker is not overlooked. A volume
+ * has those of its writers already. But replicas may each have had their own, so one more track
+ * keeps their sum. Returns what that has taken over.
+ */
+static uint64_t transfer_take(const struct sample *sample, const struct transfer *transfer)
 {
 	const struct nt_track *from = table_find(
 		sample->tracks, track_key(transfer->from, sample->gauge, NT_PART_ELSEWHERE));
 	struct nt_track *to;
-	uint64_t blame;
+	uint64_t blame, held;
 
 	if (!from)
-		return;
-	to = track_get(sample, transfer->to,
-		       transfer->to ? NT_PART_ELSEWHERE : NT_PART_UNATTRIBUTED);
+		return 0;
+	held = transfer->in_volumes ? from->held : 0;
+	to = transfer->in_volumes ? track_get(sample, 0, NT_PART_LEFT)
+	     : transfer->to	  ? track_get(sample, transfer->to, NT_PART_ELSEWHERE)
+				  : track_get(sample, 0, NT_PART_UNATTRIBUTED);
 	blame = track_blame(to) + track_blame(from);
 	series_merge(&to->series, &from->series);
 	to->guess.gained += from->series.gained;
@@ -163,26 +180,71 @@ static void transfer_take(const struct sample *sample, const struct transfer *tr
 				       .span_ms = MAX(to->blame.span_ms, from->blame.span_ms),
 				       .lasting = to->blame.lasting || from->blame.lasting };
 	table_drop(sample->tracks, from);
+	return held;
 }
 
+/*
+ * What is in volumes and has no living owner. It loses what is deleted of that. It gains only as
+ * writers end: `taken` with their past, and whatever they wrote after their last sample.
+ */
+static void left_sample(const struct sample *sample, struct snapshot *snapshot, uint64_t taken)
+{
+	const struct nt_track *known =
+		table_find(sample->tracks, track_key(0, sample->gauge, NT_PART_LEFT));
+	struct growth *growth = &snapshot->gauges[sample->gauge].left_growth;
+	uint64_t held = 0;
+	int64_t written = 0, change;
+	bool any_ended = false;
+
+	for (size_t i = 0; i < snapshot->transfer_count; i++)
+		any_ended |= snapshot->transfers[i].in_volumes;
+	for (size_t i = 0; i < snapshot->holder_count; i++) {
+		const struct holder *holder = &snapshot->holders[i];
+
+		held += volume_unowned(holder, sample->gauge);
+		if (holder->volume)
+			written += holder->holdings[sample->gauge].growth[PART_ELSEWHERE].gained;
+	}
+	change = (int64_t)(held - taken - (known ? known->held : 0));
+	growth->gained = any_ended ? MAX(MIN(change, written), 0) : MIN(change, 0);
+	track_sample(sample, NULL, NT_PART_LEFT, held, growth);
+}
+
+/* The track that wants these birth times, or NULL. */
+static struct nt_track *births_track(struct table *tracks, const struct births *births)
+{
+	for (enum nt_part part = NT_PART_OWN; part <= NT_PART_ELSEWHERE; part++) {
+		const struct nt_track *found =
+			table_find(tracks, track_key(births->holder, births->gauge, part));
+
+		if (found && found->flags & NT_TRACK_UNDATED)
+			return table_edit(found);
+	}
+	return NULL;
+}
+
+/* Those of all pods come at once. A volume's may come much later. */
 static void births_take(struct table *tracks, const struct snapshot *snapshot)
 {
 	for (size_t i = 0; i < snapshot->births_count; i++) {
 		const struct births *births = &snapshot->births[i];
-		const struct nt_track *found =
-			table_find(tracks, track_key(births->holder, births->gauge, NT_PART_OWN));
-		struct nt_track *track;
+		struct nt_track *track = births_track(tracks, births);
 
-		if (!found || !(found->flags & NT_TRACK_UNDATED))
+		if (!track)
 			continue;
-		track = table_edit(found);
 		series_merge(&track->series, &births->series);
 		track->guess.gain += llround(
 			series_gain(&births->series, births->series.at_ms, SERIES_REACH_MS));
 		track->guess.expires_ms = track->guess.until_ms + SERIES_REACH_MS / 4;
 	}
+	for (size_t i = 0; i < snapshot->births_count; i++) {
+		struct nt_track *track = births_track(tracks, &snapshot->births[i]);
+
+		if (track)
+			track->flags ^= NT_TRACK_UNDATED;
+	}
 	TABLE_EACH(struct nt_track, track, tracks)
-		if (track->flags & NT_TRACK_UNDATED)
+		if (track->flags & NT_TRACK_UNDATED && !(track->flags & NT_TRACK_VOLUME))
 			((struct nt_track *)table_edit(track))->flags ^= NT_TRACK_UNDATED;
 }
 
@@ -232,6 +294,7 @@ static void gauge_observe(struct record *record, enum gauge_id id, struct snapsh
 	struct table *tracks = &record->tables[RECORD_TRACKS];
 	struct gauge *gauge = &snapshot->gauges[id];
 	struct sample sample;
+	uint64_t left = 0;
 
 	if (kept->sampled_ms && (gauge->counts_anew || !gauge->present)) {
 		TABLE_EACH(struct nt_track, track, tracks)
@@ -247,7 +310,8 @@ static void gauge_observe(struct record *record, enum gauge_id id, struct snapsh
 	sample = (struct sample){ tracks, id, MIN(kept->sampled_ms, snapshot->now_ms),
 				  snapshot->now_ms, record->watching[id] };
 	for (size_t i = 0; i < snapshot->transfer_count && sample.watched; i++)
-		transfer_take(&sample, &snapshot->transfers[i]);
+		left += transfer_take(&sample, &snapshot->transfers[i]);
+	left_sample(&sample, snapshot, left);
 	track_sample(&sample, NULL, NT_PART_USED, gauge_used(gauge), &gauge->used_growth);
 	track_sample(&sample, NULL, NT_PART_UNATTRIBUTED, gauge->unattributed,
 		     &gauge->unattributed_growth);
@@ -274,7 +338,8 @@ bool guess_is_open(const struct nt_guess *guess, uint64_t now_ms)
 bool record_needs_created(const struct record *record, uint64_t now_ms)
 {
 	TABLE_EACH(struct nt_track, track, &record->tables[RECORD_TRACKS])
-		if (gauge_resource(track->gauge) == FS_INODES && track_is_guessing(track, now_ms))
+		if (gauge_resource(track->gauge) == FS_INODES && track_is_guessing(track, now_ms) &&
+		    !(track->flags & NT_TRACK_VOLUME) && track->part != NT_PART_LEFT)
 			return true;
 	return !record->watching[NODE_INODES];
 }

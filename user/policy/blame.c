@@ -1,7 +1,8 @@
 /*
  * The eviction rule. The cause of pressure is the workload with the greatest climb, at whatever
  * speed it climbed, and not the largest one. Its largest pod is evicted. If none can be, the cause
- * is named and no other pod goes in its place.
+ * is named and no other pod goes in its place. A volume can keep a pod from going, but is never
+ * the reason why one does.
  *
  * Read blame_judge() and victim_choose() at the end first. Amounts are in the gauge's own unit.
  */
@@ -18,6 +19,7 @@
 #include "policy/protection.h"
 #include "policy/summary.h"
 #include "policy/unused_images.h"
+#include "policy/volume_blame.h"
 
 /* How long it takes for an evicted pod's room to come back: 1.2 to 4.4 s were measured. */
 #define RETURN_MS 5000
@@ -99,10 +101,42 @@ static int blame_order(const void *left, const void *right)
 	       ORDER((uintptr_t)a->lead->row, (uintptr_t)b->lead->row);
 }
 
-/*
- * The greatest climb is the cause. If it cannot be evicted, then under a hard threshold another
- * group is, if that has such a climb too, and during it gained more than each with greater blame.
- */
+/* The end of the groups that `group` is compared with. */
+static const struct group *rivals_end(const struct gauge_verdict *verdict,
+				      const struct group *group, bool volumes_too)
+{
+	return verdict->volumes +
+	       (volumes_too && group_has_volumes_for_rivals(group) ? verdict->volume_count : 0);
+}
+
+static bool ranks_above(const struct group *rival, const struct group *group)
+{
+	return group_is_volume(rival) ? rival->blame.gain > group->blame.gain : rival < group;
+}
+
+/* A group that has the climb of a cause, and during it gained more than each with greater blame. */
+static const struct group *second_leak_find(const struct gauge_verdict *verdict, bool volumes_too)
+{
+	FOR_EACH_GROUP(group, verdict) {
+		const struct group *other = verdict->groups,
+				   *end = rivals_end(verdict, group, volumes_too);
+		double gain;
+
+		if (!group->evictable || !is_enough(verdict, group->climb.gain) ||
+		    images_excuse(verdict, group->blame.gain))
+			continue;
+		gain = group_gain(group, verdict->now_ms, group->climb.span_ms);
+		while (other < end &&
+		       (!ranks_above(other, group) ||
+			group_gain(other, verdict->now_ms, group->climb.span_ms) < gain))
+			other++;
+		if (other == end)
+			return group;
+	}
+	return NULL;
+}
+
+/* The greatest climb is the cause. If it cannot be evicted, under `hard` a second leak is. */
 static const struct group *cause_find(const struct gauge_verdict *verdict)
 {
 	const struct group *greatest = verdict->groups;
@@ -115,21 +149,7 @@ static const struct group *cause_find(const struct gauge_verdict *verdict)
 		return NULL;
 	if (greatest->evictable || verdict->trigger == TRIGGER_SOFT)
 		return greatest;
-	FOR_EACH_GROUP(group, verdict) {
-		const struct group *other = greatest;
-		double gain;
-
-		if (!group->evictable || !is_enough(verdict, group->climb.gain) ||
-		    images_excuse(verdict, group->blame.gain))
-			continue;
-		gain = group_gain(group, verdict->now_ms, group->climb.span_ms);
-		while (other < group &&
-		       group_gain(other, verdict->now_ms, group->climb.span_ms) < gain)
-			other++;
-		if (other == group)
-			return group;
-	}
-	return greatest;
+	return second_leak_find(verdict, false) ?: greatest;
 }
 
 /*
@@ -215,7 +235,7 @@ static bool is_late(const struct gauge_verdict *verdict, const struct group *gro
  * has the climb of a cause. It is taking the room if it still gains, and no other cause twice as
  * much.
  */
-static const struct group *last_resort_find(const struct gauge_verdict *verdict)
+static const struct group *last_resort_find(const struct gauge_verdict *verdict, bool volumes_too)
 {
 	uint64_t now_ms = verdict->now_ms;
 
@@ -238,13 +258,47 @@ static const struct group *last_resort_find(const struct gauge_verdict *verdict)
 		taking = gain > 0 &&
 			 (verdict->returning < verdict->shortfall || span_ms <= RETURN_PATIENCE_MS);
 		gain = fmin(gain, group->climb.rate * (double)span_ms / 1000);
-		FOR_EACH_GROUP(other, verdict)
+		for (const struct group *other = verdict->groups;
+		     other < rivals_end(verdict, group, volumes_too); other++)
 			if (taking && other != group && is_enough(verdict, other->blame.gain))
 				taking = group_gain(other, now_ms, span_ms) <= 2 * gain;
 		if (taking && !hidden_rival(verdict, group))
 			return group;
 	}
 	return NULL;
+}
+
+/* A pod that we have asked for stays the cause, and so does a writer that we would ask for. */
+static bool stays_cause(const struct group *cause)
+{
+	const struct holder_row *pod = cause->lead->row;
+
+	if (group_has_volumes_for_rivals(cause))
+		return cause->evictable && cause->lead->evicted;
+	return cause->evictable || cause->lead->evicted ||
+	       (pod && obstacle_is_refusal(pod->obstacle));
+}
+
+/*
+ * The cause once volumes count, given the one without them, or NULL. A volume with a greater climb
+ * takes its place, unless some pod has to go even so. Then the choice stays as it was: to spare one
+ * pod must never cost another.
+ */
+static const struct group *cause_with_volumes(const struct gauge_verdict *verdict,
+					      const struct group *cause)
+{
+	const struct group *volume = verdict->volumes;
+
+	if (!verdict->volume_count || (cause && stays_cause(cause)))
+		return cause;
+	if (!is_enough(verdict, volume->blame.gain) ||
+	    (cause && volume->blame.gain <= cause->blame.gain))
+		return cause ? volume_standing_for(verdict, cause) : NULL;
+	if (cause && cause->evictable &&
+	    ((verdict->trigger != TRIGGER_SOFT && second_leak_find(verdict, true)) ||
+	     last_resort_find(verdict, true)))
+		return cause;
+	return volume;
 }
 
 /* Room on its way back is waited for, unless the rest of the cause would not leave the time. */
@@ -343,15 +397,17 @@ void blame_judge(const struct policy_context *context, struct gauge_verdict *ver
 
 	verdict->need = need_of(context, verdict);
 	groups_list(context, verdict);
-	FOR_EACH_GROUP(group, verdict) {
+	FOR_EACH_GROUP_AND_VOLUME(group, verdict)
+	{
 		climb_measure(verdict, group);
 		group_find_lead(context, verdict, group);
 	}
 	qsort(verdict->groups, verdict->group_count, sizeof(*verdict->groups), blame_order);
+	qsort(verdict->volumes, verdict->volume_count, sizeof(*verdict->volumes), blame_order);
 
 	cause = cause_find(verdict);
 	rival = hidden_rival(verdict, cause);
-	cause = rival ? NULL : cause;
+	cause = rival ? NULL : cause_with_volumes(verdict, cause);
 	dominant = cause || rival ? NULL : dominant_find(verdict);
 	if (rival)
 		verdict->cause = rank_cause(verdict, rival->lead->row, rival->lead->part);
@@ -361,7 +417,8 @@ void blame_judge(const struct policy_context *context, struct gauge_verdict *ver
 		verdict->cause = summary_cause(verdict, cause);
 	if (verdict->trigger) {
 		verdict->held = victim_choose(context, verdict, cause, dominant, rival);
-		taker = verdict->held || verdict->returning ? last_resort_find(verdict) : NULL;
+		if ((verdict->held || verdict->returning) && last_resort_find(verdict, true))
+			taker = last_resort_find(verdict, false);
 	}
 	if (taker) {
 		verdict->held = HELD_NONE;

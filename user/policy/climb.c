@@ -16,6 +16,9 @@
  */
 #define STEP_MS 1280
 
+/* A small climb says nothing of the future until it has lasted this long. */
+#define LASTING_MS 20000
+
 /* A smaller gain than this may be chance. */
 static const double least_evidence[FS_RESOURCES] = { [FS_INODES] = 16, [FS_BYTES] = 1 << 20 };
 
@@ -117,8 +120,10 @@ static uint64_t member_measure(const struct gauge_verdict *verdict, struct membe
 	const struct nt_guess *guess = &member->track->guess;
 	struct climb guessed = at_most(climb_of(&member->track->series, now_ms), member->held);
 	double seen = (double)(member->track->series.gained - guess->gained);
-	double made =
-		member->row ? (double)excess(member->row->holding->created, guess->created) : 0;
+	/* A volume has no tasks, so what is made in it is not known. */
+	double made = member->row && !member->row->holder->volume
+			      ? (double)excess(member->row->holding->created, guess->created)
+			      : 0;
 	double freed = resource == FS_BYTES ? (double)guess->freed : made - seen;
 	double evidence = MAX((double)guessed.gain / 1024, least_evidence[resource]);
 	double half_pace = (double)guessed.gain * (double)excess(now_ms, guess->until_ms) /
@@ -257,4 +262,9 @@ void climb_measure(const struct gauge_verdict *verdict, struct group *group)
 	}
 	group->evicted = evicted.gain;
 	group->blame = together(greater(group->climb, kept), evicted);
+}
+
+bool climb_is_significant(const struct gauge_verdict *verdict, const struct climb *climb)
+{
+	return climb->gain >= verdict->need || climb->span_ms >= LASTING_MS;
 }

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/buffer.h"
@@ -13,6 +14,9 @@
 
 /* A longer name or path loses its middle, so that the rest of the sentence always has room. */
 #define QUOTE_MAX 140
+
+/* Of more writers than this, the rest are counted. A long name leaves no room for another. */
+#define WRITERS_MAX 3
 
 /* The nearest place at or before `at` where a character of valid UTF-8 begins. */
 static size_t character_start(const char *text, size_t at)
@@ -67,20 +71,90 @@ static const char *unit_of(const struct gauge_verdict *verdict)
 	return is_of_bytes(verdict) ? "" : " inodes";
 }
 
+static void put_pod(struct buffer *out, const struct pod *pod)
+{
+	put_quote(out, pod->namespace);
+	buffer_putc(out, '/');
+	put_quote(out, pod->name);
+}
+
 static void put_holder(struct buffer *out, const struct holder *holder)
 {
+	if (holder->volume) {
+		buffer_puts(out, "volume ");
+		put_quote(out, holder->volume->path);
+		if (holder->volume->claim) {
+			buffer_puts(out, " (claim ");
+			put_quote(out, holder->volume->claim);
+			buffer_putc(out, ')');
+		}
+		return;
+	}
 	if (holder->kind == HOLDER_IMAGES) {
 		buffer_puts(out, IMAGES_ID);
 		return;
 	}
 	buffer_puts(out, holder->kind == HOLDER_POD ? "pod " : "cgroup ");
-	if (!holder->pod) {
+	if (holder->pod)
+		put_pod(out, holder->pod);
+	else
 		put_quote(out, holder->id);
-		return;
+}
+
+static int writer_order(const void *left, const void *right, void *id)
+{
+	const struct volume_writer *a = left, *b = right;
+	const struct pod *of_a = a->holder->pod, *of_b = b->holder->pod;
+
+	return ORDER(b->amount[*(enum gauge_id *)id], a->amount[*(enum gauge_id *)id]) ?:
+	       ORDER(!of_a, !of_b) ?:
+	       strcmp(of_a ? of_a->name : a->holder->id, of_b ? of_b->name : b->holder->id);
+}
+
+struct volume_writer *explain_writer_order(const struct volume *volume, enum gauge_id id)
+{
+	struct volume_writer *writers = xcalloc(volume->writer_count + 1, sizeof(*writers));
+
+	for (size_t i = 0; i < volume->writer_count; i++)
+		writers[i] = volume->writers[i];
+	qsort_r(writers, volume->writer_count, sizeof(*writers), writer_order, &id);
+	return writers;
+}
+
+static void put_names(struct buffer *out, const struct volume_writer *writers, size_t count)
+{
+	size_t start = out->length, named = 0;
+
+	for (; named < MIN(count, WRITERS_MAX) && out->length - start < QUOTE_MAX; named++) {
+		buffer_puts(out, !named ? "" : named + 1 < count ? ", " : " and ");
+		if (writers[named].holder->pod)
+			put_pod(out, writers[named].holder->pod);
+		else
+			put_holder(out, writers[named].holder);
 	}
-	put_quote(out, holder->pod->namespace);
-	buffer_putc(out, '/');
-	put_quote(out, holder->pod->name);
+	if (named < count)
+		buffer_printf(out, " and %zu more", count - named);
+}
+
+const char *explain_writers(const struct volume *volume, enum gauge_id id, struct sentence *out)
+{
+	AUTO(free_memory) struct volume_writer *writers = explain_writer_order(volume, id);
+	AUTO(buffer_free) struct buffer words = { 0 };
+	size_t active = 0;
+
+	while (active < volume->writer_count && writers[active].amount[id])
+		active++;
+	if (volume->writer_count) {
+		buffer_puts(&words, active ? "written by " : "mounted by ");
+		put_names(&words, writers, active ?: volume->writer_count);
+	}
+	if (volume->former_writers) {
+		buffer_puts(&words, active		   ? ", and earlier by "
+				    : volume->writer_count ? ", and written earlier by "
+							   : "written earlier by ");
+		put_quote(&words, volume->former_writers);
+	}
+	return sentence_end(&words, out);
 }
 
 const char *explain_holder(const struct holder *holder, struct sentence *out)
@@ -123,7 +197,7 @@ const char *explain_row(const struct gauge_verdict *verdict, const struct holder
 		bool is_due = verdict->pressure == PRESSURE_ACTIVE || row->over_limit;
 
 		buffer_puts(&words, is_due ? "would go: " : "would go under pressure: ");
-	} else if (!obstacle_is_departure(row->obstacle)) {
+	} else if (!obstacle_is_departure(row->obstacle) && !row->holder->volume) {
 		buffer_puts(&words, "stays: ");
 	}
 	put_reason(&words, verdict, row, reason);
@@ -218,7 +292,24 @@ static bool put_climb(struct buffer *out, const struct gauge_verdict *verdict)
 	return workload.kind || group->count > 1;
 }
 
-/* The pod or cgroup that is the cause, what is true of it, and its counts. */
+/* The writers of a volume, or the volume of a writer. */
+static void put_volume_link(struct buffer *out, const struct gauge_verdict *verdict)
+{
+	const struct cause *cause = &verdict->cause;
+	const struct volume *volume = cause->row->holder->volume;
+	struct sentence writers;
+
+	if (volume && *explain_writers(volume, verdict->id, &writers)) {
+		buffer_printf(out, " It %s %s.", volume->writer_count ? "is" : "was", writers.text);
+	} else if (cause->volume) {
+		buffer_printf(out, " Of that, %s are in ",
+			      explain_amount(verdict, cause->in_volume).text);
+		put_holder(out, cause->volume->holder);
+		buffer_putc(out, '.');
+	}
+}
+
+/* The pod, cgroup or volume that is the cause, what is true of it, and its counts. */
 static void put_cause_and_counts(struct buffer *out, const struct gauge_verdict *verdict,
 				 const struct wording *reason)
 {
@@ -245,6 +336,7 @@ static void put_cause_and_counts(struct buffer *out, const struct gauge_verdict 
 		put_quote(out, holding->growing_file);
 	}
 	buffer_putc(out, '.');
+	put_volume_link(out, verdict);
 }
 
 static void put_images(struct buffer *out, const struct gauge_verdict *verdict)

@@ -13,24 +13,34 @@ static int group_order(const struct member *a, const struct member *b)
 	return ORDER(a->track->workload, b->track->workload) ?: ORDER(a->part, b->part);
 }
 
+static bool is_volume(const struct member *member)
+{
+	return member->track->flags & NT_TRACK_VOLUME;
+}
+
 static int member_order(const void *left, const void *right)
 {
 	const struct member *a = left, *b = right;
 
-	return group_order(a, b) ?: ORDER(b->held, a->held) ?:
+	return ORDER(is_volume(a), is_volume(b)) ?: group_order(a, b) ?: ORDER(b->held, a->held) ?:
 	       ORDER((uintptr_t)a->row, (uintptr_t)b->row);
 }
 
 static size_t members_list(struct gauge_verdict *verdict)
 {
 	const struct nt_track *unattributed = verdict->gauge->unattributed_growth.track;
+	const struct nt_track *left = verdict->gauge->left_growth.track;
 	size_t count = 0;
 
-	verdict->members = xcalloc(PARTS * verdict->row_count + 1, sizeof(*verdict->members));
+	verdict->members = xcalloc(PARTS * verdict->row_count + 2, sizeof(*verdict->members));
 	if (unattributed)
 		verdict->members[count++] = (struct member){ .part = PART_ELSEWHERE,
 							     .track = unattributed,
 							     .held = unattributed->held };
+	if (left && left->held)
+		verdict->members[count++] = (struct member){ .part = PART_ELSEWHERE,
+							     .track = left,
+							     .held = left->held };
 	for (size_t i = 0; i < verdict->row_count; i++) {
 		for (enum part part = 0; part < PARTS; part++) {
 			const struct nt_track *track = verdict->rows[i].holding->growth[part].track;
@@ -58,7 +68,9 @@ void groups_list(const struct policy_context *context, struct gauge_verdict *ver
 		uint64_t workload = member->track->workload;
 
 		if (!group || !workload || group_order(group->members, member)) {
-			group = &verdict->groups[verdict->group_count++];
+			group = &verdict->groups[verdict->group_count + verdict->volume_count];
+			verdict->volume_count += is_volume(member);
+			verdict->group_count += !is_volume(member);
 			group->members = member;
 			if (workload && member->part == PART_OWN)
 				group->ended = record_ended(context->record, workload, verdict->id);
@@ -66,6 +78,7 @@ void groups_list(const struct policy_context *context, struct gauge_verdict *ver
 		group->count++;
 		group->held += member->held;
 	}
+	verdict->volumes = verdict->groups + verdict->group_count;
 }
 
 void member_series(const struct member *member, struct nt_series *out)
@@ -130,7 +143,8 @@ const struct group *group_last_to_gain(const struct gauge_verdict *verdict, uint
 	const struct group *last = NULL;
 	double least_ms = INFINITY;
 
-	FOR_EACH_GROUP(group, verdict) {
+	FOR_EACH_GROUP_AND_VOLUME(group, verdict)
+	{
 		double ms = group_time_for(group, verdict->now_ms, amount, guesses);
 
 		if (ms < least_ms) {
@@ -174,7 +188,9 @@ static void member_keep(const struct member *member, uint64_t gain, uint64_t spa
 /* The climb is shared out by the members' own, so that each takes its part with it when it goes. */
 static void group_keep(const struct gauge_verdict *verdict, const struct group *group)
 {
-	bool is_cause = group == verdict->groups || group == verdict->cause.group;
+	bool is_cause =
+		group == verdict->groups || group == verdict->cause.group ||
+		(group == verdict->volumes && group->blame.gain >= verdict->groups->blame.gain);
 	uint64_t kept = 0, climbs = 0;
 
 	FOR_EACH_MEMBER(member, group) {
@@ -210,8 +226,8 @@ static bool is_forgiven(const struct gauge_verdict *verdict, const struct nt_tra
 
 void groups_keep_blame(struct record *record, const struct gauge_verdict *verdict)
 {
-	FOR_EACH_GROUP(group, verdict)
-		group_keep(verdict, group);
+	FOR_EACH_GROUP_AND_VOLUME(group, verdict)
+	group_keep(verdict, group);
 	TABLE_EACH(struct nt_track, track, &record->tables[RECORD_TRACKS]) {
 		if (track->gauge != verdict->id || !track->blame.gain)
 			continue;

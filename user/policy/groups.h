@@ -3,7 +3,7 @@
 
 #include "policy/ranking.h"
 
-/* Fills in `members` and `groups` from the rows, with nothing measured yet. */
+/* Fills in `members`, `groups` and `volumes` from the rows, with nothing measured yet. */
 void groups_list(const struct policy_context *context, struct gauge_verdict *verdict);
 
 /* A member's series, without a guess that is unconfirmed. */
@@ -21,7 +21,7 @@ uint64_t group_time_left_ms(const struct gauge_verdict *verdict, const struct gr
 /* How long ago it began to gain its last `amount`. An unconfirmed guess counts with `guesses`. */
 double group_time_for(const struct group *group, uint64_t now_ms, uint64_t amount, bool guesses);
 
-/* The group for which that is least, or NULL if none has gained as much. */
+/* The group or volume for which that is least, or NULL if none has gained as much. */
 const struct group *group_last_to_gain(const struct gauge_verdict *verdict, uint64_t amount,
 				       bool guesses);
 

@@ -4,6 +4,7 @@
 #include "policy/pressure.h"
 #include "policy/protection.h"
 #include "policy/unused_images.h"
+#include "policy/volume_blame.h"
 
 /* A threshold is near within a hundredth of the filesystem, or within this time. */
 #define NEAR_PARTS 100
@@ -26,6 +27,8 @@ bool lag_may_mislead(const struct gauge_verdict *verdict, const struct group *ca
 	FOR_EACH_GROUP(group, verdict)
 		if (group != cause)
 			rival = MAX(rival, group->blame.gain);
+	if (verdict->volume_count && (!cause || group_has_volumes_for_rivals(cause)))
+		rival = MAX(rival, verdict->volumes->blame.gain);
 	if (!cause)
 		return excess(chosen->reclaimable, lag) <= gauge_used(verdict->gauge) / 2 ||
 		       rival + lag >= verdict->need;

@@ -160,6 +160,11 @@ void rank_holders(const struct policy_context *context, struct gauge_verdict *ve
 	for (size_t i = 0; i < verdict->row_count; i++) {
 		struct holder_row *row = &verdict->rows[i];
 
+		if (row->holder->volume) {
+			verdict->immovable += volume_unowned(row->holder, verdict->id);
+			row->obstacle = OBSTACLE_VOLUME;
+			continue;
+		}
 		verdict->immovable += holding_elsewhere(row->holding);
 		if (row->holder->kind != HOLDER_POD) {
 			row->obstacle = row->holder->kind == HOLDER_IMAGES ? OBSTACLE_IMAGES

@@ -2,6 +2,7 @@
 
 #include "policy/levels.h"
 #include "policy/pressure.h"
+#include "policy/volume_blame.h"
 
 static bool has_images(const struct snapshot *snapshot, enum gauge_id id)
 {
@@ -38,15 +39,17 @@ uint64_t images_rival_gain(const struct group *group)
 {
 	const struct holder_row *row = group->lead->row;
 
-	return row && row->holder->kind != HOLDER_IMAGES ? group->blame.gain : 0;
+	return (row ? row->holder->kind != HOLDER_IMAGES : group_is_left_behind(group))
+		       ? group->blame.gain
+		       : 0;
 }
 
 bool images_make_routine(const struct gauge_verdict *verdict)
 {
 	uint64_t greatest = 0;
 
-	FOR_EACH_GROUP(group, verdict)
-		greatest = MAX(greatest, images_rival_gain(group));
+	FOR_EACH_GROUP_AND_VOLUME(group, verdict)
+	greatest = MAX(greatest, images_rival_gain(group));
 	return gauge_resource(verdict->id) == FS_BYTES && verdict->kubelet_removes_images &&
 	       images_excuse(verdict, greatest);
 }

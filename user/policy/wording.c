@@ -22,6 +22,7 @@ static const struct wording obstacles[OBSTACLES] = {
 	[OBSTACLE_NONE] = { "none", .phrase = "" },
 	[OBSTACLE_ELSEWHERE] = { "elsewhere",
 				 .phrase = "writes to a volume that eviction would not empty" },
+	[OBSTACLE_VOLUME] = { "volume", .phrase = "outlives the pods that write to it" },
 	[OBSTACLE_SELF] = { "self", .phrase = "is the agent itself" },
 	[OBSTACLE_STATIC] = { "static", .phrase = "is a static pod" },
 	[OBSTACLE_DAEMONSET] = { "daemonset", .phrase = "belongs to a DaemonSet" },

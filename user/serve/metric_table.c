@@ -71,6 +71,16 @@ static void cgroup_amount(struct metric_family *family, const struct metric_subj
 				       holding_on(cgroup, role)->amount[LOCATION_ELSEWHERE]);
 }
 
+/* Only on the filesystem where it is. */
+static void volume_amount(struct metric_family *family, const struct metric_subject *volume)
+{
+	for (enum fs_role role = 0; role < FS_ROLES; role++)
+		if (holding_on(volume, role) &&
+		    holding_elsewhere(&volume->holder->holdings[gauge_of(FS_INODES, role)]))
+			family_integer(family, LABELS(fs_role_name(role)),
+				       holding_on(volume, role)->amount[LOCATION_ELSEWHERE]);
+}
+
 static void holder_created(struct metric_family *family, const struct metric_subject *subject)
 {
 	for (enum fs_role role = 0; role < FS_ROLES; role++)
@@ -297,6 +307,13 @@ const struct metric_source metric_sources[] = {
 	  "Inodes that the cgroup's tasks have allocated." }, holder_created },
 	{ SCOPE_CGROUP, .metric = { "cgroup_cpu_seconds_total", { NULL },
 	  "CPU time of the cgroup, without its children." }, holder_cpu },
+
+	{ SCOPE_VOLUME, FS_INODES, { "volume_inodes", { "fs" },
+	  "Live inodes in the volume. Those that a living pod made are also its elsewhere." },
+	  volume_amount },
+	{ SCOPE_VOLUME, FS_BYTES, { "volume_bytes", { "fs" },
+	  "Disk space of the volume. What a living pod wrote is also its elsewhere." },
+	  volume_amount },
 
 	{ SCOPE_FS, FS_INODES, { "fs_inodes", { NULL }, "Inodes that the filesystem has in all." },
 	  fs_total },

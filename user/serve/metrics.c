@@ -3,12 +3,23 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "base/cleanup.h"
 
 static char *holder_labels(const struct holder *holder)
 {
 	struct buffer labels = { 0 };
 
-	if (holder->pod) {
+	if (holder->volume) {
+		const char *claim = holder->volume->claim ?: "", *slash = strchr(claim, '/');
+		AUTO(free_memory)
+		char *namespace = xstrndup(claim, slash ? (size_t)(slash - claim) : 0);
+
+		exposition_label(&labels, "path", holder->volume->path);
+		if (slash) {
+			exposition_label(&labels, "namespace", namespace);
+			exposition_label(&labels, "claim", slash + 1);
+		}
+	} else if (holder->pod) {
 		exposition_label(&labels, "namespace", holder->pod->namespace);
 		exposition_label(&labels, "pod", holder->pod->name);
 		exposition_label(&labels, "uid", holder->pod->uid);
@@ -26,6 +37,7 @@ static struct metric_subject *list_subjects(const struct report *report, size_t 
 		[HOLDER_POD] = SCOPE_POD,
 		[HOLDER_CGROUP] = SCOPE_CGROUP,
 		[HOLDER_IMAGES] = SCOPE_NONE,
+		[HOLDER_VOLUME] = SCOPE_VOLUME,
 	};
 	const struct snapshot *snapshot = report->snapshot;
 	struct metric_subject *subjects =

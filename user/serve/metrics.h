@@ -8,16 +8,17 @@
 enum metric_scope {
 	SCOPE_POD,
 	SCOPE_CGROUP,
+	SCOPE_VOLUME,
 	SCOPE_FS,
 	SCOPE_NODE,
 	SCOPE_NONE, /* the images, whose series are among their filesystem's */
 };
 
-/* One pod, cgroup or gauge, or the node. */
+/* One pod, cgroup, volume or gauge, or the node. */
 struct metric_subject {
 	const struct report *report;
 	enum fs_resource resource;	     /* of the metric that is being written */
-	const struct holder *holder;	     /* SCOPE_POD and SCOPE_CGROUP */
+	const struct holder *holder;	     /* SCOPE_POD, SCOPE_CGROUP and SCOPE_VOLUME */
 	unsigned rank[FS_ROLES];	     /* SCOPE_POD, by inodes */
 	const struct gauge_verdict *verdict; /* SCOPE_FS */
 	enum metric_scope scope;

@@ -50,6 +50,9 @@ static json_t *identity_json(const struct holder *holder)
 
 	if (holder->kind == HOLDER_IMAGES)
 		return json_pack("{s:s}", "kind", "images");
+	if (holder->volume)
+		return json_pack("{s:s, s:o, s:o}", "kind", "volume", "path",
+				 text(holder->volume->path), "claim", text(holder->volume->claim));
 	if (holder->kind == HOLDER_CGROUP)
 		return json_pack("{s:s, s:o}", "kind", "cgroup", "cgroup", text(holder->id));
 	if (!pod)
@@ -139,6 +142,43 @@ static json_t *holder_json(const struct gauge_verdict *verdict, const struct hol
 	return json;
 }
 
+static void set_writers(json_t *json, const struct gauge_verdict *verdict,
+			const struct volume *volume)
+{
+	AUTO(free_memory) struct volume_writer *sorted = explain_writer_order(volume, verdict->id);
+	json_t *writers = json_array();
+
+	for (size_t i = 0; i < volume->writer_count; i++) {
+		json_t *writer = identity_json(sorted[i].holder);
+
+		set(writer, unit_of(verdict), count(sorted[i].amount[verdict->id]));
+		json_array_append_new(writers, writer);
+	}
+	set(json, "writers", writers);
+	set(json, "former_writers", text(volume->former_writers));
+}
+
+/* Every member but its identity. */
+static json_t *volume_json(const struct gauge_verdict *verdict, const struct holder_row *row)
+{
+	struct trend trend = growth_trend(&row->holding->growth[PART_ELSEWHERE], verdict->now_ms);
+	json_t *json = json_object();
+	struct sentence sentence;
+
+	set(json, unit_of(verdict), count(row->holding->amount[LOCATION_ELSEWHERE]));
+	set(json, "unattributed", count(volume_unowned(row->holder, verdict->id)));
+	set(json, "growth", json_integer(trend.growth));
+	set(json, "rate", json_integer(trend.rate));
+	set(json, "climb", climb_json(row->climb, 0));
+	set_writers(json, verdict, row->holder->volume);
+	if (row->holder->walking)
+		set(json, "walking", json_true());
+	set(json, "blame", json_string_nocheck(blame_name(row->blame)));
+	set(json, "explanation",
+	    text(explain_writers(row->holder->volume, verdict->id, &sentence)));
+	return json;
+}
+
 static json_t *victim_json(const struct gauge_verdict *verdict)
 {
 	json_t *json = identity_json(verdict->victim->holder);
@@ -159,6 +199,10 @@ static json_t *cause_json(const struct gauge_verdict *verdict)
 	set(json, "growth", json_integer(MAX(trend.growth, 0)));
 	set_group(json, row, verdict->cause.group);
 	set(json, "elsewhere", json_boolean(verdict->cause.elsewhere));
+	if (row && row->holder->volume)
+		set_writers(json, verdict, row->holder->volume);
+	if (verdict->cause.volume)
+		set(json, "volume", identity_json(verdict->cause.volume->holder));
 	if (row && verdict->cause.elsewhere && row->holding->growing_file)
 		set(json, "growing_file", text(row->holding->growing_file));
 	return json;
@@ -320,15 +364,25 @@ static void dump_holder(const struct rank_page *page, const struct holder *holde
 	dump(page->out, identity->data, members, "}");
 }
 
+static bool runs_tasks(const struct holder *holder)
+{
+	return holder->kind == HOLDER_POD || holder->kind == HOLDER_CGROUP;
+}
+
 static void dump_gauge(const struct rank_page *page, enum gauge_id id)
 {
 	const struct gauge_verdict *verdict = &page->report->verdict->gauges[id];
 
 	dump(page->out, "", gauge_json(page->report, verdict), ",\"holders\":[");
 	for (size_t i = 0; i < verdict->row_count; i++)
-		if (verdict->rows[i].holder->kind != HOLDER_IMAGES)
+		if (runs_tasks(verdict->rows[i].holder))
 			dump_holder(page, verdict->rows[i].holder,
 				    holder_json(verdict, &verdict->rows[i]));
+	buffer_puts(page->out, "],\"volumes\":[");
+	for (size_t i = 0; i < verdict->row_count; i++)
+		if (verdict->rows[i].holder->volume)
+			dump_holder(page, verdict->rows[i].holder,
+				    volume_json(verdict, &verdict->rows[i]));
 	buffer_putc(page->out, ']');
 }
 
@@ -357,7 +411,7 @@ void rank_json_render(const struct report *report, struct buffer *out)
 	     json_pack("{s:o?}", "usage_ratio", usage >= 0 ? number(usage) : NULL),
 	     ",\"holders\":[");
 	for (size_t i = 0; i < snapshot->holder_count; i++) {
-		if (snapshot->holders[i].kind != HOLDER_IMAGES)
+		if (runs_tasks(&snapshot->holders[i]))
 			dump_holder(&page, &snapshot->holders[i],
 				    cpu_holder_json(&snapshot->holders[i]));
 		buffer_free(&page.identities[i]);

@@ -29,5 +29,10 @@ struct image_usage report_images(const struct report *report, enum gauge_id id)
 
 uint64_t report_unattributed(const struct report *report, enum gauge_id id)
 {
-	return report->snapshot->gauges[id].unattributed + images_total(report->snapshot, id);
+	const struct snapshot *snapshot = report->snapshot;
+	uint64_t amount = snapshot->gauges[id].unattributed + images_total(snapshot, id);
+
+	for (size_t i = 0; i < snapshot->holder_count; i++)
+		amount += volume_unowned(&snapshot->holders[i], id);
+	return amount;
 }
