@@ -4,6 +4,7 @@
  * kill -9 cannot cut in half. user/kernel/map_calls.h describes them.
  */
 #include "abi/record_rows.h"
+#include "agent_map.h"
 #include "take.h"
 
 struct {
@@ -21,16 +22,7 @@ struct {
 	__type(value, struct nt_probe);
 } nt_probe SEC(".maps");
 
-/* No program uses these. They are declared here so that bpftool knows their fields. */
-#define AGENT_MAP(name, row, rows)                                                                 \
-	struct {                                                                                   \
-		__uint(type, BPF_MAP_TYPE_HASH);                                                   \
-		__uint(map_flags, BPF_F_NO_PREALLOC);                                              \
-		__uint(max_entries, rows);                                                         \
-		__type(key, __u64);                                                                \
-		__type(value, struct row);                                                         \
-	} name SEC(".maps") // NOLINT(bugprone-macro-parentheses)
-
+/* No program uses these. */
 AGENT_MAP(nt_loans, nt_loan, NT_LOANS);
 AGENT_MAP(nt_record, nt_track, NT_TRACKS);
 AGENT_MAP(nt_gauges, nt_gauge, NT_GAUGES);

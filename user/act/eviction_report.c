@@ -4,7 +4,9 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/json.h"
 #include "base/log.h"
+#include "history/evidence.h"
 #include "kube/events.h"
 #include "policy/levels.h"
 #include "policy/protection.h"
@@ -33,7 +35,23 @@ const char *eviction_result_name(enum eviction_result result)
 	return names[result];
 }
 
-void eviction_case_open(struct eviction_case *eviction, const struct gauge_verdict *verdict)
+static json_t *victim_evidence(const struct gauge_verdict *verdict, const char *result)
+{
+	json_t *fields = evidence_of_gauge("evict", result, verdict);
+	struct sentence account;
+
+	evidence_add_cause(fields, verdict, verdict->victim->holder->pod);
+	evidence_set_text(fields, "explanation", explain_verdict(verdict, &account));
+	return fields;
+}
+
+static uint64_t asking_key(const struct eviction_case *eviction)
+{
+	return decision_key("evict asked %s", eviction->pod.uid);
+}
+
+void eviction_case_open(struct eviction_reporter *reporter, struct eviction_case *eviction,
+			const struct gauge_verdict *verdict)
 {
 	const struct pod *pod = verdict->victim->holder->pod;
 	const struct controller *owner = &pod->controller;
@@ -51,17 +69,31 @@ void eviction_case_open(struct eviction_case *eviction, const struct gauge_verdi
 							arena_strdup(arena, owner->kind),
 							arena_strdup(arena, owner->name),
 							arena_strdup(arena, owner->uid) };
-	explain_verdict(verdict, &eviction->account);
+	eviction->evidence = victim_evidence(verdict, "asked");
+	evidence_set_amount(eviction->evidence, "grace_seconds", (uint64_t)eviction->grace_s);
+	history_await(reporter->history, asking_key(eviction), eviction->evidence, verdict->now_ms);
+}
+
+void eviction_case_free(struct eviction_case *eviction)
+{
+	arena_free(&eviction->pod.arena);
+	json_decref(TAKE(eviction->evidence));
+}
+
+void emit_on_node(struct kube_events *events, const char *node_name, enum event_type type,
+		  const char *reason, const char *message)
+{
+	/* As the kubelet does it: `kubectl describe node` finds Events whose UID is the name. */
+	const struct event_object node = { "v1", "Node", NULL, node_name, node_name };
+
+	events_emit(events, &node, type, reason, message);
 }
 
 void report_on_node(struct kube_events *events, const char *node_name, enum event_type type,
 		    const char *reason, const char *message)
 {
-	/* As the kubelet does it: `kubectl describe node` finds Events whose UID is the name. */
-	const struct event_object node = { "v1", "Node", NULL, node_name, node_name };
-
 	log_write(type == EVENT_WARNING ? LOG_LEVEL_WARN : LOG_LEVEL_INFO, "%s", message);
-	events_emit(events, &node, type, reason, message);
+	emit_on_node(events, node_name, type, reason, message);
 }
 
 static void emit_on_pod(const struct eviction_reporter *reporter, const struct pod *pod,
@@ -72,7 +104,7 @@ static void emit_on_pod(const struct eviction_reporter *reporter, const struct p
 	events_emit(reporter->events, &object, EVENT_WARNING, reason, message);
 }
 
-/* In the log, on the node, and, given a pod, on it and on the controller that outlives it. */
+/* On the node, and, given a pod, on it and on the controller that outlives it. */
 static void warn_everywhere(const struct eviction_reporter *reporter, const struct pod *pod,
 			    const char *reason, const char *message)
 {
@@ -85,7 +117,7 @@ static void warn_everywhere(const struct eviction_reporter *reporter, const stru
 
 		events_emit(reporter->events, &object, EVENT_WARNING, reason, message);
 	}
-	report_on_node(reporter->events, reporter->node_name, EVENT_WARNING, reason, message);
+	emit_on_node(reporter->events, reporter->node_name, EVENT_WARNING, reason, message);
 }
 
 /* A count and a percentage can be compared only once the filesystem's size is known. */
@@ -130,36 +162,110 @@ static void pressure_report(struct eviction_reporter *reporter, const struct gau
 		       under_pressure ? names->pressure : names->cleared, message);
 }
 
-static void hold_report(struct eviction_reporter *reporter, const struct gauge_verdict *verdict,
-			uint64_t now_ms)
+static bool hold_is_news(const struct gauge_verdict *verdict)
+{
+	return verdict->held != HELD_NONE && verdict->held != HELD_EVICTING;
+}
+
+/* It can last for days on a healthy node, so it is said once. */
+static bool hold_is_routine(const struct gauge_verdict *verdict)
+{
+	return verdict->routine && verdict->trigger != TRIGGER_LIMIT;
+}
+
+/* It needs nobody's attention, and names nobody. */
+static bool hold_is_passing(const struct gauge_verdict *verdict)
+{
+	return hold_is_routine(verdict) || verdict->held == HELD_RECLAIMING ||
+	       verdict->held == HELD_WALKING;
+}
+
+static const char *hold_subject(const struct gauge_verdict *verdict, const struct holder_row *row)
+{
+	return row && !hold_is_passing(verdict) ? row->holder->id : "";
+}
+
+/* The cause, or a volume's main writer. NULL for a pod that is merely large. */
+static const struct pod *hold_blamed_pod(const struct gauge_verdict *verdict)
 {
 	const struct holder_row *row = verdict->cause.writer ?: verdict->cause.row;
-	const struct holder *cause = row ? row->holder : NULL;
+
+	return row && (verdict->cause.writer || row->blame >= BLAME_GROWING) ? row->holder->pod
+									     : NULL;
+}
+
+static void hold_note(struct eviction_reporter *reporter, const struct gauge_verdict *verdict,
+		      uint64_t now_ms)
+{
+	bool passing = hold_is_passing(verdict);
+	json_auto_t *fields = NULL;
+	struct sentence account;
+	struct decision hold = {
+		.lasting = true,
+		.level = passing ? LOG_LEVEL_INFO : LOG_LEVEL_WARN,
+		.quiet_ms = hold_is_routine(verdict) ? NEVER_MS : NOTICE_PERIOD_MS,
+	};
+
+	if (!hold_is_news(verdict))
+		return;
+	hold.key = decision_key(
+		"hold %s %s %s %s %s", fs_resource_name(gauge_resource(verdict->id)),
+		fs_role_name(gauge_role(verdict->id)), trigger_name(verdict->trigger),
+		held_reason_name(verdict->held), hold_subject(verdict, verdict->cause.row));
+	if (history_extend(reporter->history, hold.key, hold.quiet_ms, now_ms))
+		return;
+	hold.fields = fields = evidence_of_gauge("hold", held_reason_name(verdict->held), verdict);
+	if (!passing && verdict->gauge->counted)
+		evidence_add_cause(fields, verdict, hold_blamed_pod(verdict));
+	hold.message = explain_verdict(verdict, &account);
+	evidence_set_text(fields, "explanation", hold.message);
+	history_note(reporter->history, &hold, now_ms);
+}
+
+static void hold_emit(struct eviction_reporter *reporter, const struct gauge_verdict *verdict,
+		      uint64_t now_ms)
+{
 	const struct event_names *names = &event_names[gauge_resource(verdict->id)];
-	bool routine = verdict->routine && verdict->trigger != TRIGGER_LIMIT;
-	bool passing = routine || verdict->held == HELD_RECLAIMING || verdict->held == HELD_WALKING;
 	struct sentence account;
 
-	/* It can last for days on a healthy node, so it is said once. */
-	if (routine && reporter->routine[verdict->id])
+	if (hold_is_routine(verdict) && reporter->routine[verdict->id])
 		return;
-	reporter->routine[verdict->id] = routine && verdict->held == HELD_IMAGES;
-
-	if (verdict->held == HELD_NONE || verdict->held == HELD_EVICTING ||
+	reporter->routine[verdict->id] = hold_is_routine(verdict) && verdict->held == HELD_IMAGES;
+	if (!hold_is_news(verdict) ||
 	    !notice_is_due(&reporter->notices, now_ms, "held %d %d %s", verdict->id, verdict->held,
-			   cause && !passing ? cause->id : ""))
+			   hold_subject(verdict, verdict->cause.writer ?: verdict->cause.row)))
 		return;
 
 	explain_verdict(verdict, &account);
-	if (passing) {
-		report_on_node(reporter->events, reporter->node_name, EVENT_NORMAL, names->held,
-			       account.text);
-	} else {
-		/* A pod that is merely large gets no warning of its own. */
-		bool blamed = cause && (verdict->cause.writer || row->blame >= BLAME_GROWING);
+	if (hold_is_passing(verdict))
+		emit_on_node(reporter->events, reporter->node_name, EVENT_NORMAL, names->held,
+			     account.text);
+	else
+		warn_everywhere(reporter, hold_blamed_pod(verdict), names->held, account.text);
+}
 
-		warn_everywhere(reporter, blamed ? cause->pod : NULL, names->held, account.text);
-	}
+/* A pod can go only once, so it is one decision, whatever other triggers name it meanwhile. */
+static void observed_note(struct eviction_reporter *reporter, const struct gauge_verdict *whole,
+			  const struct observed *observed, uint64_t now_ms)
+{
+	const struct gauge_verdict verdict = verdict_of_observed(whole, observed);
+	uint64_t key = decision_key("evict observed %s", observed->row->holder->id);
+	AUTO(free_memory) char *message = NULL;
+	json_auto_t *fields = NULL;
+	struct sentence name;
+
+	if (history_extend(reporter->history, key, NOTICE_PERIOD_MS, now_ms))
+		return;
+	fields = victim_evidence(&verdict, eviction_result_name(EVICTION_OBSERVED));
+	message = xasprintf("With %s, would evict %s (trigger %s): %s",
+			    reporter->events ? "its namespace in --enforce-namespaces"
+					     : "--enforce=evict",
+			    explain_holder(observed->row->holder, &name),
+			    trigger_name(verdict.trigger), member_text(fields, "explanation"));
+	history_note(reporter->history,
+		     &(struct decision){ key, fields, .lasting = true, LOG_LEVEL_WARN, message,
+					 NOTICE_PERIOD_MS },
+		     now_ms);
 }
 
 static void annotation_check(struct eviction_reporter *reporter, const struct holder *holder,
@@ -194,7 +300,11 @@ void report_verdict(struct eviction_reporter *reporter, const struct snapshot *s
 		thresholds_report(reporter, &verdict->gauges[id]);
 		pressure_report(reporter, &verdict->gauges[id], snapshot->now_ms);
 		reporter->begun[id] = true;
-		hold_report(reporter, &verdict->gauges[id], snapshot->now_ms);
+		hold_note(reporter, &verdict->gauges[id], snapshot->now_ms);
+		hold_emit(reporter, &verdict->gauges[id], snapshot->now_ms);
+		for (size_t i = 0; i < verdict->gauges[id].observed_count; i++)
+			observed_note(reporter, &verdict->gauges[id],
+				      &verdict->gauges[id].observed[i], snapshot->now_ms);
 	}
 
 	if (!snapshot->pods_synced || snapshot->now_ms < reporter->annotations_due_ms)
@@ -206,42 +316,49 @@ void report_verdict(struct eviction_reporter *reporter, const struct snapshot *s
 					 snapshot->now_ms);
 }
 
-bool report_observed(struct eviction_reporter *reporter, const struct gauge_verdict *verdict,
-		     uint64_t now_ms)
+/* The caller frees it. */
+static char *result_describe(const struct eviction_case *eviction, enum eviction_result result,
+			     const char *detail)
 {
-	const struct holder *holder = verdict->victim->holder;
-	struct sentence name, account;
+	const char *trigger = trigger_name(eviction->trigger);
+	const struct pod *pod = &eviction->pod;
 
-	if (!notice_is_due(&reporter->notices, now_ms, "observed %d %s",
-			   gauge_resource(verdict->id), holder->id))
-		return false;
-	log_warn("With --enforce=evict, would evict %s (trigger %s): %s",
-		 explain_holder(holder, &name), trigger_name(verdict->trigger),
-		 explain_verdict(verdict, &account));
-	return true;
+	if (result == EVICTION_EVICTED)
+		return xasprintf("Evicted pod %s/%s (trigger %s, grace %" PRId64 "s): %s",
+				 pod->namespace, pod->name, trigger, eviction->grace_s,
+				 member_text(eviction->evidence, "explanation"));
+	if (result == EVICTION_GONE)
+		return xasprintf("pod %s/%s was gone before it could be evicted", pod->namespace,
+				 pod->name);
+	return xasprintf("Could not evict pod %s/%s (trigger %s): %.300s", pod->namespace,
+			 pod->name, trigger, detail);
 }
 
 void report_result(struct eviction_reporter *reporter, const struct eviction_case *eviction,
 		   enum eviction_result result, const char *detail, uint64_t now_ms)
 {
 	const struct event_names *names = &event_names[eviction->resource];
+	bool refused = result == EVICTION_BLOCKED || result == EVICTION_FAILED;
+	AUTO(free_memory) char *message = result_describe(eviction, result, detail);
 	const struct pod *pod = &eviction->pod;
-	AUTO(free_memory) char *message = NULL;
+	const struct decision decision = {
+		decision_key("evict %s %s", eviction_result_name(result), pod->uid),
+		eviction->evidence,
+		.level = result == EVICTION_GONE ? LOG_LEVEL_INFO : LOG_LEVEL_WARN,
+		.message = message,
+		.quiet_ms = refused ? NOTICE_PERIOD_MS : 0,
+	};
 
-	if (result == EVICTION_EVICTED) {
-		message = xasprintf("Evicted pod %s/%s (trigger %s, grace %" PRId64 "s): %s",
-				    pod->namespace, pod->name, trigger_name(eviction->trigger),
-				    eviction->grace_s, eviction->account.text);
+	evidence_set_text(decision.fields, "result", eviction_result_name(result));
+	evidence_set_text(decision.fields, "answer", result == EVICTION_EVICTED ? NULL : detail);
+	history_note(reporter->history, &decision, now_ms);
+	history_end_wait(reporter->history, asking_key(eviction));
+
+	if (result == EVICTION_EVICTED)
 		warn_everywhere(reporter, pod, names->evicted, message);
-	} else if (result == EVICTION_GONE) {
-		log_info("pod %s/%s was gone before it could be evicted", pod->namespace,
-			 pod->name);
-	} else if (notice_is_due(&reporter->notices, now_ms, "result %d %s", result, pod->uid)) {
-		message =
-			xasprintf("Could not evict pod %s/%s (trigger %s): %.300s", pod->namespace,
-				  pod->name, trigger_name(eviction->trigger), detail);
+	else if (refused &&
+		 notice_is_due(&reporter->notices, now_ms, "result %d %s", result, pod->uid))
 		warn_everywhere(reporter, pod,
 				result == EVICTION_BLOCKED ? names->blocked : names->failed,
 				message);
-	}
 }

@@ -1,7 +1,8 @@
-/* Tells people what the evictor finds and does, in the log and in Events, each thing once. */
+/* Tells people what the evictor finds and does: in the history, the log and Events, each once. */
 #pragma once
 
 #include "act/notices.h"
+#include "history/history.h"
 #include "kube/events.h"
 #include "policy/explain.h"
 
@@ -16,10 +17,11 @@ enum eviction_result {
 
 const char *eviction_result_name(enum eviction_result result);
 
-/* Start with the first two set and the rest zero. */
+/* Start with the first three set and the rest zero. */
 struct eviction_reporter {
-	struct kube_events *events; /* NULL: the log alone */
+	struct kube_events *events; /* NULL without --enforce=evict */
 	const char *node_name;
+	struct history *history;
 	struct notices notices;
 	struct notices annotation_notices; /* apart, so that tenants cannot crowd out the rest */
 	uint64_t annotations_due_ms;
@@ -36,23 +38,25 @@ struct eviction_case {
 	int64_t grace_s;
 	bool freeze;
 	struct pod pod; /* only the names, the UIDs and the controller */
-	struct sentence account;
+	json_t *evidence;
 };
 
-/* `eviction` starts zeroed. Free its pod's arena. */
-void eviction_case_open(struct eviction_case *eviction, const struct gauge_verdict *verdict);
+/* Before the request is sent. `eviction` starts zeroed. */
+void eviction_case_open(struct eviction_reporter *reporter, struct eviction_case *eviction,
+			const struct gauge_verdict *verdict);
+void eviction_case_free(struct eviction_case *eviction);
 
-/* In the log, and as an Event on the Node unless `events` is NULL. */
+/* An Event on the Node, unless `events` is NULL. */
+void emit_on_node(struct kube_events *events, const char *node_name, enum event_type type,
+		  const char *reason, const char *message);
+
+/* The same, and a line in the log. */
 void report_on_node(struct kube_events *events, const char *node_name, enum event_type type,
 		    const char *reason, const char *message);
 
-/* Pressure that begins or ends, evictions that are held, and settings that cannot work. */
+/* Pressure that begins or ends, evictions held or only observed, and settings that cannot work. */
 void report_verdict(struct eviction_reporter *reporter, const struct snapshot *snapshot,
 		    const struct verdict *verdict);
-
-/* For a victim that is left alone, without --enforce=evict. False if it was reported lately. */
-bool report_observed(struct eviction_reporter *reporter, const struct gauge_verdict *verdict,
-		     uint64_t now_ms);
 
 /* `detail` is what the API server said against it. */
 void report_result(struct eviction_reporter *reporter, const struct eviction_case *eviction,

@@ -32,7 +32,6 @@ struct attempt {
 struct evictor {
 	struct evictor_setup setup;
 	struct eviction_reporter reporter;
-	struct eviction_counts counts;
 	struct frozen_pods frozen;
 	struct attempt *attempts;
 	uint64_t fault_wait_ms;
@@ -56,6 +55,7 @@ struct evictor *evictor_new(const struct evictor_setup *setup)
 	evictor->setup = *setup;
 	evictor->reporter.events = setup->enforce ? setup->events : NULL;
 	evictor->reporter.node_name = setup->node_name;
+	evictor->reporter.history = setup->history;
 	evictor->frozen.ledger = setup->ledger;
 	return evictor;
 }
@@ -64,7 +64,7 @@ static void attempt_free(struct evictor *evictor, struct attempt *attempt)
 {
 	LL_DELETE(evictor->attempts, attempt);
 	kube_cancel(attempt->request.call);
-	arena_free(&attempt->eviction.pod.arena);
+	eviction_case_free(&attempt->eviction);
 	free(attempt->request.message);
 	free(attempt);
 }
@@ -120,7 +120,6 @@ bool evictor_take_answer(struct evictor *evictor, uint64_t now_ms, struct evicti
 	if (out->kind == ANSWER_ACCEPTED)
 		victim_freeze(evictor, eviction, now_ms + RETURN_PATIENCE_MS,
 			      "the kubelet has not killed it");
-	evictor->counts.of[eviction->resource][eviction->trigger][consequence->result]++;
 	report_result(&evictor->reporter, eviction, consequence->result, attempt->request.message,
 		      now_ms);
 	attempt_free(evictor, attempt);
@@ -149,7 +148,7 @@ static void request_send(struct evictor *evictor, const struct gauge_verdict *ve
 	attempt->request =
 		(struct eviction_call){ evictor->setup.client, .pod = &attempt->eviction.pod };
 	attempt->answer = answer_awaited(verdict);
-	eviction_case_open(&attempt->eviction, verdict);
+	eviction_case_open(&evictor->reporter, &attempt->eviction, verdict);
 	victim_freeze(evictor, &attempt->eviction, now_ms + ANSWER_PATIENCE_MS,
 		      "the API server has not answered");
 	kube_evict(&attempt->request, verdict->victim_grace_s,
@@ -170,21 +169,10 @@ unsigned evictor_act(struct evictor *evictor, const struct snapshot *snapshot,
 		if (verdict->gauges[id].free_spare)
 			ledger_free_spare(evictor->setup.ledger, gauge_role(id), snapshot->now_ms);
 	report_verdict(&evictor->reporter, snapshot, verdict);
-	for (const struct gauge_verdict *each = verdict->gauges; each < verdict->gauges + GAUGES;
-	     each++)
-		if (each->victim && !evictor->setup.enforce &&
-		    report_observed(&evictor->reporter, each, snapshot->now_ms))
-			evictor->counts
-				.of[gauge_resource(each->id)][each->trigger][EVICTION_OBSERVED]++;
 	return evictor->attempts ? MIN(wait_ms, STEP_REPLY_MS) : wait_ms;
 }
 
 void evictor_thaw(struct evictor *evictor)
 {
 	frozen_pods_thaw(&evictor->frozen, NULL, "the agent is stopping");
-}
-
-const struct eviction_counts *evictor_counts(const struct evictor *evictor)
-{
-	return &evictor->counts;
 }

@@ -11,11 +11,6 @@ struct kube_client;
 struct kube_view;
 struct ledger;
 
-/* Since the agent started. Row TRIGGER_NONE stays zero. */
-struct eviction_counts {
-	uint64_t of[FS_RESOURCES][TRIGGERS][EVICTION_RESULTS];
-};
-
 /* Everything is borrowed, and must outlive the evictor. */
 struct evictor_setup {
 	struct ledger *ledger; /* for freezing a victim */
@@ -24,6 +19,7 @@ struct evictor_setup {
 	struct kube_client *client; /* both may be NULL unless `enforce` */
 	struct kube_events *events;
 	const struct kube_view *view; /* where the pods come from, or NULL */
+	struct history *history;
 };
 
 struct evictor;
@@ -46,5 +42,3 @@ unsigned evictor_act(struct evictor *evictor, const struct snapshot *snapshot,
 
 /* For an agent that is about to stop, and will take no more steps. */
 void evictor_thaw(struct evictor *evictor);
-
-const struct eviction_counts *evictor_counts(const struct evictor *evictor);

@@ -7,7 +7,9 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/figure.h"
+#include "base/json.h"
 #include "base/log.h"
+#include "history/evidence.h"
 #include "kube/events.h"
 #include "kube/view.h"
 #include "policy/eviction_config.h"
@@ -34,6 +36,8 @@
 
 #define BUSY_STEP_MS 25
 
+#define FAILURE_REASON "ImageRemovalFailed"
+
 enum reclaim_phase {
 	PHASE_IDLE,
 	PHASE_SURVEYING,
@@ -58,13 +62,12 @@ struct reclaimer {
 	/* The latest removal. */
 	struct runtime_image *image;
 	enum gauge_id gauge;
-	char *why;
+	json_t *evidence;
 	uint64_t lowest;  /* of outside_pods() since it began */
 	uint64_t room_ms; /* when that last fell, or 0 */
 
 	uint64_t waiting_ms; /* since when it has been asked, with no room coming back; or 0 */
 	uint64_t rest_until_ms;
-	struct removal_counts counts;
 	struct notices notices;
 };
 
@@ -87,19 +90,8 @@ void reclaimer_stop(struct reclaimer *reclaimer)
 		return;
 	runtime_jobs_stop(reclaimer->jobs);
 	inventory_free(&reclaimer->inventory);
-	free(reclaimer->why);
+	json_decref(reclaimer->evidence);
 	free(reclaimer);
-}
-
-struct removal_counts reclaimer_counts(const struct reclaimer *reclaimer)
-{
-	return reclaimer ? reclaimer->counts : (struct removal_counts){ 0 };
-}
-
-static void announce(const struct reclaimer *reclaimer, enum event_type type, const char *message)
-{
-	report_on_node(reclaimer->setup.events, reclaimer->setup.node_name, type,
-		       type == EVENT_NORMAL ? "ImageRemoved" : "ImageRemovalFailed", message);
 }
 
 /* By `subject`, since a runtime's own words can differ each time. */
@@ -110,7 +102,8 @@ static void complain(struct reclaimer *reclaimer, uint64_t now_ms, const char *s
 	AUTO(free_memory) char *message = FORMATTED(format);
 
 	if (notice_is_due(&reclaimer->notices, now_ms, "%s", subject))
-		announce(reclaimer, EVENT_WARNING, message);
+		report_on_node(reclaimer->setup.events, reclaimer->setup.node_name, EVENT_WARNING,
+			       FAILURE_REASON, message);
 }
 
 static void enter(struct reclaimer *reclaimer, enum reclaim_phase phase, uint64_t now_ms)
@@ -164,26 +157,46 @@ static const char *name_of(const struct runtime_image *image)
 	return image->names.count ? image->names.items[0] : image->id;
 }
 
+static void report_removal(struct reclaimer *reclaimer, const struct runtime_result *result,
+			   uint64_t now_ms)
+{
+	const char *name = name_of(reclaimer->image),
+		   *outcome = result->failed ? "failed" : "removed";
+	const struct reclaimer_setup *setup = &reclaimer->setup;
+	AUTO(free_memory)
+	char *message =
+		result->failed
+			? xasprintf("Cannot remove the unused image %s: %s. See the runtime's log.",
+				    name, result->error.text)
+			: xasprintf("Removed the unused image %s, of %s: %s", name,
+				    figure_bytes((int64_t)reclaimer->image->size).text,
+				    member_text(reclaimer->evidence, "explanation"));
+	const struct decision removal = {
+		decision_key("reclaim %s %s", outcome, name),
+		reclaimer->evidence,
+		.level = result->failed ? LOG_LEVEL_WARN : LOG_LEVEL_INFO,
+		.message = message,
+		.quiet_ms = result->failed ? NOTICE_PERIOD_MS : 0,
+	};
+
+	evidence_set_text(removal.fields, "result", outcome);
+	evidence_set_text(removal.fields, "answer", result->failed ? result->error.text : NULL);
+	history_note(setup->history, &removal, now_ms);
+	if (!result->failed)
+		emit_on_node(setup->events, setup->node_name, EVENT_NORMAL, "ImageRemoved",
+			     message);
+	else if (notice_is_due(&reclaimer->notices, now_ms, "removal"))
+		emit_on_node(setup->events, setup->node_name, EVENT_WARNING, FAILURE_REASON,
+			     message);
+}
+
 static void end_removal(struct reclaimer *reclaimer, const struct runtime_result *result,
 			uint64_t now_ms)
 {
-	struct runtime_image *image = reclaimer->image;
-
-	image->tried_ms = now_ms;
-	if (result->failed) {
-		reclaimer->counts.failed++;
-		complain(reclaimer, now_ms, "removal",
-			 "Cannot remove the unused image %s: %s. See the runtime's log.",
-			 name_of(image), result->error.text);
-	} else {
-		AUTO(free_memory)
-		char *message = xasprintf("Removed the unused image %s, of %s: %s", name_of(image),
-					  figure_bytes((int64_t)image->size).text, reclaimer->why);
-
-		reclaimer->counts.removed++;
-		image->listed_ms = now_ms; /* if it is listed again, it has been pulled again */
-		announce(reclaimer, EVENT_NORMAL, message);
-	}
+	reclaimer->image->tried_ms = now_ms;
+	if (!result->failed) /* if it is listed again, it has been pulled again */
+		reclaimer->image->listed_ms = now_ms;
+	report_removal(reclaimer, result, now_ms);
 	/* After a failure too, since some of the image may be going all the same. */
 	enter(reclaimer, PHASE_SETTLING, now_ms);
 }
@@ -309,6 +322,18 @@ static char *describe(const struct gauge_verdict *request)
 			 figure((int64_t)request->reclaim).text);
 }
 
+static json_t *evidence_of_removal(const struct gauge_verdict *request,
+				   const struct runtime_image *image)
+{
+	json_t *fields = evidence_of_gauge("reclaim", "asked", request);
+	AUTO(free_memory) char *why = describe(request);
+
+	evidence_set_text(fields, "image", name_of(image));
+	evidence_set_amount(fields, "image_bytes", image->size);
+	evidence_set_text(fields, "explanation", why);
+	return fields;
+}
+
 static void begin_removal(struct reclaimer *reclaimer, const struct snapshot *snapshot,
 			  const struct gauge_verdict *request)
 {
@@ -316,8 +341,8 @@ static void begin_removal(struct reclaimer *reclaimer, const struct snapshot *sn
 	reclaimer->image = choose(reclaimer, snapshot->now_ms).image;
 	if (!reclaimer->image)
 		return;
-	free(reclaimer->why);
-	reclaimer->why = describe(request);
+	json_decref(reclaimer->evidence);
+	reclaimer->evidence = evidence_of_removal(request, reclaimer->image);
 	reclaimer->gauge = request->id;
 	reclaimer->lowest = outside_pods(snapshot, request->id);
 	reclaimer->room_ms = 0;

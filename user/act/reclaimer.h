@@ -7,18 +7,13 @@
 #include "base/error.h"
 #include "model/verdict.h"
 
+struct history;
 struct kubelet_thresholds;
 struct kube_events;
 struct kube_view;
 
 /* It leaves RECLAIM_READY when it has been asked for this long, and no room has come back. */
 #define RECLAIM_STALL_MS 2000
-
-/* Since the agent started. */
-struct removal_counts {
-	uint64_t removed;
-	uint64_t failed;
-};
 
 /* Everything is borrowed, and must outlive the reclaimer. */
 struct reclaimer_setup {
@@ -28,6 +23,7 @@ struct reclaimer_setup {
 	const struct kubelet_thresholds *kubelet; /* for the minimum age, which may change */
 	struct kube_events *events;
 	const struct kube_view *view;
+	struct history *history;
 };
 
 struct reclaimer;
@@ -45,5 +41,3 @@ void reclaimer_observe(struct reclaimer *reclaimer, struct snapshot *snapshot);
 /* For the snapshot that was just observed. Returns the milliseconds until the next step is due. */
 unsigned reclaimer_act(struct reclaimer *reclaimer, const struct snapshot *snapshot,
 		       const struct verdict *verdict);
-
-struct removal_counts reclaimer_counts(const struct reclaimer *reclaimer);

@@ -10,6 +10,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "history/evidence.h"
 #include "kube/taints.h"
 
 #define CAPPED_REMIND_MS 1800000
@@ -19,6 +20,7 @@ struct tainter {
 
 	struct taint_signals signals;
 	struct taint_state state;
+	uint64_t now_ms; /* of the last tick */
 	uint64_t next_sample_ms;
 	unsigned wanted; /* TAINT_BITs, before the cap */
 	struct tainter_status status;
@@ -33,16 +35,56 @@ struct tainter {
 	char *reasons[TAINT_KINDS][2]; /* for the Events: why each is removed, and added */
 };
 
-PRINTF(4, 5)
+/* What can be decided about a taint, and how it is told. */
+struct taint_outcome {
+	const char *action, *result, *verb;
+	const char *event; /* its reason, or NULL for none */
+	enum event_type type;
+};
+
+static const struct taint_outcome added_outcome = { "taint", "added", "Added", "TaintAdded",
+						    EVENT_WARNING };
+static const struct taint_outcome removed_outcome = { "untaint", "removed", "Removed",
+						      "TaintRemoved", EVENT_NORMAL };
+static const struct taint_outcome capped_outcome = { "taint", "capped", "Holding back",
+						     "TaintCapped", EVENT_NORMAL };
+static const struct taint_outcome observed_outcome = { "taint", "observed", .verb = "would add" };
+
 static void emit(struct tainter *tainter, enum event_type type, const char *reason,
-		 const char *format, ...)
+		 const char *message)
 {
-	AUTO(free_memory) char *message = FORMATTED(format);
 	const struct event_object node = { "v1", "Node", NULL, tainter->config.node_name,
 					   tainter->writer.uid };
 
-	log_info("%s", message);
 	events_emit(tainter->config.events, &node, type, reason, message);
+}
+
+static uint64_t outcome_key(const struct taint_outcome *outcome, enum taint_kind kind)
+{
+	return decision_key("%s %s %s", outcome->action, outcome->result, taint_name(kind));
+}
+
+/* `remark` goes after the taint's key. */
+static void note(struct tainter *tainter, const struct taint_outcome *outcome, enum taint_kind kind,
+		 const char *remark, const char *why)
+{
+	const char *key = tainter->status.taints[kind].key;
+	json_auto_t *fields = evidence_new(outcome->action, outcome->result, taint_name(kind));
+	AUTO(free_memory)
+	char *message = xasprintf("%s the taint %s%s: %s", outcome->verb, key, remark, why);
+	const struct decision decision = {
+		outcome_key(outcome, kind),
+		fields,
+		.lasting = outcome == &capped_outcome || outcome == &observed_outcome,
+		.level = LOG_LEVEL_INFO,
+		.message = message,
+	};
+
+	evidence_set_text(fields, "taint", key);
+	evidence_set_text(fields, "explanation", why);
+	history_note(tainter->config.history, &decision, tainter->now_ms);
+	if (outcome->event)
+		emit(tainter, outcome->type, outcome->event, message);
 }
 
 /* The caller frees it. */
@@ -73,9 +115,7 @@ static void on_taints_changed(void *context, unsigned added, unsigned removed)
 		bool set = added & TAINT_BIT(kind);
 
 		if ((added | removed) & TAINT_BIT(kind))
-			emit(tainter, set ? EVENT_WARNING : EVENT_NORMAL,
-			     set ? "TaintAdded" : "TaintRemoved", "%s the taint %s: %s",
-			     set ? "Added" : "Removed", tainter->status.taints[kind].key,
+			note(tainter, set ? &added_outcome : &removed_outcome, kind, "",
 			     tainter->reasons[kind][set]);
 	}
 }
@@ -138,11 +178,18 @@ static unsigned observe(struct tainter *tainter, unsigned pressure)
 		bool set = tainter->wanted & TAINT_BIT(kind);
 		AUTO(free_memory) char *why = NULL;
 
+		if (set && (before & TAINT_BIT(kind)))
+			history_extend(tainter->config.history,
+				       outcome_key(&observed_outcome, kind), NEVER_MS,
+				       tainter->now_ms);
 		if (!((before ^ tainter->wanted) & TAINT_BIT(kind)))
 			continue;
 		why = explain(tainter, kind, set);
-		log_info("would %s the taint %s: %s", set ? "add" : "remove",
-			 tainter->status.taints[kind].key, why);
+		if (set)
+			note(tainter, &observed_outcome, kind, "", why);
+		else
+			log_info("would remove the taint %s: %s", tainter->status.taints[kind].key,
+				 why);
 	}
 	return node ? taints_carried(node, tainter->config.policy.prefix) : 0;
 }
@@ -162,19 +209,22 @@ static void adopt(struct tainter *tainter, uint64_t now_ms)
 
 static void note_capped(struct tainter *tainter, enum lease_state lease, uint64_t now_ms)
 {
-	AUTO(free_memory) char *why = NULL;
+	AUTO(free_memory) char *why = NULL, *remark = NULL;
 
 	if (!(tainter->wanted & TAINT_LOAD_BITS) || lease == LEASE_HELD)
 		tainter->status.capped = false;
 	else if (lease == LEASE_DENIED)
 		tainter->status.capped = true;
+	if (tainter->status.capped)
+		history_extend(tainter->config.history, outcome_key(&capped_outcome, TAINT_HIGH),
+			       NEVER_MS, now_ms);
 	if (!tainter->status.capped || now_ms < tainter->quiet_until_ms)
 		return;
 	tainter->quiet_until_ms = now_ms + CAPPED_REMIND_MS;
 	why = explain(tainter, TAINT_HIGH, true);
-	emit(tainter, EVENT_NORMAL, "TaintCapped",
-	     "Holding back the taint %s, since --max-tainted allows %" PRIu64 " nodes: %s",
-	     tainter->status.taints[TAINT_HIGH].key, taint_lease_cap(tainter->lease), why);
+	remark = xasprintf(", since --max-tainted allows %" PRIu64 " nodes",
+			   taint_lease_cap(tainter->lease));
+	note(tainter, &capped_outcome, TAINT_HIGH, remark, why);
 }
 
 /* The Event must give the reading that caused a change, however late the change is confirmed. */
@@ -233,6 +283,7 @@ unsigned tainter_tick(struct tainter *tainter, unsigned pressure, uint64_t now_m
 	struct tainter_status *status = &tainter->status;
 	unsigned wait_ms = BEAT_MS, carried;
 
+	tainter->now_ms = now_ms;
 	if (now_ms >= tainter->next_sample_ms) {
 		taint_signals_read(&tainter->signals, status->readings, status->reading_count,
 				   now_ms);
@@ -274,8 +325,11 @@ int tainter_remove_all(struct tainter *tainter, struct error *error)
 	kube_cancel(TAKE(tainter->writer.call));
 	taint_lease_free(TAKE(tainter->lease));
 	r = untaint(tainter->config.client, &scope, &result, error);
-	if (result.nodes)
-		emit(tainter, EVENT_NORMAL, "TaintRemoved",
-		     "Removed all of nodetally's taints: it is being uninstalled");
+	if (result.nodes) {
+		const char *message = "Removed all of nodetally's taints: it is being uninstalled";
+
+		log_info("%s", message);
+		emit(tainter, EVENT_NORMAL, removed_outcome.event, message);
+	}
 	return r;
 }

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "history/history.h"
 #include "kube/events.h"
 #include "kube/view.h"
 #include "ledger/ledger.h"
@@ -20,6 +21,7 @@ struct tainter_config {
 	struct kube_client *client; /* standalone these three are NULL, and it only samples */
 	struct kube_view *view;
 	struct kube_events *events;
+	struct history *history;
 };
 
 struct taint_status {

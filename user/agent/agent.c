@@ -68,6 +68,7 @@ static void create_actors(struct agent *agent)
 		.client = agent->client,
 		.view = agent->view,
 		.events = agent->events,
+		.history = &agent->history,
 	};
 	const struct tainter_config tainting = {
 		.policy = options->taint,
@@ -82,6 +83,7 @@ static void create_actors(struct agent *agent)
 		.client = agent->client,
 		.view = agent->view,
 		.events = agent->events,
+		.history = &agent->history,
 	};
 
 	thresholds_warn_of_ignored(&options->eviction);
@@ -98,6 +100,7 @@ static int start_reclaimer(struct agent *agent, struct error *error)
 		.node_name = options->node_name,
 		.kubelet = &agent->eviction.kubelet,
 		.events = agent->events,
+		.history = &agent->history,
 		.view = agent->view,
 	};
 
@@ -131,6 +134,7 @@ int agent_open(struct agent *agent, const struct options *options, struct creden
 	*agent = (struct agent){ .options = options, .eviction = options->eviction };
 	agent->eviction.observes = !(options->enforce & ENFORCE_EVICT);
 	record_init(&agent->record);
+	history_init(&agent->history);
 	agent->policy = (struct eviction_policy){ &agent->eviction, .record = &agent->record };
 
 	/* BPF comes before TLS, so that libbpf's peak of memory does not add to OpenSSL's. */
@@ -140,6 +144,8 @@ int agent_open(struct agent *agent, const struct options *options, struct creden
 		return r;
 	}
 	record_load(&agent->record, ledger_maps(agent->ledger));
+	agent->history_maps = history_maps_open(ledger_pins(agent->ledger), &agent->history);
+	history_begin(&agent->history, clock_now_ms());
 	if (credentials) {
 		r = kube_open(credentials, &agent->client, error);
 		if (r < 0)
@@ -171,6 +177,8 @@ void agent_close(struct agent *agent)
 	kube_close(agent->client);
 	if (agent->ledger)
 		ledger_close(agent->ledger);
+	history_maps_close(agent->history_maps);
+	history_free(&agent->history);
 	record_free(&agent->record);
 	*agent = (struct agent){ 0 };
 }
@@ -279,6 +287,7 @@ static unsigned step(struct agent *agent, uint64_t now_ms)
 		log_warn(
 			"cannot pin all of the record: %s. A restart would forget the growth of some holders",
 			r == -E2BIG ? "there are too many holders" : strerror(-r));
+	history_tick(&agent->history, now_ms);
 	check_kubelet_dir(agent, snapshot);
 	agent->stepped_ms = now_ms;
 	return agent->seeded ? wait_ms : MIN(wait_ms, STEP_MIN_MS);
@@ -310,6 +319,14 @@ static void decide(struct agent *agent, uint64_t now_ms)
 	wake_by(agent, agent->step_due_ms);
 }
 
+static void count_skipped(struct agent *agent)
+{
+	uint64_t skipped = view_status(agent->view).skipped;
+
+	history_count(&agent->history, TOTAL_SKIPPED, excess(skipped, agent->counted_skipped));
+	agent->counted_skipped = skipped;
+}
+
 /* In the order of urgency, so that a decision never waits behind a page. */
 static void do_what_is_due(struct agent *agent, bool cgroups_changed, bool clients_waiting)
 {
@@ -321,6 +338,7 @@ static void do_what_is_due(struct agent *agent, bool cgroups_changed, bool clien
 	if (agent->view) {
 		wake_by(agent, now_ms + view_tick(agent->view, now_ms));
 		volumes_tick(agent->volumes, now_ms);
+		count_skipped(agent);
 	}
 	decide(agent, now_ms);
 

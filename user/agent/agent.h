@@ -9,6 +9,7 @@
 #include "act/reclaimer.h"
 #include "act/tainter.h"
 #include "config/options.h"
+#include "kernel/history_maps.h"
 #include "kube/volumes.h"
 #include "kubelet/follower.h"
 #include "policy/eviction.h"
@@ -18,6 +19,8 @@ struct agent {
 	const struct options *options;
 	struct ledger *ledger;
 	struct record record;
+	struct history history;
+	struct history_maps *history_maps; /* NULL: it is in memory alone */
 	struct eviction_policy policy;
 	struct evictor *evictor;
 	struct tainter *tainter;
@@ -42,6 +45,7 @@ struct agent {
 	uint64_t wake_ms; /* the earliest of all that is due */
 
 	uint64_t stepped_generation; /* of the view */
+	uint64_t counted_skipped;    /* of the view's objects, in the history's total */
 	bool seeded;
 	unsigned pressure_taints; /* by the last verdict */
 

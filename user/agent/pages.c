@@ -4,6 +4,7 @@
 #include "host/run_usage.h"
 #include "kernel/record_maps.h"
 #include "model/node.h"
+#include "serve/history_json.h"
 #include "serve/metrics.h"
 #include "serve/rank_json.h"
 
@@ -18,22 +19,21 @@ static void render_report(struct agent *agent,
 	struct report report = {
 		.run = run_usage_read(agent->options->ledger.host_root, run) < 0 ? NULL : run,
 		.kernel_bytes = ledger_kernel_bytes(agent->ledger) +
+				history_maps_bytes(agent->history_maps) +
 				record_kernel_bytes(&agent->record, ledger_maps(agent->ledger)),
 		.verdict = &verdict,
 		.evicts = agent->options->enforce & ENFORCE_EVICT,
 		.taints = agent->options->enforce & ENFORCE_TAINT,
 		.reclaims = agent->options->enforce & ENFORCE_RECLAIM,
-		.evictions = evictor_counts(agent->evictor),
+		.counters = &agent->history.counters,
 		.tainter = tainter_status(agent->tainter),
 		.node_name = agent->view ? agent->options->node_name : NULL,
 		.requested = api.synced ? view_requested(agent->view) : NULL,
 		.allocatable = node ? &node->allocatable : NULL,
 		.api_healthy = !api.problem,
-		.api_skipped = api.skipped,
 	};
 
 	report.snapshot = agent_snapshot(agent, LEDGER_ALL);
-	report.removals = reclaimer_counts(agent->reclaimer);
 	eviction_judge(&agent->policy, report.snapshot, &verdict);
 	render(&report, out);
 }
@@ -53,6 +53,19 @@ static unsigned metrics_page(void *agent, struct buffer *body)
 {
 	render_report(agent, metrics_render, body);
 	return 200;
+}
+
+static unsigned history_page(void *context, struct http_request *request, struct buffer *body)
+{
+	const struct agent *agent = context;
+	const struct history_arguments arguments = {
+		request_argument(request, "namespace"), request_argument(request, "kind"),
+		request_argument(request, "name"),	request_argument(request, "since"),
+		request_argument(request, "limit"),	request_argument(request, "evidence"),
+	};
+
+	return history_json_render(&agent->history, agent->view ? agent->options->node_name : NULL,
+				   &arguments, body);
 }
 
 /* Served by the main loop, so any answer shows that the loop is not stuck. */
@@ -86,6 +99,8 @@ const struct route agent_routes[] = {
 	{ "/", PLAIN_TEXT, index_page, .costly = false },
 	{ "/metrics", EXPOSITION_CONTENT_TYPE, metrics_page, .costly = true, .monitoring = true },
 	{ "/v1/rank", "application/json", rank_page, .costly = true },
+	{ "/v1/history", "application/json", .costly = true, .local_only = true,
+	  .answer = history_page },
 	{ "/healthz", PLAIN_TEXT, health_page, .costly = false, .monitoring = true },
 	{ "/readyz", PLAIN_TEXT, ready_page, .costly = false, .monitoring = true },
 	{ 0 },

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <time.h>
@@ -12,6 +11,7 @@
 #include "base/cleanup.h"
 #include "base/log_queue.h"
 #include "base/text.h"
+#include "base/utc.h"
 
 #define MESSAGE_MAX    4096
 #define STOP_TIMEOUT_S 5
@@ -31,23 +31,24 @@ void log_configure(enum log_level level, enum log_format format)
 }
 
 static void append_line(struct buffer *line, struct timespec when, enum log_level level,
-			const char *printable)
+			const char *printable, json_t *fields)
 {
 	static const char *const names[] = { "debug", "info", "warn", "error" };
-	AUTO(free_memory) char *stamp = NULL, *text = NULL;
+	const struct utc_text stamp =
+		utc_format((uint64_t)when.tv_sec * 1000 + (uint64_t)when.tv_nsec / 1000000);
+	AUTO(free_memory) char *text = NULL;
 	json_auto_t *json = NULL;
-	struct tm utc = { 0 };
-	char seconds[32] = "";
 
-	gmtime_r(&when.tv_sec, &utc);
-	strftime(seconds, sizeof(seconds), "%Y-%m-%dT%H:%M:%S", &utc);
-	stamp = xasprintf("%s.%03ldZ", seconds, when.tv_nsec / 1000000);
 	if (settings.format == LOG_FORMAT_TEXT) {
-		buffer_printf(line, "%s %-5s %s\n", stamp, names[level], printable);
+		buffer_printf(line, "%s %-5s %s\n", stamp.text, names[level], printable);
 		return;
 	}
-	json = json_pack("{ss ss ss}", "time", stamp, "level", names[level], "message", printable);
-	text = json_dumps(json, JSON_COMPACT);
+	json = json_pack("{ss ss ss}", "time", stamp.text, "level", names[level], "message",
+			 printable);
+	json_object_update_missing(json, fields);
+	/* Unlike the message, fields hold names as they are. */
+	text = json_dumps(json, JSON_COMPACT | JSON_REAL_PRECISION(15) |
+					(fields ? JSON_ENSURE_ASCII : 0));
 	buffer_printf(line, "%s\n", text ?: "{}");
 }
 
@@ -57,7 +58,7 @@ static void append_gap(struct buffer *line, uint64_t count, struct timespec when
 	char *message = xasprintf("dropped %" PRIu64 " log line%s: standard error did not keep up",
 				  count, count == 1 ? "" : "s");
 
-	append_line(line, when, MAX(LOG_LEVEL_WARN, settings.level), message);
+	append_line(line, when, MAX(LOG_LEVEL_WARN, settings.level), message, NULL);
 }
 
 int log_background_start(struct error *error)
@@ -79,7 +80,7 @@ void log_background_stop(void)
 }
 
 /* A `bare` line has no time and no level. */
-static void emit(enum log_level level, const char *message, bool bare)
+static void emit(enum log_level level, const char *message, json_t *fields, bool bare)
 {
 	AUTO(free_memory) char *printable = text_to_printable(message);
 	AUTO(buffer_free) struct buffer line = { 0 };
@@ -89,7 +90,7 @@ static void emit(enum log_level level, const char *message, bool bare)
 	if (bare)
 		buffer_printf(&line, "nodetally: %s\n", printable);
 	else
-		append_line(&line, now, level, printable);
+		append_line(&line, now, level, printable, fields);
 	if (settings.queued)
 		log_queue_push(&queue, &line, now);
 	else
@@ -107,11 +108,17 @@ void log_write(enum log_level level, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(message, sizeof(message), format, args);
 	va_end(args);
-	emit(level, message, false);
+	emit(level, message, NULL, false);
 	errno = saved_errno;
+}
+
+void log_fields(enum log_level level, json_t *fields, const char *message)
+{
+	if (level >= settings.level)
+		emit(level, message, fields, false);
 }
 
 void log_fatal(const struct error *error)
 {
-	emit(LOG_LEVEL_ERROR, error->text, settings.format == LOG_FORMAT_TEXT);
+	emit(LOG_LEVEL_ERROR, error->text, NULL, settings.format == LOG_FORMAT_TEXT);
 }

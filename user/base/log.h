@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <jansson.h>
+
 #include "base/error.h"
 #include "base/util.h"
 
@@ -33,6 +35,9 @@ void log_background_stop(void);
 void log_fatal(const struct error *error);
 
 void log_write(enum log_level level, const char *format, ...) PRINTF(2, 3);
+
+/* As JSON the line also has the members of `fields`. As text it has the message alone. */
+void log_fields(enum log_level level, json_t *fields, const char *message);
 
 #define log_debug(...) log_write(LOG_LEVEL_DEBUG, __VA_ARGS__)
 #define log_info(...)  log_write(LOG_LEVEL_INFO, __VA_ARGS__)

@@ -20,6 +20,7 @@
 #include <cpu.skel.h>
 #include <ext4.skel.h>
 #include <ext4_sizes.skel.h>
+#include <history.skel.h>
 #include <xfs.skel.h>
 #include <xfs_sizes.skel.h>
 
@@ -36,6 +37,7 @@ static const struct {
 	[OBJECT_CALLS] = { "calls", nt_calls__elf_bytes },
 	[OBJECT_EXT4_SIZES] = { "ext4_sizes", nt_ext4_sizes__elf_bytes },
 	[OBJECT_XFS_SIZES] = { "xfs_sizes", nt_xfs_sizes__elf_bytes },
+	[OBJECT_HISTORY] = { "history", nt_history__elf_bytes },
 };
 
 const char *object_name(enum object_kind kind)

@@ -13,6 +13,7 @@ enum object_kind {
 	OBJECT_CALLS, /* attaches to nothing, and makes the maps */
 	OBJECT_EXT4_SIZES,
 	OBJECT_XFS_SIZES,
+	OBJECT_HISTORY, /* maps alone */
 };
 
 #define HOOKED_OBJECTS OBJECT_CALLS

@@ -170,13 +170,18 @@ void pins_clear(const struct pins *pins)
 	if (pins->path)
 		pins_remove(pins, "nt_control");
 	for (const char *name; (name = pins_next(list, PIN_PREFIX));)
-		pins_remove(pins, name);
+		if (!skip_prefix(name, HISTORY_PIN_PREFIX))
+			pins_remove(pins, name);
 }
 
 int pins_destroy(const struct pins *pins, struct error *error)
 {
+	AUTO(close_dir) DIR *list = pins_list(pins);
+
 	if (!pins->path)
 		return 0;
+	for (const char *name; (name = pins_next(list, HISTORY_PIN_PREFIX));)
+		pins_remove(pins, name);
 	pins_clear(pins);
 	if (pins_exist(pins, PIN_PREFIX))
 		return error_set(error, -EROFS,

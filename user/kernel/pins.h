@@ -35,11 +35,12 @@ bool pins_exist(const struct pins *pins, const char *prefix);
 
 void pins_remove(const struct pins *pins, const char *name);
 
-/* Removes all our pins, and nothing else that is in the directory. */
+/* Removes all our pins but those of the history, and nothing else that is in the directory. */
 void pins_clear(const struct pins *pins);
 
-/* The same, and then the directory if that is empty. */
+/* The same with the history, and then the directory if that is empty. */
 int pins_destroy(const struct pins *pins, struct error *error);
 
-#define PIN_PREFIX	"nt_"
-#define LINK_PIN_PREFIX "nt_link_"
+#define PIN_PREFIX	   "nt_"
+#define HISTORY_PIN_PREFIX "nt_history"
+#define LINK_PIN_PREFIX	   "nt_link_"

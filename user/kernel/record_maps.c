@@ -11,14 +11,18 @@ static void row_load(const void *key, const void *value, void *table)
 	table_load(table, *(const uint64_t *)key, value);
 }
 
+int map_load_table(int fd, struct table *table)
+{
+	return map_each(fd, row_load, table);
+}
+
 void record_load(struct record *record, const struct maps *maps)
 {
 	const struct nt_gauge *gauge;
 	bool whole = true;
 
 	for (enum record_table table = 0; table < RECORD_TABLES; table++)
-		whole &= map_each(maps->fd[MAP_RECORD + table], row_load, &record->tables[table]) ==
-			 0;
+		whole &= map_load_table(maps->fd[MAP_RECORD + table], &record->tables[table]) == 0;
 	gauge = table_next(&record->tables[RECORD_GAUGES], NULL);
 	if (whole && gauge && gauge->version == NT_RECORD_VERSION)
 		return;
@@ -48,15 +52,24 @@ static void row_write(uint64_t key, const void *value, void *context)
 	writer->r = writer->r ?: r;
 }
 
+int map_save_table(int fd, struct table *table)
+{
+	struct map_writer writer = { .fd = fd };
+
+	table_save(table, row_write, &writer);
+	return writer.r;
+}
+
 int record_save(struct record *record, const struct maps *maps)
 {
-	struct map_writer writer = { 0 };
+	int first = 0;
 
 	for (enum record_table table = 0; table < RECORD_TABLES; table++) {
-		writer.fd = maps->fd[MAP_RECORD + table];
-		table_save(&record->tables[table], row_write, &writer);
+		int r = map_save_table(maps->fd[MAP_RECORD + table], &record->tables[table]);
+
+		first = first ?: r;
 	}
-	return writer.r;
+	return first;
 }
 
 uint64_t record_kernel_bytes(const struct record *record, const struct maps *maps)

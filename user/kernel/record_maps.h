@@ -4,6 +4,10 @@
 #include "growth/record.h"
 #include "kernel/map_set.h"
 
+/* One table and the map that keeps it. Both return the first -errno. */
+int map_load_table(int fd, struct table *table);
+int map_save_table(int fd, struct table *table);
+
 /* Fills an empty record with what an earlier agent left. */
 void record_load(struct record *record, const struct maps *maps);
 

@@ -444,6 +444,11 @@ const struct maps *ledger_maps(const struct ledger *ledger)
 	return &ledger->maps;
 }
 
+const struct pins *ledger_pins(const struct ledger *ledger)
+{
+	return &ledger->pins;
+}
+
 int ledger_cgroups_fd(const struct ledger *ledger)
 {
 	return ledger->cgroups_fd;

@@ -80,6 +80,7 @@ void ledger_add_volume(struct ledger *ledger, const char *pod_id, const char *vo
 void ledger_drop_volumes(struct ledger *ledger, const char *pod_id);
 
 const struct maps *ledger_maps(const struct ledger *ledger);
+const struct pins *ledger_pins(const struct ledger *ledger);
 
 /* The cgroup tree, and the paths in it of a pod's containers. The caller frees them. */
 int ledger_cgroups_fd(const struct ledger *ledger);

@@ -173,15 +173,18 @@ static void put_reason(struct buffer *out, const struct gauge_verdict *verdict,
 		buffer_printf(out, " of %s", explain_amount(verdict, row->limit).text);
 }
 
-/* A pod that is asked for again, or that several triggers name, goes for what this one found. */
-static const struct wording *victim_reason(const struct gauge_verdict *verdict)
+enum blame victim_blame(const struct gauge_verdict *verdict)
 {
 	if (verdict->trigger == TRIGGER_LIMIT)
-		return blame_wording(BLAME_OVER_LIMIT);
+		return BLAME_OVER_LIMIT;
 	if (verdict->cause.group)
-		return blame_wording(verdict->cause.elsewhere ? BLAME_WRITER : BLAME_GROWING);
-	return blame_wording(verdict->victim->holder->pod->finished ? BLAME_FINISHED
-								    : BLAME_DOMINANT);
+		return verdict->cause.elsewhere ? BLAME_WRITER : BLAME_GROWING;
+	return verdict->victim->holder->pod->finished ? BLAME_FINISHED : BLAME_DOMINANT;
+}
+
+static const struct wording *victim_reason(const struct gauge_verdict *verdict)
+{
+	return blame_wording(victim_blame(verdict));
 }
 
 const char *explain_row(const struct gauge_verdict *verdict, const struct holder_row *row,

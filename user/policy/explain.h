@@ -19,6 +19,9 @@ struct figure explain_amount(const struct gauge_verdict *verdict, uint64_t amoun
 /* A copy of a volume's writers, the one that has most there first. The caller frees it. */
 struct volume_writer *explain_writer_order(const struct volume *volume, enum gauge_id id);
 
+/* A pod that is asked for again, or that several triggers name, goes for what this one found. */
+enum blame victim_blame(const struct gauge_verdict *verdict);
+
 /* Each fills in `out` and returns its text. */
 
 /* "pod default/web", "pod UID" if the API does not list it, "cgroup /system.slice", "images" or

@@ -10,7 +10,7 @@
 
 struct metric {
 	const char *name; /* after METRIC_PREFIX. It is a counter if it ends in _total */
-	const char *labels[3];
+	const char *labels[5];
 	const char *help;
 };
 

@@ -1,6 +1,7 @@
 /* Every metric: its name, labels and help, and where its values come from. */
 #include <math.h>
 
+#include "act/eviction_report.h"
 #include "policy/explain.h"
 #include "policy/resource_math.h"
 #include "policy/summary.h"
@@ -206,13 +207,32 @@ static void evictions(struct metric_family *family, const struct metric_subject 
 		for (enum eviction_result result = 0; result < EVICTION_RESULTS; result++)
 			family_integer(
 				family, LABELS(trigger_name(trigger), eviction_result_name(result)),
-				node->report->evictions->of[node->resource][trigger][result]);
+				total_read(node->report->counters, TOTAL_EVICTIONS,
+					   fs_resource_name(node->resource), trigger_name(trigger),
+					   eviction_result_name(result)));
 }
 
 static void images_removed(struct metric_family *family, const struct metric_subject *node)
 {
-	family_integer(family, LABELS("removed"), node->report->removals.removed);
-	family_integer(family, LABELS("failed"), node->report->removals.failed);
+	family_integer(family, LABELS("removed"),
+		       total_read(node->report->counters, TOTAL_REMOVALS, "removed"));
+	family_integer(family, LABELS("failed"),
+		       total_read(node->report->counters, TOTAL_REMOVALS, "failed"));
+}
+
+#define SUM_LABELS(sum)                                                                            \
+	LABELS((sum)->namespace, (sum)->workload, (sum)->action, (sum)->trigger, (sum)->result)
+
+static void decisions(struct metric_family *family, const struct metric_subject *node)
+{
+	TABLE_EACH(struct nt_sum, sum, &node->report->counters->sums)
+		family_integer(family, SUM_LABELS(sum), sum->count);
+}
+
+static void decision_times(struct metric_family *family, const struct metric_subject *node)
+{
+	TABLE_EACH(struct nt_sum, sum, &node->report->counters->sums)
+		family_decimal(family, SUM_LABELS(sum), sum->last_utc_ms, 3);
 }
 
 static void taints_active(struct metric_family *family, const struct metric_subject *node)
@@ -262,7 +282,7 @@ static void api_healthy(struct metric_family *family, const struct metric_subjec
 static void api_skipped(struct metric_family *family, const struct metric_subject *node)
 {
 	if (node->report->snapshot->clustered)
-		family_integer(family, NULL, node->report->api_skipped);
+		family_integer(family, NULL, total_read(node->report->counters, TOTAL_SKIPPED));
 }
 
 static void enforcing(struct metric_family *family, const struct metric_subject *node)
@@ -402,6 +422,14 @@ const struct metric_source metric_sources[] = {
 	{ SCOPE_NODE, .metric = { "images_removed_total", { "result" },
 	  "Unused images that the runtime was asked to remove, under --enforce=reclaim." },
 	  images_removed },
+	{ SCOPE_NODE, .metric = { "decisions_total",
+	  { "namespace", "workload", "action", "trigger", "result" },
+	  "Decisions, as in the history: evict, hold, reclaim, taint and untaint. A series begins "
+	  "at 1, which increase() does not see." }, decisions },
+	{ SCOPE_NODE, .metric = { "last_decision_timestamp_seconds",
+	  { "namespace", "workload", "action", "trigger", "result" },
+	  "When that series of decisions_total last rose. Alert on time() minus this, which sees "
+	  "a workload's first eviction too." }, decision_times },
 	{ SCOPE_NODE, .metric = { "taint_active", { "key" },
 	  "1 while the Node carries the taint." },
 	  taints_active },

@@ -1,9 +1,8 @@
 /* All that the pages show, gathered at one moment. Every pointer is borrowed. */
 #pragma once
 
-#include "act/evictor.h"
-#include "act/reclaimer.h"
 #include "act/tainter.h"
+#include "history/counters.h"
 #include "model/resources.h"
 #include "model/room.h"
 #include "model/snapshot.h"
@@ -17,8 +16,7 @@ struct report {
 	bool evicts; /* by --enforce */
 	bool taints;
 	bool reclaims;
-	struct removal_counts removals;
-	const struct eviction_counts *evictions;
+	const struct decision_counters *counters;
 	const struct tainter_status *tainter;
 
 	/* NULL when standalone, and the resources also while they are not known. */
@@ -26,7 +24,6 @@ struct report {
 	const struct resources *requested;
 	const struct resources *allocatable;
 	bool api_healthy;
-	uint64_t api_skipped;
 };
 
 /* The share of all CPUs that was in use, from 0 to 1, or a negative number if it is not known. */

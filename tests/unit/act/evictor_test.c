@@ -74,6 +74,7 @@ struct fixture {
 	struct sim *sim;
 	struct kube_client client;
 	struct kube_events events;
+	struct history history;
 	struct evictor *evictor;
 	bool wants_taint;
 };
@@ -85,18 +86,28 @@ static void fixture_open(struct fixture *f, bool enforce)
 		&(struct actor){ "culprit", 300000, .past_gain = 300000,
 				 .pod.controller = { "apps/v1", "ReplicaSet", "web", "u" } });
 	sim_add(f->sim, &(struct actor){ "other", 70000, .past_gain = 70000 });
-	f->evictor = evictor_new(
-		&(struct evictor_setup){ NULL, enforce, "node1", &f->client, &f->events, NULL });
+	f->sim->config.observes = !enforce;
+	history_init(&f->history);
+	f->evictor = evictor_new(&(struct evictor_setup){ NULL, enforce, "node1", &f->client,
+							  &f->events, NULL, &f->history });
 }
 
 static void fixture_close(struct fixture *f)
 {
 	evictor_free(f->evictor);
+	history_free(&f->history);
 	sim_free(f->sim);
 	free(f->client.path);
 	free(f->client.body);
 	free(f->client.lookup);
 	buffer_free(&f->events.sent);
+}
+
+static uint64_t counted(const struct fixture *f, enum fs_resource resource, enum trigger trigger,
+			enum eviction_result result)
+{
+	return total_read(&f->history.counters, TOTAL_EVICTIONS, fs_resource_name(resource),
+			  trigger_name(trigger), eviction_result_name(result));
 }
 
 static void step(struct fixture *f)
@@ -213,7 +224,7 @@ static void check_reply(void **state)
 	}
 	assert_int_equal(wait_for_request(&f, 80000), row->again_ms);
 	assert_string_equal(f.client.path, "/api/v1/namespaces/default/pods/culprit/eviction");
-	assert_int_equal(evictor_counts(f.evictor)->of[FS_INODES][TRIGGER_HARD][row->result], 1);
+	assert_int_equal(counted(&f, FS_INODES, TRIGGER_HARD, row->result), 1);
 	fixture_close(&f);
 }
 
@@ -298,8 +309,7 @@ static void observing_writes_nothing(void **state)
 	fixture_open(&f, false);
 	assert_int_equal(wait_for_request(&f, 60000), 0);
 	assert_int_equal(f.events.sent.length, 0);
-	assert_int_equal(evictor_counts(f.evictor)->of[FS_INODES][TRIGGER_HARD][EVICTION_OBSERVED],
-			 1);
+	assert_int_equal(counted(&f, FS_INODES, TRIGGER_HARD, EVICTION_OBSERVED), 1);
 	fixture_close(&f);
 }
 
@@ -326,10 +336,8 @@ static void a_disk_is_silent_until_a_pod_outgrows_its_unused_images(void **state
 	step(&f);
 	assert_non_null(strstr(f.events.sent.data,
 			       "DiskSpacePressure Node/node1\nDiskEviction Pod/culprit\n"));
-	assert_int_equal(evictor_counts(f.evictor)->of[FS_BYTES][TRIGGER_HARD][EVICTION_EVICTED],
-			 1);
-	assert_int_equal(evictor_counts(f.evictor)->of[FS_INODES][TRIGGER_HARD][EVICTION_EVICTED],
-			 0);
+	assert_int_equal(counted(&f, FS_BYTES, TRIGGER_HARD, EVICTION_EVICTED), 1);
+	assert_int_equal(counted(&f, FS_INODES, TRIGGER_HARD, EVICTION_EVICTED), 0);
 	fixture_close(&f);
 }
 

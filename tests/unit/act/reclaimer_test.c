@@ -4,6 +4,7 @@
 
 #include "act/runtime_jobs.h"
 #include "check.h"
+#include "history/history.h"
 #include "kube/events.h"
 #include "kube/view.h"
 #include "policy/eviction_config.h"
@@ -31,6 +32,7 @@ static struct world {
 	uint64_t holding_ms; /* for which evictions have waited */
 	enum reclaim_state state;
 	struct kubelet_thresholds kubelet;
+	struct history history;
 	struct reclaimer *reclaimer;
 } w;
 
@@ -141,8 +143,10 @@ static int setup_young(void **state)
 		"abcde",	.pace = IMAGE_SIZE, .gauge = NODE_BYTES,
 		.held = 100000, .now_ms = HOUR_MS,  .kubelet.image_minimum_age_ms = AGE_MS
 	};
-	return reclaimer_start(&(struct reclaimer_setup){ .kubelet = &w.kubelet }, &w.reclaimer,
-			       NULL);
+	history_init(&w.history);
+	return reclaimer_start(
+		&(struct reclaimer_setup){ .kubelet = &w.kubelet, .history = &w.history },
+		&w.reclaimer, NULL);
 }
 
 static int setup(void **state)
@@ -157,6 +161,7 @@ static int teardown(void **state)
 {
 	(void)state;
 	reclaimer_stop(w.reclaimer);
+	history_free(&w.history);
 	arena_free(&w.pod.arena);
 	return 0;
 }
@@ -170,7 +175,7 @@ static void just_enough_go(void **state)
 	assert_string_equal(w.removed, "abc");
 	assert_int_equal(w.removal_events, 3);
 	assert_int_equal(w.failure_events, 0);
-	assert_int_equal(reclaimer_counts(w.reclaimer).removed, 3);
+	assert_int_equal(total_read(&w.history.counters, TOTAL_REMOVALS, "removed"), 3);
 }
 
 static void room_that_comes_after_the_reply_is_waited_for(void **state)
@@ -272,7 +277,8 @@ static void check_outage(void **state)
 	assert_in_range(w.holding_ms, 1, RECLAIM_STALL_MS);
 	run(290000);
 	assert_in_range(w.failure_events, 1, outage->most_events);
-	assert_int_equal(reclaimer_counts(w.reclaimer).failed, w.refuses ? w.removals : 0);
+	assert_int_equal(total_read(&w.history.counters, TOTAL_REMOVALS, "failed"),
+			 w.refuses ? w.removals : 0);
 
 	*outage->fault = false;
 	run(60000);

@@ -3,6 +3,7 @@
 
 #include "../kube/mock.h"
 #include "../kube/mock_objects.h"
+#include "base/alloc.h"
 #include "base/cleanup.h"
 
 #define GET_NODE    "GET /api/v1/nodes/n1"
@@ -28,6 +29,7 @@ struct scene {
 	struct mock *mock;
 	struct kube_view *view;
 	struct kube_events *events;
+	struct history *history;
 	struct tainter *tainter;
 	struct mock_reply *pods;
 	unsigned pressure;
@@ -65,6 +67,8 @@ static const struct taint_status *high(struct scene *scene)
 static void scene_free(struct scene *scene)
 {
 	tainter_free(scene->tainter);
+	history_free(scene->history);
+	free(scene->history);
 	events_free(scene->events);
 	view_free(scene->view);
 }
@@ -89,6 +93,8 @@ static struct scene scene_start(struct mock *mock, bool enforce, unsigned cap,
 
 	scene.view = view_create(mock->client, "n1");
 	scene.events = enforce ? events_create(mock->client, "n1") : NULL;
+	config.history = scene.history = xcalloc(1, sizeof(*scene.history));
+	history_init(scene.history);
 	config.client = mock->client;
 	config.view = scene.view;
 	config.events = scene.events;

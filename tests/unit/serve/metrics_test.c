@@ -5,6 +5,8 @@
 #include "sample.h"
 #include "serve/metrics.h"
 
+#define EVICTED_WEB                                                                                \
+	"namespace=\"shop\",workload=\"web\",action=\"evict\",trigger=\"hard\",result=\"evicted\""
 #define QUIET  "namespace=\"default\",pod=\"quiet\",uid=\"u1\""
 #define LEAKER "namespace=\"default\",pod=\"leaker\",uid=\"u2\""
 
@@ -104,6 +106,9 @@ static const struct row {
 	{ "evictions", .present = "evictions_total{trigger=\"hard\",result=\"evicted\"} 3" },
 	{ "evictions for bytes",
 	  .present = "disk_evictions_total{trigger=\"hard\",result=\"evicted\"} 5" },
+	{ "decisions", .present = "decisions_total{" EVICTED_WEB "} 8" },
+	{ "the last decision",
+	  .present = "last_decision_timestamp_seconds{" EVICTED_WEB "} 1800000000.25" },
 	{ "a taint that is only wanted", .present = "taint_active{key=\"t/severe\"} 0" },
 	{ "a signal that is missing is not zero",
 	  .present = "taint_signal_available{signal=\"cpu.pressure\"} 0",

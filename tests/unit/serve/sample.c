@@ -57,11 +57,6 @@ static const struct tainter_status tainter = {
 	.reading_count = 2,
 };
 
-static const struct eviction_counts evictions = {
-	.of[FS_INODES][TRIGGER_HARD][EVICTION_EVICTED] = 3,
-	.of[FS_BYTES][TRIGGER_HARD][EVICTION_EVICTED] = 5,
-};
-
 static const struct gauge nodefs = {
 	.present = true,
 	.counted = true,
@@ -118,6 +113,16 @@ static void sample_observe(struct sample *sample)
 	}
 }
 
+static void add_evictions(struct sample *sample, const char *resource, int count)
+{
+	json_auto_t *fields =
+		json_pack("{ss ss ss ss ss ss}", "action", "evict", "result", "evicted", "trigger",
+			  "hard", "resource", resource, "namespace", "shop", "workload", "web");
+
+	while (count--)
+		counters_add(&sample->history.counters, fields, 1, UINT64_C(1800000000250));
+}
+
 static struct sample *sample_make(bool with_bytes)
 {
 	struct sample *sample = xcalloc(1, sizeof(*sample));
@@ -150,12 +155,15 @@ static struct sample *sample_make(bool with_bytes)
 			15 * GIB;
 	}
 	sample_observe(sample);
+	history_init(&sample->history);
+	add_evictions(sample, "inodes", 3);
+	add_evictions(sample, "bytes", 5);
 	sample->report = (struct report){
 		.snapshot = &sample->snapshot,
 		.verdict = &sample->verdict,
 		.run = with_bytes ? run : NULL,
 		.evicts = true,
-		.evictions = &evictions,
+		.counters = &sample->history.counters,
 		.tainter = &tainter,
 		.node_name = "node1",
 		.requested = &requested,
@@ -178,6 +186,7 @@ struct sample *sample_new_with_bytes(void)
 void sample_free(struct sample **sample)
 {
 	verdict_free(&(*sample)->verdict);
+	history_free(&(*sample)->history);
 	record_free(&(*sample)->record);
 	free(*sample);
 }

@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "history/history.h"
 #include "policy/eviction.h"
 #include "serve/report.h"
 
@@ -22,6 +23,7 @@ struct sample {
 	struct snapshot snapshot;
 	struct eviction_config config;
 	struct record record;
+	struct history history;
 	struct eviction_policy policy;
 	struct verdict verdict;
 	struct report report;

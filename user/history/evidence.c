@@ -1,0 +1,142 @@
+#include "history/evidence.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "growth/workload.h"
+#include "policy/explain.h"
+
+void evidence_set_text(json_t *fields, const char *key, const char *text)
+{
+	AUTO(free_memory) char *valid = text ? text_to_utf8(text) : NULL;
+
+	if (valid)
+		json_object_set_new(fields, key, json_string_nocheck(valid));
+}
+
+void evidence_set_amount(json_t *fields, const char *key, uint64_t amount)
+{
+	json_object_set_new(fields, key, json_integer((json_int_t)MIN(amount, INT64_MAX)));
+}
+
+json_t *evidence_new(const char *action, const char *result, const char *trigger)
+{
+	return json_pack("{ss ss ss}", "action", action, "result", result, "trigger", trigger);
+}
+
+json_t *evidence_of_gauge(const char *action, const char *result,
+			  const struct gauge_verdict *verdict)
+{
+	json_t *fields = evidence_new(action, result, trigger_name(verdict->trigger));
+
+	evidence_set_text(fields, "resource", fs_resource_name(gauge_resource(verdict->id)));
+	evidence_set_text(fields, "fs", fs_role_name(gauge_role(verdict->id)));
+	evidence_set_amount(fields, "free", verdict->free);
+	evidence_set_amount(fields, "total", verdict->total);
+	if (verdict->trigger != TRIGGER_LIMIT)
+		evidence_set_amount(fields, "threshold", verdict->threshold);
+	return fields;
+}
+
+static void set_pod(json_t *fields, const struct pod *pod)
+{
+	struct workload workload = workload_of(pod);
+	AUTO(free_memory)
+	char *name = workload.kind ? xstrndup(workload.name, workload.name_length) : NULL;
+
+	evidence_set_text(fields, "namespace", pod->namespace);
+	evidence_set_text(fields, "pod", pod->name);
+	evidence_set_text(fields, "uid", pod->uid);
+	evidence_set_text(fields, "workload", name ?: pod->name);
+	evidence_set_text(fields, "workload_kind", workload.kind ?: "Pod");
+}
+
+static void set_holder(json_t *fields, const struct holder_row *row)
+{
+	struct sentence name;
+
+	evidence_set_text(fields, "holder", row ? explain_holder(row->holder, &name) : "unknown");
+}
+
+static void set_climb(json_t *fields, struct climb climb)
+{
+	if (!climb.gain)
+		return;
+	evidence_set_amount(fields, "climb", climb.gain);
+	json_object_set_new(fields, "climb_seconds", json_real((double)climb.span_ms / 1000));
+}
+
+static void set_spot(json_t *fields, const struct spot *spot)
+{
+	json_t *json;
+
+	if (!spot)
+		return;
+	json = json_object();
+	evidence_set_text(json, "host_path", spot->host_path);
+	evidence_set_text(json, "container", spot->container);
+	evidence_set_text(json, "path", spot->path);
+	evidence_set_text(json, "command", spot->command);
+	json_object_set_new(fields, "growing_in", json);
+}
+
+/* The greatest climb of anyone else. */
+static void set_runner_up(json_t *fields, const struct gauge_verdict *verdict)
+{
+	FOR_EACH_GROUP(group, verdict) {
+		json_t *json;
+
+		if (!group->blame.gain || group == verdict->cause.group ||
+		    group->lead->row == verdict->cause.row)
+			continue;
+		json = json_object();
+		set_holder(json, group->lead->row);
+		evidence_set_amount(json, "amount", group->lead->held);
+		set_climb(json, group->blame);
+		json_object_set_new(fields, "runner_up", json);
+		return;
+	}
+}
+
+/* A limit is on the sum of the filesystems. */
+static uint64_t amount_of(const struct gauge_verdict *verdict)
+{
+	uint64_t sum = 0;
+
+	if (verdict->trigger != TRIGGER_LIMIT || !verdict->cause.row)
+		return verdict->cause.amount;
+	for (enum fs_role role = 0; role < FS_ROLES; role++)
+		sum += holding_reclaimable(
+			&verdict->cause.row->holder
+				 ->holdings[gauge_of(gauge_resource(verdict->id), role)]);
+	return sum;
+}
+
+void evidence_add_cause(json_t *fields, const struct gauge_verdict *verdict,
+			const struct pod *blamed)
+{
+	const struct cause *cause = &verdict->cause;
+	const struct holder_row *row = cause->row;
+
+	if (blamed)
+		set_pod(fields, blamed);
+	if (!blamed || !row || row->holder->pod != blamed)
+		set_holder(fields, row);
+	evidence_set_amount(fields, "amount", amount_of(verdict));
+	if (cause->group) {
+		set_climb(fields, cause->group->blame);
+		if (row && row->rank)
+			evidence_set_amount(fields, "climb_pods", cause->group->count);
+	} else if (row) {
+		set_climb(fields, row->climb);
+	}
+	if (verdict->trigger != TRIGGER_LIMIT)
+		set_runner_up(fields, verdict);
+	if (!row)
+		return;
+	evidence_set_text(fields, "reason",
+			  verdict->victim ? blame_name(victim_blame(verdict)) : reason_name(row));
+	if (row->limit)
+		evidence_set_amount(fields, "limit", row->limit);
+	set_spot(fields, row->holding->spots[cause->elsewhere ? PART_ELSEWHERE : PART_OWN]);
+}
