@@ -22,10 +22,10 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, instance: leaking, fs: nodefs }
             exp_annotations:
+              runbook_url: docs/runbook.md#nodetallyinodesrunningout
               summary: Inodes will run out within four hours.
               description: >-
                 nodefs on leaking has 30% of its inodes free, and falling.
-                `nodetally rank` on that node names the holders.
 
   - name: pressure alerts unless an eviction ends it
     interval: 1m
@@ -39,10 +39,10 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical, instance: stuck, fs: imagefs, state: active }
             exp_annotations:
+              runbook_url: docs/runbook.md#nodetallyinodepressure
               summary: Free inodes stay under an eviction threshold.
               description: >-
                 imagefs on stuck is close to where the kubelet starts to evict.
-                `nodetally rank` on that node names the holders.
 
   - name: a held eviction alerts through its retries, and inodes on their way back do not
     interval: 15s
@@ -59,9 +59,10 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, instance: kept, fs: nodefs, reason: budget }
             exp_annotations:
+              runbook_url: docs/runbook.md#nodetallyevictionheld
               summary: An eviction trigger fires, and no pod can be evicted.
               description: >-
-                The reason for nodefs on kept is budget. `nodetally rank` on that node names the cause.
+                The reason for nodefs on kept is budget.
 
   - name: counts that keep degrading alert, and a repaired loss does not
     interval: 1m
@@ -74,6 +75,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, instance: full }
             exp_annotations:
+              runbook_url: docs/runbook.md#nodetallycountsdegraded
               summary: Counts are not exact.
               description: >-
                 The agent on full loses events faster than it repairs the counts.
@@ -94,6 +96,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: nodetally, instance: down }
             exp_annotations:
+              runbook_url: docs/runbook.md#nodetallyagentdown
               summary: An agent does not answer.
               description: Only the kubelet guards the disks of down.
       - eval_time: 15m
@@ -101,6 +104,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, instance: cut-off }
             exp_annotations:
+              runbook_url: docs/runbook.md#nodetallyapiunreachable
               summary: An agent cannot watch its Node and pods.
               description: The agent on cut-off still counts, but cannot act. Its log gives the cause.
 
@@ -114,5 +118,6 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: nodetally }
             exp_annotations:
+              runbook_url: docs/runbook.md#nodetallyagentsabsent
               summary: Prometheus has found no agent.
               description: The job nodetally has no targets, so none of its other alerts can fire.

@@ -41,43 +41,43 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical, instance: full, fs: nodefs, state: active }
             exp_annotations:
+              runbook_url: docs/runbook.md#nodetallydiskpressure
               summary: Disk space stays under an eviction threshold.
               description: >-
                 nodefs on full is close to where the kubelet starts to evict.
-                `nodetally rank` on that node names the holders.
           - exp_labels: { severity: critical, instance: uncollected, fs: nodefs, state: active }
             exp_annotations:
+              runbook_url: docs/runbook.md#nodetallydiskpressure
               summary: Disk space stays under an eviction threshold.
               description: >-
                 nodefs on uncollected is close to where the kubelet starts to evict.
-                `nodetally rank` on that node names the holders.
           - exp_labels: { severity: critical, instance: btrfs, fs: nodefs, state: active }
             exp_annotations:
+              runbook_url: docs/runbook.md#nodetallydiskpressure
               summary: Disk space stays under an eviction threshold.
               description: >-
                 nodefs on btrfs is close to where the kubelet starts to evict.
-                `nodetally rank` on that node names the holders.
       - eval_time: 5m
         alertname: NodetallyDiskEvictionHeld
         exp_alerts:
           - exp_labels: { severity: warning, instance: full, fs: nodefs, reason: no_suspect }
             exp_annotations:
+              runbook_url: docs/runbook.md#nodetallydiskevictionheld
               summary: A disk space trigger fires, and no pod can be evicted.
               description: >-
                 The reason for nodefs on full is no_suspect.
-                `nodetally rank` on that node names the cause.
           - exp_labels: { severity: warning, instance: uncollected, fs: nodefs, reason: images }
             exp_annotations:
+              runbook_url: docs/runbook.md#nodetallydiskevictionheld
               summary: A disk space trigger fires, and no pod can be evicted.
               description: >-
                 The reason for nodefs on uncollected is images.
-                `nodetally rank` on that node names the cause.
           - exp_labels: { severity: warning, instance: limited, fs: nodefs, reason: budget }
             exp_annotations:
+              runbook_url: docs/runbook.md#nodetallydiskevictionheld
               summary: A disk space trigger fires, and no pod can be evicted.
               description: >-
                 The reason for nodefs on limited is budget.
-                `nodetally rank` on that node names the cause.
 
   - name: a log that grows 19% a day alerts days ahead; pulls, a load, a slow log and a build do not
     interval: 1m
@@ -109,10 +109,10 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, instance: logging, fs: nodefs }
             exp_annotations:
+              runbook_url: docs/runbook.md#nodetallydiskfillingup
               summary: Disk space will reach the kubelet's threshold within three days.
               description: >-
                 nodefs on logging is filling steadily, and removing unused images will not be enough.
-                `nodetally rank` on that node names the cause.
 
   - name: an eviction alerts for a while, and neither one that is only observed nor a restart does
     interval: 1m
@@ -127,6 +127,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, instance: a, trigger: hard, result: evicted }
             exp_annotations:
+              runbook_url: docs/runbook.md#nodetallydiskeviction
               summary: A pod was evicted for disk space.
               description: >-
                 The agent on a evicted a pod by the hard trigger.
@@ -153,12 +154,14 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical, instance: logs }
             exp_annotations:
+              runbook_url: docs/runbook.md#nodetallyrunfull
               summary: /run is almost full, and no pod can start once it is.
               description: >-
                 /run on logs has 5% of its bytes or inodes free.
                 `du -x /run` and `du -x --inodes /run` on that node show what fills it.
           - exp_labels: { severity: critical, instance: fifos }
             exp_annotations:
+              runbook_url: docs/runbook.md#nodetallyrunfull
               summary: /run is almost full, and no pod can start once it is.
               description: >-
                 /run on fifos has 5% of its bytes or inodes free.

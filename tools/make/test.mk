@@ -10,7 +10,7 @@ cluster_stages = $(patsubst tests/cluster/%.bats,cluster-%,$(1))
 CLUSTER_FILES := $(sort $(wildcard tests/cluster/*.bats))
 
 # Each keeps a core busy. They queue for CORE_JOBS places, of which the shared stages take one.
-CORE_STAGES := cluster-pure_v2 vm-7.x vm-6.1 vm-6.12 unit timelines fuzz
+CORE_STAGES := cluster-pure_v2 vm-7.x vm-6.1 vm-6.12 unit timelines alerts fuzz
 CORE_JOBS   ?= $(shell echo $$(($(CPUS) < 6 ? 2 : 4)))
 
 # These run on CPU time that nothing else wants.
@@ -98,7 +98,7 @@ stage-build-checks: STAGE_PREFIX += flock --close $(TEST_LOGS)
 stage-unit stage-fuzz: STAGE_PREFIX = flock --close --shared $(TEST_LOGS)
 
 # test-programs is built before any other stage starts, and check-programs on idle CPU time.
-test-programs: cluster-programs $(KERNEL_TEST) $(BUILD)/timeline
+test-programs: cluster-programs $(KERNEL_TEST) $(BUILD)/timeline $(BUILD)/timeline-metrics
 
 # $(call tap,NAME,COMMAND): the command as one test.
 tap = echo 1..1; if ($(2)); then echo 'ok 1 - $(1)'; else echo 'not ok 1 - $(1)'; exit 1; fi

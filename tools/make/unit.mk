@@ -47,6 +47,17 @@ SEEDS ?= 500
 test-timelines: $(BUILD)/timeline ## play the named timelines, and SEEDS random ones
 	$(Q)TIMELINE=$< SEEDS=$(SEEDS) python3 -B tests/timelines/run.py $(if $(ONLY),'$(ONLY)')
 
+.PHONY: test-alerts
+
+test-alerts: $(BUILD)/timeline-metrics ## give the metrics of simulated nodes to the alert rules
+	$(Q)TIMELINE=$< python3 -B tests/deploy/timelines.py
+
+$(BUILD)/timeline-metrics: $(patsubst %.c,$(BUILD)/obj/%.o,tests/deploy/timeline_metrics.c \
+		$(filter-out %/main.c,$(TIMELINE_SOURCES)) $(LIB_SOURCES))
+	$(call say,LINK,$@)
+	$(Q)$(CC) $(CFLAGS) $(NT_LDFLAGS) -o $@ $^ $(NT_LDLIBS)
+
+$(BUILD)/obj/tests/deploy/%.o: NT_CPPFLAGS += -Itools
 $(BUILD)/obj/tools/timeline/%.o: NT_CPPFLAGS += -Itools
 
 $(BUILD)/timeline: $(patsubst %.c,$(BUILD)/obj/%.o,$(TIMELINE_SOURCES) \

@@ -1,5 +1,6 @@
 #include "growth/workload.h"
 
+#include "base/alloc.h"
 #include "base/hash.h"
 #include "base/util.h"
 
@@ -23,6 +24,18 @@ struct workload workload_of(const struct pod *pod)
 	if (dash && streq(kind, "Job") && is_schedule_time(dash + 1))
 		return (struct workload){ "CronJob", name, (size_t)(dash - name) };
 	return (struct workload){ kind, name, strlen(name) };
+}
+
+const char *workload_kind(const struct pod *pod)
+{
+	return workload_of(pod).kind ?: "Pod";
+}
+
+char *workload_name(const struct pod *pod)
+{
+	struct workload workload = workload_of(pod);
+
+	return workload.kind ? xstrndup(workload.name, workload.name_length) : xstrdup(pod->name);
 }
 
 static uint64_t key_add(uint64_t key, const char *text)

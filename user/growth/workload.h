@@ -13,6 +13,10 @@ struct workload {
 /* Its Deployment or CronJob, else its controller. */
 struct workload workload_of(const struct pod *pod);
 
+/* For labels, in which a pod that stands alone is its own workload. The caller frees the name. */
+const char *workload_kind(const struct pod *pod);
+char *workload_name(const struct pod *pod);
+
 /* The same for all replicas; 0 for a pod that stands alone. */
 uint64_t workload_key(const struct pod *pod);
 

@@ -2,6 +2,8 @@
 #include <math.h>
 
 #include "act/eviction_report.h"
+#include "base/cleanup.h"
+#include "growth/workload.h"
 #include "policy/explain.h"
 #include "policy/resource_math.h"
 #include "policy/summary.h"
@@ -41,6 +43,15 @@ static void write_resources(struct metric_family *family, const struct resources
 		family_decimal(family, LABELS(resource->name, resource_unit_name(unit)),
 			       (uint64_t)MAX(resource->amount, 0), unit == RESOURCE_CORE ? 3 : 0);
 	}
+}
+
+static void pod_info(struct metric_family *family, const struct metric_subject *subject)
+{
+	const struct pod *pod = subject->holder->pod;
+	AUTO(free_memory) char *name = pod ? workload_name(pod) : NULL;
+
+	if (pod)
+		family_integer(family, LABELS(name, workload_kind(pod)), 1);
 }
 
 static void pod_amounts(struct metric_family *family, const struct metric_subject *pod)
@@ -133,6 +144,21 @@ static void fs_threshold_times(struct metric_family *family, const struct metric
 	write_time(family, LABELS("hard"), summary_time_to_ms(verdict, verdict->hard_threshold));
 	write_time(family, LABELS("kubelet"),
 		   summary_time_to_ms(verdict, verdict->kubelet_threshold));
+}
+
+static void climb_rate(struct metric_family *family, const struct metric_subject *climb)
+{
+	family_real(family, NULL, climb->forecast.group->climb.rate);
+}
+
+static void climb_time(struct metric_family *family, const struct metric_subject *climb)
+{
+	write_time(family, NULL, climb->forecast.lasted_ms);
+}
+
+static void climb_threshold_time(struct metric_family *family, const struct metric_subject *climb)
+{
+	write_time(family, NULL, climb->forecast.threshold_ms);
 }
 
 static void fs_counted(struct metric_family *family, const struct metric_subject *subject)
@@ -300,6 +326,8 @@ static void build_info(struct metric_family *family, const struct metric_subject
 
 /* clang-format off */
 const struct metric_source metric_sources[] = {
+	{ SCOPE_POD, .metric = { "pod_info", { "workload", "workload_kind" },
+	  "Always 1. A pod that stands alone is its own workload, of the kind Pod." }, pod_info },
 	{ SCOPE_POD, FS_INODES, { "pod_inodes", { "fs", "location" },
 	  "Live inodes of the pod. Evicting it gives back every location but elsewhere." },
 	  pod_amounts },
@@ -397,6 +425,14 @@ const struct metric_source metric_sources[] = {
 	{ SCOPE_FS, FS_BYTES, { "disk_eviction_held", { "reason" },
 	  "1 while a disk space trigger fires and nobody is evicted, for this reason." },
 	  fs_held },
+
+	{ SCOPE_CLIMB, .metric = { "climb_rate", { NULL },
+	  "Inodes or bytes gained a second, in the later half of the climb." }, climb_rate },
+	{ SCOPE_CLIMB, .metric = { "climb_seconds", { NULL }, "How long the climb has lasted." },
+	  climb_time },
+	{ SCOPE_CLIMB, .metric = { "climb_threshold_seconds", { NULL },
+	  "Time until it takes the filesystem to its first threshold. 0 once that is crossed; +Inf "
+	  "for a minor climb, or one that only regains what it had." }, climb_threshold_time },
 
 	{ SCOPE_NODE, FS_INODES, { "run_inodes", { NULL },
 	  "Inodes that the host's /run has in all; 0 for no limit. The series of /run are absent "

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "serve/climb_labels.h"
 
 static char *holder_labels(const struct holder *holder)
 {
@@ -30,7 +31,32 @@ static char *holder_labels(const struct holder *holder)
 	return buffer_take(&labels);
 }
 
-/* The holders in the snapshot's order, then the gauges, then the node. */
+/* Returns the end of what it has added. */
+static struct metric_subject *add_climbs(const struct gauge_verdict *verdict,
+					 struct metric_subject *first)
+{
+	struct forecast forecasts[FORECASTS_MAX];
+	size_t count = forecasts_list(verdict, forecasts);
+	struct metric_subject *next = first;
+
+	for (size_t i = 0; i < count; i++) {
+		char *labels = climb_labels(verdict->id, forecasts[i].group->lead);
+		const struct metric_subject *twin = first;
+
+		/* Controllers of different API groups can have the same kind and name. */
+		while (twin < next && !streq(twin->labels, labels))
+			twin++;
+		if (twin < next)
+			free(labels);
+		else
+			*next++ = (struct metric_subject){ .scope = SCOPE_CLIMB,
+							   .forecast = forecasts[i],
+							   .labels = labels };
+	}
+	return next;
+}
+
+/* The holders in the snapshot's order, then the gauges with their climbs, then the node. */
 static struct metric_subject *list_subjects(const struct report *report, size_t *count)
 {
 	static const enum metric_scope scopes[] = {
@@ -41,7 +67,8 @@ static struct metric_subject *list_subjects(const struct report *report, size_t 
 	};
 	const struct snapshot *snapshot = report->snapshot;
 	struct metric_subject *subjects =
-		xcalloc(snapshot->holder_count + GAUGES + 1, sizeof(*subjects));
+		xcalloc(snapshot->holder_count + (size_t)GAUGES * (1 + FORECASTS_MAX) + 1,
+			sizeof(*subjects));
 	struct metric_subject *next = subjects;
 
 	for (size_t i = 0; i < snapshot->holder_count; i++, next++) {
@@ -61,6 +88,7 @@ static struct metric_subject *list_subjects(const struct report *report, size_t 
 		*next++ = (struct metric_subject){ .scope = SCOPE_FS,
 						   .verdict = &report->verdict->gauges[id],
 						   .labels = labels.data };
+		next = add_climbs(&report->verdict->gauges[id], next);
 	}
 	next++->scope = SCOPE_NODE;
 

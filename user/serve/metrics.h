@@ -1,6 +1,7 @@
 /* /metrics. One table defines every metric, and the reference page follows from it. */
 #pragma once
 
+#include "policy/forecast.h"
 #include "serve/exposition.h"
 #include "serve/report.h"
 
@@ -10,17 +11,19 @@ enum metric_scope {
 	SCOPE_CGROUP,
 	SCOPE_VOLUME,
 	SCOPE_FS,
+	SCOPE_CLIMB,
 	SCOPE_NODE,
 	SCOPE_NONE, /* the images, whose series are among their filesystem's */
 };
 
-/* One pod, cgroup, volume or gauge, or the node. */
+/* One holder, gauge or climb, or the node. */
 struct metric_subject {
 	const struct report *report;
 	enum fs_resource resource;	     /* of the metric that is being written */
 	const struct holder *holder;	     /* SCOPE_POD, SCOPE_CGROUP and SCOPE_VOLUME */
 	unsigned rank[FS_ROLES];	     /* SCOPE_POD, by inodes */
 	const struct gauge_verdict *verdict; /* SCOPE_FS */
+	struct forecast forecast;	     /* SCOPE_CLIMB */
 	enum metric_scope scope;
 	char *labels;
 };

@@ -78,6 +78,8 @@ podMonitor:
 prometheusRule:
   enabled: false
   labels: {}
+  # Where people can read your copy of docs/runbook.md. Each alert links to its section there.
+  runbookUrl: ""
 
 # A ConfigMap with the Grafana dashboard. `labels` are for Grafana's sidecar.
 dashboard:

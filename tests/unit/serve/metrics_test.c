@@ -9,6 +9,9 @@
 	"namespace=\"shop\",workload=\"web\",action=\"evict\",trigger=\"hard\",result=\"evicted\""
 #define QUIET  "namespace=\"default\",pod=\"quiet\",uid=\"u1\""
 #define LEAKER "namespace=\"default\",pod=\"leaker\",uid=\"u2\""
+#define LEAK                                                                                       \
+	"fs=\"nodefs\",resource=\"inodes\",part=\"reclaimable\",namespace=\"default\","            \
+	"workload=\"leak\",workload_kind=\"StatefulSet\""
 
 static void on_btrfs(struct sample *sample)
 {
@@ -50,6 +53,22 @@ static void standalone(struct sample *sample)
 	sample->report.requested = sample->report.allocatable = NULL;
 }
 
+static void with_namesakes(struct sample *sample)
+{
+	static const struct pod namesake = {
+		.namespace = "default",
+		.name = "quiet",
+		.uid = "u1",
+		.controller = { "example.com/v1", "StatefulSet", "leak", "c2" },
+	};
+	struct holder *holder = &sample->holders[SAMPLE_QUIET];
+
+	holder->pod = &namesake;
+	holder->holdings[NODE_INODES].amount[LOCATION_LAYER] += 3000;
+	holder->holdings[NODE_INODES].growth[PART_OWN].gained = 3000;
+	sample->snapshot.now_ms += 1000;
+}
+
 static void after_a_loss(struct sample *sample)
 {
 	sample->snapshot.degraded = true;
@@ -86,6 +105,19 @@ static const struct row {
 	{ "inodes in /run", .present = "run_inodes_free 790000" },
 	{ "bytes in /run", .present = "run_bytes_available 104857600" },
 	{ "a /run that is not known is not full", without_run, "seeded 1", "run_" },
+	{ "a pod's workload",
+	  .present = "pod_info{" LEAKER ",workload=\"leak\",workload_kind=\"StatefulSet\"} 1",
+	  .absent = "pod_info{uid=" },
+	{ "a pod that stands alone",
+	  .present = "pod_info{" QUIET ",workload=\"quiet\",workload_kind=\"Pod\"} 1" },
+	{ "a workload's climb", .present = "climb_rate{" LEAK "} 2000" },
+	{ "a climb past the threshold", .present = "climb_threshold_seconds{" LEAK "} 0" },
+	{ "workloads of one name make one series", with_namesakes,
+	  "climb_threshold_seconds{" LEAK "} 0", "climb_threshold_seconds{" LEAK "} +Inf" },
+	{ "a climb with a hostile name",
+	  .present = "climb_seconds{fs=\"nodefs\",resource=\"bytes\",part=\"elsewhere\","
+		     "path=\"/a\\\"b\\\\c\\n\033[2J\xef\xbf\xbd"
+		     "ff\"} 250" },
 	{ "its rank", .present = "pod_eviction_rank{" QUIET ",fs=\"nodefs\"} 2" },
 	{ "what it created", .present = "pod_inodes_created_total{" QUIET ",fs=\"nodefs\"} 900" },
 	{ "CPU to the nanosecond", .present = "pod_cpu_seconds_total{" QUIET "} 1.500000001" },

@@ -1,19 +1,60 @@
 # Prometheus rules. They expect the agents to be scraped as the job "nodetally".
+# The chart's prometheusRule.runbookUrl takes the place of the path in each runbook_url.
 groups:
   - name: nodetally
     rules:
-      - alert: NodetallyInodesRunningOut
+      # A forecast reaches no further ahead than the climb has lasted, until it has outlasted a day.
+      - record: climb:nodetally_threshold_seconds:credible
         expr: |
-          nodetally_fs_inodes_free / nodetally_fs_inodes < 0.4
-          and predict_linear(nodetally_fs_inodes_free[1h], 4 * 3600) < 0
+          (nodetally_climb_threshold_seconds < 5 * 86400)
+          and ((nodetally_climb_threshold_seconds < nodetally_climb_seconds)
+            or (nodetally_climb_seconds > 30 * 3600))
+
+      - record: climb:nodetally_threshold_seconds:alerted
+        expr: |
+          climb:nodetally_threshold_seconds:credible
+          and on (namespace, workload, workload_kind, path)
+            ALERTS{alertname="NodetallyLeak", alertstate="firing"}
+
+      # One alert however many nodes it fills. It begins at three days, and ends at five.
+      - alert: NodetallyLeak
+        expr: |
+          min without (instance, node, fs, resource, part) (
+            (climb:nodetally_threshold_seconds:credible < 3 * 86400)
+            or climb:nodetally_threshold_seconds:alerted)
         for: 15m
         labels:
           severity: warning
         annotations:
+          runbook_url: "docs/runbook.md#nodetallyleak"
+          summary: Steady growth will take a node to a threshold within three days.
+          description: >-
+            {{ if $labels.path }}{{ $labels.path | printf "%q" }}
+            {{- else }}{{ $labels.workload_kind }} {{ $labels.namespace }}/{{ $labels.workload }}{{ end }}
+            keeps growing.
+            {{- range printf "bottomk(1, climb:nodetally_threshold_seconds:credible{namespace=%q,workload=%q,path=%q})"
+              $labels.namespace $labels.workload $labels.path | query }}
+            The {{ .Labels.resource }} of {{ .Labels.fs }} on {{ .Labels.instance }} reach a threshold
+            first, in {{ .Value | humanizeDuration }}.{{ end }}
+
+      # The hour's trend outlasts a pull or a load, and the agent's pace does not.
+      - alert: NodetallyInodesRunningOut
+        expr: |
+          nodetally_fs_inodes_free / nodetally_fs_inodes < 0.4
+          and predict_linear(nodetally_fs_inodes_free[1h], 4 * 3600) < 0
+          unless on (instance, fs) ((nodetally_fs_threshold_seconds{threshold="kubelet"} > 4 * 3600)
+            and on (instance, fs) (nodetally_fs_counted == 1))
+          unless on (instance, fs) climb:nodetally_threshold_seconds:alerted{resource="inodes"}
+          unless on (instance, fs) (nodetally_fs_pressure{state="active"} == 1)
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          runbook_url: "docs/runbook.md#nodetallyinodesrunningout"
           summary: Inodes will run out within four hours.
           description: >-
             {{ $labels.fs }} on {{ $labels.instance }} has {{ $value | humanizePercentage }} of its
-            inodes free, and falling. `nodetally rank` on that node names the holders.
+            inodes free, and falling.
 
       - alert: NodetallyInodePressure
         expr: nodetally_fs_pressure{state="active"} == 1
@@ -21,10 +62,10 @@ groups:
         labels:
           severity: critical
         annotations:
+          runbook_url: "docs/runbook.md#nodetallyinodepressure"
           summary: Free inodes stay under an eviction threshold.
           description: >-
             {{ $labels.fs }} on {{ $labels.instance }} is close to where the kubelet starts to evict.
-            `nodetally rank` on that node names the holders.
 
       # An average, because a refused eviction shows as "evicting" each time it is asked for again.
       - alert: NodetallyEvictionHeld
@@ -33,10 +74,10 @@ groups:
         labels:
           severity: warning
         annotations:
+          runbook_url: "docs/runbook.md#nodetallyevictionheld"
           summary: An eviction trigger fires, and no pod can be evicted.
           description: >-
             The reason for {{ $labels.fs }} on {{ $labels.instance }} is {{ $labels.reason }}.
-            `nodetally rank` on that node names the cause.
 
       # A healthy node is often over 80% full of unused images, which the kubelet removes when it
       # needs the room. So the disk alerts take those as free.
@@ -52,20 +93,27 @@ groups:
           and (nodetally_fs_bytes_available
             > ignoring (threshold) nodetally_fs_bytes_threshold{threshold="kubelet"})
 
-      # The agent's pace leaves out a load that has ended, and the trend leaves out unused images.
+      # For growth that is not mostly in the climbs which NodetallyLeak judges. The agent's pace
+      # leaves out a load that has ended, and the trend leaves out unused images.
       - alert: NodetallyDiskFillingUp
         expr: |
           max without (threshold) (nodetally_fs_bytes_threshold_seconds{threshold="kubelet"}) < 3 * 86400
           and predict_linear(fs:nodetally_bytes_obtainable:sum[6h], 3 * 86400)
             < ignoring (threshold) nodetally_fs_bytes_threshold{threshold="kubelet"}
+          unless on (instance, fs) (sum by (instance, fs) (nodetally_climb_rate{resource="bytes"})
+            * on (instance, fs) nodetally_fs_bytes_threshold_seconds{threshold="kubelet"}
+            > on (instance, fs) (nodetally_fs_bytes_available
+              - ignoring (threshold) nodetally_fs_bytes_threshold{threshold="kubelet"}) / 2)
+          unless on (instance, fs) climb:nodetally_threshold_seconds:alerted{resource="bytes"}
         for: 1h
         labels:
           severity: warning
         annotations:
+          runbook_url: "docs/runbook.md#nodetallydiskfillingup"
           summary: Disk space will reach the kubelet's threshold within three days.
           description: >-
             {{ $labels.fs }} on {{ $labels.instance }} is filling steadily, and removing unused images
-            will not be enough. `nodetally rank` on that node names the cause.
+            will not be enough.
 
       - alert: NodetallyDiskPressure
         expr: |
@@ -75,10 +123,10 @@ groups:
         labels:
           severity: critical
         annotations:
+          runbook_url: "docs/runbook.md#nodetallydiskpressure"
           summary: Disk space stays under an eviction threshold.
           description: >-
             {{ $labels.fs }} on {{ $labels.instance }} is close to where the kubelet starts to evict.
-            `nodetally rank` on that node names the holders.
 
       - alert: NodetallyDiskEvictionHeld
         expr: |
@@ -89,20 +137,35 @@ groups:
         labels:
           severity: warning
         annotations:
+          runbook_url: "docs/runbook.md#nodetallydiskevictionheld"
           summary: A disk space trigger fires, and no pod can be evicted.
           description: >-
             The reason for {{ $labels.fs }} on {{ $labels.instance }} is {{ $labels.reason }}.
-            `nodetally rank` on that node names the cause.
 
       - alert: NodetallyDiskEviction
         expr: increase(nodetally_disk_evictions_total{result="evicted"}[15m]) > 0
         labels:
           severity: warning
         annotations:
+          runbook_url: "docs/runbook.md#nodetallydiskeviction"
           summary: A pod was evicted for disk space.
           description: >-
             The agent on {{ $labels.instance }} evicted a pod by the {{ $labels.trigger }} trigger.
             `kubectl get events -A --field-selector reason=DiskEviction` says which, and why.
+
+      # The severe taint never comes alone, and pressure that goes on has an alert of its own.
+      - alert: NodetallyTaintStays
+        expr: |
+          (nodetally_taint_active{key!~".*overutilized-severe"} == 1)
+          unless (nodetally_taint_active{key=~".*-pressure"} and on (instance)
+            ALERTS{alertname=~"Nodetally(Inode|Disk)Pressure", alertstate="firing"})
+        for: 6h
+        labels:
+          severity: warning
+        annotations:
+          runbook_url: "docs/runbook.md#nodetallytaintstays"
+          summary: A node has been tainted for six hours.
+          description: New pods avoid {{ $labels.instance }}, which carries {{ $labels.key }}.
 
       - alert: NodetallyRunFull
         expr: |
@@ -112,6 +175,7 @@ groups:
         labels:
           severity: critical
         annotations:
+          runbook_url: "docs/runbook.md#nodetallyrunfull"
           summary: /run is almost full, and no pod can start once it is.
           description: >-
             /run on {{ $labels.instance }} has {{ $value | humanizePercentage }} of its bytes or inodes
@@ -123,6 +187,7 @@ groups:
         labels:
           severity: warning
         annotations:
+          runbook_url: "docs/runbook.md#nodetallycountsdegraded"
           summary: Counts are not exact.
           description: >-
             The agent on {{ $labels.instance }} loses events faster than it repairs the counts.
@@ -134,6 +199,7 @@ groups:
         labels:
           severity: warning
         annotations:
+          runbook_url: "docs/runbook.md#nodetallyapiunreachable"
           summary: An agent cannot watch its Node and pods.
           description: >-
             The agent on {{ $labels.instance }} still counts, but cannot act. Its log gives the cause.
@@ -144,6 +210,7 @@ groups:
         labels:
           severity: warning
         annotations:
+          runbook_url: "docs/runbook.md#nodetallyagentdown"
           summary: An agent does not answer.
           description: Only the kubelet guards the disks of {{ $labels.instance }}.
 
@@ -153,5 +220,22 @@ groups:
         labels:
           severity: warning
         annotations:
+          runbook_url: "docs/runbook.md#nodetallyagentsabsent"
           summary: Prometheus has found no agent.
           description: The job nodetally has no targets, so none of its other alerts can fire.
+
+  # For the dashboard. These read every pod's series, so they run seldom and keep few.
+  - name: nodetally-workloads
+    interval: 2m
+    rules:
+      - record: workload:nodetally_pod_inodes:top
+        expr: |
+          topk(50, sum by (namespace, workload, workload_kind) (
+            sum by (instance, uid) (nodetally_pod_inodes)
+            * on (instance, uid) group_right nodetally_pod_info))
+
+      - record: workload:nodetally_pod_bytes:top
+        expr: |
+          topk(50, sum by (namespace, workload, workload_kind) (
+            sum by (instance, uid) (nodetally_pod_bytes)
+            * on (instance, uid) group_right nodetally_pod_info))

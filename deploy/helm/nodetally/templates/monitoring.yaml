@@ -32,7 +32,8 @@ apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 {{ include "nodetally.metadata" (dict "root" . "name" $name "namespaced" true "labels" .Values.prometheusRule.labels) }}
 spec:
-  {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+  {{- $runbook := .Values.prometheusRule.runbookUrl | default "docs/runbook.md" }}
+  {{- .Files.Get "files/alerts.yaml" | replace "docs/runbook.md#" (print $runbook "#") | nindent 2 }}
 {{- end }}
 
 {{- if .Values.dashboard.enabled }}

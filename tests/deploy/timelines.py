@@ -1,0 +1,167 @@
+"""Gives the alert rules what the real policy exports on simulated nodes, and prints TAP.
+
+Each node is one test: the alerts that it must raise, and no other at any time. promtool's time goes
+by the number of evaluations, so nodes of the same length share one run.
+"""
+import json
+import math
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+sys.path.append(str(HERE.parent / "timelines"))
+from curves import (DAY, GIB, HOUR, MINUTE, flat, host, in_use, job, plus, pod, ramp,  # noqa: E402
+                    replicas, unused)
+
+RULES = HERE.parents[1] / "deploy/helm/nodetally/files/alerts.yaml"
+TOTALS = {"inodes": 6553600, "bytes": 100 * GIB}
+THRESHOLDS = {"inodes": 12, "bytes": 17}  # the first, in percent free
+READ = tuple(name + after for name in set(re.findall(r"\bnodetally_\w+", RULES.read_text()))
+             for after in "{ " if not re.match("nodetally_(pod|taint)|.*_total", name))
+
+THREE_A_SECOND = 100 * 3 * DAY / TOTALS["inodes"]  # in percent a day
+WEB = 'alertname="NodetallyLeak",namespace="default",workload="web",workload_kind="StatefulSet"'
+
+
+def leak(percent_a_day):
+    return ramp(0, 10 * DAY, 10 * percent_a_day)
+
+
+def emptied_each_night(percent):
+    return [point for day in range(10) for point in
+            [(day * DAY, 0), ((day + 1) * DAY - MINUTE, percent)]]
+
+
+def by_daylight(percent):
+    return [(hour * HOUR, percent * (1 - math.cos(hour * math.pi / 12)) / 2) for hour in range(240)]
+
+
+def leaving(resource, room):
+    """An idle pod, the largest on the node, which leaves so much above the first threshold."""
+    return pod("db", flat(100 - THRESHOLDS[resource] - room))
+
+
+def slow_nodes(resource):
+    """(name, holders, {the labels of an alert: the hours between which it must begin})"""
+    def room(percent):
+        return leaving(resource, percent)
+
+    web = replicas("web", 3, leak(THREE_A_SECOND / 3))
+    five_days = room(5 * THREE_A_SECOND)
+    return [
+        ("a leak of 4% a day, or 3 files a second, is named three days ahead",
+         [five_days, *web], {WEB: (47, 50)}),
+        ("a cycle and builds beside the leak neither get the blame nor end the alert",
+         [room(5 * THREE_A_SECOND + 4), *web, pod("cache", emptied_each_night(4)),
+          pod("build", plus(*(job(n * 7 * HOUR, 10 * MINUTE, 3, HOUR) for n in range(14))))],
+         {WEB: (40, 72)}),
+        ("a host service is named by its cgroup", [five_days, host("log", leak(THREE_A_SECOND))],
+         {'alertname="NodetallyLeak",path="/log",namespace=""': (47, 50)}),
+        ("a leak with weeks to go pages nobody", [room(60), *web], {}),
+        ("a cache that is emptied each night pages nobody, even once it takes most of the room",
+         [room(45), pod("cache", emptied_each_night(20)), pod("new", ramp(25 * HOUR, MINUTE, 17))],
+         {}),
+        ("use that rises and falls with the day pages nobody",
+         [room(45), pod("cache", by_daylight(20))], {}),
+        ("unused images that a slow log will displace page nobody",
+         [room(63), unused(flat(60)), host("log", leak(0.6))], {}),
+    ]
+
+
+def fast_nodes(resource):
+    def room(percent):
+        return leaving(resource, percent)
+
+    pressure, held = {"inodes": ("InodePressure", "EvictionHeld"),
+                      "bytes": ("DiskPressure", "DiskEvictionHeld")}[resource]
+    return [
+        ("a leak that no eviction can end raises its own alert, then those of pressure and a hold",
+         [room(14.5), pod("agent", ramp(0, 5 * HOUR, 17), kind="daemonset")],
+         {'alertname="NodetallyLeak",workload="agent",workload_kind="DaemonSet"': (2, 2.6),
+          f'alertname="Nodetally{pressure}"': (4.2, 4.5),
+          f'alertname="Nodetally{held}"': (4.2, 4.5)}),
+        ("a leak that takes six hours is named after three",
+         [room(12), *replicas("web", 1, ramp(0, 6 * HOUR, 12))], {WEB: (3, 3.6)}),
+        ("a build pages nobody", [room(30), pod("build", job(HOUR, 10 * MINUTE, 25, HOUR))], {}),
+        ("a database's load pages nobody", [room(70), pod("new", ramp(HOUR, 2 * HOUR, 30))], {}),
+        ("an image pull pages nobody", [room(25), in_use(ramp(HOUR, 2 * MINUTE, 15))], {}),
+    ]
+
+
+def scrapes(resource, holders, seconds, step):
+    """The series that the rules read, each as its values in promtool's notation."""
+    total, series = TOTALS[resource], {}
+    asks = range(0, seconds + 1, step)
+    scaled = [{**holder, "points": [(t, round(total * v / 100)) for t, v in holder["points"]]}
+              for holder in holders]
+    text = json.dumps({"resource": resource, "total": total, "seconds": seconds, "holders": scaled,
+                       "asks": list(asks)})
+    pages = subprocess.run([os.environ["TIMELINE"]], input=text, text=True, check=True,
+                           stdout=subprocess.PIPE).stdout.split("\f")[:-1]
+    assert len(pages) == len(asks)
+    for number, page in enumerate(pages):
+        for line in page.split("\n"):
+            if line.startswith(READ):
+                name, value = line.rsplit(" ", 1)
+                if name not in series:
+                    series[name] = ["stale"] * len(pages)
+                series[name][number] = value.replace("+Inf", "1e300")
+    return {name: " ".join(values) for name, values in series.items() if set(values) != {"0"}}
+
+
+def labelled(series, node):
+    name, _, labels = series.partition("{")
+    return f'{name}{{job="{node}",instance="{node}",{labels or "}"}'
+
+
+def checks(node, alerts, seconds, step):
+    """Expressions that must be empty at the end."""
+    def evaluations(labels):
+        return f'count_over_time(ALERTS{{alertstate="firing",job="{node}",{labels}}}[{seconds}s])'
+
+    yield " unless ".join(map(evaluations, ["", *alerts]))
+    for labels, (earliest, latest) in alerts.items():
+        # It must go on to the end, so the number of evaluations tells when it began.
+        began = f"({seconds} - ({evaluations(labels)} - 1) * {step}) / 3600"
+        yield f"({began} < {earliest}) or ({began} > {latest}) or absent({began})"
+        yield f'absent(ALERTS{{alertstate="firing",job="{node}",{labels}}})'
+
+
+def run(nodes_of, seconds, step):
+    """Yields each node's name, and what promtool has against it."""
+    names, inputs, tests = {}, [], []
+    for resource in TOTALS:
+        for name, holders, alerts in nodes_of(resource):
+            node = f"node{len(names)}"
+            names[node] = f"{resource}: {name}"
+            # A workload's alert on one node must not keep up that of its namesake on another.
+            for series, values in scrapes(resource, holders, seconds, step).items():
+                inputs.append({"series": own(labelled(series, node), node), "values": values})
+            tests += [{"expr": own(expr, node), "eval_time": f"{seconds}s"}
+                      for expr in checks(node, alerts, seconds, step)]
+    with tempfile.NamedTemporaryFile("w") as file:
+        json.dump({"rule_files": [str(RULES)], "evaluation_interval": f"{step}s",
+                   "tests": [{"interval": f"{step}s", "input_series": inputs,
+                              "promql_expr_test": tests}]}, file)
+        file.flush()
+        result = subprocess.run(["promtool", "test", "rules", file.name], text=True,
+                                stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    faults = result.stdout.split("expr: ")[1:]
+    assert faults or result.returncode == 0, result.stdout
+    for node, name in names.items():
+        yield name, [fault for fault in faults if f'"{node}\\"' in fault]
+
+
+def own(text, node):
+    return re.sub(r'\b(workload|path)="([^"]+)"', rf'\1="\2-{node}"', text)
+
+
+results = [*run(slow_nodes, 4 * DAY, 5 * MINUTE), *run(fast_nodes, 5 * HOUR, MINUTE)]
+print(f"1..{len(results)}")
+for number, (name, faults) in enumerate(results, 1):
+    print(f"{'not ' if faults else ''}ok {number} {name}", *"".join(faults).splitlines(), sep="\n# ")
+sys.exit(any(faults for _, faults in results))
