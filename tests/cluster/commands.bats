@@ -143,9 +143,10 @@ top_open() {
 
 @test "top sorts, filters and resizes in a terminal, and leaves it as it was" {
 	top_open NO_COLOR= LINES=5 COLUMNS=30
-	wait_for screen_has 'nodefs inodes +\[\|+ +\] +[0-9.]+%'
+	wait_for screen_has 'nodefs inodes +\[\|+ +\] +[0-9.]+% free'
 	wait_for screen_has 'VERDICT¶default/loader +200[0-9]{2} +- +0 +[0-9.]+[KM]iB +0\.00 +0\.10 quiet¶default/writer'
 	screen_has '¶/evil\\x1b\[2J +700 '
+	not screen_has '¶/[^ ¶]* +0 +- +0 +0B +(0\.00|-) '
 	terminal send-keys p n
 	wait_for screen_has 'VERDICT¶default/idler[^¶]*¶default/loader[^¶]*¶default/writer[^¶]*¶¶'
 	terminal resize-window -x 120 -y 10
@@ -170,7 +171,7 @@ top_open() {
 
 	top_open
 	wait_for screen_has '¶growing file +/var/tmp/odd\\x1b\[2J\.log, by /logger\.service¶'
-	screen_has '¶nodefs bytes +\[\|* +\] +[0-9.]+% +[0-9.]+[MG]iB free'
+	screen_has '¶nodefs bytes +\[\|+ *\] +[0-9.]+% free +[0-9.]+[MG]iB '
 	screen_has '¶images +inodes: [1-9][0-9]* in use, [0-9]+ unused; [0-9.]+[KM]iB in use'
 	terminal send-keys b r
 	wait_for screen_has 'VERDICT¶/logger\.service [^¶]* \+[0-9.]+MiB/[0-9]+s +\+[0-9.]+[KM]iB '

@@ -31,10 +31,11 @@ static enum top_style style_of(const struct rank_gauge *gauge)
 	return streq(gauge->pressure, "active") ? RED : YELLOW;
 }
 
+/* The bar and every figure are of what is free, as the thresholds and the summaries are. */
 static void draw_gauge(struct top_canvas *canvas, const struct rank_gauge *gauge)
 {
 	const struct room *room = &gauge->room;
-	double used = room->total > 0 ? 1 - (double)room->free / (double)room->total : 0;
+	double left = room->total > 0 ? (double)room->free / (double)room->total : 0;
 	double seconds = gauge->hard_seconds > 0 ? gauge->hard_seconds : gauge->kubelet_seconds;
 	size_t taken = LABEL_WIDTH + strlen("[]") + FIGURES_WIDTH;
 	size_t width = MIN(MAX(canvas->width, taken + BAR_WIDTH_MIN) - taken, BAR_WIDTH_MAX);
@@ -44,15 +45,15 @@ static void draw_gauge(struct top_canvas *canvas, const struct rank_gauge *gauge
 	char bar[BAR_WIDTH_MAX + 1] = "";
 
 	for (size_t i = 0; i < width; i++)
-		bar[i] = (double)i + 0.5 < used * (double)width ? '|' : ' ';
+		bar[i] = (double)i + 0.5 < left * (double)width ? '|' : ' ';
 	draw_cell(canvas, BOLD, label, LABEL_WIDTH, CELL_LEFT);
 	draw(canvas, PLAIN, "[");
 	draw(canvas, style, "%s", bar);
 	draw(canvas, PLAIN, "]");
-	draw(canvas, style, " %5.1f%%", 100 * used);
-	draw(canvas, PLAIN, "  %s free  %s/s",
+	draw(canvas, style, " %5.1f%% free", 100 * left);
+	draw(canvas, PLAIN, "  %s  %s/s",
 	     amount_figure(gauge->resource, (int64_t)room->free).text,
-	     amount_change(gauge->resource, gauge->rate).text);
+	     amount_change(gauge->resource, -gauge->rate).text);
 	if (seconds > 0)
 		draw(canvas, style, "  %s in %s", gauge->hard_seconds > 0 ? "hard" : "kubelet",
 		     figure_seconds(seconds).text);

@@ -6,6 +6,8 @@
 
 #define DESCENDING(a, b) ORDER(b, a)
 
+#define LEAST_CORES 0.005 /* less is shown as 0.00 */
+
 static int compare_key(const void *key, const void *row)
 {
 	return strcmp(key, ((const struct top_row *)row)->holder->id.key);
@@ -72,6 +74,18 @@ static void add_holder(const struct top_rows *rows, const struct rank_holder *ho
 		amounts->climb = holder->own_climb;
 }
 
+/* A host has dozens of cgroups that hold nothing and do nothing. */
+static void drop_idle_cgroups(struct top_rows *rows)
+{
+	size_t kept = 0;
+
+	for (const struct top_row *row = rows->items; row < rows->items + rows->count; row++)
+		if (row->holder->id.is_pod || row->of[FS_INODES].held || row->of[FS_BYTES].held ||
+		    row->cores >= LEAST_CORES)
+			rows->items[kept++] = *row;
+	rows->count = kept;
+}
+
 struct top_rows top_rows_build(const struct rank_reply *reply, const struct rank_reply *previous,
 			       struct top_order order)
 {
@@ -95,6 +109,7 @@ struct top_rows top_rows_build(const struct rank_reply *reply, const struct rank
 		if (row && row->holder->seconds >= before->seconds)
 			row->cores = (row->holder->seconds - before->seconds) / elapsed;
 	}
+	drop_idle_cgroups(&rows);
 	qsort_r(rows.items, rows.count, sizeof(*rows.items), compare_rows, &order);
 	return rows;
 }

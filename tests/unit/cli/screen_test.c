@@ -87,7 +87,7 @@ static void eighty_columns_show_everything(void **state)
 	(void)state;
 	assert_has(text, "nodetally  node1  enforcing evict  CPU 42%\n");
 	assert_has(text, "taints: t/high, t/severe (wanted)\n");
-	assert_has(text, "|| ]  93.0%  70000 free  +2000/s  kubelet in 10s\n");
+	assert_has(text, " [|            ]   7.0% free  70000  -2000/s  kubelet in 10s\n");
 	assert_has(text,
 		   "default/leaker            600k    600k    +500k/5m  +2000     -     - evict\n");
 	assert_has(text,
@@ -106,7 +106,7 @@ static void bytes_images_and_run_fit_eighty_columns(void **state)
 
 	(void)state;
 	assert_has(by_inodes,
-		   "\nnodefs bytes   [||||||||     ]  60.0%  40GiB free  +61.4MiB/s  hard in ");
+		   "\nnodefs bytes   [|||||        ]  40.0% free  40GiB  -61.4MiB/s  hard in ");
 	assert_has(by_inodes, " inodes: 20000 in use, 8000 unused; 5GiB in use, 25GiB unused\n");
 	assert_has(by_inodes, "\n/run           790k of 800k inodes free, 100MiB of 2GiB free\n");
 	assert_has(by_inodes, "\ngrowing file   /var/log/a\\x1b[2J\\x0a\ufffdff.log, by /a\"b");
@@ -192,6 +192,29 @@ static void rows_are_sorted_by_the_chosen_key(void **state)
 		assert_string_equal(rows.items[0].holder->id.name, first[key]);
 		if (key == SORT_CPU)
 			assert_in_range(rows.items[0].cores * 1000, 1499, 1500);
+		free(rows.items);
+	}
+}
+
+static void a_cgroup_has_a_row_only_while_it_has_a_figure_to_show(void **state)
+{
+	AUTO(sample_free) struct sample *sample = sample_new();
+	struct holder *cgroup = &sample->holders[SAMPLE_CGROUP];
+	AUTO(rank_reply_free) struct rank_reply before = { 0 };
+
+	(void)state;
+	cgroup->holdings[NODE_INODES].amount[LOCATION_ELSEWHERE] = 0;
+	sample->holders[SAMPLE_QUIET].holdings[NODE_INODES].amount[LOCATION_LAYER] = 0;
+	before = reply_of(sample);
+	sample->snapshot.now_ms += 1000;
+	for (unsigned busy_ms = 4; busy_ms <= 6; busy_ms += 2) {
+		AUTO(rank_reply_free) struct rank_reply now = { 0 };
+		struct top_rows rows;
+
+		cgroup->cpu_ns = busy_ms * UINT64_C(1000000);
+		now = reply_of(sample);
+		rows = top_rows_build(&now, &before, (struct top_order){ 0 });
+		assert_int_equal(rows.count, busy_ms == 4 ? 3 : 4);
 		free(rows.items);
 	}
 }
@@ -296,6 +319,7 @@ int main(void)
 		cmocka_unit_test(an_agent_without_bytes_is_sorted_by_inodes),
 		cmocka_unit_test(a_frame_fits_any_window),
 		cmocka_unit_test(rows_are_sorted_by_the_chosen_key),
+		cmocka_unit_test(a_cgroup_has_a_row_only_while_it_has_a_figure_to_show),
 		cmocka_unit_test(a_row_sums_both_filesystems_and_keeps_the_graver_verdict),
 		cmocka_unit_test(the_table_names_directories_and_says_what_it_leaves_out),
 		cmocka_unit_test(the_table_of_bytes_has_the_images_and_the_growing_file),
