@@ -207,10 +207,13 @@ finds() {
 }
 
 @test "Prometheus scrapes the pod, and every query of the dashboard and the alerts has data" {
-	local config=$CLUSTER_DIR/prometheus.yaml query queries
+	local config=$CLUSTER_DIR/prometheus.yaml rules=$CLUSTER_DIR/alerts.yaml query queries
 	wait_for agent_pod_serves
+	daemon_start files "$WORKLOAD" leak /var/tmp/files --rate 30
+	daemon_start bytes "$WORKLOAD" write /var/tmp/bytes --rate 2Mi
+	sed 's/interval: .*/interval: 1s/' "$CHART/files/alerts.yaml" >"$rules"
 	# Debian builds Prometheus without Kubernetes discovery, so the target is given to it.
-	sed "s|- helm/|- $CHECKOUT/deploy/helm/|; s|15s|1s|; /kubernetes_sd_configs/,/ label: /c\\
+	sed "s|- helm/.*|- $rules|; s|15s|1s|; /kubernetes_sd_configs/,/ label: /c\\
     static_configs: [{targets: ['$AGENT_ADDRESS'], labels: {__meta_kubernetes_pod_node_name: node1}}]" \
 		"$CHECKOUT/deploy/prometheus.yaml" >"$config"
 	SCRAPED_SINCE=$EPOCHSECONDS
@@ -221,11 +224,17 @@ finds() {
 
 	mapfile -t queries < <(jq -r '.panels[].targets[]?.expr |
 		gsub("\\$instance"; "node1") | gsub("\\$__rate_interval"; "1m")' "$CHART/files/dashboard.json"
-		grep -oP '(?<=[ (])nodetally_\w+(\{[^}]*\})?' "$CHART/files/alerts.yaml")
+		grep -oP '(?<=[ (])nodetally_\w+(\{[^}]*\})?' "$rules" |
+			sed '/last_decision/s/,result="failed"//') # no request has failed here
 	holds "${#queries[@]} > 30"
+	wait_for finds 'workload:nodetally_pod_inodes:top and workload:nodetally_pod_bytes:top'
+	wait_for finds 'count(count by (resource) (nodetally_climb_rate)) == 2'
 	for query in "${queries[@]}"; do
 		finds "$query"
 	done
+	daemon_stop files
+	daemon_stop bytes
+	on_node rm -r /var/tmp/files /var/tmp/bytes
 	daemon_stop prometheus KILL
 }
 

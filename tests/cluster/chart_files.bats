@@ -117,7 +117,20 @@ END
 }
 
 @test "the alert rules fire when they should, and only then" {
-	promtool test rules "$CHECKOUT"/tests/deploy/{,disk_}alerts.yaml
+	promtool test rules "$CHECKOUT"/tests/deploy/*alerts.yaml
+}
+
+@test "each alert links to a section of its own in the runbook, at the address that the chart is given" {
+	local url='https://git.example.com/ops/runbook.md?at=v1&raw=0' alerts
+	alerts=$(grep -oP '(?<=- alert: )\w+' "$CHART/files/alerts.yaml")
+	diff <(sort <<<"$alerts") <(grep -oP '(?<=^## )Nodetally\w+$' "$CHECKOUT/docs/runbook.md" | sort)
+	render --show-only templates/monitoring.yaml --set prometheusRule.enabled=true \
+		--set-literal "prometheusRule.runbookUrl=$url" | command kubectl label --local -f - read=yes -o json |
+		jq -en --arg url "$url" '[input.spec.groups[].rules[] | select(.alert)] | length > 10 and
+			all(.annotations.runbook_url == "\($url)#\(.alert | ascii_downcase)")'
+	for url in runbook.md 'https://example.com/a#b' 'https://example.com/a"b' 'https://example.com/{{.}}'; do
+		rejected runbookUrl --set-literal "prometheusRule.runbookUrl=$url"
+	done
 }
 
 @test "the objects for the Prometheus Operator and Grafana carry the files whole" {

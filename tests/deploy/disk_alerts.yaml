@@ -114,25 +114,6 @@ tests:
               description: >-
                 nodefs on logging is filling steadily, and removing unused images will not be enough.
 
-  - name: an eviction alerts for a while, and neither one that is only observed nor a restart does
-    interval: 1m
-    input_series:
-      - { series: 'nodetally_disk_evictions_total{instance="a",trigger="hard",result="evicted"}', values: 0x5 1x30 }
-      - { series: 'nodetally_disk_evictions_total{instance="b",trigger="hard",result="observed"}', values: 0x5 1x30 }
-      - { series: 'nodetally_disk_evictions_total{instance="c",trigger="hard",result="evicted"}', values: 3x5 0x30 }
-    alert_rule_test:
-      - { eval_time: 30m, alertname: NodetallyDiskEviction }
-      - eval_time: 7m
-        alertname: NodetallyDiskEviction
-        exp_alerts:
-          - exp_labels: { severity: warning, instance: a, trigger: hard, result: evicted }
-            exp_annotations:
-              runbook_url: docs/runbook.md#nodetallydiskeviction
-              summary: A pod was evicted for disk space.
-              description: >-
-                The agent on a evicted a pod by the hard trigger.
-                `kubectl get events -A --field-selector reason=DiskEviction` says which, and why.
-
   - name: a /run that is short of either resource alerts, and one with room or no limit does not
     interval: 1m
     input_series:

@@ -33,7 +33,7 @@ groups:
             {{- else }}{{ $labels.workload_kind }} {{ $labels.namespace }}/{{ $labels.workload }}{{ end }}
             keeps growing.
             {{- range printf "bottomk(1, climb:nodetally_threshold_seconds:credible{namespace=%q,workload=%q,path=%q})"
-              $labels.namespace $labels.workload $labels.path | query }}
+            $labels.namespace $labels.workload $labels.path | query }}
             The {{ .Labels.resource }} of {{ .Labels.fs }} on {{ .Labels.instance }} reach a threshold
             first, in {{ .Value | humanizeDuration }}.{{ end }}
 
@@ -67,9 +67,22 @@ groups:
           description: >-
             {{ $labels.fs }} on {{ $labels.instance }} is close to where the kubelet starts to evict.
 
+      - record: workload:nodetally_eviction_failed:timestamp
+        expr: |
+          max without (action, trigger, result) (
+            nodetally_last_decision_timestamp_seconds{action="evict",result="failed"} > time() - 900)
+          unless (
+            max without (action, trigger, result) (
+              nodetally_last_decision_timestamp_seconds{action="evict",result=~"evicted|gone"})
+            >= max without (action, trigger, result) (
+              nodetally_last_decision_timestamp_seconds{action="evict",result="failed"}))
+
       # An average, because a refused eviction shows as "evicting" each time it is asked for again.
       - alert: NodetallyEvictionHeld
-        expr: avg_over_time(nodetally_eviction_held{reason!~"evicting|reclaiming|standalone"}[2m]) > 0.5
+        expr: |
+          avg_over_time(nodetally_eviction_held{reason!~"evicting|reclaiming|standalone"}[2m]) > 0.5
+          unless (nodetally_eviction_held{reason="refused"}
+            and on (instance) workload:nodetally_eviction_failed:timestamp)
         for: 2m
         labels:
           severity: warning
@@ -133,6 +146,8 @@ groups:
           avg_over_time(nodetally_disk_eviction_held{reason!~"evicting|reclaiming|standalone"}[2m]) > 0.5
           unless (nodetally_disk_eviction_held{reason=~"images|no_suspect"}
             and ignoring (reason) fs:nodetally_bytes_pressure:harmless)
+          unless (nodetally_disk_eviction_held{reason="refused"}
+            and on (instance) workload:nodetally_eviction_failed:timestamp)
         for: 2m
         labels:
           severity: warning
@@ -142,16 +157,30 @@ groups:
           description: >-
             The reason for {{ $labels.fs }} on {{ $labels.instance }} is {{ $labels.reason }}.
 
-      - alert: NodetallyDiskEviction
-        expr: increase(nodetally_disk_evictions_total{result="evicted"}[15m]) > 0
+      # By the time of the last one, since increase() misses the first.
+      - alert: NodetallyPodEvicted
+        expr: |
+          count without (instance, node, action, trigger, result) (
+            time() - nodetally_last_decision_timestamp_seconds{action="evict",result="evicted"} < 3600)
         labels:
           severity: warning
         annotations:
-          runbook_url: "docs/runbook.md#nodetallydiskeviction"
-          summary: A pod was evicted for disk space.
+          runbook_url: "docs/runbook.md#nodetallypodevicted"
+          summary: A pod was evicted.
           description: >-
-            The agent on {{ $labels.instance }} evicted a pod by the {{ $labels.trigger }} trigger.
-            `kubectl get events -A --field-selector reason=DiskEviction` says which, and why.
+            {{ $labels.namespace }}/{{ $labels.workload }} lost a pod to nodetally in the last hour.
+
+      - alert: NodetallyEvictionFailed
+        expr: count without (instance, node) (workload:nodetally_eviction_failed:timestamp)
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          runbook_url: "docs/runbook.md#nodetallyevictionfailed"
+          summary: A request to evict a pod has failed, and none has succeeded since.
+          description: >-
+            The API server has not let a pod of {{ $labels.namespace }}/{{ $labels.workload }} be
+            evicted, and no disruption budget is the reason.
 
       # The severe taint never comes alone, and pressure that goes on has an alert of its own.
       - alert: NodetallyTaintStays
