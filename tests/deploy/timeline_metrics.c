@@ -10,14 +10,14 @@
 static void scrape(struct sim *sim, const struct gauge_verdict *verdict, void *context)
 {
 	static const struct tainter_status no_taints;
-	static const struct eviction_counts no_evictions;
+	static const struct decision_counters no_decisions;
 	AUTO(buffer_free) struct buffer page = { 0 };
 
 	(void)verdict;
 	(void)context;
 	metrics_render(&(struct report){ .snapshot = &sim->snapshot,
 					 .verdict = &sim->verdict,
-					 .evictions = &no_evictions,
+					 .counters = &no_decisions,
 					 .tainter = &no_taints,
 					 .api_healthy = true },
 		       &page);

@@ -163,5 +163,6 @@ def own(text, node):
 results = [*run(slow_nodes, 4 * DAY, 5 * MINUTE), *run(fast_nodes, 5 * HOUR, MINUTE)]
 print(f"1..{len(results)}")
 for number, (name, faults) in enumerate(results, 1):
-    print(f"{'not ' if faults else ''}ok {number} {name}", *"".join(faults).splitlines(), sep="\n# ")
+    verdict = "not ok" if faults else "ok"
+    print(f"{verdict} {number} {name}", *"".join(faults).splitlines(), sep="\n# ")
 sys.exit(any(faults for _, faults in results))

@@ -40,15 +40,13 @@ json_t *evidence_of_gauge(const char *action, const char *result,
 
 static void set_pod(json_t *fields, const struct pod *pod)
 {
-	struct workload workload = workload_of(pod);
-	AUTO(free_memory)
-	char *name = workload.kind ? xstrndup(workload.name, workload.name_length) : NULL;
+	AUTO(free_memory) char *name = workload_name(pod);
 
 	evidence_set_text(fields, "namespace", pod->namespace);
 	evidence_set_text(fields, "pod", pod->name);
 	evidence_set_text(fields, "uid", pod->uid);
-	evidence_set_text(fields, "workload", name ?: pod->name);
-	evidence_set_text(fields, "workload_kind", workload.kind ?: "Pod");
+	evidence_set_text(fields, "workload", name);
+	evidence_set_text(fields, "workload_kind", workload_kind(pod));
 }
 
 static void set_holder(json_t *fields, const struct holder_row *row)

@@ -8,6 +8,7 @@
 #include "growth/series.h"
 #include "policy/groups.h"
 #include "policy/pressure.h"
+#include "policy/volume_blame.h"
 
 /* A climb of less than this part of the filesystem is not listed, and so makes no series. */
 #define LISTED_PARTS 1000
@@ -47,17 +48,29 @@ static bool regains_peak(const struct gauge_verdict *verdict, const struct group
 	return -beyond < room && beyond < fmin((double)group->climb.gain / 4, room / 2);
 }
 
+static bool is_large_enough(const struct gauge_verdict *verdict, const struct group *group)
+{
+	return group->climb.rate > 0 && group->climb.gain > verdict->total / LISTED_PARTS;
+}
+
+/*
+ * A gain in a volume is its writer's too, and is listed once: for the volume, unless one workload
+ * makes most of it and spreads its files over several.
+ */
 static bool is_listed(const struct gauge_verdict *verdict, const struct group *group)
 {
 	const struct holder_row *row = group->lead->row;
 
-	if (!row || row->holder->kind == HOLDER_IMAGES)
+	if (!row || row->holder->kind == HOLDER_IMAGES || !is_large_enough(verdict, group))
 		return false;
-	/* What is written to a volume is the volume's climb, which outlasts its writers. */
-	if (group->lead->part == PART_ELSEWHERE && row->holder->kind != HOLDER_VOLUME &&
-	    row->holding->in_volumes > holding_elsewhere(row->holding) / 2)
-		return false;
-	return group->climb.rate > 0 && group->climb.gain > verdict->total / LISTED_PARTS;
+	if (!group_is_volume(group))
+		return volume_standing_for(verdict, group) == group;
+	FOR_EACH_GROUP(writer, verdict)
+		if (is_large_enough(verdict, writer) && writer->climb.gain > group->climb.gain &&
+		    volume_held_by(verdict, group, writer) > group->held / 2 &&
+		    volume_standing_for(verdict, writer) == writer)
+			return false;
+	return true;
 }
 
 /*
@@ -92,10 +105,10 @@ static int candidate_order(const void *left, const void *right)
 
 size_t forecasts_list(const struct gauge_verdict *verdict, struct forecast out[FORECASTS_MAX])
 {
-	AUTO(free_memory) struct candidate *all = xcalloc(verdict->group_count + 1, sizeof(*all));
+	AUTO(free_memory) struct candidate *all = xcalloc(verdict->group_count + verdict->volume_count + 1, sizeof(*all));
 	size_t count = 0;
 
-	FOR_EACH_GROUP(group, verdict) {
+	FOR_EACH_GROUP_AND_VOLUME(group, verdict) {
 		/* A span may begin before the climb did. */
 		uint64_t lasted_ms = MIN(group->climb.span_ms,
 					 pressure_time_ms(group->climb.gain, group->climb.rate));

@@ -3,33 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "base/cleanup.h"
-#include "serve/climb_labels.h"
-
-static char *holder_labels(const struct holder *holder)
-{
-	struct buffer labels = { 0 };
-
-	if (holder->volume) {
-		const char *claim = holder->volume->claim ?: "", *slash = strchr(claim, '/');
-		AUTO(free_memory)
-		char *namespace = xstrndup(claim, slash ? (size_t)(slash - claim) : 0);
-
-		exposition_label(&labels, "path", holder->volume->path);
-		if (slash) {
-			exposition_label(&labels, "namespace", namespace);
-			exposition_label(&labels, "claim", slash + 1);
-		}
-	} else if (holder->pod) {
-		exposition_label(&labels, "namespace", holder->pod->namespace);
-		exposition_label(&labels, "pod", holder->pod->name);
-		exposition_label(&labels, "uid", holder->pod->uid);
-	} else {
-		exposition_label(&labels, holder->kind == HOLDER_POD ? "uid" : "cgroup",
-				 holder->id);
-	}
-	return buffer_take(&labels);
-}
+#include "serve/labels.h"
 
 /* Returns the end of what it has added. */
 static struct metric_subject *add_climbs(const struct gauge_verdict *verdict,

@@ -1,4 +1,4 @@
-#include "serve/climb_labels.h"
+#include "serve/labels.h"
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
@@ -26,6 +26,23 @@ static void put_volume(struct buffer *labels, const struct volume *volume)
 	namespace = xstrndup(volume->claim, (size_t)(slash - volume->claim));
 	exposition_label(labels, "namespace", namespace);
 	exposition_label(labels, "claim", slash + 1);
+}
+
+char *holder_labels(const struct holder *holder)
+{
+	struct buffer labels = { 0 };
+
+	if (holder->volume) {
+		put_volume(&labels, holder->volume);
+	} else if (holder->pod) {
+		exposition_label(&labels, "namespace", holder->pod->namespace);
+		exposition_label(&labels, "pod", holder->pod->name);
+		exposition_label(&labels, "uid", holder->pod->uid);
+	} else {
+		exposition_label(&labels, holder->kind == HOLDER_POD ? "uid" : "cgroup",
+				 holder->id);
+	}
+	return buffer_take(&labels);
 }
 
 char *climb_labels(enum gauge_id id, const struct member *lead)
