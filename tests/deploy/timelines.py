@@ -16,6 +16,7 @@ HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent / "timelines"))
 from curves import (DAY, GIB, HOUR, MINUTE, flat, host, in_use, job, plus, pod, ramp,  # noqa: E402
                     replicas, unused)
+from volumes import in_turns  # noqa: E402
 
 RULES = HERE.parents[1] / "deploy/helm/nodetally/files/alerts.yaml"
 TOTALS = {"inodes": 6553600, "bytes": 100 * GIB}
@@ -61,6 +62,12 @@ def slow_nodes(resource):
          {WEB: (40, 72)}),
         ("a host service is named by its cgroup", [five_days, host("log", leak(THREE_A_SECOND))],
          {'alertname="NodetallyLeak",path="/log",namespace=""': (47, 50)}),
+        ("a volume is named once, and while its writers come and go",
+         [five_days, *in_turns("job", 16, 0, 4 * DAY, 4 * THREE_A_SECOND, "/data")],
+         {'alertname="NodetallyLeak",path="/data"': (47, 50)}),
+        ("replicas with a volume each are named once, as their workload",
+         [five_days, *({**replica, "volume": f"/data/{replica['name']}"} for replica in web)],
+         {WEB: (47, 50)}),
         ("a leak with weeks to go pages nobody", [room(60), *web], {}),
         ("a cache that is emptied each night pages nobody, even once it takes most of the room",
          [room(45), pod("cache", emptied_each_night(20)), pod("new", ramp(25 * HOUR, MINUTE, 17))],

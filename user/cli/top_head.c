@@ -51,8 +51,7 @@ static void draw_gauge(struct top_canvas *canvas, const struct rank_gauge *gauge
 	draw(canvas, style, "%s", bar);
 	draw(canvas, PLAIN, "]");
 	draw(canvas, style, " %5.1f%% free", 100 * left);
-	draw(canvas, PLAIN, "  %s  %s/s",
-	     amount_figure(gauge->resource, (int64_t)room->free).text,
+	draw(canvas, PLAIN, "  %s  %s/s", amount_figure(gauge->resource, (int64_t)room->free).text,
 	     amount_change(gauge->resource, -gauge->rate).text);
 	if (seconds > 0)
 		draw(canvas, style, "  %s in %s", gauge->hard_seconds > 0 ? "hard" : "kubelet",

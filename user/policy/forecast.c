@@ -105,10 +105,13 @@ static int candidate_order(const void *left, const void *right)
 
 size_t forecasts_list(const struct gauge_verdict *verdict, struct forecast out[FORECASTS_MAX])
 {
-	AUTO(free_memory) struct candidate *all = xcalloc(verdict->group_count + verdict->volume_count + 1, sizeof(*all));
+	AUTO(free_memory)
+	struct candidate *all =
+		xcalloc(verdict->group_count + verdict->volume_count + 1, sizeof(*all));
 	size_t count = 0;
 
-	FOR_EACH_GROUP_AND_VOLUME(group, verdict) {
+	FOR_EACH_GROUP_AND_VOLUME(group, verdict)
+	{
 		/* A span may begin before the climb did. */
 		uint64_t lasted_ms = MIN(group->climb.span_ms,
 					 pressure_time_ms(group->climb.gain, group->climb.rate));

@@ -1,4 +1,5 @@
-/* The labels that say whose a series is, as exposition_label() writes them. The caller frees them. */
+/* The labels that say whose a series is, as exposition_label() writes them. The caller frees them.
+ */
 #pragma once
 
 #include "model/verdict.h"
