@@ -26,7 +26,7 @@ CFLAGS ?= -O2 -g
 NT_CPPFLAGS = -std=gnu11 -D_GNU_SOURCE -DNODETALLY_VERSION='"$(VERSION)"' -Iinclude -Iuser \
 	-isystem $(BUILD)/skel $(shell $(PKG_CONFIG) --cflags $(LIBRARIES)) $(CPPFLAGS)
 NT_LDFLAGS  = -pie -Wl,-z,relro,-z,now,--as-needed $(LDFLAGS)
-NT_LDLIBS   = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lunistring -pthread -lm $(LDLIBS)
+NT_LDLIBS   = $(shell $(PKG_CONFIG) --libs $(LIBRARIES)) -lunistring -lwslay -lhttp_parser -pthread -lm $(LDLIBS)
 
 # The programs touch no registers and no kernel headers, so one object serves every architecture.
 BPF_CFLAGS = -target bpf -mcpu=v3 -O2 -g -Iinclude -Wall -Wextra -Wconversion -Werror \

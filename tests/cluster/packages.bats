@@ -55,6 +55,7 @@ service_works() {
 	poll 120 curl -fsS --noproxy '*' http://127.0.0.1:9478/readyz
 	curl -fsS --noproxy '*' http://127.0.0.1:9478/metrics | grep -m 1 ^nodetally_cgroup_cpu_seconds_total
 	nodetally rank
+	kubectl nodetally rank --agent 127.0.0.1:9478
 	kill $!
 	wait $!
 }
@@ -72,6 +73,7 @@ use_deb() {
 	dpkg --purge nodetally
 	test ! -e /sys/fs/bpf/nodetally
 	test ! -e /usr/bin/nodetally
+	test ! -L /usr/bin/kubectl-nodetally
 	test ! -e /etc/nodetally
 }
 
@@ -97,7 +99,7 @@ completes() {
 }
 
 @test "an edited config file outlives an install and an uninstall, and nothing else does" {
-	prints '# edited' find "$STAGED removed" -type f -exec cat {} +
+	prints '# edited' find "$STAGED removed" ! -type d -exec cat {} +
 }
 
 @test "the man page is clean, and has every command and flag" {

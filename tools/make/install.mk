@@ -26,6 +26,7 @@ INSTALL_INPUTS      := $(BUILD)/nodetally $(BUILD)/package/man $(BUILD)/package/
 install: $(INSTALL_INPUTS) ## install under PREFIX (/usr/local), below DESTDIR if that is set
 	$(call say,INSTALL,$(DESTDIR)$(PREFIX))
 	$(Q)install -D $(BUILD)/nodetally '$(DESTDIR)$(BINDIR)/nodetally'
+	$(Q)ln -sfn nodetally '$(DESTDIR)$(BINDIR)/kubectl-nodetally'
 	$(Q)install -D -m 644 $(BUILD)/package/completion '$(DESTDIR)$(INSTALLED_COMPLETION)'
 	$(Q)install -D -m 644 -t '$(DESTDIR)$(DOCDIR)' LICENSE $(wildcard README.md CHANGELOG.md)
 	$(Q)install -D -m 644 -t '$(DESTDIR)$(DOCDIR)/docs' $(wildcard docs/*.*)
@@ -36,7 +37,8 @@ install: $(INSTALL_INPUTS) ## install under PREFIX (/usr/local), below DESTDIR i
 	$(Q)BUILD=$(BUILD) bash -c '. tools/lib.sh && return_build_to_user'
 
 uninstall: ## remove that again, but for the config file
-	$(Q)rm -f '$(DESTDIR)$(BINDIR)/nodetally' '$(DESTDIR)$(INSTALLED_MAN)' \
+	$(Q)rm -f '$(DESTDIR)$(BINDIR)/nodetally' '$(DESTDIR)$(BINDIR)/kubectl-nodetally' \
+		'$(DESTDIR)$(INSTALLED_MAN)' \
 		'$(DESTDIR)$(INSTALLED_COMPLETION)' '$(DESTDIR)$(INSTALLED_UNIT)' \
 		$(patsubst %,'$(DESTDIR)$(DOCDIR)/%',LICENSE README.md CHANGELOG.md $(wildcard docs/*.*))
 	$(Q)rmdir '$(DESTDIR)$(DOCDIR)/docs' '$(DESTDIR)$(DOCDIR)' 2>/dev/null || true

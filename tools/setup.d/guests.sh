@@ -9,7 +9,7 @@ GUEST_MODULES=(crc32c_generic virtio_pci 9pnet_virtio 9p overlay loop ext4 xfs f
 ARM64_ROOT_PACKAGES=(
 	libc6-dev libgcc-12-dev libbpf-dev libelf-dev zlib1g-dev libcurl4-openssl-dev libjansson-dev
 	libmicrohttpd-dev libyaml-dev uthash-dev libssl-dev libncurses-dev libunistring-dev xfslibs-dev
-	libprotobuf-c-dev libcmocka-dev liburing-dev
+	libprotobuf-c-dev libwslay-dev libhttp-parser-dev libcmocka-dev liburing-dev
 	bash dash coreutils findutils grep sed tar util-linux mount kmod busybox-static
 	e2fsprogs xfsprogs bpftool
 )

@@ -5,7 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "cli/agents.h"
+#include "cli/agent_query.h"
 
 int agent_http_address(const struct options *options, struct address *out, struct error *error)
 {

@@ -4,6 +4,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/kubectl.h"
 #include "config/command_line.h"
 #include "config/option_table.h"
 
@@ -114,6 +115,8 @@ static int command_run(const struct command *command, int argc, char **argv,
 	r = options_parse(command->bit, argc, argv, options, error);
 	if (r < 0)
 		return r;
+	if (kubectl_is_caller(program_invocation_name))
+		kubectl_qualify(command->bit, options);
 	return options->help ? print_help(command) : command->run(options, error);
 }
 
@@ -142,8 +145,13 @@ int main(int argc, char **argv)
 {
 	AUTO(options_free) struct options options = { 0 };
 	struct error error;
-	int r = dispatch(argc - 1, argv + 1, &options, &error);
+	AUTO(arena_free) struct arena arena = { 0 };
+	struct strings words = { argv + 1, (size_t)MAX(argc - 1, 0) };
+	int r;
 
+	if (kubectl_is_caller(program_invocation_name))
+		words = kubectl_arguments(&arena, argc - 1, argv + 1);
+	r = dispatch((int)words.count, words.items, &options, &error);
 	if (r >= 0 && (fflush(stdout) != 0 || ferror(stdout)))
 		r = error_set(&error, -EIO, "cannot write the output: %s", strerror(errno));
 	if (r < 0)

@@ -137,6 +137,9 @@ static struct rank_gauge decode_gauge(struct arena *arena, const json_t *fs,
 	const json_t *times = json_object_get(json, "threshold_seconds");
 	const struct rank_images images = decode_images(json_object_get(json, "images"));
 	struct rank_gauge gauge = {
+		.json = json,
+		.cause_climb =
+			decode_climb(json_object_get(json_object_get(json, "cause"), "climb")),
 		.resource = resource,
 		.name = member_text(fs, "fs"),
 		.type = member_text(fs, "type"),

@@ -61,6 +61,8 @@ struct rank_images {
 
 /* One resource on one filesystem. */
 struct rank_gauge {
+	const struct json_t *json;
+	struct rank_climb cause_climb;
 	enum fs_resource resource;
 	const char *name;
 	const char *type;

@@ -6,7 +6,6 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "cli/agent_http.h"
-#include "cli/agents.h"
 
 int source_ask_agent(const struct address *agent, struct rank_reply *out, struct error *error)
 {
@@ -51,12 +50,56 @@ static int count_here(struct rank_source *source, struct options *options, struc
 	return 0;
 }
 
+struct node_ranking {
+	struct rank_reply *out;
+	int result;
+};
+
+static void take_ranking(const struct agent_reply *reply, void *context)
+{
+	struct node_ranking *ranking = context;
+
+	ranking->result = rank_reply_decode(reply->body, ranking->out);
+}
+
+static int ask_node(struct rank_source *source, struct rank_reply *out, struct error *error)
+{
+	const char *node = source->options->node;
+	struct node_ranking ranking = { .out = out };
+	struct fleet *fleet = &source->fleet;
+	int r = fleet->pods.by_node ? 0 : fleet_find(fleet, source->options, node, error);
+
+	r = r
+		    ?: fleet_ask_one(fleet, &(struct agent_query){ .page = "/v1/rank" },
+				     take_ranking, &ranking, error);
+	if (r < 0)
+		agent_pods_free(&fleet->pods); /* another pod may have taken its place */
+	else if (ranking.result < 0)
+		r = error_set(error, ranking.result,
+			      "the reply from the node %s is not a ranking; read its agent's log",
+			      node);
+	return r;
+}
+
+static int open_node(struct rank_source *source, struct rank_reply *first, struct error *error)
+{
+	int r = fleet_open(&source->fleet, source->options, error)
+			?: ask_node(source, first, error);
+
+	fleet_print_notes(&source->fleet);
+	return r;
+}
+
 int source_open(struct rank_source *source, struct options *options, struct rank_reply *first,
 		struct error *error)
 {
-	int r = agent_http_address(options, &source->address, error)
-			?: source_fetch(source, first, error);
+	int r;
 
+	source->options = options;
+	if (options->node)
+		return open_node(source, first, error);
+	r = agent_http_address(options, &source->address, error)
+		    ?: source_fetch(source, first, error);
 	if (r != -ECONNREFUSED || options->agent)
 		return r;
 	return count_here(source, options, error) ?: source_fetch(source, first, error);
@@ -65,12 +108,15 @@ int source_open(struct rank_source *source, struct options *options, struct rank
 void source_close(struct rank_source *source)
 {
 	agent_close(&source->own);
+	fleet_close(&source->fleet);
 }
 
 int source_fetch(struct rank_source *source, struct rank_reply *out, struct error *error)
 {
 	AUTO(buffer_free) struct buffer text = { 0 };
 
+	if (source->fleet.client)
+		return ask_node(source, out, error);
 	if (!source->counts_itself)
 		return source_ask_agent(&source->address, out, error);
 	agent_render_rank(&source->own, &text);

@@ -1,13 +1,16 @@
-/* Where `rank` and `top` get rankings: from the running agent, or from one inside this process. */
+/* Where `rank` and `top` get rankings: from a running agent, or from one inside this process. */
 #pragma once
 
 #include "agent/agent.h"
+#include "cli/fleet.h"
 #include "cli/rank_decode.h"
 
 struct rank_source {
 	struct address address;
 	struct agent own;
 	bool counts_itself;
+	struct fleet fleet; /* open with --node; the caller may set its idler */
+	const struct options *options;
 };
 
 /*

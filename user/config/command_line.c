@@ -90,7 +90,8 @@ static int flags_collect(enum command_bit command, int argc, char **argv, const 
 		/* getopt_long takes abbreviations, which any new flag could make ambiguous. */
 		if (!spec || (flag[1] == '-' && !streq(flag + 2, spec->name)))
 			return unknown_flag(command, argv[0], flag, error);
-		if (code == ':' || (value == argv[at + 1] && skip_prefix(value, "--")))
+		if (code == ':' ||
+		    (at + 1 < argc && value == argv[at + 1] && skip_prefix(value, "--")))
 			return error_set(error, -EINVAL, "%s needs a value; write --%s=%s", flag,
 					 spec->name, spec->value);
 		value += value == argv[at] + 2 && *value == '='; /* -o=json, as kubectl takes it */
@@ -132,6 +133,10 @@ static int check_scope(enum command_bit command, const struct options *options, 
 		return error_set(error, -EINVAL,
 				 "--agent goes round the API server; drop it, or --%s",
 				 options->node ? "node" : "cluster");
+	if (!options->cluster && options->namespace && !(command & TARGET_COMMANDS))
+		return error_set(
+			error, -EINVAL,
+			"--namespace picks among the workloads of --cluster; add that, or drop it");
 	if (!remote && options->context)
 		return error_set(error, -EINVAL,
 				 "--context names a cluster; add --cluster, or --node=NAME");

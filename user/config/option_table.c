@@ -30,11 +30,12 @@ const struct option_spec option_table[] = {
 	  .letter = 'o' },
 	{ "rows", "N", "20", parse_count, AT(rows), FOR_RANK,
 	  .help = "Pods, and cgroups, to list per filesystem in a table; 0 for all. A pod that "
-		  "would be evicted is always listed." },
+		  "would be evicted is always listed. With --cluster: nodes, and workloads." },
 	{ "sort", "inodes|bytes|growth|rate|cpu|name", "inodes", CHOICE, AT(sort), FOR_TOP,
 	  .help = "The order at start." },
-	{ "interval", "DURATION", "1s", parse_interval, AT(interval_ms), FOR_TOP,
-	  .help = "The time between frames." },
+	{ "interval", "DURATION", NULL, parse_interval, AT(interval_ms), FOR_TOP,
+	  .help = "The time between frames. Unset: 1s; with --node 3s; with --cluster 10s, or "
+		  "100ms for each node if that is more." },
 	{ "frames", "N", NULL, parse_count, AT(frames), FOR_TOP,
 	  .help = "Stop after this many. Unset: go on in a terminal, and print one to a pipe.",
 	  .letter = 'n' },
@@ -61,6 +62,8 @@ const struct option_spec option_table[] = {
 	  .help = "The namespace of a pod or workload that names none. Unset, fit takes that of "
 		  "the context, else default.",
 	  .letter = 'n' },
+	{ "namespace", "NAME", NULL, parse_object_name, AT(namespace), VIEWERS,
+	  .help = "With --cluster, list only this namespace's workloads." },
 	{ "context", "NAME", NULL, parse_text, AT(context), ASKING_COMMANDS | FOR_CLEANUP | FOR_FIT,
 	  .help = "The kubeconfig context to use." },
 

@@ -29,13 +29,31 @@ struct kube_exchange {
 	unsigned retry_after_s;
 };
 
-void kube_wait(struct kube_client *client, unsigned timeout_ms)
+int kube_idle(const struct kube_idler *idler, struct pollfd *fds, size_t count, unsigned timeout_ms,
+	      struct error *error)
+{
+	if (!idler)
+		poll(fds, count, (int)timeout_ms);
+	else if (!idler->wait(idler->context, fds, count, timeout_ms))
+		return error_set(error, -ECANCELED, "interrupted");
+	return 0;
+}
+
+static int wait_and_tick(struct kube_client *client, const struct kube_idler *idler,
+			 unsigned timeout_ms, struct error *error)
 {
 	struct pollfd ready = { .fd = kube_fd(client), .events = POLLIN };
 	unsigned due_ms = time_until(kube_due_ms(client), clock_now_ms());
+	int r = kube_idle(idler, &ready, 1, MIN(due_ms, timeout_ms), error);
 
-	poll(&ready, 1, (int)MIN(due_ms, timeout_ms));
-	kube_tick(client);
+	if (r == 0)
+		kube_tick(client);
+	return r;
+}
+
+void kube_wait(struct kube_client *client, unsigned timeout_ms)
+{
+	wait_and_tick(client, NULL, timeout_ms, NULL);
 }
 
 static int errno_for(const struct kube_reply *reply)
@@ -69,18 +87,25 @@ static void on_done(void *context, const struct kube_reply *reply)
 
 static int try_once(struct kube_client *client, struct kube_exchange *exchange)
 {
-	for (uint64_t now_ms; (now_ms = clock_now_ms()) < exchange->backoff.until_ms;)
-		kube_wait(client, time_until(exchange->backoff.until_ms, now_ms));
+	const struct kube_idler *idler = exchange->pager ? exchange->pager->handler.idler : NULL;
+	struct kube_call *call;
+	int r = 0;
+
+	for (uint64_t now_ms; r == 0 && (now_ms = clock_now_ms()) < exchange->backoff.until_ms;)
+		r = wait_and_tick(client, idler, time_until(exchange->backoff.until_ms, now_ms),
+				  exchange->error);
 	exchange->done = false;
 	exchange->tries++;
 	exchange->request.on_done = on_done;
 	exchange->request.context = exchange;
-	if (exchange->pager)
-		pager_send(exchange->pager, client, &exchange->request);
-	else
-		kube_send(client, &exchange->request);
-	while (!exchange->done)
-		kube_wait(client, KUBE_TIMEOUT_MS);
+	call = exchange->pager ? pager_send(exchange->pager, client, &exchange->request)
+			       : kube_send(client, &exchange->request);
+	while (r == 0 && !exchange->done)
+		r = wait_and_tick(client, idler, KUBE_TIMEOUT_MS, exchange->error);
+	if (r < 0) {
+		kube_cancel(call);
+		exchange->result = r;
+	}
 	return exchange->result;
 }
 
@@ -143,12 +168,17 @@ static int fetch_page(struct kube_client *client, const char *path, struct pager
 		      struct error *error)
 {
 	struct kube_exchange exchange = {
-		.request = { .path = path, .timeout_ms = PAGE_TIMEOUT_MS, .compress = true },
+		.request = { .path = path,
+			     .accept = pager->handler.accept,
+			     .timeout_ms = PAGE_TIMEOUT_MS,
+			     .compress = true },
 		.pager = pager,
 		.error = error,
 	};
 
 	while (try_once(client, &exchange) < 0 && !pager->refusal) {
+		if (exchange.result == -ECANCELED)
+			break;
 		if (pager->page_ended)
 			return 0; /* the connection broke only after all of it had come */
 		if (exchange.http_status == 410 || pager->items)

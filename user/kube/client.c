@@ -219,6 +219,8 @@ struct kube_call *kube_send(struct kube_client *client, const struct kube_reques
 	curl_easy_setopt(call->easy, CURLOPT_HEADERDATA, call);
 	curl_easy_setopt(call->easy, CURLOPT_WRITEFUNCTION, on_bytes);
 	curl_easy_setopt(call->easy, CURLOPT_WRITEDATA, call);
+	curl_easy_setopt(call->easy, CURLOPT_CONNECT_ONLY, (long)!!request->on_connect);
+	curl_easy_setopt(call->easy, CURLOPT_HTTPPROXYTUNNEL, (long)!!request->on_connect);
 	curl_easy_setopt(call->easy, CURLOPT_CUSTOMREQUEST, request->method);
 	curl_easy_setopt(call->easy, CURLOPT_ACCEPT_ENCODING, request->compress ? "gzip" : NULL);
 	header_add(&call->headers, "Accept",
@@ -325,6 +327,13 @@ static void collect_finished(struct kube_client *client)
 		curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &call);
 		if (call->state != CALL_RUNNING)
 			continue;
+		if (call->request.on_connect && message->data.result == CURLE_OK) {
+			AUTO(free_memory)
+			char *head = transport_head(&client->transport, call->path, call->headers);
+
+			call->request.on_connect(call->request.context, call->easy, head);
+			continue;
+		}
 		call->state = CALL_FINISHED;
 		if (!call->error && message->data.result != CURLE_OK)
 			call->error = transport_explain(&client->transport, message->data.result,

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <jansson.h>
+#include <poll.h>
 #include <stddef.h>
 
 #include "base/error.h"
@@ -39,6 +40,11 @@ struct kube_request {
 	void (*on_open)(void *context);
 	/* If set, takes a 2xx body as it arrives. -errno ends the call with that error. */
 	int (*on_data)(void *context, const char *data, size_t size);
+	/*
+	 * If set, the call only connects. This gets libcurl's handle to send and receive on, and
+	 * the request line and headers of a GET. The call then lasts until it is cancelled.
+	 */
+	void (*on_connect)(void *context, void *easy, const char *head);
 	/* Runs exactly once unless the call is cancelled. The call is gone by then. May be NULL. */
 	void (*on_done)(void *context, const struct kube_reply *reply);
 	void *context;
@@ -99,6 +105,16 @@ int kube_fetch(struct kube_client *client, const char *method, const char *path,
 int kube_get_until(struct kube_client *client, const char *path, uint64_t limit_ms, json_t **reply,
 		   struct error *error);
 
+/* Waits in place of poll, for a command that has more to do meanwhile. False gives up. */
+struct kube_idler {
+	bool (*wait)(void *context, struct pollfd *fds, size_t count, unsigned timeout_ms);
+	void *context;
+};
+
+/* Returns 0 or -ECANCELED, perhaps early, and need not set `revents`. `idler` may be NULL. */
+int kube_idle(const struct kube_idler *idler, struct pollfd *fds, size_t count, unsigned timeout_ms,
+	      struct error *error);
+
 struct kube_list_handler {
 	/* Each object in turn, without `kind`. -errno, with `error` set, ends the list. */
 	int (*on_item)(void *context, json_t *item, struct error *error);
@@ -108,6 +124,8 @@ struct kube_list_handler {
 	int (*on_skipped)(void *context, json_t *head, const char *why);
 	void *context;
 	const struct json_field *fields; /* what to keep of each item; NULL keeps all */
+	const char *accept;		 /* for kube_list, as in struct kube_request */
+	const struct kube_idler *idler;	 /* for kube_list; may be NULL */
 };
 
 /* Lists `path`, which may have a query, in pages. One object is in memory at a time. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <openssl/evp.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
@@ -10,6 +11,7 @@
 
 #define CONNECT_TIMEOUT_MS 10000L
 #define DEAD_PEER_MS	   45000
+#define USER_AGENT	   "nodetally/" NODETALLY_VERSION
 
 static void free_url(CURLU **url)
 {
@@ -134,7 +136,7 @@ static void set_connection(const struct transport *transport, CURL *easy)
 	curl_easy_setopt(easy, CURLOPT_TCP_KEEPINTVL, 5L);
 	curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_socket);
 	curl_easy_setopt(easy, CURLOPT_CONNECT_TO, transport->connect_to);
-	curl_easy_setopt(easy, CURLOPT_USERAGENT, "nodetally/" NODETALLY_VERSION);
+	curl_easy_setopt(easy, CURLOPT_USERAGENT, USER_AGENT);
 #if CURL_AT_LEAST_VERSION(7, 87, 0)
 	/* Otherwise giving up on a name lookup waits for the resolver's thread. */
 	curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
@@ -229,8 +231,12 @@ static void set_identity(const struct credentials *c, const char *token, CURL *e
 
 		header_add(headers, "Authorization", value);
 	} else if (c->username) {
-		curl_easy_setopt(easy, CURLOPT_USERNAME, c->username);
-		curl_easy_setopt(easy, CURLOPT_PASSWORD, c->password);
+		AUTO(free_memory) char *pair = xasprintf("%s:%s", c->username, c->password ?: "");
+		AUTO(free_memory) char *value = xcalloc(2, strlen(pair) + sizeof("Basic "));
+
+		EVP_EncodeBlock((unsigned char *)stpcpy(value, "Basic "), (unsigned char *)pair,
+				(int)strlen(pair));
+		header_add(headers, "Authorization", value);
 	}
 	if (c->as_user)
 		header_add(headers, "Impersonate-User", c->as_user);
@@ -259,6 +265,21 @@ int transport_prepare(struct transport *transport, CURL *easy, const char *path,
 		header_add(headers, "Host", transport->address);
 	set_identity(transport->credentials, *token, easy, headers);
 	return 0;
+}
+
+char *transport_head(const struct transport *transport, const char *path,
+		     const struct curl_slist *headers)
+{
+	const char *host = transport->base_url + strlen(transport->tls ? "https://" : "http://");
+	struct buffer head = { 0 };
+
+	buffer_printf(&head, "GET %s%s HTTP/1.1\r\nUser-Agent: " USER_AGENT "\r\n",
+		      strchrnul(host, '/'), path);
+	if (!transport->connect_to)
+		buffer_printf(&head, "Host: %s\r\n", transport->address);
+	for (; headers; headers = headers->next)
+		buffer_printf(&head, "%s\r\n", headers->data);
+	return buffer_take(&head);
 }
 
 int transport_explain(const struct transport *transport, CURLcode code, const char *detail,

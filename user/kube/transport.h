@@ -26,6 +26,10 @@ void transport_free(struct transport *transport);
 int transport_prepare(struct transport *transport, CURL *easy, const char *path,
 		      struct curl_slist **headers, char **token, struct error *error);
 
+/* The lines that libcurl would send for a GET with these headers, but for the empty one. */
+char *transport_head(const struct transport *transport, const char *path,
+		     const struct curl_slist *headers);
+
 /* Says why a transfer failed, and returns the -errno for it. `detail` is libcurl's, or "". */
 int transport_explain(const struct transport *transport, CURLcode code, const char *detail,
 		      struct error *error);
