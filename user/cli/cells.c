@@ -5,8 +5,11 @@
 
 #include "base/cleanup.h"
 #include "base/text.h"
+#include "base/util.h"
 
 #define CUT_MARK '~'
+
+#define POD_SUFFIX_WIDTH 5 /* the random letters that tell replicas apart */
 
 /* Passes over as much of a printable text as fits in `limit` columns. Returns the columns. */
 static size_t advance(const char **text, size_t limit)
@@ -57,6 +60,19 @@ static void append_cut(struct buffer *out, const char *shown, size_t width, size
 	pad(out, width - used - width_of(rest));
 }
 
+/* How much of the room goes to the end of a text that is cut. */
+static size_t tail_width_of(const char *shown, size_t room, enum cell_fit fit)
+{
+	if (fit == CELL_HOLDER && *shown == '/') {
+		size_t last = width_of(strrchr(shown, '/'));
+
+		return last < room ? MAX(last, room / 2) : room / 2;
+	}
+	if (fit == CELL_HOLDER)
+		return MIN(POD_SUFFIX_WIDTH, room / 2);
+	return fit == CELL_NAME ? room / 2 : 0;
+}
+
 void cell_append(struct buffer *out, const char *text, size_t width, enum cell_fit fit)
 {
 	AUTO(free_memory) char *shown = text_to_printable(text);
@@ -64,7 +80,7 @@ void cell_append(struct buffer *out, const char *text, size_t width, enum cell_f
 
 	if (needed > width) {
 		if (width > 0)
-			append_cut(out, shown, width, fit == CELL_NAME ? (width - 1) / 2 : 0);
+			append_cut(out, shown, width, tail_width_of(shown, width - 1, fit));
 		return;
 	}
 	pad(out, fit == CELL_RIGHT ? width - needed : 0);

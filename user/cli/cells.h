@@ -4,9 +4,10 @@
 #include "base/buffer.h"
 
 enum cell_fit {
-	CELL_LEFT,  /* padded on the right; cut at the end */
-	CELL_RIGHT, /* padded on the left */
-	CELL_NAME,  /* padded on the right; cut in the middle, since names differ at both ends */
+	CELL_LEFT,   /* padded on the right; cut at the end */
+	CELL_RIGHT,  /* padded on the left */
+	CELL_NAME,   /* padded on the right; cut in the middle, since names differ at both ends */
+	CELL_HOLDER, /* likewise, but a path keeps its last name, and a pod loses its hash first */
 };
 
 /* Both take any bytes, and treat them as text_to_printable does. The locale plays no part. */

@@ -102,7 +102,7 @@ static void draw_column(struct top_canvas *canvas, const struct top_layout *layo
 		size_t figures = figures_width(layout);
 
 		draw_cell(canvas, style, text,
-			  MAX(canvas->width, figures + NAME_WIDTH_MIN) - figures, CELL_NAME);
+			  MAX(canvas->width, figures + NAME_WIDTH_MIN) - figures, CELL_HOLDER);
 	} else if (canvas->x + column->width > canvas->width) {
 		canvas->x = canvas->width;
 	} else if (column->field == FIELD_VERDICT || column->field == FIELD_WORKLOAD) {

@@ -122,6 +122,23 @@ static void bytes_images_and_run_fit_eighty_columns(void **state)
 	assert_has(by_bytes, " evict\n");
 }
 
+static void a_name_that_is_cut_keeps_what_tells_it_apart(void **state)
+{
+	AUTO(sample_free) struct sample *sample = sample_new_with_bytes();
+	struct top_view view = { .width = 80, .height = 24, .order = { SORT_BYTES, FS_BYTES } };
+	struct pod pod = *sample->holders[SAMPLE_QUIET].pod;
+	AUTO(free_memory) char *text = NULL;
+
+	(void)state;
+	pod.namespace = "shop";
+	pod.name = "export-74b587994b-2mc78";
+	sample->holders[SAMPLE_QUIET].pod = &pod;
+	sample->holders[SAMPLE_CGROUP].id = "/system.slice/rsyslog.service";
+	text = frame(sample, view);
+	assert_has(text, "\nshop/export-7~2mc78 ");
+	assert_has(text, "\n/s~/rsyslog.service ");
+}
+
 static void a_short_window_still_has_rows(void **state)
 {
 	AUTO(sample_free) struct sample *sample = sample_new_with_bytes();
@@ -315,6 +332,7 @@ int main(void)
 		cmocka_unit_test(figures_stay_short),
 		cmocka_unit_test(eighty_columns_show_everything),
 		cmocka_unit_test(bytes_images_and_run_fit_eighty_columns),
+		cmocka_unit_test(a_name_that_is_cut_keeps_what_tells_it_apart),
 		cmocka_unit_test(a_short_window_still_has_rows),
 		cmocka_unit_test(an_agent_without_bytes_is_sorted_by_inodes),
 		cmocka_unit_test(a_frame_fits_any_window),
