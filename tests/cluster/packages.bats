@@ -107,7 +107,7 @@ completes() {
 	[[ -z $(groff -man -ww -z "$source" 2>&1) ]]
 	not grep '@[A-Z]*@' "$source"
 	page=$(groff -man -Tascii -P-cbou "$source")
-	for command in run top rank fit doctor cleanup; do
+	for command in run top rank history fit doctor cleanup; do
 		grep -E "^ +$command( |$)" <<<"$page"
 		for flag in $("$NODETALLY" "$command" --help | grep -oP '^  (-., )?\K--[a-z-]+'); do
 			grep -qE -- "^ +(-., )?$flag\b" <<<"$page" || fail "the page lacks $flag"
@@ -117,6 +117,7 @@ completes() {
 
 @test "bash completes commands, flags, choices and files" {
 	prints 'run rank' completes 'nodetally r'
+	prints '--since --summary' completes 'nodetally history --s'
 	prints '--taint-high' completes 'nodetally run --taint-h'
 	prints '' completes 'nodetally rank --taint-h'
 	prints 'table json' completes 'nodetally fit --output '

@@ -14,3 +14,4 @@ typedef int command_main(struct options *options, struct error *error);
 
 command_main cmd_run, cmd_top, cmd_rank, cmd_fit, cmd_doctor, cmd_cleanup;
 command_main top_cluster; /* what cmd_top does with --cluster */
+command_main cmd_history;

@@ -28,6 +28,11 @@ static const struct command {
 	{ "rank", cmd_rank, FOR_RANK, "print who fills the disk, and who would be evicted",
 	  "Prints pods by what evicting them would give back, with the largest\n"
 	  "directory of each and why it would or would not go. Other holders follow." },
+	{ "history", cmd_history, FOR_HISTORY, "list what the agent has decided, and why",
+	  "Lists evictions, would-be evictions, holds, image removals and taints, oldest\n"
+	  "first, with their evidence. An argument chooses NAMESPACE, NAMESPACE/POD,\n"
+	  "NAMESPACE/WORKLOAD or NAMESPACE/KIND/WORKLOAD. After a week of observing,\n"
+	  "--cluster --summary says what enforcing would have evicted." },
 	{ "fit", cmd_fit, FOR_FIT, "say where a pod can land, and why not elsewhere",
 	  "Says on which nodes a pod can land, and why not on the others. It reads the\n"
 	  "cluster that kubectl would use, or a saved copy, and changes nothing. The exit\n"

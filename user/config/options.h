@@ -78,6 +78,9 @@ struct options {
 	enum sort_key sort;
 	uint64_t interval_ms;
 	uint64_t frames;
+	uint64_t since_ms; /* 0 if unset */
+	uint64_t limit;
+	bool summary;
 
 	/* those, cleanup and fit */
 	bool cluster;

@@ -9,6 +9,7 @@
 #include "act/notices.h"
 #include "base/alloc.h"
 #include "base/buffer.h"
+#include "base/json.h"
 #include "check.h"
 #include "kube/events.h"
 #include "kube/view.h"
@@ -108,6 +109,29 @@ static uint64_t counted(const struct fixture *f, enum fs_resource resource, enum
 {
 	return total_read(&f->history.counters, TOTAL_EVICTIONS, fs_resource_name(resource),
 			  trigger_name(trigger), eviction_result_name(result));
+}
+
+/* The fields of the one entry with that result, and its count. */
+static json_t *entry_of(const struct fixture *f, const char *action, const char *result)
+{
+	json_t *found = NULL;
+
+	TABLE_EACH(struct nt_decision, entry, &f->history.entries) {
+		json_auto_t *fields = json_loads(entry->json, 0, NULL);
+
+		if (!streq(member_text(fields, "action"), action) ||
+		    !streq(member_text(fields, "result"), result))
+			continue;
+		assert_null(found);
+		json_object_set_new(fields, "count", json_integer((json_int_t)entry->count));
+		found = json_incref(fields);
+	}
+	return found;
+}
+
+static json_int_t amount_in(const json_t *fields, const char *key)
+{
+	return json_integer_value(json_object_get(fields, key));
 }
 
 static void step(struct fixture *f)
@@ -255,6 +279,7 @@ static void an_eviction_is_one_request_and_three_events(void **state)
 
 static void a_lasting_refusal_is_reported_once(void **state)
 {
+	json_auto_t *blocked = NULL, *held = NULL;
 	struct fixture f;
 	size_t reported = 0;
 
@@ -269,6 +294,42 @@ static void a_lasting_refusal_is_reported_once(void **state)
 	assert_non_null(strstr(f.events.sent.data, "InodeEvictionBlocked Pod/culprit"));
 	assert_non_null(strstr(f.events.sent.data, "InodeEvictionHeld Pod/culprit"));
 	assert_int_equal(f.events.sent.length, reported);
+
+	step(&f);
+	blocked = entry_of(&f, "evict", "blocked");
+	held = entry_of(&f, "hold", "budget");
+	assert_int_equal(table_count(&f.history.entries), 2);
+	assert_int_equal(amount_in(blocked, "count"), 50);
+	assert_string_equal(member_text(blocked, "answer"), "as the server put it");
+	assert_int_equal(amount_in(held, "count"), 1);
+	assert_string_equal(member_text(held, "pod"), "culprit");
+	fixture_close(&f);
+}
+
+static void an_eviction_is_in_the_history_from_its_request_with_the_evidence(void **state)
+{
+	json_auto_t *asked = NULL, *evicted = NULL;
+	struct fixture f;
+
+	(void)state;
+	fixture_open(&f, true);
+	step(&f);
+	asked = entry_of(&f, "evict", "asked");
+	assert_string_equal(member_text(asked, "pod"), "culprit");
+	answer(&f, 201, NULL, 0);
+	step(&f);
+	assert_null(entry_of(&f, "evict", "asked"));
+	evicted = entry_of(&f, "evict", "evicted");
+	assert_string_equal(member_text(evicted, "trigger"), "hard");
+	assert_string_equal(member_text(evicted, "workload"), "web");
+	assert_string_equal(member_text(evicted, "reason"), "growing");
+	assert_int_equal(amount_in(evicted, "amount"), 300000);
+	assert_int_equal(amount_in(evicted, "free"), 70000);
+	assert_int_equal(amount_in(evicted, "total"), 1000000);
+	assert_int_equal(amount_in(evicted, "threshold"), 79999);
+	assert_in_range(amount_in(evicted, "climb"), 250000, 300000);
+	assert_string_equal(member_text(json_object_get(evicted, "runner_up"), "holder"),
+			    "pod default/other");
 	fixture_close(&f);
 }
 
@@ -307,7 +368,7 @@ static void observing_writes_nothing(void **state)
 
 	(void)state;
 	fixture_open(&f, false);
-	assert_int_equal(wait_for_request(&f, 60000), 0);
+	assert_int_equal(wait_for_request(&f, NOTICE_PERIOD_MS + 60000), 0);
 	assert_int_equal(f.events.sent.length, 0);
 	assert_int_equal(counted(&f, FS_INODES, TRIGGER_HARD, EVICTION_OBSERVED), 1);
 	fixture_close(&f);
@@ -359,6 +420,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_eviction_is_one_request_and_three_events),
 		cmocka_unit_test(a_lasting_refusal_is_reported_once),
+		cmocka_unit_test(an_eviction_is_in_the_history_from_its_request_with_the_evidence),
 		cmocka_unit_test(faults_double_the_wait),
 		cmocka_unit_test(a_request_that_failed_half_way_is_made_again),
 		cmocka_unit_test(observing_writes_nothing),

@@ -11,7 +11,8 @@
 #define INERT	"a\\x0a2030-01-01T00:00:00.000Z error \\x1b[31m\"\\\\xff"
 
 /* What reaches standard error when `message` is logged as information and as a warning. */
-static char *logged(enum log_level level, enum log_format format, const char *message)
+static char *logged_with(enum log_level level, enum log_format format, const char *message,
+			 json_t *fields)
 {
 	AUTO(close_fd) int file = memfd_create("log", 0);
 	AUTO(close_fd) int saved = dup(STDERR_FILENO);
@@ -20,11 +21,38 @@ static char *logged(enum log_level level, enum log_format format, const char *me
 	dup2(file, STDERR_FILENO);
 	log_configure(level, format);
 	log_info("%s", message);
-	log_warn("%s", message);
+	if (fields)
+		log_fields(LOG_LEVEL_WARN, fields, message);
+	else
+		log_warn("%s", message);
 	dup2(saved, STDERR_FILENO);
 	lseek(file, 0, SEEK_SET);
 	assert_int_equal(buffer_read_fd(&text, file, SIZE_MAX), 0);
 	return buffer_take(&text);
+}
+
+static char *logged(enum log_level level, enum log_format format, const char *message)
+{
+	return logged_with(level, format, message, NULL);
+}
+
+static void fields_stand_beside_the_message_and_cannot_act_on_a_terminal(void **state)
+{
+	const char *name =
+		"a\n\033[2J\xc2\x9b\xe2\x80\xae"; /* NOLINT(misc-misleading-bidirectional) */
+	json_auto_t *fields =
+		json_pack("{ss sI ss}", "pod", name, "amount", INT64_C(1) << 40, "level", "forged");
+	AUTO(free_memory) char *json = logged_with(LOG_LEVEL_WARN, LOG_FORMAT_JSON, "m", fields);
+	AUTO(free_memory) char *text = logged_with(LOG_LEVEL_WARN, LOG_FORMAT_TEXT, "m", fields);
+	json_auto_t *line = json_loads(json, 0, NULL);
+
+	(void)state;
+	for (const char *at = json; at[1]; at++)
+		assert_in_range(*at, ' ', '~');
+	assert_string_equal(json_string_value(json_object_get(line, "pod")), name);
+	assert_int_equal(json_integer_value(json_object_get(line, "amount")), INT64_C(1) << 40);
+	assert_string_equal(json_string_value(json_object_get(line, "level")), "warn");
+	assert_string_equal(text + strlen("2030-01-01T00:00:00.000"), "Z warn  m\n");
 }
 
 static void a_name_cannot_forge_a_line(void **state)
@@ -76,6 +104,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_name_cannot_forge_a_line),
+		cmocka_unit_test(fields_stand_beside_the_message_and_cannot_act_on_a_terminal),
 		cmocka_unit_test(json_is_one_valid_object),
 		cmocka_unit_test(a_message_cut_inside_a_character_stays_valid),
 		cmocka_unit_test(the_level_filters),

@@ -1,0 +1,172 @@
+/* What `nodetally history` asks for, and what it makes of the replies of one node and of many. */
+#include "cli/history_table.h"
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/json.h"
+#include "check.h"
+
+#define AT(time) "'first':'2027-01-31T" time "Z','last':'2027-01-31T" time "Z','count':1"
+#define POD(result, workload)                                                                      \
+	"'action':'evict','result':'" result                                                       \
+	"','trigger':'limit','resource':'inodes','namespace':'shop','pod':'p',"                    \
+	"'workload':'" workload                                                                    \
+	"','workload_kind':'Deployment','reason':'over_limit','amount':2000"
+
+/* The decisions are written with ' for ". */
+PRINTF(4, 5)
+static void reply(struct history_view *view, const char *node, size_t matched, const char *format,
+		  ...)
+{
+	AUTO(free_memory) char *decisions = FORMATTED(format);
+	AUTO(buffer_free) struct buffer body = { 0 };
+
+	buffer_printf(
+		&body,
+		"{'version':1,'began':'2027-01-01T00:00:00.000Z','matched':%zu,'decisions':[%s]}",
+		matched, decisions);
+	for (char *quote = body.data; (quote = strchr(quote, '\''));)
+		*quote = '"';
+	history_view_add(&(struct agent_reply){ node, 200, &body, NULL }, view);
+}
+
+static char *table_of(struct history_view *view)
+{
+	struct buffer table = { 0 };
+
+	history_view_finish(view);
+	history_table_render(view, &table);
+	return buffer_take(&table);
+}
+
+static void assert_has(const char *text, const char *part)
+{
+	if (!strstr(text, part))
+		fail_msg("no '%s' in:\n%s", part, text);
+}
+
+static void the_evidence_is_shown_and_stays_text(void **state)
+{
+	AUTO(history_view_free) struct history_view view = { .limit = 10 };
+	AUTO(free_memory) char *table = NULL;
+
+	(void)state;
+	reply(&view, NULL, 1,
+	      "{'first':'2027-01-30T01:00:00.000Z','last':'2027-01-31T09:05:00.250Z','count':3," POD(
+		      "blocked",
+		      "web") ","
+			     "'fs':'nodefs','free':70000,'total':1000000,'threshold':80000,'limit':1000,'climb':5000,'climb_seconds':7200,'climb_pods':3,"
+			     "'growing_in':{'container':'app','path':'/a\\u001b[2J\\nb\\u202e','command':'php\\u009b'},"
+			     "'runner_up':{'holder':'cgroup /x','amount':40,'climb':30,'climb_seconds':120},'answer':'no\\r'}");
+	table = table_of(&view);
+	assert_string_equal(
+		table,
+		"LAST (UTC)           ACTION  RESULT   TRIGGER  SUBJECT\n"
+		"2027-01-31 09:05:00  evict   blocked  limit    pod shop/p of Deployment web\n"
+		"    when       3 times since 2027-01-30 01:00:00\n"
+		"    why        is over its inode limit; held 2000 inodes with a limit of 1000; its 3 replicas gained 5000 in 2 hours\n"
+		"    where      app: /a\\x1b[2J\\x0ab\\xe2\\x80\\xae, written by php\\xc2\\x9b\n"
+		"    nodefs     70000 of 1000000 inodes free, against a threshold of 80000\n"
+		"    runner-up  cgroup /x, which held 40 inodes, and gained 30 in 2 minutes\n"
+		"    answer     no\\x0d\n\n"
+		"The history of this host is complete since 2027-01-01 00:00:00 UTC.\n");
+}
+
+static void five_thousand_nodes_are_merged_by_time_in_bounded_memory(void **state)
+{
+	AUTO(history_view_free) struct history_view view = { .limit = 100 };
+	AUTO(free_memory) char *table = NULL;
+
+	(void)state;
+	for (int i = 0; i < 5000; i++) {
+		int rank = i * 7919 % 5000;
+		AUTO(free_memory) char *node = xasprintf("n%d", rank);
+
+		reply(&view, node, 1, "{'last':'2027-01-31T09:05:%02d.%03dZ'}", rank / 1000,
+		      rank % 1000);
+		assert_true(view.count <= 2 * view.limit + 2);
+	}
+	table = table_of(&view);
+	assert_int_equal(view.count, 100);
+	for (size_t i = 0; i < view.count; i++)
+		assert_int_equal(strtoul(member_text(view.decisions[i].json, "node") + 1, NULL, 10),
+				 4900 + i);
+	assert_has(table, "the newest 100 of 5000");
+	assert_has(table, "\n4995 more reach back");
+}
+
+static void a_summary_has_the_worst_first_and_says_what_is_missing(void **state)
+{
+	AUTO(history_view_free) struct history_view view = { true, .limit = 1 };
+	struct buffer none = { 0 }, garbage = { "<html>\033", 7, 8 };
+	AUTO(free_memory) char *table = NULL;
+	json_auto_t *json = NULL;
+
+	(void)state;
+	reply(&view, "a", 4,
+	      "{" AT("01:00:00.000") ",'action':'hold','result':'no_suspect','trigger':'soft','holder':'cgroup /x','resource':'bytes','amount':1024},"
+				     "{" AT("01:00:00.000") ",'action':'taint','result':'added'},"
+							    "{" AT("02:00:00.000") "," POD("observed", "db") "},{" AT(
+								    "05:00:00.000") "," POD("observed",
+											    "web") "}");
+	reply(&view, "b", 2,
+	      "{" AT("03:00:00.000") "," POD("observed", "web") "},{" AT("04:00:00.000") "," POD(
+		      "evicted", "web") "}");
+	reply(&view, "c", 0, "%s", "");
+	history_view_add(&(struct agent_reply){ "e", 200, &garbage, NULL }, &view);
+	history_view_add(&(struct agent_reply){ "d", 0, &none, "timed out" }, &view);
+	table = table_of(&view);
+	assert_has(
+		table,
+		"WORKLOAD             WOULD GO  EVICTED  REFUSED  HELD  NODES   INODES    BYTES  LAST (UTC)           WHY\n"
+		"shop/Deployment/web         2        1        0     0      2     2000        -  2027-01-31 05:00:00  over_limit (limit)\n"
+		"shop/Deployment/db          1        0        0     0      1     2000        -  2027-01-31 02:00:00  over_limit (limit)\n"
+		"cgroup /x                   0        0        0     1      1        -     1KiB  2027-01-31 01:00:00  no_suspect (soft)\n\n"
+		"Enforcing would have evicted 3 pods of 2 workloads, on 2 nodes.\n");
+	assert_has(
+		table,
+		"2 of 5 nodes did not answer, and their decisions are missing:\n  d: timed out\n  e: its answer is no history");
+	json = history_view_json(&view);
+	assert_string_equal(
+		member_text(json_array_get(json_object_get(json, "workloads"), 0), "workload"),
+		"web");
+	assert_int_equal(json_array_size(json_object_get(json, "nodes")), 3);
+	assert_int_equal(json_array_size(json_object_get(json, "unanswered")), 2);
+}
+
+static const struct target_case {
+	const char *name;
+	const char *arguments; /* NULL: it is refused */
+} targets[] = {
+	{ "shop", "&namespace=shop" },
+	{ "shop/a&b", "&namespace=shop&name=a%26b" },
+	{ "shop/deployment/web", "&namespace=shop&kind=deployment&name=web" },
+	{ "shop/", NULL },
+	{ "shop//web", NULL },
+	{ "/var/spool", NULL },
+	{ "a/b/c/d", NULL },
+	{ "", NULL },
+};
+
+static void check_target(void **state)
+{
+	const struct target_case *row = *state;
+	const struct options options = { .target = row->name, .limit = 5, .since_ms = 90000 };
+	AUTO(free_memory)
+	char *wanted = xasprintf("/v1/history?limit=5%s&since=1m30s", row->arguments ?: "");
+	struct error error;
+	AUTO(free_memory) char *page = history_page_for(&options, &error);
+
+	assert_string_equal(page ?: "refused", row->arguments ? wanted : "refused");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_evidence_is_shown_and_stays_text),
+		cmocka_unit_test(five_thousand_nodes_are_merged_by_time_in_bounded_memory),
+		cmocka_unit_test(a_summary_has_the_worst_first_and_says_what_is_missing),
+	};
+
+	return RUN_TABLE(targets, check_target) + cmocka_run_group_tests(tests, NULL, NULL);
+}
