@@ -263,6 +263,15 @@ static inline bool obstacle_is_departure(enum obstacle obstacle)
 	return obstacle == OBSTACLE_LEAVING || obstacle == OBSTACLE_STUCK;
 }
 
+/* A small climb says nothing of the future until it has lasted this long. */
+#define CLIMB_LASTING_MS 20000
+
+static inline bool climb_is_significant(const struct gauge_verdict *verdict,
+					const struct climb *climb)
+{
+	return climb->gain >= verdict->need || climb->span_ms >= CLIMB_LASTING_MS;
+}
+
 static inline bool row_would_go(const struct holder_row *row)
 {
 	return row->blame >= BLAME_GROWING && !row->obstacle;

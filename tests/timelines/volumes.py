@@ -1,6 +1,8 @@
 """Nodes on which pods write to volumes: named ones, and random ones with and without them."""
+import math
 import random
 from dataclasses import replace
+from itertools import zip_longest
 
 from curves import DAY, GIB, HOUR, MINUTE, churn, flat, job, play, plus, pod, ramp
 from disks import AS_FOR_INODES
@@ -8,6 +10,7 @@ from named import MONTH, SOON, Case, T, check, idle, images, test_case
 from seeded import SEEDS, between
 
 DATA = "/mnt/data"
+PODS = ("pod", "build")  # those of a random node that write to no volume
 WRITERS = {"flags": ["--evict-writers"]}
 
 
@@ -157,38 +160,47 @@ def random_node(seed):
     return rng.choice([65536, 1500000, 65536000]), seconds, holders, more
 
 
-def compare(seeds, **settings):
-    """Yields who goes with volumes and without, on each node."""
-    for seed in range(seeds):
-        total, seconds, holders, more = random_node(seed)
-        yield seed, *(set(play(total, seconds, holders, volumes=volumes, **more,
-                               **settings)["evicted"]) for volumes in (True, False))
+def evictions(node, **settings):
+    total, seconds, holders, more = node
+    return [(verdict["at"], verdict["cause"]) for verdict in
+            play(total, seconds, holders, **more, **settings)["verdicts"]
+            if verdict["held"] == "none"]
 
 
-def volumes_spare_pods_on_random_nodes_and_cost_none():
-    spared = both = 0
-    for seed, with_them, without in compare(SEEDS // 10 + 1):
-        assert with_them <= without, f"seed {seed}: {with_them}, and without volumes {without}"
-        spared += with_them < without
-        both += bool(with_them)
-    assert spared and both, (spared, both)
+def compare(**settings):
+    """Until a volume spares a pod, the same pods go. From then on the two nodes differ."""
+    spared, gone = 0, set()
+    for seed in range(SEEDS // 10 + 1):
+        node = random_node(seed)
+        ours, theirs = evictions(node, **settings), evictions(node, volumes=False, **settings)
+        where = f"seed {seed}: {ours}, and without volumes {theirs}"
+        gone |= {name for _, name in ours}
+        assert {name for _, name in theirs} - {name for _, name in ours} <= set(PODS), where
+        for (at, name), (due, other) in zip_longest(ours, theirs, fillvalue=(math.inf, None)):
+            # The looks that are left out are not the same on both.
+            slack = node[1] / 200
+            if name != other or abs(at - due) > slack:
+                assert other in PODS and at >= due - slack, where
+                spared += 1
+                break
+    assert spared and "pod" in gone and not any(name.startswith("reader") for name in gone), gone
+    return gone - set(PODS)
 
 
-def volumes_change_no_eviction_of_a_writer_on_random_nodes():
-    writers = 0
-    for seed, with_them, without in compare(SEEDS // 10 + 1, **WRITERS):
-        assert with_them <= without and without - with_them <= {"pod", "build"}, \
-            f"seed {seed}: {with_them}, and without volumes {without}"
-        assert not any(name.startswith("reader") for name in with_them), (seed, with_them)
-        writers += bool(with_them - {"pod", "build"})
-    assert writers
+def random_nodes_differ_first_by_a_pod_that_a_volume_spares():
+    assert not compare()
+
+
+def random_nodes_lose_each_writer_that_would_go_without_volumes():
+    assert compare(**WRITERS)
 
 
 def tests():
-    return [(case.name, lambda case=case: for_both_resources(case)) for case in CASES] + \
-        [(test.__name__.replace("_", " "), test) for test in (
+    return [("volumes: " + case.name, lambda case=case: for_both_resources(case))
+            for case in CASES] + \
+        [("volumes: " + test.__name__.replace("_", " "), test) for test in (
             without_volumes_the_smaller_pod_goes, the_sentence_names_the_volume_and_its_writers,
             a_workload_that_is_the_cause_names_its_volume,
             a_volume_and_its_writers_count_once_in_the_pace,
-            volumes_spare_pods_on_random_nodes_and_cost_none,
-            volumes_change_no_eviction_of_a_writer_on_random_nodes)]
+            random_nodes_differ_first_by_a_pod_that_a_volume_spares,
+            random_nodes_lose_each_writer_that_would_go_without_volumes)]

@@ -162,7 +162,7 @@ static void snapshot_take(struct sim *sim)
 	for (enum gauge_id id = 0; id < GAUGES; id++)
 		snapshot->gauges[id].unattributed_growth.gained = 0;
 	snapshot->dated = false;
-	snapshot->births_count = 0;
+	snapshot->births_count = snapshot->transfer_count = 0;
 	sim->lowest_free = MIN(sim->lowest_free, snapshot->gauges[sim_gauge(sim, FS_NODE)].free);
 }
 

@@ -83,22 +83,25 @@ static void writer_measure(struct sim *sim, struct actor *actor, struct holder *
 void sim_volumes_measure(struct sim *sim)
 {
 	struct transfer *transfers = NULL;
+	size_t count = 0;
 
 	arena_free(&sim->arena);
-	sim->snapshot.transfer_count = 0;
 	for (struct actor *actor = sim->actors; actor->name; actor++) {
 		struct holder *writer = actor->volume ? holder_find(sim, actor->name) : NULL;
 
 		if (!actor->volume || (!writer && !actor->amount && !actor->gained))
 			continue;
 		if (!writer && !actor->passed_on)
-			*ARENA_APPEND(&sim->arena, transfers, sim->snapshot.transfer_count) =
+			*ARENA_APPEND(&sim->arena, transfers, count) =
 				(struct transfer){ actor->key, hash_text(HEIR),
 						   !sim->without_volumes };
 		actor->passed_on = !writer;
 		writer_measure(sim, actor, writer);
 	}
-	sim->snapshot.transfers = transfers;
+	if (transfers) {
+		sim->snapshot.transfers = transfers;
+		sim->snapshot.transfer_count = count;
+	}
 	sim->measured = true;
 }
 

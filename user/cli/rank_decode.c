@@ -89,8 +89,8 @@ static struct rank_volume decode_volume(struct arena *arena, const json_t *json,
 	const char *path = member_text(json, "path");
 
 	return (struct rank_volume){
-		.id = { arena_printf(arena, VOLUME_ID_PREFIX "%s", path),
-			.name = arena_printf(arena, "volume %s", path) },
+		.holder.id = { arena_printf(arena, VOLUME_ID_PREFIX "%s", path),
+			       .name = arena_printf(arena, "volume %s", path) },
 		.claim = member_text(json, "claim"),
 		.writers = member_text(json, "explanation"),
 		.amount = integer(json, unit),

@@ -41,10 +41,16 @@ struct rank_holder {
 	const char *explanation;
 };
 
-struct rank_volume {
+struct rank_cpu_holder {
 	struct rank_identity id;
-	const char *claim;   /* "namespace/name", or "" */
-	const char *writers; /* in words */
+	double seconds;
+	double requested_cores;
+};
+
+struct rank_volume {
+	struct rank_cpu_holder holder; /* which has no CPU */
+	const char *claim;	       /* "namespace/name", or "" */
+	const char *writers;	       /* in words */
 	int64_t amount;
 	int64_t rate;
 	struct rank_climb climb;
@@ -84,12 +90,6 @@ struct rank_gauge {
 	size_t holder_count;
 	struct rank_volume *volumes;
 	size_t volume_count;
-};
-
-struct rank_cpu_holder {
-	struct rank_identity id;
-	double seconds;
-	double requested_cores;
 };
 
 struct rank_reply {

@@ -108,7 +108,7 @@ static bool volume_is_listed(const struct rank_gauge *gauge, size_t i, size_t ro
 
 static void append_volume(const struct holder_table *table, const struct rank_volume *volume)
 {
-	append_holder(table, &(struct rank_holder){ .id = volume->id,
+	append_holder(table, &(struct rank_holder){ .id = volume->holder.id,
 						    .elsewhere = volume->amount,
 						    .own_climb = volume->climb,
 						    .explanation = volume->writers });
@@ -143,7 +143,8 @@ static void append_holders(struct buffer *out, const struct rank_gauge *gauge, s
 	left_out = gauge->holder_count - count;
 	for (size_t i = 0; i < gauge->volume_count; i++) {
 		if (volume_is_listed(gauge, i, rows))
-			columns_widen(&table, gauge->volumes[i].id.name, gauge->volumes[i].climb);
+			columns_widen(&table, gauge->volumes[i].holder.id.name,
+				      gauge->volumes[i].climb);
 		else
 			left_out++;
 	}

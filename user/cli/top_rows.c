@@ -86,10 +86,37 @@ static void drop_idle_cgroups(struct top_rows *rows)
 	rows->count = kept;
 }
 
+/* A volume is on one filesystem, so it comes once for each resource. */
+static void add_volume(struct top_rows *rows, const struct rank_volume *volume,
+		       enum fs_resource resource, enum fs_resource chosen)
+{
+	struct top_row *row = rows->items;
+
+	while (row < rows->items + rows->count && compare_key(volume->holder.id.key, row))
+		row++;
+	if (row == rows->items + rows->count)
+		rows->items[rows->count++] =
+			(struct top_row){ &volume->holder, volume->claim, .cores = -1 };
+	row->of[resource] = (struct top_amounts){ .held = volume->amount,
+						  .climb = volume->climb,
+						  .rate = volume->rate };
+	if (!row->verdict || resource == chosen)
+		row->verdict = volume->blame;
+}
+
+static size_t most_rows(const struct rank_reply *reply)
+{
+	size_t count = reply->cpu_holder_count;
+
+	for (size_t g = 0; g < reply->gauge_count; g++)
+		count += reply->gauges[g].volume_count;
+	return count;
+}
+
 struct top_rows top_rows_build(const struct rank_reply *reply, const struct rank_reply *previous,
 			       struct top_order order)
 {
-	struct top_rows rows = { .items = xcalloc(reply->cpu_holder_count, sizeof(*rows.items)) };
+	struct top_rows rows = { .items = xcalloc(most_rows(reply), sizeof(*rows.items)) };
 	double elapsed = (double)(reply->monotonic_ms - previous->monotonic_ms) / 1000;
 
 	for (size_t i = 0; i < reply->cpu_holder_count; i++)
@@ -110,6 +137,10 @@ struct top_rows top_rows_build(const struct rank_reply *reply, const struct rank
 			row->cores = (row->holder->seconds - before->seconds) / elapsed;
 	}
 	drop_idle_cgroups(&rows);
+	for (size_t g = 0; g < reply->gauge_count && !order.pods_only; g++)
+		for (size_t i = 0; i < reply->gauges[g].volume_count; i++)
+			add_volume(&rows, &reply->gauges[g].volumes[i], reply->gauges[g].resource,
+				   order.resource);
 	qsort_r(rows.items, rows.count, sizeof(*rows.items), compare_rows, &order);
 	return rows;
 }

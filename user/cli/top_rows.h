@@ -14,7 +14,7 @@ struct top_amounts {
 
 struct top_row {
 	const struct rank_cpu_holder *holder;
-	const char *workload; /* or NULL */
+	const char *workload; /* or a volume's claim, or NULL */
 	struct top_amounts of[FS_RESOURCES];
 	double cores; /* negative until there are two samples */
 	const char *verdict;

@@ -14,6 +14,7 @@
 #include "growth/series.h"
 #include "policy/climb.h"
 #include "policy/groups.h"
+#include "policy/hidden_rival.h"
 #include "policy/lag.h"
 #include "policy/pressure.h"
 #include "policy/protection.h"
@@ -26,9 +27,6 @@
 
 /* How long the runtime is given to remove images before a fast leak reaches the kubelet's line. */
 #define RUNTIME_MS 10000
-
-/* A climb has stopped without 1/128 of its gain. Hiding an eighth of that seldom changes it. */
-#define NEGLIGIBLE_PARTS 1024
 
 /* The climb that a cause needs. Without a trigger, holders are judged as under the hard one. */
 static uint64_t need_of(const struct policy_context *context, const struct gauge_verdict *verdict)
@@ -150,40 +148,6 @@ static const struct group *cause_find(const struct gauge_verdict *verdict)
 	if (greatest->evictable || verdict->trigger == TRIGGER_SOFT)
 		return greatest;
 	return second_leak_find(verdict, false) ?: greatest;
-}
-
-/*
- * A full map hides some of what holders create, which must never leave another with the blame. This
- * finds a group whose climb, if all were seen, may be greater than that of `cause`, or for NULL
- * enough for a cause. Of several it takes the one that is known to have gained most.
- */
-static const struct group *hidden_rival(const struct gauge_verdict *verdict,
-					const struct group *cause)
-{
-	uint64_t to_beat = cause ? cause->blame.gain : verdict->need, best = 0;
-	const struct group *rival = NULL;
-
-	FOR_EACH_GROUP(group, verdict) {
-		uint64_t workload = group->members->track->workload, hidden = 0, gain;
-
-		/* The other part of the same pod or workload is no rival. */
-		if (cause && (group->members->row == cause->members->row ||
-			      (workload && workload == cause->members->track->workload)))
-			continue;
-		FOR_EACH_MEMBER(member, group)
-			hidden += member->row ? member->row->holding->hidden[member->part] : 0;
-		if (!hidden)
-			continue;
-		gain = (uint64_t)fmax(group_gain(group, verdict->now_ms, SERIES_REACH_MS), 0);
-		/* Its climb may only seem to have stopped, and then all that it gained counts. */
-		if (hidden + (hidden > gain / NEGLIGIBLE_PARTS ? gain : group->blame.gain) >
-			    to_beat &&
-		    (!rival || gain > best)) {
-			rival = group;
-			best = gain;
-		}
-	}
-	return rival;
 }
 
 /*

@@ -16,9 +16,6 @@
  */
 #define STEP_MS 1280
 
-/* A small climb says nothing of the future until it has lasted this long. */
-#define LASTING_MS 20000
-
 /* A smaller gain than this may be chance. */
 static const double least_evidence[FS_RESOURCES] = { [FS_INODES] = 16, [FS_BYTES] = 1 << 20 };
 
@@ -262,9 +259,4 @@ void climb_measure(const struct gauge_verdict *verdict, struct group *group)
 	}
 	group->evicted = evicted.gain;
 	group->blame = together(greater(group->climb, kept), evicted);
-}
-
-bool climb_is_significant(const struct gauge_verdict *verdict, const struct climb *climb)
-{
-	return climb->gain >= verdict->need || climb->span_ms >= LASTING_MS;
 }

@@ -5,6 +5,3 @@
 
 /* Fills in `climb` and `blame`, of the group and of each of its members. */
 void climb_measure(const struct gauge_verdict *verdict, struct group *group);
-
-/* Whether it is large enough for a cause, or has lasted long enough to say what comes next. */
-bool climb_is_significant(const struct gauge_verdict *verdict, const struct climb *climb);

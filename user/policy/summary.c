@@ -1,6 +1,5 @@
 #include "policy/summary.h"
 
-#include "policy/climb.h"
 #include "policy/groups.h"
 #include "policy/pressure.h"
 #include "policy/volume_blame.h"

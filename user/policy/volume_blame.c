@@ -1,7 +1,5 @@
 #include "policy/volume_blame.h"
 
-#include "policy/climb.h"
-
 /* A writer has a real part in a volume's climb with this part of its gain, or of its speed. */
 #define WRITER_PARTS 16
 

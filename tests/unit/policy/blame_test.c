@@ -355,13 +355,12 @@ static void deleting_a_writer_does_not_turn_us_on_an_idle_pod(void **state)
 	sim_add(sim, &(struct actor)IDLE_GIANT);
 	sim_run(sim, 600000);
 	/* Its files pass to the parent cgroup. */
-	sim->snapshot.transfers = &(struct transfer){ writer->key, hash_text("/kubepods") };
+	sim->snapshot.transfers = &(struct transfer){ writer->key, .to = hash_text("/kubepods") };
 	sim->snapshot.transfer_count = 1;
 	writer->name = "/kubepods";
 	writer->key = hash_text(writer->name);
 	assert_string_equal(sim_verdict(sim)->cause.row->holder->id, "/kubepods");
 	assert_true(sim_verdict(sim)->cause.group->blame.gain > PERCENT(29));
-	sim->snapshot.transfer_count = 0;
 	sim_run(sim, 60000);
 	assert_int_equal(sim->evictions, 0);
 	assert_int_equal(sim_verdict(sim)->held, HELD_NO_SUSPECT);
