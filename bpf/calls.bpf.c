@@ -16,6 +16,14 @@ struct {
 } nt_dirs SEC(".maps");
 
 struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, NT_VOLUMES);
+	__type(key, __u32);
+	__type(value, struct nt_volume);
+} nt_volumes SEC(".maps");
+
+struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, PROBE_USERS);
 	__type(key, __u32);
@@ -56,7 +64,8 @@ int nt_size_of(__u64 *args)
 
 	if (entry_has_large(entry))
 		entry = entry_edit(id | NT_KEY_LARGE, ANY_OWNER, SAME_OWNER, SAME_SIZE, 0);
-	if (entry == ENTRY_FAILED || entry_owner(entry) != args[2])
+	if (entry == ENTRY_FAILED ||
+	    (volume_of(entry_owner(entry)) ?: entry_owner(entry)) != args[2])
 		return 0;
 	return (int)at_most_bits(used_kib(entry), 31);
 }
@@ -119,31 +128,64 @@ int nt_claim(__u64 *args)
 }
 
 SEC("raw_tp")
-int nt_fold(__u64 *args)
+int nt_share(__u64 *args)
 {
-	__u64 id = args[0], expected_cpu_ns = args[2], pending_ns = args[3];
-	struct nt_cgroup *ended = cgroup_get(id), *heir = cgroup_get(args[1]);
-	struct nt_owner *owner = ended ? owner_get(ended->owner) : NULL;
-	struct nt_owner_bytes *bytes = ended ? owner_bytes_get(ended->owner) : NULL;
+	return share_claim((__u32)args[0], args[1]);
+}
 
-	/* If cpu_ns has moved, it now holds some of what the caller saw as pending. */
-	if (!owner || ended->cpu_ns != expected_cpu_ns || owner->inodes_live[0] ||
-	    owner->inodes_live[1] || !bytes || bytes->entries[0] || bytes->entries[1])
+/* Frees a slot, unless an inode or a size names it. */
+static __always_inline bool slot_release(__u32 slot)
+{
+	struct nt_owner *owner = owner_get(slot);
+	struct nt_owner_bytes *bytes = owner_bytes_get(slot);
+	struct nt_within *within = within_get();
+
+	if (!owner || owner->inodes_live[0] || owner->inodes_live[1] || !bytes ||
+	    bytes->entries[0] || bytes->entries[1] || !within)
 		return false;
-
-	if (heir)
-		heir->ended_cpu_ns += expected_cpu_ns + pending_ns + ended->ended_cpu_ns;
 	for (__u32 fs = 0; fs < NT_FILESYSTEMS; fs++) {
-		__u32 key = nt_overflow_key(fs, ended->owner);
+		__u32 key = nt_overflow_key(fs, slot);
 
-		if (heir)
-			heir->ended_inodes_created[fs] +=
-				ended->inodes_created[fs] + ended->ended_inodes_created[fs];
 		owner->inodes_moved[fs] = 0;
 		bytes->kib_written[fs] = bytes->kib_freed[fs] = 0;
 		bpf_map_delete_elem(&nt_growing, &key);
 	}
+	within->volume[slot % NT_OWNERS] = 0;
 	__sync_lock_test_and_set(&owner->cgroup_id, NT_OWNER_FREE);
+	return true;
+}
+
+SEC("raw_tp")
+int nt_release(__u64 *args)
+{
+	__u32 slot = (__u32)args[0];
+	struct nt_owner *owner = owner_get(slot);
+	struct nt_share_key key = { owner ? owner->cgroup_id : 0, volume_of(slot) };
+
+	if (!slot_release(slot))
+		return false;
+	if (key.cgroup_id == NT_OWNER_VOLUME)
+		bpf_map_delete_elem(&nt_volumes, &slot);
+	else
+		bpf_map_delete_elem(&nt_shares, &key);
+	return true;
+}
+
+SEC("raw_tp")
+int nt_fold(__u64 *args)
+{
+	__u64 id = args[0], expected_cpu_ns = args[2], pending_ns = args[3];
+	struct nt_cgroup *ended = cgroup_get(id), *heir = cgroup_get(args[1]);
+
+	/* If cpu_ns has moved, it now holds some of what the caller saw as pending. */
+	if (!ended || ended->cpu_ns != expected_cpu_ns || !slot_release(ended->owner))
+		return false;
+
+	if (heir)
+		heir->ended_cpu_ns += expected_cpu_ns + pending_ns + ended->ended_cpu_ns;
+	for (__u32 fs = 0; heir && fs < NT_FILESYSTEMS; fs++)
+		heir->ended_inodes_created[fs] +=
+			ended->inodes_created[fs] + ended->ended_inodes_created[fs];
 	bpf_map_delete_elem(&nt_cgroups, &id);
 	return true;
 }

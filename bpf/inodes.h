@@ -1,19 +1,21 @@
 /* What the creation and the freeing of an inode mean, on any filesystem. */
 #pragma once
 
+#include "shares.h"
 #include "size_entries.h"
 #include "task_cgroup.h"
 
 /* `parent_ino` is 0 if the directory is not known. */
 static __always_inline void inode_created(__u32 fs, __u64 ino, __u64 parent_ino)
 {
-	__u32 slot = parent_ino ? inode_directory_owner(fs, parent_ino) : 0;
+	__u32 parent = parent_ino ? inode_owner(fs, parent_ino) : 0;
+	__u32 slot = is_directory_slot(parent) ? parent : 0;
 	__u64 id;
 	struct nt_cgroup *creator = current_cgroup(&id);
 	int had;
 
 	if (!slot && creator)
-		slot = creator->owner ? creator->owner : (__u32)cgroup_claim_owner(id);
+		slot = writer_slot(creator, id, parent);
 	if (!slot)
 		return;
 	had = inode_give(fs, ino, ANY_OWNER, slot, creator);

@@ -4,6 +4,7 @@
 #include "abi/calls.h"
 #include "abi/maps.h"
 #include "abi/sizes.h"
+#include "abi/volume_maps.h"
 #include "kernel.h"
 
 struct {
@@ -79,6 +80,22 @@ struct {
 	__type(value, struct nt_cpu);
 } nt_cpus SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct nt_within);
+} nt_within SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, NT_SHARES);
+	__type(key, struct nt_share_key);
+	__type(value, __u32);
+} nt_shares SEC(".maps");
+
 struct size_part {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
@@ -132,6 +149,13 @@ static __always_inline struct nt_size_control *size_control_get(void)
 	__u32 zero = 0;
 
 	return bpf_map_lookup_elem(&nt_size_control, &zero);
+}
+
+static __always_inline struct nt_within *within_get(void)
+{
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(&nt_within, &zero);
 }
 
 static __always_inline struct nt_owner_bytes *owner_bytes_get(__u32 slot)

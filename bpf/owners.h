@@ -142,30 +142,42 @@ static __always_inline void owner_note_move(__u32 fs, __u64 ino, __u32 from, __u
 }
 
 /*
- * The slot of a cgroup that has an entry, or 0 if none is free. Slots are tried at random, which
- * needs no free list and keeps busy owners out of each other's cache lines.
+ * Takes a free slot for a cgroup, or returns 0. Slots are tried at random, which needs no free list
+ * and keeps busy owners out of each other's cache lines.
  */
+static __always_inline __u32 slot_claim(__u64 cgroup_id)
+{
+	for (int try = 0; try < CLAIM_TRIES; try++) {
+		__u32 slot = bpf_get_prandom_u32() % NT_OWNERS;
+		struct nt_owner *owner = owner_get(slot);
+
+		if (slot && owner &&
+		    !__sync_val_compare_and_swap(&owner->cgroup_id, NT_OWNER_FREE, cgroup_id))
+			return slot;
+	}
+	return 0;
+}
+
+/* The slot of a cgroup that has an entry, or 0 if none is free. */
 __noinline int cgroup_claim_owner(__u64 id)
 {
 	struct nt_cgroup *cgroup = cgroup_get(id);
+	struct nt_owner *owner;
+	__u32 slot, winner;
 
 	if (!cgroup)
 		return 0;
-	for (int try = 0; try < CLAIM_TRIES; try++) {
-		__u32 slot = bpf_get_prandom_u32() % NT_OWNERS, winner;
-		struct nt_owner *owner = owner_get(slot);
-
-		if (!slot || !owner ||
-		    __sync_val_compare_and_swap(&owner->cgroup_id, NT_OWNER_FREE, id))
-			continue;
-		winner = __sync_val_compare_and_swap(&cgroup->owner, 0, slot);
-		if (winner) {
-			owner->cgroup_id = NT_OWNER_FREE;
-			return (int)winner;
-		}
-		COUNT(owner_epoch, 1);
-		return (int)slot;
+	slot = slot_claim(id);
+	owner = owner_get(slot);
+	if (!slot || !owner) {
+		COUNT(lost.owners_full, 1);
+		return 0;
 	}
-	COUNT(lost.owners_full, 1);
-	return 0;
+	winner = __sync_val_compare_and_swap(&cgroup->owner, 0, slot);
+	if (winner) {
+		owner->cgroup_id = NT_OWNER_FREE;
+		return (int)winner;
+	}
+	COUNT(owner_epoch, 1);
+	return (int)slot;
 }

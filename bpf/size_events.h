@@ -17,14 +17,12 @@ static __always_inline bool is_being_written(struct inode *inode)
 		       bpf_get_current_task();
 }
 
-static __always_inline __u32 current_slot(void)
+static __always_inline __u32 current_slot(__u32 neighbor)
 {
 	__u64 id;
 	struct nt_cgroup *cgroup = current_cgroup(&id);
 
-	if (!cgroup)
-		return 0;
-	return cgroup->owner ? cgroup->owner : (__u32)cgroup_claim_owner(id);
+	return cgroup ? writer_slot(cgroup, id, neighbor) : 0;
 }
 
 /*
@@ -38,7 +36,7 @@ __noinline int size_begin(__u64 id, __u32 had, __u64 size, int written, __u32 fl
 	__u32 now;
 
 	if (written && !in_directory)
-		slot = current_slot() ?: slot;
+		slot = current_slot(slot) ?: slot;
 	if (!slot || (in_directory && !size))
 		return 0;
 	size_place(id, had, slot, size, maker ? flags : SIZE_FOUND);
@@ -47,6 +45,17 @@ __noinline int size_begin(__u64 id, __u32 had, __u64 size, int written, __u32 fl
 	now = inode_owner(fs, id >> 2);
 	if (now != maker)
 		size_give(fs, id >> 2, slot, now, 0);
+	return (int)slot;
+}
+
+/* A volume's file that no living writer has counts for the next that makes it longer. */
+__noinline int size_take_over(__u32 fs, __u64 ino, __u32 volume)
+{
+	__u32 slot = current_slot(volume);
+
+	if (volume_of(slot) != volume)
+		return (int)volume;
+	size_give(fs, ino, volume, slot, SIZE_MOVES);
 	return (int)slot;
 }
 
@@ -82,6 +91,7 @@ static __always_inline int size_observe(const struct fs_type *type, struct inode
 {
 	int fs = fs_of(inode->i_sb->s_dev);
 	__u64 size, stored, old = ENTRY_FAILED;
+	__u32 slot;
 
 	if (fs < 0 || inode->i_sb->s_magic != type->magic)
 		return 0;
@@ -96,8 +106,11 @@ static __always_inline int size_observe(const struct fs_type *type, struct inode
 		if (size == stored)
 			break;
 	}
-	if (entry_owner(old) && allocated_kib(stored) > allocated_kib(old) && old != ENTRY_FAILED)
-		growing_file_note((__u32)fs, entry_owner(old), inode,
-				  allocated_kib(stored) - allocated_kib(old));
+	slot = entry_owner(old);
+	if (!slot || allocated_kib(stored) <= allocated_kib(old) || old == ENTRY_FAILED)
+		return 0;
+	if (volume_of(slot) == slot && is_being_written(inode))
+		slot = (__u32)size_take_over((__u32)fs, ino, slot);
+	growing_file_note((__u32)fs, slot, inode, allocated_kib(stored) - allocated_kib(old));
 	return 0;
 }

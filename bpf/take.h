@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "shares.h"
 #include "size_entries.h"
 
 #define ANCESTOR_LIMIT 32
@@ -46,39 +47,58 @@ static __always_inline int fs_of_inode(struct inode *inode, const struct fs_type
 	return fs_of(BPF_CORE_READ(sb, s_dev));
 }
 
+/* The slot that gets an inode, or its bytes, when they are taken for `slot`. */
+__noinline int slot_for(__u32 slot, __u32 had)
+{
+	return (int)(volume_of(slot) == slot ? slot_in_volume(slot, had) : slot);
+}
+
 /*
- * Unless `recent_s` is 0, the growth of an inode that has an owner goes with it. Its bytes are
+ * Unless `recent_s` is 0, the growth of an inode that has a maker goes with it. Its bytes are
  * growth only if it was also made since then: a new pod's volume may hold old files. The size comes
  * first, or an event could find the new owner without it, and take all of it for a gain.
  */
-static __always_inline int take(__u32 fs, struct inode *inode, __u32 slot, __s64 recent_s,
+static __always_inline int take(__u32 fs, struct inode *inode, __u32 taker, __s64 recent_s,
 				const struct fs_type *type)
 {
 	__u64 ino = BPF_CORE_READ(inode, i_ino), id = entry_id(fs, ino, false);
 	__u64 size = type ? type->size(inode) : 0;
-	bool is_growth =
-		type && recent_s && inode_owner(fs, ino) && is_born_since(type, inode, recent_s);
+	__u32 owner = inode_owner(fs, ino), slot = (__u32)slot_for(taker, owner), writer = slot;
+	bool has_maker = owner && volume_of(owner) != owner, for_volume = volume_of(taker);
+	bool is_growth = type && recent_s && has_maker && is_born_since(type, inode, recent_s);
 	__u32 flags = (is_growth ? 0 : SIZE_MOVES) |
 		      (type && type->may_be_cloned(inode) ? SIZE_CLONED : 0);
 	int had;
 
+	if (for_volume) {
+		__u64 entry = entry_edit(id, ANY_OWNER, SAME_OWNER, SAME_SIZE, 0);
+
+		if (is_directory_slot(owner))
+			return (int)owner;
+		if (entry && entry != ENTRY_FAILED)
+			writer = (__u32)slot_for(taker, entry_owner(entry));
+	}
 	if (size)
-		size_place(id, ANY_OWNER, slot, size, flags | (is_growth ? 0 : SIZE_FOUND));
-	had = inode_give(fs, ino, ANY_OWNER, slot, NULL);
-	if (had >= 0 && (__u32)had != slot && !(had && recent_s))
+		size_place(id, ANY_OWNER, writer, size, flags | (is_growth ? 0 : SIZE_FOUND));
+	had = inode_give(fs, ino, for_volume ? owner : ANY_OWNER, slot, NULL);
+	/* A pod has claimed it meanwhile, and its walk will take the size too. */
+	if (for_volume && had >= 0 && (__u32)had != owner)
+		return had;
+	if (had >= 0 && (__u32)had != slot &&
+	    !(had && recent_s && volume_of((__u32)had) != (__u32)had))
 		owner_note_move(fs, ino, (__u32)had, slot);
 	if (had == NT_NO_ROOM)
 		overflow_note_unwalked(fs, slot);
 
 	if (type && !size && entry_edit(id, ANY_OWNER, SAME_OWNER, SAME_SIZE, 0))
-		size_place(id, ANY_OWNER, slot, 0, flags);
+		size_place(id, ANY_OWNER, writer, 0, flags);
 	for (int reading = 1; type && reading < SIZE_READINGS; reading++) {
 		__u64 stored = size;
 
 		size = type->size(inode);
 		if (size == stored)
 			break;
-		size_place(id, ANY_OWNER, slot, size, flags);
+		size_place(id, ANY_OWNER, writer, size, flags);
 	}
 	return had;
 }

@@ -1,6 +1,6 @@
 /*
  * Inode events of XFS. No tracepoint has both a new inode and its directory, so an inode first
- * goes to its creator, and to a pod directory when it gets its name there.
+ * goes to its creator, and to a pod directory or a volume when it gets its name there.
  */
 #include "backup.h"
 #include "inodes.h"
@@ -88,19 +88,34 @@ static __always_inline bool is_dot_dot(struct xfs_da_args *entry)
 }
 
 /* A new file has a block at most. A larger one is being renamed or linked, which is no gain. */
-static __always_inline void size_follow_name(__u32 fs, __u64 ino, __u32 had, __u32 slot)
+static __always_inline void size_follow_name(__u32 fs, __u64 ino, __u32 had, __u32 from, __u32 slot)
 {
 	__u64 entry = entry_edit(entry_id(fs, ino, false), ANY_OWNER, SAME_OWNER, SAME_SIZE, 0);
 
 	if (entry)
-		size_give(fs, ino, ANY_OWNER, slot,
+		size_give(fs, ino, from, slot,
 			  had && entry_size(entry) <= LARGEST_BLOCK_KIB ? 0 : SIZE_MOVES);
+}
+
+/* The agent frees the shares of a removed cgroup, so nothing may be added to them here. */
+__noinline int volume_name(__u32 fs, __u64 ino, __u32 volume)
+{
+	__u32 had = inode_owner(fs, ino), slot;
+	struct nt_owner *owner = had ? owner_get(had) : NULL;
+	struct nt_cgroup *maker = owner ? cgroup_get(owner->cgroup_id) : NULL;
+
+	if (!maker || maker->removed)
+		return 0;
+	slot = slot_in_volume(volume, had);
+	if (slot != had && inode_give(fs, ino, had, slot, NULL) == (int)had)
+		size_follow_name(fs, ino, had, had, slot);
+	return 0;
 }
 
 static __always_inline int named(__u32 hook, struct xfs_da_args *entry, bool replaces)
 {
 	struct xfs_inode *dir;
-	__u32 slot;
+	__u32 slot, volume;
 	int fs, had;
 
 	if (!entry || !event_take(hook, entry->inumber))
@@ -109,12 +124,15 @@ static __always_inline int named(__u32 hook, struct xfs_da_args *entry, bool rep
 	fs = dir ? fs_of(dir->i_vnode.i_sb->s_dev) : NT_NOT_COUNTED;
 	if (fs < 0)
 		return 0;
-	slot = inode_directory_owner((__u32)fs, xfs_ino(dir));
-	if (!slot || (replaces && is_dot_dot(entry)))
+	slot = inode_owner((__u32)fs, xfs_ino(dir));
+	volume = volume_of(slot);
+	if ((!volume && !is_directory_slot(slot)) || (replaces && is_dot_dot(entry)))
 		return 0;
+	if (volume)
+		return volume_name((__u32)fs, entry->inumber, volume);
 	had = inode_give((__u32)fs, entry->inumber, ANY_OWNER, slot, NULL);
 	if (had >= 0 && (__u32)had != slot)
-		size_follow_name((__u32)fs, entry->inumber, (__u32)had, slot);
+		size_follow_name((__u32)fs, entry->inumber, (__u32)had, ANY_OWNER, slot);
 	if (had != 0 && had != NT_NO_ROOM)
 		return 0;
 	/* Any other inode without an owner is an old one, renamed ahead of the first walk. */

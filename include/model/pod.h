@@ -56,7 +56,10 @@ struct pod {
 	char *inode_limit;   /* the annotation nodetally/inode-limit as written, or NULL */
 	char *bytes_limit;   /* likewise nodetally/bytes-limit */
 	struct strings ephemeral_volumes; /* the names of its generic ephemeral volumes */
-	struct strings claims; /* the PersistentVolumeClaims that it names, and may write to */
+	struct strings claims;	    /* the PersistentVolumeClaims that it names, and may write to */
+	struct label *claim_mounts; /* a mount path to its claim; to "" if any container has no such
+				       claim there */
+	size_t claim_mount_count;
 	struct strings images; /* of its containers and image volumes, as it spells them */
 
 	int32_t priority;

@@ -206,7 +206,7 @@ struct snapshot {
 	/* Since the last snapshot, for the record. */
 	const struct transfer *transfers;
 	size_t transfer_count;
-	bool dated; /* the birth times that it wanted have been read */
+	bool dated; /* the birth times that it wanted of pods have been read */
 	const struct births *births;
 	size_t births_count;
 
@@ -268,11 +268,13 @@ static inline uint64_t volume_unowned(const struct holder *holder, enum gauge_id
 	return left;
 }
 
+/* Whether a pod is. Volumes are dated one by one, and may take long. */
 static inline bool snapshot_is_undated(const struct snapshot *snapshot)
 {
 	for (size_t i = 0; i < snapshot->holder_count; i++)
 		for (enum gauge_id id = 0; id < GAUGES; id++)
-			if (snapshot->holders[i].holdings[id].undated_ms)
+			if (snapshot->holders[i].holdings[id].undated_ms &&
+			    !snapshot->holders[i].volume)
 				return true;
 	return false;
 }

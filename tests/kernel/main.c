@@ -12,7 +12,7 @@
 #include "kernel/suite.h"
 
 /* Under emulation, loading the programs for bytes takes seconds at each start of an agent. */
-#define BYTE_GROUPS "@(bytes-*|images|mix|operations|pins|record)"
+#define BYTE_GROUPS "@(bytes-*|images|mix|operations|pins|record|shares)"
 
 static const struct group {
 	const char *name;
@@ -28,6 +28,8 @@ static const struct group {
 	{ "layouts", layout_tests, "ext4", false },
 	{ "containers", container_tests, "ext4", false },
 	{ "volumes", volume_tests, "ext4", false },
+	{ "shares", share_tests, "ext4", false },
+	{ "shares", share_tests, "xfs", false },
 	{ "images", image_tests, "ext4", false },
 	{ "images", image_tests, "xfs", true },
 	{ "capacity", capacity_tests, "ext4", true },

@@ -208,10 +208,10 @@ volatile struct nt_control *control_map(void)
 int64_t map_entries(const char *name)
 {
 	AUTO(close_fd) int fd = MUST(bpf_obj_get(text(PINS "/%s", name)));
-	uint64_t key = 0;
+	uint64_t key[2] = {};
 	int64_t count = 0;
 
-	while (bpf_map_get_next_key(fd, count ? &key : NULL, &key) == 0)
+	while (bpf_map_get_next_key(fd, count ? key : NULL, key) == 0)
 		count++;
 	return count;
 }

@@ -32,6 +32,7 @@ int cpu_tests(const char *type);
 int layout_tests(const char *type);
 int container_tests(const char *type);
 int volume_tests(const char *type);
+int share_tests(const char *type);
 int image_tests(const char *type);
 int capacity_tests(const char *type);
 int byte_operation_tests(const char *type);

@@ -195,6 +195,7 @@ const struct snapshot *agent_snapshot(struct agent *agent, enum ledger_detail de
 
 		holder->pod = listable ? view_pod(agent->view, holder->id) : NULL;
 	}
+	ledger_name_volumes(agent->ledger);
 	evictor_mark_asked(agent->evictor, snapshot);
 	reclaimer_observe(agent->reclaimer, snapshot);
 	record_observe(&agent->record, snapshot);

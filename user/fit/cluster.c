@@ -37,7 +37,7 @@ const struct json_field cluster_fields[] = {
 	ALL("globalDefault"), ALL("value"),
 	SOME("spec", ALL("taints"), ALL("unschedulable"), ALL("nodeName"),
 	     ALL("priority"), SOME("affinity", SOME("podAntiAffinity", ALL(REQUIRED_TERMS))),
-	     ALL("limits"), ALL("extendedResourceName"), POD_SPEC_DEMAND),
+	     ALL("limits"), ALL("extendedResourceName"), POD_SPEC_DEMAND(CONTAINER_FIELDS)),
 	SOME("status", ALL("allocatable"), ALL("phase"), ALL("nominatedNodeName"), POD_STATUS_DEMAND),
 	{ NULL, NULL },
 };

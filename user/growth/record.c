@@ -243,6 +243,8 @@ static void births_take(struct table *tracks, const struct snapshot *snapshot)
 		if (track)
 			track->flags ^= NT_TRACK_UNDATED;
 	}
+	if (!snapshot->dated)
+		return;
 	TABLE_EACH(struct nt_track, track, tracks)
 		if (track->flags & NT_TRACK_UNDATED && !(track->flags & NT_TRACK_VOLUME))
 			((struct nt_track *)table_edit(track))->flags ^= NT_TRACK_UNDATED;
@@ -324,8 +326,7 @@ static void gauge_observe(struct record *record, enum gauge_id id, struct snapsh
 
 void record_observe(struct record *record, struct snapshot *snapshot)
 {
-	if (snapshot->dated)
-		births_take(&record->tables[RECORD_TRACKS], snapshot);
+	births_take(&record->tables[RECORD_TRACKS], snapshot);
 	for (enum gauge_id id = 0; id < GAUGES; id++)
 		gauge_observe(record, id, snapshot);
 }

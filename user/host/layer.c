@@ -148,8 +148,8 @@ static void view_read(struct process_view *view, const struct layer_search *sear
 			*ARENA_APPEND(arena, view->writable, view->writable_count) =
 				(struct container_mount){
 					{ mount->dev, arena_strdup(arena, root) },
-					arena_strdup(arena, strrchr(mount->point, '/') ?: ""),
-					mount->parent_id,
+					arena_strdup(arena, mount->point),
+					.parent_id = mount->parent_id,
 				};
 	}
 }
@@ -221,8 +221,7 @@ static void layer_describe(struct layer_search *search, struct process_view *vie
 			*ARENA_APPEND(arena, layer->paths, layer->path_count) = path;
 	}
 	for (size_t i = 0; i < layer->writable_count; i++)
-		if (layer->writable[i].parent_id == view->root_id)
-			layer->writable[i].name = NULL;
+		layer->writable[i].nested = layer->writable[i].parent_id != view->root_id;
 }
 
 /* Returns false if the process has entered another container, as by nsenter. */

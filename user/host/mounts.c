@@ -106,15 +106,16 @@ void mounts_drop_inherited(int host_fd, struct container_mount *mounts, size_t c
 	bool any_nested = false;
 
 	for (size_t i = 0; i < count; i++)
-		any_nested |= mounts[i].name && mounts[i].source.root;
+		any_nested |= mounts[i].nested && mounts[i].source.root;
 	if (any_nested)
 		table = mounts_open_table(host_fd);
 	for (const struct mount_entry *mount; (mount = mount_table_next(&table));) {
 		const char *name = strrchr(mount->point, '/');
 
 		for (struct container_mount *own = mounts; name && own < mounts + count; own++) {
-			if (own->name && own->source.root && own->source.dev == mount->dev &&
-			    streq(own->name, name) && streq(own->source.root, mount->root))
+			if (own->nested && own->source.root && own->source.dev == mount->dev &&
+			    streq(strrchr(own->point, '/') ?: "", name) &&
+			    streq(own->source.root, mount->root))
 				own->source.root = NULL;
 		}
 	}
@@ -127,10 +128,11 @@ char *mounts_host_path(int host_fd, dev_t dev, const char *root, struct arena *a
 	for (const struct mount_entry *mount; (mount = mount_table_next(&table));) {
 		const char *rest = mount->dev == dev ? path_below(mount->root, root) : NULL;
 		AUTO(free_memory) char *path = rest ? xasprintf("%s%s", mount->point, rest) : NULL;
+		AUTO(close_fd) int fd = path ? path_open_on_host(host_fd, path, O_PATH) : -1;
 		dev_t found;
 
 		/* Another mount may cover the directory, so the path is tried. */
-		if (path && path_device_on_host(host_fd, path, &found) && found == dev)
+		if (fd >= 0 && path_device(fd, &found) && found == dev)
 			return arena_strdup(arena, path);
 	}
 	return NULL;

@@ -15,7 +15,8 @@ struct host_mount {
 /* One of a container's mounts. */
 struct container_mount {
 	struct host_mount source;
-	char *name; /* the last part of its mount point, with the slash; NULL unless it is nested */
+	char *point;
+	bool nested; /* in another mount than the container's root */
 	unsigned long parent_id;
 };
 
@@ -43,7 +44,7 @@ bool host_mount_holds(const struct host_mount *outer, const struct host_mount *i
  */
 void mounts_drop_inherited(int host_fd, struct container_mount *mounts, size_t count);
 
-/* Where the host has directory `root` of the filesystem on `dev`, or NULL. */
+/* Where the host has the directory or file `root` of the filesystem on `dev`, or NULL. */
 char *mounts_host_path(int host_fd, dev_t dev, const char *root, struct arena *arena);
 
 /*

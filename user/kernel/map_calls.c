@@ -113,16 +113,39 @@ uint32_t call_claim_for_cgroup(const struct maps *maps, uint64_t id)
 	return slot_or_none(call(maps, "nt_claim", id, 0, 0, 0));
 }
 
-uint32_t call_claim_for_directory(const struct maps *maps)
+uint32_t call_claim_share(const struct maps *maps, uint32_t volume, uint64_t cgroup_id)
+{
+	return slot_or_none(call(maps, "nt_share", volume, cgroup_id, 0, 0));
+}
+
+static uint32_t claim_slot(const struct maps *maps, uint64_t mark)
 {
 	uint32_t slot = (uint32_t)random() % NT_OWNERS;
 
 	for (size_t tried = 0; tried < NT_OWNERS; tried++, slot = (slot + 1) % NT_OWNERS) {
 		if (slot && __sync_bool_compare_and_swap(&maps->owners[slot].cgroup_id,
-							 NT_OWNER_FREE, NT_OWNER_DIRECTORY))
+							 NT_OWNER_FREE, mark))
 			return slot;
 	}
 	return 0;
+}
+
+uint32_t call_claim_for_directory(const struct maps *maps)
+{
+	return claim_slot(maps, NT_OWNER_DIRECTORY);
+}
+
+uint32_t call_claim_for_volume(const struct maps *maps)
+{
+	uint32_t slot = claim_slot(maps, NT_OWNER_VOLUME);
+
+	maps->within->volume[slot] = (uint16_t)slot;
+	return slot;
+}
+
+bool call_release(const struct maps *maps, uint32_t slot)
+{
+	return call(maps, "nt_release", slot, 0, 0, 0) == 1;
 }
 
 void call_release_directory(const struct maps *maps, uint32_t slot)

@@ -7,7 +7,8 @@
 /*
  * Gives the inode behind `fd` to `slot`, with its bytes. With `recent`, one that had another owner
  * counts as the new owner's growth, and so do its bytes if it is under five minutes old. Returns
- * the slot that it had, NT_NOT_COUNTED, NT_LOST or NT_NO_ROOM.
+ * the slot that it had, NT_NOT_COUNTED, NT_LOST or NT_NO_ROOM. A volume's slot takes nothing from
+ * a pod directory, and what it takes from a cgroup goes to that cgroup's share.
  */
 int call_take(const struct maps *maps, int fd, uint32_t slot, bool recent);
 
@@ -16,7 +17,7 @@ int call_adopt(const struct maps *maps, int fd, bool recent);
 
 uint32_t call_owner_of(const struct maps *maps, uint32_t fs, uint64_t ino);
 
-/* The bytes of an inode that count for `slot`, without spare ones, up to 2 TiB. */
+/* The bytes of an inode that count for `slot` or its shares, without spare ones, up to 2 TiB. */
 uint64_t call_size_of(const struct maps *maps, uint32_t fs, uint64_t ino, uint32_t slot);
 
 /* Gives an inode to `to`, or to nobody for 0, if `from` still owns it. Returns the slot it had. */
@@ -33,10 +34,18 @@ void call_sweep_end(const struct maps *maps);
 /* Makes sure that a living cgroup has an entry in nt_cgroups. */
 void call_add_cgroup(const struct maps *maps, uint64_t id, uint64_t parent_id);
 
-/* The slot of a cgroup that has an entry, and a new slot for a directory. 0 if none is free. */
+/*
+ * The slot of a cgroup that has an entry, its share of a volume, and a new slot for a directory or
+ * a volume. 0 if none is free.
+ */
 uint32_t call_claim_for_cgroup(const struct maps *maps, uint64_t id);
+uint32_t call_claim_share(const struct maps *maps, uint32_t volume, uint64_t cgroup_id);
 uint32_t call_claim_for_directory(const struct maps *maps);
+uint32_t call_claim_for_volume(const struct maps *maps);
 void call_release_directory(const struct maps *maps, uint32_t slot);
+
+/* Frees a share, or a volume's own slot, with its entry. It refuses if the slot owns anything. */
+bool call_release(const struct maps *maps, uint32_t slot);
 
 /*
  * Adds a removed cgroup's counters to its heir's `ended_` ones, and frees its entry and slot. It

@@ -29,6 +29,9 @@ static const char *const map_names[MAP_COUNT] = {
 	[MAP_OVERFLOW] = "nt_overflow",
 	[MAP_UNPLACED] = "nt_unplaced",
 	[MAP_LOANS] = "nt_loans",
+	[MAP_WITHIN] = "nt_within",
+	[MAP_SHARES] = "nt_shares",
+	[MAP_VOLUMES] = "nt_volumes",
 	[MAP_SIZES] = "nt_sizes",
 	[MAP_SIZE_PARTS] = "nt_size_parts",
 	[MAP_BYTES] = "nt_bytes",
@@ -189,9 +192,10 @@ static int map_and_pin(struct maps *maps, const struct pins *pins)
 		maps->fd[id] = bpf_map__fd(map_get(maps, id));
 	maps->control = map_memory(maps->fd[MAP_CONTROL], sizeof(struct nt_control));
 	maps->owners = map_memory(maps->fd[MAP_OWNERS], OWNERS_BYTES);
+	maps->within = map_memory(maps->fd[MAP_WITHIN], sizeof(struct nt_within));
 	maps->size_control = map_memory(maps->fd[MAP_SIZE_CONTROL], sizeof(struct nt_size_control));
 	maps->bytes = map_memory(maps->fd[MAP_BYTES], BYTES_BYTES);
-	if (!maps->control || !maps->owners || !maps->size_control || !maps->bytes)
+	if (!maps->control || !maps->owners || !maps->within || !maps->size_control || !maps->bytes)
 		return -errno;
 	if (!maps->resumed[MAP_SIZE_CONTROL])
 		*maps->size_control =
@@ -210,7 +214,7 @@ static int map_and_pin(struct maps *maps, const struct pins *pins)
 /* Those to which programs add entries. */
 static void preallocate(struct maps *maps)
 {
-	static const enum map_id ids[] = { MAP_INODES, MAP_EXTENSIONS, MAP_CGROUPS,
+	static const enum map_id ids[] = { MAP_INODES, MAP_EXTENSIONS, MAP_CGROUPS, MAP_SHARES,
 					   MAP_SIZES,  MAP_SIZE_PARTS, MAP_GROWING };
 
 	for (size_t i = 0; i < ARRAY_SIZE(ids); i++) {
@@ -270,6 +274,8 @@ void maps_close(struct maps *maps)
 		munmap((void *)maps->control, sizeof(struct nt_control));
 	if (maps->owners)
 		munmap((void *)maps->owners, OWNERS_BYTES);
+	if (maps->within)
+		munmap((void *)maps->within, sizeof(struct nt_within));
 	if (maps->size_control)
 		munmap((void *)maps->size_control, sizeof(struct nt_size_control));
 	if (maps->bytes)

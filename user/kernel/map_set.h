@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "abi/sizes.h"
+#include "abi/volume_maps.h"
 #include "kernel/chunk_maps.h"
 #include "kernel/map_fds.h"
 #include "kernel/objects.h"
@@ -22,6 +23,9 @@ enum map_id {
 	MAP_OVERFLOW,
 	MAP_UNPLACED,
 	MAP_LOANS,
+	MAP_WITHIN,
+	MAP_SHARES,
+	MAP_VOLUMES,
 	/* Bytes. They start anew, all together, unless they were counted wherever inodes were. */
 	MAP_SIZES,
 	MAP_SIZE_PARTS,
@@ -39,8 +43,9 @@ enum map_id {
 struct maps {
 	struct bpf_object *object; /* OBJECT_CALLS, loaded */
 	int fd[MAP_COUNT];
-	volatile struct nt_control *control; /* the programs write these four at any time */
+	volatile struct nt_control *control; /* the programs write these at any time */
 	volatile struct nt_owner *owners;
+	volatile struct nt_within *within;
 	volatile struct nt_size_control *size_control;
 	volatile struct nt_owner_bytes *bytes;
 	bool resumed[MAP_COUNT]; /* an earlier agent made it */

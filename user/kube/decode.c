@@ -1,6 +1,7 @@
 #include "kube/decode.h"
 
 #include "base/cleanup.h"
+#include "base/json.h"
 #include "kube/demand.h"
 #include "kube/fields.h"
 #include "kube/reader.h"
@@ -13,6 +14,8 @@
 
 /* clang-format off */
 #define STATUS_FIELDS ALL("code"), ALL("reason"), ALL("message"), ALL("details")
+
+#define MOST_MOUNTS 256
 
 static const struct json_field no_fields[] = { { NULL, NULL } };
 
@@ -27,7 +30,7 @@ const struct json_field pod_fields[] = {
 	     SOME("volumes", ALL("name"), { "ephemeral", no_fields }, ALL("persistentVolumeClaim"),
 		  SOME("image", ALL("reference"))),
 	     SOME("ephemeralContainers", ALL("image")),
-	     POD_SPEC_DEMAND),
+	     POD_SPEC_DEMAND(CONTAINER_FIELDS, SOME("volumeMounts", ALL("name"), ALL("mountPath")))),
 	SOME("status", ALL("phase"), ALL("qosClass"), ALL("startTime"), POD_STATUS_DEMAND),
 	STATUS_FIELDS,
 	{ NULL, NULL },
@@ -128,6 +131,58 @@ static void read_volumes(struct reader *reader, const json_t *spec, struct pod *
 	}
 }
 
+/* The claim behind one of the pod's volumes, or "". */
+static const char *claim_behind(const json_t *spec, const char *name)
+{
+	json_t *volume;
+	size_t i;
+
+	json_array_foreach(json_object_get(spec, "volumes"), i, volume)
+		if (streq(member_text(volume, "name"), name))
+			return member_text(json_object_get(volume, "persistentVolumeClaim"),
+					   "claimName");
+	return "";
+}
+
+static void note_mount(struct pod *pod, const char *written, const char *claim)
+{
+	size_t length = strlen(written);
+	char *path;
+
+	while (length && written[length - 1] == '/')
+		length--;
+	path = arena_printf(&pod->arena, "%s%.*s", *written == '/' ? "" : "/", (int)length,
+			    written);
+	for (size_t i = 0; i < pod->claim_mount_count; i++) {
+		if (!streq(pod->claim_mounts[i].key, path))
+			continue;
+		if (!streq(pod->claim_mounts[i].value, claim))
+			*pod->claim_mounts[i].value = '\0';
+		return;
+	}
+	*ARENA_APPEND(&pod->arena, pod->claim_mounts, pod->claim_mount_count) =
+		(struct label){ path, arena_strdup(&pod->arena, claim) };
+}
+
+/* Any past the first few hundred are left out, as each is compared with all before it. */
+static void read_claim_mounts(const json_t *spec, struct pod *pod)
+{
+	static const char *const lists[] = { "containers", "initContainers" };
+	json_t *container, *mount;
+	size_t i, j, left = pod->claims.count ? MOST_MOUNTS : 0;
+
+	for (size_t list = 0; list < ARRAY_SIZE(lists); list++) {
+		json_array_foreach(json_object_get(spec, lists[list]), i, container) {
+			json_array_foreach(json_object_get(container, "volumeMounts"), j, mount) {
+				if (!left--)
+					return;
+				note_mount(pod, member_text(mount, "mountPath"),
+					   claim_behind(spec, member_text(mount, "name")));
+			}
+		}
+	}
+}
+
 static void read_images(struct reader *reader, const json_t *spec, struct pod *pod)
 {
 	static const char *const lists[] = { "containers", "initContainers", "ephemeralContainers",
@@ -171,6 +226,7 @@ int pod_from_json(json_t *json, struct pod *out, struct error *error)
 	read_pod_metadata(&reader, metadata, status, &pod);
 	pod.priority = (int32_t)MAX(MIN(priority, INT32_MAX), INT32_MIN);
 	read_volumes(&reader, spec, &pod);
+	read_claim_mounts(spec, &pod);
 	read_images(&reader, spec, &pod);
 	pod.qos = read_qos(&reader, status);
 	pod.finished = read_finished(&reader, status);

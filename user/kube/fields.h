@@ -14,8 +14,8 @@
 	SOME("resources", ALL("requests"))
 
 /* The members of a pod's spec and status that say what it takes of its node. */
-#define POD_SPEC_DEMAND ALL("overhead"), ALL("resources"), SOME("containers", CONTAINER_FIELDS), \
-	SOME("initContainers", CONTAINER_FIELDS)
+#define POD_SPEC_DEMAND(...) ALL("overhead"), ALL("resources"), SOME("containers", __VA_ARGS__), \
+	SOME("initContainers", __VA_ARGS__)
 #define POD_STATUS_DEMAND ALL("allocatedResources"), SOME("resources", ALL("requests")), \
 	SOME("conditions", ALL("type"), ALL("status"), ALL("reason")), \
 	SOME("containerStatuses", CONTAINER_STATUS_FIELDS), \

@@ -66,6 +66,11 @@ void account_gain(struct accounts *accounts, struct account *account, enum gauge
 	accounts->gained[id] += amount;
 }
 
+void account_gain_within(struct account *volume, enum gauge_id id, int64_t amount)
+{
+	volume->gained[id][PART_ELSEWHERE] += amount;
+}
+
 void account_note_frees(struct account *account, enum fs_role fs, enum part part, uint64_t bytes)
 {
 	account->bytes_freed[fs][part] += bytes;
@@ -76,11 +81,29 @@ void accounts_note_spare(struct accounts *accounts, enum fs_role fs, int64_t byt
 	accounts->gained[gauge_of(FS_BYTES, fs)] += bytes;
 }
 
+/* By the last snapshot. A page stands for an inode, so that one figure does for both. */
+static bool is_mostly_in_volumes(const struct account *account)
+{
+	const uint64_t page = 4096;
+	uint64_t within = 0, all = 0;
+
+	for (enum gauge_id id = 0; id < GAUGES && account->holder; id++) {
+		uint64_t weight = gauge_resource(id) == FS_INODES ? page : 1;
+
+		within += account->holder->holdings[id].in_volumes * weight;
+		all += holding_elsewhere(&account->holder->holdings[id]) * weight;
+	}
+	return within > all / 2;
+}
+
 void account_transfer(struct accounts *accounts, struct account *from, struct account *to)
 {
-	*APPEND(accounts->transfers, accounts->transfer_count) =
-		(struct transfer){ from->key, .to = to ? to->key : 0 };
-	for (enum gauge_id id = 0; id < GAUGES; id++) {
+	bool in_volumes = is_mostly_in_volumes(from);
+
+	*APPEND(accounts->transfers, accounts->transfer_count) = (struct transfer){
+		.from = from->key, .to = to ? to->key : 0, .in_volumes = in_volumes
+	};
+	for (enum gauge_id id = 0; id < GAUGES && !in_volumes; id++) {
 		int64_t gained = from->gained[id][PART_ELSEWHERE];
 
 		account_gain(accounts, from, id, PART_ELSEWHERE, -gained);

@@ -1,4 +1,5 @@
-/* An account is a pod, or a cgroup outside pods. It becomes a holder in the snapshot. */
+/* An account is a pod, a cgroup outside pods, a volume or the images. It becomes a holder in the
+ * snapshot. */
 #pragma once
 
 #include <uthash.h>
@@ -51,13 +52,17 @@ void account_count_cgroup(struct account *account, int change);
 void account_gain(struct accounts *accounts, struct account *account, enum gauge_id id,
 		  enum part part, int64_t amount);
 
+/* A volume's gain that is its writer's too, and so is not in the sum of all. */
+void account_gain_within(struct account *volume, enum gauge_id id, int64_t amount);
+
 /* Its gain has taken these off already. */
 void account_note_frees(struct account *account, enum fs_role fs, enum part part, uint64_t bytes);
 
 /* A change in the bytes that are spare, which belong to accounts but are no gain of theirs. */
 void accounts_note_spare(struct accounts *accounts, enum fs_role fs, int64_t bytes);
 
-/* What `from` has gained elsewhere passes to `to`, or for NULL to nobody. */
+/* What `from` has gained elsewhere passes to `to`, or for NULL to nobody, unless it is in volumes.
+ */
 void account_transfer(struct accounts *accounts, struct account *from, struct account *to);
 
 /* Keeps the last counters of a cgroup that has been folded into another account's. */

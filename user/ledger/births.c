@@ -76,6 +76,13 @@ static void file_date(struct births_job *dating, int fd, int64_t inodes, int64_t
 		series_backdate(&births[FS_BYTES].series, bytes, born_ms, MAX(written_ms, born_ms));
 }
 
+static bool root_owns(const struct maps *maps, const struct births_root *root, uint64_t ino)
+{
+	uint32_t slot = call_owner_of(maps, root->fs, ino);
+
+	return slot == root->slot || maps->within->volume[slot] == root->slot;
+}
+
 static void entry_date(struct births_job *dating, int dir_fd, const struct dirent *entry)
 {
 	struct births_root *root = &dating->roots[dating->begun - 1];
@@ -88,8 +95,7 @@ static void entry_date(struct births_job *dating, int dir_fd, const struct diren
 	AUTO(close_fd) int fd = -1;
 
 	/* An emptyDir lies inside its pod's directory, and is an owner of its own. */
-	if ((!inodes && !bytes && !is_dir) ||
-	    call_owner_of(dating->maps, root->fs, entry->d_ino) != root->slot)
+	if ((!inodes && !bytes && !is_dir) || !root_owns(dating->maps, root, entry->d_ino))
 		return;
 	/* By descriptor: what is mounted there is never touched. */
 	fd = inodes || bytes ? path_open_here(dir_fd, entry->d_name, O_PATH) : -1;
@@ -130,24 +136,28 @@ static void births_release(struct worker_job *job)
 	tree_walk_end(&((struct births_job *)job)->tree);
 }
 
-/* Unless its holder wants no birth times there. The record ignores those of a resource that it has.
- */
-static void root_add(struct births_job *dating, const struct owned_dir *dir,
-		     const struct snapshot *snapshot)
+static bool wants_births(const struct holder *holder, enum fs_role fs)
 {
-	const struct holder *holder = dir->slot.account->holder;
-	enum gauge_id inodes = gauge_of(FS_INODES, dir->fs), bytes = gauge_of(FS_BYTES, dir->fs);
-	struct births_root root = { .slot = dir->slot.index,
-				    .fs = dir->fs,
-				    .inode_bytes = snapshot->gauges[bytes].inode_bytes };
+	return holder && (holder->holdings[gauge_of(FS_INODES, fs)].undated_ms ||
+			  holder->holdings[gauge_of(FS_BYTES, fs)].undated_ms);
+}
+
+/* The record ignores those of a resource that it has. */
+static void root_add(struct births_job *dating, const struct owner_slot *slot, const char *path,
+		     enum fs_role fs, const struct snapshot *snapshot)
+{
+	const struct holder *holder = slot->account->holder;
+	struct births_root root = { .slot = slot->index,
+				    .fs = fs,
+				    .inode_bytes =
+					    snapshot->gauges[gauge_of(FS_BYTES, fs)].inode_bytes };
 	struct arena *arena = &dating->job.arena;
 	size_t count = dating->count * FS_RESOURCES;
 
-	if (!holder->holdings[inodes].undated_ms && !holder->holdings[bytes].undated_ms)
-		return;
 	for (enum fs_resource resource = 0; resource < FS_RESOURCES; resource++) {
-		enum gauge_id id = gauge_of(resource, dir->fs);
-		uint64_t amount = slot_amount(&dir->slot, id);
+		enum gauge_id id = gauge_of(resource, fs);
+		uint64_t amount = holder->volume ? holder->holdings[id].amount[LOCATION_ELSEWHERE]
+						 : slot_amount(slot, id);
 
 		root.stride[resource] = amount ? amount / SAMPLES + 1 : 0;
 		root.passed[resource] = root.stride[resource] / 2;
@@ -155,23 +165,15 @@ static void root_add(struct births_job *dating, const struct owned_dir *dir,
 			(struct births){ holder->key, id,
 					 .series.at_ms = holder->holdings[id].undated_ms };
 	}
-	root.path = arena_strdup(arena, dir->path);
+	root.path = arena_strdup(arena, path);
 	*ARENA_APPEND(arena, dating->roots, dating->count) = root;
 }
 
-void birth_times_request(struct birth_times *times, const struct snapshot *snapshot)
+static struct births_job *births_job_new(const struct birth_times *times)
 {
-	const struct dirs *dirs = times->dirs;
-	const struct owned_dir *dir;
-	struct births_job *dating;
+	struct births_job *dating = xcalloc(1, sizeof(*dating));
 	struct timespec wall;
 
-	if (times->job || !dirs->seeded || !snapshot_is_undated(snapshot))
-		return;
-	for (dir = dirs->table; dir; dir = dir->hh.next)
-		if (!dir->recent && dir_is_walking(dir))
-			return;
-	dating = xcalloc(1, sizeof(*dating));
 	clock_gettime(CLOCK_REALTIME, &wall);
 	*dating = (struct births_job){
 		.job = { .step = births_step, .release = births_release },
@@ -179,27 +181,69 @@ void birth_times_request(struct birth_times *times, const struct snapshot *snaps
 		.host_fd = times->host_fd,
 		.boot_ms = wall.tv_sec * 1000 + wall.tv_nsec / 1000000 - (int64_t)clock_now_ms(),
 	};
-	for (dir = dirs->table; dir; dir = dir->hh.next)
-		if (dir->slot.account->holder)
-			root_add(dating, dir, snapshot);
-	times->job = &dating->job;
-	worker_submit(times->walker, times->job);
+	return dating;
+}
+
+static void request_for_pods(struct birth_times *times, const struct snapshot *snapshot)
+{
+	const struct owned_dir *dir;
+	struct births_job *dating;
+
+	for (dir = times->dirs->table; dir; dir = dir->hh.next)
+		if (!dir->recent && dir_is_walking(dir))
+			return;
+	dating = births_job_new(times);
+	for (dir = times->dirs->table; dir; dir = dir->hh.next)
+		if (wants_births(dir->slot.account->holder, dir->fs))
+			root_add(dating, &dir->slot, dir->path, dir->fs, snapshot);
+	times->of_pods = &dating->job;
+	worker_submit(times->walker, times->of_pods);
+}
+
+static void request_for_volume(struct birth_times *times, const struct snapshot *snapshot)
+{
+	for (const struct host_volume *volume = times->volumes->table; volume;
+	     volume = volume->hh.next) {
+		const struct holder *holder = volume->slot.account->holder;
+		struct births_job *dating;
+
+		if (!wants_births(holder, volume->entry.fs) || holder->walking)
+			continue;
+		dating = births_job_new(times);
+		root_add(dating, &volume->slot, volume->entry.path, volume->entry.fs, snapshot);
+		times->of_volume = &dating->job;
+		worker_submit(times->walker, times->of_volume);
+		return;
+	}
+}
+
+void birth_times_request(struct birth_times *times, const struct snapshot *snapshot)
+{
+	if (!times->dirs->seeded || times->of_pods)
+		return;
+	if (snapshot_is_undated(snapshot))
+		request_for_pods(times, snapshot);
+	else if (!times->of_volume)
+		request_for_volume(times, snapshot);
 }
 
 void birth_times_cancel(struct birth_times *times)
 {
-	job_free(&times->job);
+	job_free(&times->of_pods);
+	job_free(&times->of_volume);
+	job_free(&times->reported);
 }
 
 void birth_times_report(struct birth_times *times, struct snapshot *snapshot)
 {
-	if (times->reported)
-		job_free(&times->job);
-	snapshot->dated = times->reported = job_done(times->job);
-	if (snapshot->dated) {
-		const struct births_job *dating = (const struct births_job *)times->job;
+	const struct births_job *dating;
 
-		snapshot->births = dating->births;
-		snapshot->births_count = dating->count * FS_RESOURCES;
-	}
+	job_free(&times->reported);
+	snapshot->dated = job_done(times->of_pods);
+	if (!snapshot->dated && !job_done(times->of_volume))
+		return;
+	times->reported = snapshot->dated ? TAKE(times->of_pods) : TAKE(times->of_volume);
+	dating = (const struct births_job *)times->reported;
+	snapshot->births = dating->births;
+	snapshot->births_count = dating->count * FS_RESOURCES;
 }

@@ -1,16 +1,18 @@
-/* Reads when the files of pod directories were made and written, for a record that has no past. */
+/* Reads when the files of pod directories and volumes were made and written, for a record that has
+ * no past. */
 #pragma once
 
-#include "ledger/dirs.h"
+#include "ledger/host_volumes.h"
 
 struct birth_times {
 	int host_fd;
 	const struct maps *maps;
 	struct worker *walker;
 	const struct dirs *dirs;
+	const struct host_volumes *volumes;
 
-	struct worker_job *job;
-	bool reported; /* the last snapshot points into the job */
+	struct worker_job *of_pods, *of_volume; /* apart, as evictions wait only for the first */
+	struct worker_job *reported;		/* the last snapshot points into it */
 };
 
 /* Has them read for the undated holders of the last snapshot, unless first walks are under way. */

@@ -1,5 +1,6 @@
 #include "ledger/cgroup_scan.h"
 
+#include <bpf/bpf.h>
 #include <malloc.h>
 
 #include "base/alloc.h"
@@ -18,6 +19,7 @@ struct scanned_cgroup {
 	uint64_t pending_ns;
 	uint64_t removed_ms; /* when we saw that; 0 before */
 	unsigned children;   /* that have ended, and are not folded yet */
+	unsigned holds;
 	bool living, was_living, in_tree, in_map;
 };
 
@@ -223,7 +225,8 @@ static void fold_ended(struct cgroup_scan *scan, bool sweeping, uint64_t now_ms)
 
 	scan->fold_ms = 0;
 	HASH_ITER(hh, scan->table, cgroup, next) {
-		if (!has_ended(cgroup) || cgroup->children || slot_total(&cgroup->slot))
+		if (!has_ended(cgroup) || cgroup->children || cgroup->holds ||
+		    slot_total(&cgroup->slot))
 			continue;
 		scan->fold_ms = now_ms + QUARANTINE_MS / 2;
 		/* A running sweep may move inodes from or to this slot. */
@@ -322,7 +325,8 @@ struct cgroup_orphans cgroup_scan_check_orphans(struct cgroup_scan *scan, uint64
 		if (is_orphan(cgroup, now_ms)) {
 			orphans.count++;
 			orphans.longest_ms = MAX(orphans.longest_ms, now_ms - cgroup->removed_ms);
-		} else if (cgroup->removed_ms && !cgroup->children && !slot_total(&cgroup->slot)) {
+		} else if (cgroup->removed_ms && !cgroup->children && !cgroup->holds &&
+			   !slot_total(&cgroup->slot)) {
 			scan->fold_ms = scan->fold_ms ?: now_ms;
 		}
 	}
@@ -347,6 +351,39 @@ void cgroup_scan_name_heirs(const struct cgroup_scan *scan, uint16_t *heirs, uin
 	for (const struct scanned_cgroup *cgroup = scan->table; cgroup; cgroup = cgroup->hh.next)
 		if (is_orphan(cgroup, now_ms))
 			heirs[cgroup->slot.index] = (uint16_t)heir_slot(scan, cgroup);
+}
+
+uint32_t cgroup_scan_heir_slot(const struct cgroup_scan *scan, uint64_t id)
+{
+	const struct scanned_cgroup *cgroup = cgroup_find(scan, id);
+
+	return cgroup ? heir_slot(scan, cgroup) : 0;
+}
+
+struct cgroup_fate cgroup_scan_fate(const struct cgroup_scan *scan, uint64_t id)
+{
+	const struct scanned_cgroup *cgroup = cgroup_find(scan, id);
+	struct cgroup_fate fate = { 0 };
+	struct nt_cgroup entry;
+
+	if (!cgroup)
+		return (struct cgroup_fate){ .has_ended = bpf_map_lookup_elem(
+								  scan->maps->fd[MAP_CGROUPS], &id,
+								  &entry) < 0 };
+	fate.has_ended = has_ended(cgroup);
+	fate.account = cgroup->slot.account;
+	if (fate.has_ended)
+		heir_of(scan, cgroup, &fate.heir_id);
+	return fate;
+}
+
+bool cgroup_scan_hold(struct cgroup_scan *scan, uint64_t id, int change)
+{
+	struct scanned_cgroup *cgroup = cgroup_find(scan, id);
+
+	if (cgroup)
+		cgroup->holds += (unsigned)change;
+	return cgroup;
 }
 
 void cgroup_scan_note_swept(struct cgroup_scan *scan, uint64_t now_ms)

@@ -31,6 +31,12 @@ struct cgroup_orphans {
 	uint64_t longest_ms; /* since one of them was removed */
 };
 
+struct cgroup_fate {
+	bool has_ended;
+	uint64_t heir_id;	 /* if it has */
+	struct account *account; /* its own, or its heir's; NULL if that is not known */
+};
+
 void cgroup_scan_close(struct cgroup_scan *scan);
 
 /* Whether cgroups have come, gone or taken a slot since the last scan, or one is ready to fold. */
@@ -47,6 +53,16 @@ struct cgroup_orphans cgroup_scan_check_orphans(struct cgroup_scan *scan, uint64
 
 /* For a sweep: sets each orphan's slot in `heirs` to its heir's, or to 0 if none can be had. */
 void cgroup_scan_name_heirs(const struct cgroup_scan *scan, uint16_t *heirs, uint64_t now_ms);
+
+/* The same for one cgroup that has ended. Its heir then has an entry in nt_cgroups. */
+uint32_t cgroup_scan_heir_slot(const struct cgroup_scan *scan, uint64_t id);
+
+/* As of the last scan. One that it has not seen yet has not ended, if it has an entry. */
+struct cgroup_fate cgroup_scan_fate(const struct cgroup_scan *scan, uint64_t id);
+
+/* A cgroup is not folded while it is held (1) more often than let go (-1). False if it is unknown.
+ */
+bool cgroup_scan_hold(struct cgroup_scan *scan, uint64_t id, int change);
 
 /* A sweep has ended, so a scan is due to fold the cgroups that it emptied. */
 void cgroup_scan_note_swept(struct cgroup_scan *scan, uint64_t now_ms);

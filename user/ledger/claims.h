@@ -38,6 +38,7 @@ struct claims {
 	pthread_mutex_t lock;
 	struct claimed *made[CLAIMANTS];
 	size_t made_count[CLAIMANTS];
+	unsigned volumes_made; /* see volume_claims.h */
 };
 
 /* Which counted filesystem `dev` is, or FS_ROLES if it is none. */

@@ -89,7 +89,7 @@ static void claim_layer(struct image_survey *survey, const char *path, int fd, b
 {
 	uint32_t slot;
 
-	if (!survey->spare_slots || !image_room_is_left(survey->claims->maps, survey->room)) {
+	if (!survey->spare_slots || !map_room_is_left(survey->claims->maps, survey->room)) {
 		survey->starved = true;
 		return;
 	}

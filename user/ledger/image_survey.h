@@ -6,7 +6,7 @@
 
 #include "host/image_store.h"
 #include "ledger/claims.h"
-#include "ledger/image_room.h"
+#include "ledger/map_room.h"
 
 struct surveyed_layer {
 	uint32_t slot;
@@ -25,7 +25,7 @@ struct image_survey {
 	struct claims *claims;
 	char *store;
 	bool recent; /* the last survey missed nothing, so what is found has just appeared */
-	struct image_room room; /* nothing is claimed once that is used up */
+	struct map_room room; /* nothing is claimed once that is used up */
 	size_t spare_slots;
 
 	bool failed;		   /* the store could not be listed, and the rest says nothing */

@@ -10,7 +10,7 @@
 #include "host/mounts.h"
 #include "host/paths.h"
 #include "ledger/image_survey.h"
-#include "ledger/image_walk.h"
+#include "ledger/plain_walk.h"
 
 /* Half of nt_dirs. */
 #define MOST_LAYERS (NT_OWNERS / 4)
@@ -167,7 +167,7 @@ void images_forget_filesystem(struct images *images, enum fs_role fs)
 
 static bool has_room(const struct images *images, enum room_mark mark)
 {
-	return image_room_is_left(images->maps, image_room(images->capacity, mark));
+	return map_room_is_left(images->maps, map_room(images->capacity, mark));
 }
 
 static void give_room_back(struct images *images)
@@ -204,7 +204,7 @@ static void survey_start(struct images *images)
 
 	survey->claims = images->claims;
 	survey->recent = last && !last->starved && last->fs != FS_ROLES;
-	survey->room = image_room(images->capacity, ROOM_TO_BEGIN);
+	survey->room = map_room(images->capacity, ROOM_TO_BEGIN);
 	survey->spare_slots = excess(MOST_LAYERS, HASH_COUNT(images->table));
 	images->survey_wanted = false;
 	images->survey = &survey->job;
@@ -239,12 +239,12 @@ static void survey_finish(struct images *images, uint64_t now_ms)
 
 static void walks_collect(struct images *images, struct layer_walks *walks, uint64_t now_ms)
 {
-	const struct image_walk *walk = (const struct image_walk *)walks->job;
+	const struct plain_walk *walk = (const struct plain_walk *)walks->job;
 	bool done = job_done(walks->job);
-	size_t ended = walk ? image_walk_progress(walk) : 0;
+	size_t ended = walk ? plain_walk_progress(walk) : 0;
 
-	for (; walk && walks->collected < (done ? walk->layer_count : ended); walks->collected++) {
-		const struct walked_layer *result = &walk->layers[walks->collected];
+	for (; walk && walks->collected < (done ? walk->root_count : ended); walks->collected++) {
+		const struct walked_root *result = &walk->roots[walks->collected];
 		struct image_layer *layer = layer_of(images, result->slot);
 
 		if (!layer || layer->root_ino != result->root_ino)
@@ -263,28 +263,27 @@ static void walks_collect(struct images *images, struct layer_walks *walks, uint
 static void walks_start(struct images *images, bool recent, uint64_t now_ms)
 {
 	struct layer_walks *walks = recent ? &images->recent_walks : &images->old_walks;
-	struct image_walk *walk;
+	struct plain_walk *walk;
 
 	if (walks->job || !images->surveyed || !has_room(images, ROOM_TO_BEGIN))
 		return;
-	walk = image_walk_new();
+	walk = plain_walk_new(recent);
 	for (int in_use = 0; in_use <= 1; in_use++) {
 		for (struct image_layer *layer = images->table; layer; layer = layer->hh.next) {
 			if (layer->walked || layer->left_ms || now_ms < layer->retry_ms ||
 			    layer->recent != recent || layer->in_use != in_use)
 				continue;
-			*ARENA_APPEND(&walk->job.arena, walk->layers, walk->layer_count) =
-				(struct walked_layer){ arena_strdup(&walk->job.arena, layer->path),
-						       layer->root_ino, layer->slot.index,
-						       .fs = layer->fs };
+			*ARENA_APPEND(&walk->job.arena, walk->roots, walk->root_count) =
+				(struct walked_root){ arena_strdup(&walk->job.arena, layer->path),
+						      layer->root_ino, layer->slot.index,
+						      .fs = layer->fs };
 		}
 	}
 	walk->claims = images->claims;
-	walk->recent = recent;
-	walk->room = image_room(images->capacity, ROOM_TO_GO_ON);
+	walk->room = map_room(images->capacity, ROOM_TO_GO_ON);
 	walk->batched_bytes = &images->dirs->batched_bytes;
 	*walks = (struct layer_walks){ .job = &walk->job };
-	if (walk->layer_count)
+	if (walk->root_count)
 		worker_submit(images->walker, walks->job);
 	else
 		job_free(&walks->job);

@@ -94,6 +94,20 @@ char **known_pod_containers(const struct known_pods *pods, const char *uid, size
 	return paths;
 }
 
+bool known_pods_mount(const struct known_pods *pods, const char *volume_id)
+{
+	for (const struct known_pod *pod = pods->table; pod; pod = pod->hh.next) {
+		for (size_t i = 0; i < pod->cgroup_count; i++) {
+			const struct pod_cgroup *cgroup = &pod->cgroups[i];
+
+			for (size_t j = 0; j < cgroup->writable_count; j++)
+				if (streq(cgroup->writable[j].volume_id ?: "", volume_id))
+					return true;
+		}
+	}
+	return false;
+}
+
 static bool pod_has_ended(const struct known_pods *pods, const struct known_pod *pod)
 {
 	return !pod->account->living_cgroups &&
@@ -172,8 +186,13 @@ static void cgroup_take_found(struct pod_cgroup *cgroup, const struct sought_con
 	cgroup->writable_count = found->writable_count;
 	cgroup->writable = arena_alloc(arena, found->writable_count * sizeof(*cgroup->writable));
 	for (size_t i = 0; i < found->writable_count; i++) {
-		cgroup->writable[i].dev = found->writable[i].dev;
-		cgroup->writable[i].root = arena_strdup(arena, found->writable[i].root);
+		const struct writable_mount *mount = &found->writable[i];
+
+		cgroup->writable[i] = (struct writable_mount){
+			{ mount->source.dev, arena_strdup(arena, mount->source.root) },
+			arena_strdup(arena, mount->point),
+			arena_strdup(arena, mount->volume_id),
+		};
 	}
 }
 
@@ -209,7 +228,8 @@ static bool is_mounted_by_another(const struct known_pods *pods, const struct po
 			const struct pod_cgroup *cgroup = &pod->cgroups[i];
 
 			for (size_t j = 0; j < cgroup->writable_count; j++)
-				if (host_mount_holds(&volume->location, &cgroup->writable[j]) &&
+				if (host_mount_holds(&volume->location,
+						     &cgroup->writable[j].source) &&
 				    cgroup_exists(pods, cgroup))
 					return true;
 		}

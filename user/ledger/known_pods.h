@@ -10,8 +10,8 @@ struct pod_cgroup {
 	char *path;
 	bool lacks_layer;
 	bool is_container;
-	struct arena arena;	     /* holds `writable` */
-	struct host_mount *writable; /* as for a sought_container */
+	struct arena arena; /* holds `writable` */
+	struct writable_mount *writable;
 	size_t writable_count;
 };
 
@@ -49,6 +49,9 @@ void known_pod_add_volume(struct known_pods *pods, struct account *account, cons
 
 /* The cgroups of its containers, for the caller to free. */
 char **known_pod_containers(const struct known_pods *pods, const char *uid, size_t *count);
+
+/* Whether a pod that has a cgroup has had the volume with this id as a writable mount. */
+bool known_pods_mount(const struct known_pods *pods, const char *volume_id);
 
 /* When the next pod is to be sought or forgotten; UINT64_MAX if none is. */
 uint64_t known_pods_due_ms(const struct known_pods *pods);

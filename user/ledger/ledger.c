@@ -26,6 +26,7 @@
 #include "ledger/repair.h"
 #include "ledger/spare_blocks.h"
 #include "ledger/sweep.h"
+#include "ledger/volume_writers.h"
 
 #define BUSY_MS 25
 
@@ -60,6 +61,9 @@ struct ledger {
 	struct dirs dirs;
 	struct pod_paths paths;
 	struct images images;
+	struct host_volumes host_volumes;
+	struct shares shares;
+	struct volume_writers writers;
 	struct birth_times births;
 	struct discovery discovery;
 	struct sweep sweep;
@@ -121,6 +125,8 @@ static void wire_parts(struct ledger *ledger)
 	struct known_pods *pods = &ledger->pods;
 	struct cgroup_scan *cgroups = &ledger->cgroups;
 	struct dirs *dirs = &ledger->dirs;
+	struct host_volumes *host_volumes = &ledger->host_volumes;
+	struct shares *shares = &ledger->shares;
 
 	*claims = (struct claims){ maps, host_fd, .lock = PTHREAD_MUTEX_INITIALIZER };
 	ledger->capacity =
@@ -145,7 +151,12 @@ static void wire_parts(struct ledger *ledger)
 	ledger->paths = (struct pod_paths){ accounts, .dirs = dirs };
 	ledger->images = (struct images){ maps,	    walker, finder, claims,	 &ledger->capacity,
 					  accounts, slots,  pods,   .dirs = dirs };
-	ledger->births = (struct birth_times){ host_fd, maps, walker, .dirs = dirs };
+	*host_volumes = (struct host_volumes){ maps,	 walker, claims, &ledger->capacity,
+					       accounts, slots,	 pods,	 .dirs = dirs };
+	*shares = (struct shares){ maps, slots, cgroups, .volumes = host_volumes };
+	ledger->writers = (struct volume_writers){ pods, accounts, host_volumes, .shares = shares };
+	ledger->births =
+		(struct birth_times){ host_fd, maps, walker, dirs, .volumes = host_volumes };
 	ledger->discovery = (struct discovery){ config->kubelet_dir,
 						config->pod_log_dir,
 						finder,
@@ -155,7 +166,8 @@ static void wire_parts(struct ledger *ledger)
 						volumes,
 						pods,
 						.dirs = dirs };
-	ledger->sweep = (struct sweep){ maps, walker, filesystems, slots, cgroups, .dirs = dirs };
+	ledger->sweep = (struct sweep){ maps,	 walker, filesystems,  slots,
+					cgroups, dirs,	 host_volumes, .shares = shares };
 	ledger->repair = (struct repair){ &ledger->hooks, dirs, &ledger->discovery,
 					  .sweep = &ledger->sweep };
 }
@@ -169,6 +181,7 @@ static int read_filesystem(struct ledger *ledger, enum fs_role role, struct erro
 		return r;
 	if (filesystem_has_old_counts(&ledger->filesystems, role)) {
 		images_forget_filesystem(&ledger->images, role);
+		host_volumes_forget_filesystem(&ledger->host_volumes, role);
 		sweep_cancel(&ledger->sweep);
 		birth_times_cancel(&ledger->births);
 		dirs_forget_filesystem(&ledger->dirs, role);
@@ -207,7 +220,7 @@ static int open_parts(struct ledger *ledger, struct error *error)
 		    ?: worker_start(&ledger->finder, "nodetally-find", NULL, NULL)
 		    ?: worker_start(&ledger->syncer, "nodetally-sync", NULL, NULL);
 	if (r == 0)
-		r = dirs_load(&ledger->dirs, unsized) ?: images_open(&ledger->images, unsized);
+		r = dirs_load(&ledger->dirs, unsized) ?: images_open(&ledger->images, unsized) ?: host_volumes_open(&ledger->host_volumes, unsized);
 	if (r < 0)
 		return error_set(
 			error, r,
@@ -228,6 +241,7 @@ static int open_parts(struct ledger *ledger, struct error *error)
 	if (r < 0)
 		return error_set(error, r, "cannot read the cgroup tree: %s; check --cgroup-root",
 				 strerror(-r));
+	shares_follow(&ledger->shares, now_ms);
 	capacity_tick(&ledger->capacity, now_ms);
 	discovery_open(&ledger->discovery, now_ms);
 	return 0;
@@ -269,6 +283,9 @@ void ledger_close(struct ledger *ledger)
 	sweep_cancel(&ledger->sweep);
 	discovery_close(&ledger->discovery);
 	birth_times_cancel(&ledger->births);
+	volume_writers_close(&ledger->writers);
+	shares_close(&ledger->shares);
+	host_volumes_close(&ledger->host_volumes);
 	images_close(&ledger->images);
 	pod_paths_close(&ledger->paths);
 	dirs_close(&ledger->dirs);
@@ -292,7 +309,9 @@ void ledger_close(struct ledger *ledger)
 static void catch_up(struct ledger *ledger, uint64_t now_ms, uint64_t pause_ms,
 		     unsigned cost_factor)
 {
-	if (dirs_collect(&ledger->dirs))
+	bool changed = host_volumes_collect(&ledger->host_volumes);
+
+	if (dirs_collect(&ledger->dirs) || changed)
 		ledger->housekeeping_ms = 0;
 	filesystems_follow_kubelet_dir(&ledger->filesystems, ledger->discovery.pods_folder.exists);
 	for (enum fs_role role = 0; role < FS_ROLES; role++)
@@ -301,7 +320,10 @@ static void catch_up(struct ledger *ledger, uint64_t now_ms, uint64_t pause_ms,
 	    pace_allows(&ledger->cgroups.pace, now_ms, pause_ms, cost_factor)) {
 		cgroup_scan_run(&ledger->cgroups, ledger->sweep.job, now_ms);
 		ledger->housekeeping_ms = now_ms; /* it may have found pods to search */
+		changed = true;
 	}
+	if (changed)
+		shares_follow(&ledger->shares, now_ms);
 	slots_read_overflow(&ledger->slots);
 }
 
@@ -345,12 +367,15 @@ static uint64_t do_housekeeping(struct ledger *ledger, uint64_t now_ms)
 		maps_follow_clock(&ledger->maps);
 		repair_tick(&ledger->repair, now_ms);
 		dirs_review_volumes(&ledger->dirs);
+		shares_tick(&ledger->shares, ledger->sweep.job || ledger->host_volumes.walk,
+			    now_ms);
 	}
 	capacity_tick(&ledger->capacity, now_ms);
 	finish_search(ledger, now_ms);
 	due_ms = discovery_tick(&ledger->discovery, now_ms);
 	dirs_tick(&ledger->dirs, ledger->discovery.searching, ledger->sweep.job, now_ms);
 	due_ms = MIN(due_ms, images_tick(&ledger->images, now_ms));
+	host_volumes_tick(&ledger->host_volumes, ledger->sweep.job, now_ms);
 	sweep_tick(&ledger->sweep, now_ms);
 
 	if (exactness_tick(&ledger->exactness, now_ms) || ledger->dirs.unsettled ||
@@ -396,6 +421,9 @@ struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detai
 	cgroup_scan_report(&ledger->cgroups, probe->caller_cgroup_id, snapshot);
 	dirs_report(&ledger->dirs, snapshot);
 	images_report(&ledger->images, snapshot);
+	host_volumes_report(&ledger->host_volumes, snapshot);
+	shares_report(&ledger->shares, snapshot);
+	volume_writers_report(&ledger->writers);
 	slots_limit_hidden(&ledger->slots, snapshot);
 	growing_files_report(&ledger->growing);
 	exactness_report(&ledger->exactness, snapshot);
@@ -403,6 +431,11 @@ struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detai
 	discovery_report(&ledger->discovery, snapshot);
 	repair_report(&ledger->repair, snapshot);
 	return snapshot;
+}
+
+void ledger_name_volumes(struct ledger *ledger)
+{
+	volume_writers_name(&ledger->writers);
 }
 
 /* Birth times are read only once, so not while more directories may be on their way. */

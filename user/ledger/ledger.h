@@ -53,6 +53,9 @@ enum ledger_detail {
  */
 struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detail, uint64_t now_ms);
 
+/* Completes the volumes of the last snapshot, once its holders have their `pod`. */
+void ledger_name_volumes(struct ledger *ledger);
+
 /*
  * Call it once the record has observed a snapshot. If that wants birth times, they are read on the
  * walker, and a later snapshot brings them.

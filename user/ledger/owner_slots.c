@@ -120,6 +120,10 @@ static void slot_gain(struct owner_slots *slots, const struct owner_slot *slot, 
 
 	account_gain(slots->accounts, slot->account, id, slot_part(slot), amount);
 	account_gain(slots->accounts, slot->account, bytes, slot_part(slot), metadata);
+	if (slot->volume) {
+		account_gain_within(slot->volume, id, amount);
+		account_gain_within(slot->volume, bytes, metadata);
+	}
 	gained[id] += amount;
 	gained[bytes] += metadata;
 }
@@ -147,8 +151,11 @@ static void slot_sample_turnover(struct owner_slots *slots, struct owner_slot *s
 	int64_t spare = slot_spare(slot, fs);
 
 	if (slot->account && !slot->disowned) {
-		account_note_frees(slot->account, fs, slot_part(slot),
-				   (uint64_t)(freed - slot->kib_freed[fs]) * KIB);
+		uint64_t bytes = (uint64_t)(freed - slot->kib_freed[fs]) * KIB;
+
+		account_note_frees(slot->account, fs, slot_part(slot), bytes);
+		if (slot->volume)
+			account_note_frees(slot->volume, fs, PART_ELSEWHERE, bytes);
 		accounts_note_spare(slots->accounts, fs, spare - slot->spare[fs]);
 		gained[gauge_of(FS_BYTES, fs)] += spare - slot->spare[fs];
 	}
@@ -267,6 +274,7 @@ uint64_t slot_report(const struct owner_slot *slot, enum gauge_id id, enum locat
 	uint64_t inodes = slot_live(slot, fs) + overflow->least;
 	uint64_t amount = of_bytes ? slot_amount(slot, id) : inodes;
 	uint64_t metadata = of_bytes ? inodes * snapshot->gauges[id].inode_bytes : 0;
+	uint64_t spare = of_bytes && slot->index ? (uint64_t)slot->spare[fs] : 0;
 	struct gauge *gauge = &snapshot->gauges[id];
 	struct holding *holding;
 
@@ -275,11 +283,18 @@ uint64_t slot_report(const struct owner_slot *slot, enum gauge_id id, enum locat
 	holding = &account_holder(slot->account, snapshot)->holdings[id];
 	holding->amount[location] += amount;
 	holding->metadata[slot_part(slot)] += metadata;
+	holding->spare[slot_part(slot)] += spare;
 	gauge->unattributed = excess(gauge->unattributed, amount + metadata);
-	if (of_bytes) {
-		holding->spare[slot_part(slot)] += slot->index ? (uint64_t)slot->spare[fs] : 0;
-		return amount;
+	if (slot->volume) {
+		struct holding *whole = &account_holder(slot->volume, snapshot)->holdings[id];
+
+		holding->in_volumes += amount + metadata;
+		whole->amount[location] += amount;
+		whole->metadata[PART_ELSEWHERE] += metadata;
+		whole->spare[PART_ELSEWHERE] += spare;
 	}
+	if (of_bytes)
+		return amount;
 
 	/* Older inodes that a walk could not take in matter only if the owner makes new ones. */
 	if (overflow->most)

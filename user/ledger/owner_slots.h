@@ -16,9 +16,10 @@ struct slot_overflow {
 	uint64_t unwalked; /* and at most so many older inodes */
 };
 
-/* Part of a cgroup or a directory, which sets the first three fields. */
+/* Part of a cgroup, a directory, a volume or a share, which sets the first four fields. */
 struct owner_slot {
 	struct account *account; /* that its inodes count for; NULL: they are unattributed */
+	struct account *volume;	 /* of a share: that they count for as well; else NULL */
 	bool is_dir;
 	bool disowned; /* they are unattributed, though no sweep has emptied the slot yet */
 

@@ -8,6 +8,7 @@
 #include "host/layer.h"
 #include "host/paths.h"
 #include "host/pod_dirs.h"
+#include "ledger/volume_claims.h"
 
 #define CONTAINER_PATHS	   64 /* a hostPath of / brings every mount of the host along */
 #define TIMESTAMP_GRAIN_MS 25 /* a jiffy is 10 ms at most */
@@ -15,6 +16,43 @@
 static bool is_counted(const struct search_job *search, dev_t dev)
 {
 	return claims_role_of(search->claims, dev) != FS_ROLES;
+}
+
+/* Where the pods' directories (0), their logs (1) or the layers (2) are. It may be empty. */
+static const struct host_mount *folder_location(struct search_job *search, size_t which)
+{
+	const char *paths[] = { search->pods_folder.path, search->logs_folder.path,
+				search->found_layers_dir ?: search->layers_dir };
+
+	if (!search->folders[which].root && paths[which])
+		mounts_locate(search->claims->host_fd, paths[which], &search->job.arena,
+			      &search->folders[which]);
+	return &search->folders[which];
+}
+
+/* A volume at, say, /var/lib holds other pods' directories, and must not be claimed. */
+static bool holds_other_owners(struct search_job *search, const struct host_mount *volume)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(search->folders); i++)
+		if (host_mount_holds(volume, folder_location(search, i)))
+			return true;
+	return false;
+}
+
+/* Returns the id of its holder, or NULL if it is no volume. */
+static char *claim_mount(struct search_job *search, const struct host_mount *source)
+{
+	struct arena *arena = &search->job.arena;
+	char *path;
+
+	for (size_t i = 0; i < ARRAY_SIZE(search->folders); i++)
+		if (host_mount_holds(folder_location(search, i), source))
+			return NULL;
+	if (holds_other_owners(search, source))
+		return NULL;
+	path = mounts_host_path(search->claims->host_fd, source->dev, source->root, arena);
+	path = path ? arena_take(arena, volume_claim(search->claims, path)) : NULL;
+	return path ? arena_printf(arena, VOLUME_ID_PREFIX "%s", path) : NULL;
 }
 
 static void keep_writable(struct search_job *search, struct layer *layer,
@@ -31,8 +69,11 @@ static void keep_writable(struct search_job *search, struct layer *layer,
 
 		if (source->root)
 			*ARENA_APPEND(arena, sought->writable, sought->writable_count) =
-				(struct host_mount){ source->dev,
-						     arena_strdup(arena, source->root) };
+				(struct writable_mount){
+					{ source->dev, arena_strdup(arena, source->root) },
+					arena_strdup(arena, layer->writable[i].point),
+					claim_mount(search, source),
+				};
 	}
 }
 
@@ -104,27 +145,11 @@ static int find_layer(struct search_job *search, struct sought_pod *pod,
 						     .recent = pod->starting,
 						     .certain = layer.certain });
 	keep_paths(search, pod, &layer, sought->cgroup);
-	keep_writable(search, &layer, sought);
 	if (layer.layers_dir && (!search->found_layers_dir || !is_counted(search, layer.dev)))
 		search->found_layers_dir = arena_strdup(&search->job.arena, layer.layers_dir);
+	keep_writable(search, &layer, sought);
 	arena_free(&layer.arena);
 	return r;
-}
-
-/* A volume at, say, /var/lib holds other pods' directories, and must not be claimed. */
-static bool holds_other_owners(struct search_job *search, const struct host_mount *volume)
-{
-	const char *folders[] = { search->pods_folder.path, search->logs_folder.path,
-				  search->layers_dir };
-
-	for (size_t i = 0; i < ARRAY_SIZE(folders) && folders[i]; i++) {
-		if (!search->folders[i].root)
-			mounts_locate(search->claims->host_fd, folders[i], &search->job.arena,
-				      &search->folders[i]);
-		if (host_mount_holds(volume, &search->folders[i]))
-			return true;
-	}
-	return false;
 }
 
 /* The mount table comes first: a volume may be on a server that does not answer. */

@@ -15,10 +15,17 @@ struct listed_folder {
 	uint64_t changed_ms; /* when we first saw that; 0 once it is known to be read whole */
 };
 
+/* One of a container's mounts that is on a counted filesystem, and is not its pod's own. */
+struct writable_mount {
+	struct host_mount source;
+	char *point;
+	char *volume_id; /* of the holder that it is, or NULL */
+};
+
 struct sought_container {
 	char *cgroup;
-	int result;		     /* of layer_find() */
-	struct host_mount *writable; /* those of its layer's that are on a counted filesystem */
+	int result; /* of layer_find() */
+	struct writable_mount *writable;
 	size_t writable_count;
 };
 

@@ -237,6 +237,7 @@ static bool sweep_is_due(struct sweep *sweep, uint64_t now_ms)
 	struct cgroup_orphans orphans = cgroup_scan_check_orphans(sweep->cgroups, now_ms);
 	bool wasteful = false;
 
+	shares_count_orphans(sweep->shares, &orphans, now_ms);
 	for (enum nt_family family = 0; family < NT_FAMILIES; family++)
 		wasteful |= is_wasteful(sweep, family);
 
@@ -250,7 +251,7 @@ static bool sweep_is_due(struct sweep *sweep, uint64_t now_ms)
 	for (const struct owned_dir *dir = sweep->dirs->table; dir; dir = dir->hh.next)
 		if (is_leftover(sweep->dirs, dir))
 			return true;
-	return wasteful;
+	return wasteful || host_volumes_name_heirs(sweep->volumes, NULL);
 }
 
 /* Before 6.15, asking ext4 for an inode that holds an extended attribute marks it as corrupt. */
@@ -270,6 +271,8 @@ static void sweep_start(struct sweep *sweep, uint64_t now_ms)
 	for (size_t slot = 0; slot < NT_OWNERS; slot++)
 		job->heirs[slot] = (uint16_t)slot;
 	cgroup_scan_name_heirs(sweep->cgroups, job->heirs, now_ms);
+	shares_name_heirs(sweep->shares, job->heirs, now_ms);
+	host_volumes_name_heirs(sweep->volumes, job->heirs);
 	for (const struct owned_dir *dir = sweep->dirs->table; dir; dir = dir->hh.next) {
 		if (is_leftover(sweep->dirs, dir))
 			job->heirs[dir->slot.index] = 0;

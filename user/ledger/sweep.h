@@ -1,11 +1,11 @@
 /*
  * A sweep is one reading of nt_inodes and nt_sizes, with no walk. It empties the slots of
- * removed cgroups and superseded directories, and gives empty chunks back to the kernel.
+ * removed cgroups, their shares, and directories and volumes that were given up, and gives empty
+ * chunks back to the kernel.
  */
 #pragma once
 
-#include "ledger/cgroup_scan.h"
-#include "ledger/dirs.h"
+#include "ledger/shares.h"
 
 struct sweep {
 	const struct maps *maps;
@@ -14,6 +14,8 @@ struct sweep {
 	const struct owner_slots *slots;
 	struct cgroup_scan *cgroups;
 	const struct dirs *dirs;
+	const struct host_volumes *volumes;
+	const struct shares *shares;
 
 	struct worker_job *job;
 	uint64_t looked_ms;

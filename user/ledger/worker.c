@@ -117,10 +117,10 @@ bool job_is_dropped(const struct worker_job *job)
 bool job_holds_up_others(const struct worker_job *job)
 {
 	struct worker *worker = job->worker;
-	bool waiting;
+	const struct worker_job *waiting;
 
 	pthread_mutex_lock(&worker->thread.lock);
-	waiting = worker->queue;
+	LL_SEARCH_SCALAR(worker->queue, waiting, gives_way, false);
 	pthread_mutex_unlock(&worker->thread.lock);
 	return waiting;
 }

@@ -20,6 +20,7 @@ struct worker_job {
 	 */
 	void (*release)(struct worker_job *job);
 	struct arena arena; /* is freed with the job, which came from malloc */
+	bool gives_way;	    /* it ends its turn whenever job_holds_up_others() */
 
 	struct worker *worker; /* once it is submitted */
 	struct worker_job *prev, *next;
@@ -55,7 +56,7 @@ bool job_done(const struct worker_job *job);
  */
 void job_free(struct worker_job **job);
 
-/* For a step: whether another job is waiting for its turn. */
+/* For a step: whether a job that does not give way is waiting for its turn. */
 bool job_holds_up_others(const struct worker_job *job);
 
 /* A step asks this after a wait for the disk, before it changes what may be another's now. */

@@ -51,6 +51,22 @@ static void every_image_that_a_pod_names(void **state)
 		assert_true(strings_have(&pod.images, (char[]){ *name, 0 }));
 }
 
+static void the_claim_at_each_mount_path(void **state)
+{
+	AUTO(pod_free) struct pod pod = { 0 };
+
+	(void)state;
+	decode_pod("metadata: {name: p, namespace: n, uid: u}\n"
+		   "spec:\n"
+		   "  volumes: [{name: v, persistentVolumeClaim: {claimName: c}}, {name: h}]\n"
+		   "  containers: [{volumeMounts: [{name: v, mountPath: /data/},\n"
+		   "                               {name: v, mountPath: /both}]}]\n"
+		   "  initContainers: [{volumeMounts: [{name: h, mountPath: /both}]}]",
+		   &pod);
+	assert_string_equal(label_value(pod.claim_mounts, pod.claim_mount_count, "/data"), "c");
+	assert_string_equal(label_value(pod.claim_mounts, pod.claim_mount_count, "/both"), "");
+}
+
 static void a_pod_with_everything(void **state)
 {
 	AUTO(pod_free) struct pod pod = { 0 };
@@ -168,6 +184,7 @@ static void a_node_keeps_its_taints_whole(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(the_claim_at_each_mount_path),
 		cmocka_unit_test(a_pod_with_everything),
 		cmocka_unit_test(every_image_that_a_pod_names),
 		cmocka_unit_test(a_pod_with_nothing_but_a_borrowed_hash),

@@ -1,4 +1,5 @@
-/* How much of nt_inodes and nt_sizes the images may fill. The rest is for pods. */
+/* How much of nt_inodes and nt_sizes the images and the volumes' old files may fill. The rest is
+ * for pods. */
 #pragma once
 
 #include "ledger/capacity.h"
@@ -10,13 +11,13 @@ enum room_mark {
 	ROOM_TO_STAY = 6,
 };
 
-struct image_room {
+struct map_room {
 	int64_t chunks[NT_FAMILIES];
 };
 
-static inline struct image_room image_room(const struct capacity *capacity, enum room_mark mark)
+static inline struct map_room map_room(const struct capacity *capacity, enum room_mark mark)
 {
-	struct image_room room;
+	struct map_room room;
 
 	for (enum nt_family family = 0; family < NT_FAMILIES; family++) {
 		uint64_t chunks = capacity_most_chunks(capacity, family) * mark / 8;
@@ -31,7 +32,7 @@ static inline struct image_room image_room(const struct capacity *capacity, enum
 }
 
 /* Safe from any thread. */
-static inline bool image_room_is_left(const struct maps *maps, struct image_room room)
+static inline bool map_room_is_left(const struct maps *maps, struct map_room room)
 {
 	for (enum nt_family family = 0; family < NT_FAMILIES; family++)
 		if (*maps->chunks[family].used >= MAX(room.chunks[family], 1))
