@@ -49,6 +49,8 @@ struct agent {
 	bool seeded;
 	unsigned pressure_taints; /* by the last verdict */
 
+	unsigned explain_walks; /* requests for /v1/explain that wait for one */
+
 	uint64_t dirs_missed_ms; /* since when pods have run with no directory found, or 0 */
 	struct notices notices;
 };

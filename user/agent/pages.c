@@ -1,5 +1,6 @@
 #include "agent/pages.h"
 
+#include "agent/explain_page.h"
 #include "base/cleanup.h"
 #include "host/run_usage.h"
 #include "kernel/record_maps.h"
@@ -8,20 +9,18 @@
 #include "serve/metrics.h"
 #include "serve/rank_json.h"
 
-static void render_report(struct agent *agent,
-			  void (*render)(const struct report *, struct buffer *),
-			  struct buffer *out)
+/* It points at `verdict` and `run`, which it fills in. */
+static struct report report_now(struct agent *agent, struct verdict *verdict,
+				struct room run[FS_RESOURCES])
 {
 	const struct node *node = view_node(agent->view);
 	const struct reflector_status api = view_status(agent->view);
-	AUTO(verdict_free) struct verdict verdict = { 0 };
-	struct room run[FS_RESOURCES];
 	struct report report = {
 		.run = run_usage_read(agent->options->ledger.host_root, run) < 0 ? NULL : run,
 		.kernel_bytes = ledger_kernel_bytes(agent->ledger) +
 				history_maps_bytes(agent->history_maps) +
 				record_kernel_bytes(&agent->record, ledger_maps(agent->ledger)),
-		.verdict = &verdict,
+		.verdict = verdict,
 		.evicts = agent->options->enforce & ENFORCE_EVICT,
 		.taints = agent->options->enforce & ENFORCE_TAINT,
 		.reclaims = agent->options->enforce & ENFORCE_RECLAIM,
@@ -34,7 +33,18 @@ static void render_report(struct agent *agent,
 	};
 
 	report.snapshot = agent_snapshot(agent, LEDGER_ALL);
-	eviction_judge(&agent->policy, report.snapshot, &verdict);
+	eviction_judge(&agent->policy, report.snapshot, verdict);
+	return report;
+}
+
+static void render_report(struct agent *agent,
+			  void (*render)(const struct report *, struct buffer *),
+			  struct buffer *out)
+{
+	AUTO(verdict_free) struct verdict verdict = { 0 };
+	struct room run[FS_RESOURCES];
+	const struct report report = report_now(agent, &verdict, run);
+
 	render(&report, out);
 }
 
@@ -68,6 +78,15 @@ static unsigned history_page(void *context, struct http_request *request, struct
 				   &arguments, body);
 }
 
+static unsigned explain_page(void *agent, struct http_request *request, struct buffer *body)
+{
+	AUTO(verdict_free) struct verdict verdict = { 0 };
+	struct room run[FS_RESOURCES];
+	const struct report report = report_now(agent, &verdict, run);
+
+	return explain_answer(agent, &report, request, body);
+}
+
 /* Served by the main loop, so any answer shows that the loop is not stuck. */
 static unsigned health_page(void *agent, struct buffer *body)
 {
@@ -99,6 +118,8 @@ const struct route agent_routes[] = {
 	{ "/", PLAIN_TEXT, index_page, .costly = false },
 	{ "/metrics", EXPOSITION_CONTENT_TYPE, metrics_page, .costly = true, .monitoring = true },
 	{ "/v1/rank", "application/json", rank_page, .costly = true },
+	{ "/v1/explain", "application/json", .costly = true, .local_only = true,
+	  .answer = explain_page },
 	{ "/v1/history", "application/json", .costly = true, .local_only = true,
 	  .answer = history_page },
 	{ "/healthz", PLAIN_TEXT, health_page, .costly = false, .monitoring = true },

@@ -12,6 +12,6 @@ enum exit_status {
 /* Returns the exit status, or -errno with `error` set. */
 typedef int command_main(struct options *options, struct error *error);
 
-command_main cmd_run, cmd_top, cmd_rank, cmd_fit, cmd_doctor, cmd_cleanup;
+command_main cmd_run, cmd_top, cmd_rank, cmd_explain, cmd_fit, cmd_doctor, cmd_cleanup;
 command_main top_cluster; /* what cmd_top does with --cluster */
 command_main cmd_history;

@@ -33,6 +33,14 @@ static const struct command {
 	  "first, with their evidence. An argument chooses NAMESPACE, NAMESPACE/POD,\n"
 	  "NAMESPACE/WORKLOAD or NAMESPACE/KIND/WORKLOAD. After a week of observing,\n"
 	  "--cluster --summary says what enforcing would have evicted." },
+	{ "explain", cmd_explain, FOR_EXPLAIN, "show how a pod grows, and in which directories",
+	  "Shows the verdict on a holder, its limit, a chart of its growth, and the directories\n"
+	  "that hold its files, with the command that writes there. TARGET is one of:\n\n"
+	  "  NAMESPACE/NAME       a pod; else a workload or a PersistentVolumeClaim\n"
+	  "  NAMESPACE/KIND/NAME  such as shop/deployment/web\n"
+	  "  /PATH                a volume or a cgroup\n\n"
+	  "Without one it is whatever fills the node. The agent walks the directories for\n"
+	  "6 seconds at most." },
 	{ "fit", cmd_fit, FOR_FIT, "say where a pod can land, and why not elsewhere",
 	  "Says on which nodes a pod can land, and why not on the others. It reads the\n"
 	  "cluster that kubectl would use, or a saved copy, and changes nothing. The exit\n"
@@ -81,7 +89,8 @@ static int print_help(const struct command *command)
 {
 	const char *heading = NULL;
 
-	printf("Usage: nodetally %s [FLAGS]\n\n%s\n", command->name, command->about);
+	printf("Usage: nodetally %s %s[FLAGS]\n\n%s\n", command->name,
+	       command->bit & TARGET_COMMANDS ? "[TARGET] " : "", command->about);
 	for (size_t i = 0; i < option_count; i++) {
 		heading = option_table[i].section ?: heading;
 		if (!(option_table[i].commands & command->bit))

@@ -31,6 +31,11 @@ int path_open_on_host(int root_fd, const char *path, int flags)
 	return open_resolving(root_fd, path, flags, RESOLVE_IN_ROOT);
 }
 
+int path_open_literally(int root_fd, const char *path, int flags)
+{
+	return open_resolving(root_fd, path, flags, RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
+}
+
 int path_open_dir(int root_fd, const char *path)
 {
 	return path_open_on_host(root_fd, path, O_PATH | O_DIRECTORY);

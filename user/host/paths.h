@@ -7,7 +7,10 @@
 /* Opens an absolute host path. Symlinks resolve inside `root_fd`, as they would on the host. */
 int path_open_on_host(int root_fd, const char *path, int flags);
 
-/* The same for an O_PATH descriptor of a directory. */
+/* The same, but -ELOOP if any part of the path is a symlink. */
+int path_open_literally(int root_fd, const char *path, int flags);
+
+/* path_open_on_host for an O_PATH descriptor of a directory. */
 int path_open_dir(int root_fd, const char *path);
 
 /* Opens `name` in a directory: -EXDEV at a mount point, even a bind, and no symlink is followed. */

@@ -133,7 +133,7 @@ static void leave_all(struct tree_walk *walk)
 	}
 }
 
-static void leave(struct tree_walk *walk)
+void tree_walk_leave(struct tree_walk *walk)
 {
 	nlink_t subdirs = walk->levels[walk->depth - 1].subdirs;
 	AUTO(close_dir) DIR *dir = level_pop(walk);
@@ -162,7 +162,7 @@ const struct dirent *tree_walk_next(struct tree_walk *walk, int *dir_fd)
 		if (!entry) {
 			if (errno && errno != ENOENT)
 				walk->error = walk->error ?: -errno;
-			leave(walk);
+			tree_walk_leave(walk);
 		} else if (!streq(entry->d_name, ".") && !streq(entry->d_name, "..")) {
 			level->subdirs += entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN;
 			*dir_fd = dirfd(level->dir);

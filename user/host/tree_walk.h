@@ -34,6 +34,9 @@ void tree_walk_enter(struct tree_walk *walk, int fd);
 /* The next entry but "." and "..", and the directory that it is in. NULL at the end. */
 const struct dirent *tree_walk_next(struct tree_walk *walk, int *dir_fd);
 
+/* Goes back to the parent of the current directory, whatever is left to read in that. */
+void tree_walk_leave(struct tree_walk *walk);
+
 /* Closes all but the current directory, for a walk that has to wait. */
 void tree_walk_park(struct tree_walk *walk);
 

@@ -26,6 +26,7 @@
 #include "ledger/repair.h"
 #include "ledger/spare_blocks.h"
 #include "ledger/sweep.h"
+#include "ledger/usage_job.h"
 #include "ledger/volume_writers.h"
 
 #define BUSY_MS 25
@@ -68,6 +69,7 @@ struct ledger {
 	struct discovery discovery;
 	struct sweep sweep;
 	struct repair repair;
+	struct usage_walker usage;
 
 	uint64_t housekeeping_ms;  /* when it is next due; 0 if there is news for it */
 	uint64_t checked_ms;	   /* the last of the checks that are made once a second */
@@ -218,7 +220,8 @@ static int open_parts(struct ledger *ledger, struct error *error)
 	wire_parts(ledger);
 	r = worker_start(&ledger->walker, "nodetally-walk", trim_caches, &ledger->memory)
 		    ?: worker_start(&ledger->finder, "nodetally-find", NULL, NULL)
-		    ?: worker_start(&ledger->syncer, "nodetally-sync", NULL, NULL);
+		    ?: worker_start(&ledger->syncer, "nodetally-sync", NULL, NULL)
+		    ?: usage_walker_start(&ledger->usage, &ledger->host_volumes, &ledger->memory);
 	if (r == 0)
 		r = dirs_load(&ledger->dirs, unsized) ?: images_open(&ledger->images, unsized) ?: host_volumes_open(&ledger->host_volumes, unsized);
 	if (r < 0)
@@ -275,6 +278,7 @@ void ledger_close(struct ledger *ledger)
 	stopped = worker_stop(&ledger->finder);
 	stopped &= worker_stop(&ledger->walker);
 	stopped &= worker_stop(&ledger->syncer);
+	stopped &= worker_stop(&ledger->usage.worker);
 	/* A worker that waits for a disk ends with the process; the next agent needs the lock. */
 	if (!stopped) {
 		pins_close(&ledger->pins);
@@ -480,6 +484,11 @@ const struct maps *ledger_maps(const struct ledger *ledger)
 const struct pins *ledger_pins(const struct ledger *ledger)
 {
 	return &ledger->pins;
+}
+
+struct usage_walker *ledger_usage_walker(struct ledger *ledger)
+{
+	return &ledger->usage;
 }
 
 int ledger_cgroups_fd(const struct ledger *ledger)

@@ -85,6 +85,9 @@ void ledger_drop_volumes(struct ledger *ledger, const char *pod_id);
 const struct maps *ledger_maps(const struct ledger *ledger);
 const struct pins *ledger_pins(const struct ledger *ledger);
 
+/* For ledger/usage_job.h. */
+struct usage_walker *ledger_usage_walker(struct ledger *ledger);
+
 /* The cgroup tree, and the paths in it of a pod's containers. The caller frees them. */
 int ledger_cgroups_fd(const struct ledger *ledger);
 char **ledger_containers(struct ledger *ledger, const char *pod_id, size_t *count);

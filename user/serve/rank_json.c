@@ -1,47 +1,14 @@
 #include "serve/rank_json.h"
 
-#include <jansson.h>
-#include <math.h>
-
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "base/text.h"
 #include "growth/record.h"
 #include "growth/workload.h"
 #include "policy/explain.h"
 #include "policy/levels.h"
 #include "policy/resource_math.h"
 #include "policy/summary.h"
-
-/* Takes any bytes. NULL is null. */
-static json_t *text(const char *value)
-{
-	AUTO(free_memory) char *valid = value ? text_to_utf8(value) : NULL;
-
-	return valid ? json_string_nocheck(valid) : json_null();
-}
-
-/* Capped, because JSON integers are signed in jansson and in most readers. */
-static json_t *count(uint64_t value)
-{
-	return json_integer((json_int_t)MIN(value, INT64_MAX));
-}
-
-/* A whole number is written as 35, not as 35.0. */
-static json_t *number(double value)
-{
-	return value == floor(value) ? json_integer((json_int_t)value) : json_real(value);
-}
-
-static json_t *seconds(uint64_t ms)
-{
-	return ms == NEVER_MS ? json_null() : number((double)ms / 1000);
-}
-
-static void set(json_t *object, const char *key, json_t *value)
-{
-	json_object_set_new_nocheck(object, key, value);
-}
+#include "serve/json_values.h"
 
 /* A new object with the members that name a holder. */
 static json_t *identity_json(const struct holder *holder)
@@ -177,6 +144,20 @@ static json_t *volume_json(const struct gauge_verdict *verdict, const struct hol
 	set(json, "explanation",
 	    text(explain_writers(row->holder->volume, verdict->id, &sentence)));
 	return json;
+}
+
+json_t *rank_json_identity(const struct holder *holder)
+{
+	json_t *json = identity_json(holder);
+
+	if (holder->pod)
+		set(json, "workload", workload_json(holder->pod));
+	return json;
+}
+
+json_t *rank_json_holder(const struct gauge_verdict *verdict, const struct holder_row *row)
+{
+	return row->holder->volume ? volume_json(verdict, row) : holder_json(verdict, row);
 }
 
 static json_t *victim_json(const struct gauge_verdict *verdict)

@@ -1,0 +1,234 @@
+/*
+ * With --cluster, every agent is first asked without a walk. Only the one with the worst holder is
+ * then asked to walk, so a DaemonSet's name does not set every node reading its disk.
+ */
+#include <errno.h>
+
+#include "agent/explain_page.h"
+#include "base/cleanup.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "cli/agents.h"
+#include "cli/chart.h"
+#include "cli/commands.h"
+#include "cli/explain_view.h"
+#include "kube/client.h"
+#include "serve/explain_target.h"
+
+#define NEAR_NAMES 3
+
+struct answers {
+	json_t *pages;	    /* worst first, once all are in */
+	json_t *unanswered; /* { node, problem } */
+	json_t *near;	    /* a set of names */
+};
+
+static void answers_free(struct answers *answers)
+{
+	json_decref(answers->pages);
+	json_decref(answers->unanswered);
+	json_decref(answers->near);
+}
+
+static double holder_score(const json_t *holder)
+{
+	return json_number_value(json_object_get(holder, "score"));
+}
+
+static const json_t *first_holder(const json_t *page)
+{
+	return json_array_get(json_object_get(page, "holders"), 0);
+}
+
+static bool is_worse(const json_t *page, const json_t *other)
+{
+	return (ORDER(holder_score(first_holder(page)), holder_score(first_holder(other)))
+			?: strcmp(member_text(other, "node"), member_text(page, "node"))) > 0;
+}
+
+static void note_unanswered(struct answers *answers, const char *node, const char *problem)
+{
+	json_array_append_new(answers->unanswered,
+			      json_pack("{s:s?, s:s}", "node", node, "problem", problem));
+}
+
+static void on_reply(const struct agent_reply *reply, void *context)
+{
+	struct answers *answers = context;
+	json_t *page = json_loadb(buffer_text(reply->body), reply->body->length, 0, NULL), *name;
+	size_t at = 0;
+
+	if (reply->problem || !json_is_array(json_object_get(page, "holders"))) {
+		note_unanswered(answers, reply->node,
+				reply->problem ?: "the reply is not that of nodetally");
+	} else if (reply->status == 404) {
+		json_array_foreach(json_object_get(page, "near"), at, name)
+			if (json_is_string(name) && json_object_size(answers->near) < NEAR_NAMES)
+				json_object_set_new(answers->near, json_string_value(name),
+						    json_true());
+	} else {
+		while (at < json_array_size(answers->pages) &&
+		       !is_worse(page, json_array_get(answers->pages, at)))
+			at++;
+		json_array_insert(answers->pages, at, page);
+	}
+	json_decref(page);
+}
+
+static int ask(const struct options *options, bool walk, struct answers *answers,
+	       struct error *error)
+{
+	const char *target = options->target ?: "";
+	AUTO(free_memory)
+	char *page = kube_path("/v1/explain?target=%s&walk=%s", target, walk ? "true" : "false");
+	AUTO(free_memory) char *parts = xstrdup(target);
+	struct agent_query query = { page, .timeout_ms = walk ? EXPLAIN_REPLY_MS : 0 };
+	struct object_name object;
+
+	if (target_parse_object(parts, &object) && target_is_kind(object.kind, "Pod")) {
+		query.namespace = object.namespace;
+		query.pod = object.name;
+	}
+	*answers = (struct answers){ json_array(), json_array(), json_object() };
+	return agents_ask(options, &query, on_reply, answers, error);
+}
+
+/* If that fails, its first answer stands. */
+static void walk_the_worst(const struct options *options, struct answers *answers)
+{
+	const json_t *worst = json_array_get(answers->pages, 0);
+	AUTO(answers_free) struct answers second = { 0 };
+	struct options of_one = *options;
+	struct error error;
+
+	of_one.cluster = false;
+	of_one.node = member_text(worst, "node");
+	if (!first_holder(worst) || !*of_one.node)
+		return;
+	if (ask(&of_one, true, &second, &error) < 0) {
+		AUTO(free_memory)
+		char *problem = text_take_printable(xasprintf("no walk: %s", error.text));
+
+		note_unanswered(answers, of_one.node, problem);
+	} else if (json_array_size(second.pages)) {
+		json_array_set(answers->pages, 0, json_array_get(second.pages, 0));
+	}
+}
+
+static int worst_first(const void *left, const void *right)
+{
+	const struct explained *a = left, *b = right;
+
+	return ORDER(holder_score(b->holder), holder_score(a->holder))
+		       ?: strcmp(member_text(a->page, "node"), member_text(b->page, "node"));
+}
+
+static void put_others(const json_t *pages, struct buffer *out)
+{
+	AUTO(free_memory) struct explained *others = NULL;
+	const json_t *page, *holder;
+	size_t count = 0, i, j;
+
+	json_array_foreach(pages, i, page)
+		json_array_foreach(json_object_get(page, "holders"), j, holder)
+			if (i || j)
+				*APPEND(others, count) = (struct explained){ page, holder };
+	if (!count)
+		return;
+	qsort(others, count, sizeof(*others), worst_first);
+	explain_view_others(others, count, out);
+}
+
+static void put_unanswered(const json_t *unanswered, struct buffer *out)
+{
+	const json_t *each;
+	size_t i;
+
+	json_array_foreach(unanswered, i, each)
+		buffer_printf(out, "%s  %s: %s\n", i ? "" : "\nNodes that did not answer:\n",
+			      member_text(each, "node"), member_text(each, "problem"));
+}
+
+static void print_answers(const struct options *options, const struct answers *answers)
+{
+	const json_t *worst = json_array_get(answers->pages, 0);
+	AUTO(buffer_free) struct buffer text = { 0 };
+
+	if (options->output == OUTPUT_JSON) {
+		json_t *all = json_pack("{s:O, s:O}", "nodes", answers->pages, "unanswered",
+					answers->unanswered);
+
+		json_dumpf(options->cluster ? all : worst, stdout,
+			   JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
+		putchar('\n');
+		json_decref(all);
+		return;
+	}
+	explain_view_full(worst, locale_is_unicode(), &text);
+	put_others(answers->pages, &text);
+	put_unanswered(answers->unanswered, &text);
+	fputs(buffer_text(&text), stdout);
+}
+
+static int not_found(const struct options *options, const struct answers *answers,
+		     struct error *error)
+{
+	const char *target = options->target ?: "", *name;
+	AUTO(buffer_free) struct buffer words = { 0 };
+	AUTO(free_memory) char *parts = xstrdup(target);
+	const char *before = "did you mean ";
+	struct object_name object;
+	json_t *unused;
+
+	json_object_foreach(answers->near, name, unused) {
+		buffer_printf(&words, "%s%.80s", before, name);
+		before = " or ";
+	}
+	buffer_puts(&words, words.length ? "? " : "");
+	if (target_parse_object(parts, &object))
+		buffer_printf(&words, "%s it has gone, try 'nodetally history %.63s/%.80s'%s",
+			      words.length ? "If" : "if", object.namespace, object.name,
+			      options->cluster ? "" : "; if it is on another node, --cluster");
+	else if (!words.length)
+		buffer_puts(&words, "write NAMESPACE/NAME, or a path that 'nodetally rank' lists");
+	return error_set(error, -ENOENT, "%s has no pod, workload, volume or cgroup '%.80s'; %s",
+			 options->cluster ? "the cluster" : "this node", target,
+			 text_trim(words.data));
+}
+
+/* Nobody has the target, of those who answered. */
+static int fail(const struct options *options, const struct answers *answers, struct error *error)
+{
+	const json_t *silent = json_array_get(answers->unanswered, 0);
+	AUTO(buffer_free) struct buffer list = { 0 };
+
+	if (silent && !options->cluster)
+		return error_set(error, -EBADMSG, "%s; check %s", member_text(silent, "problem"),
+				 options->node ? "the agent's version" : "--agent");
+	if (!silent)
+		return not_found(options, answers, error);
+	put_unanswered(answers->unanswered, &list);
+	fputs(list.data + 1, stderr);
+	return error_set(error, -EHOSTUNREACH,
+			 "no node that answered has '%.80s'; it may be on one of those above",
+			 options->target ?: "a cause");
+}
+
+int cmd_explain(struct options *options, struct error *error)
+{
+	AUTO(answers_free) struct answers answers = { 0 };
+	int r;
+
+	if (options->target && strlen(options->target) > TARGET_MAX_BYTES)
+		return error_set(error, -EINVAL, "the target is longer than %d bytes",
+				 TARGET_MAX_BYTES);
+	r = ask(options, !options->cluster, &answers, error);
+	if (r < 0)
+		return r;
+	if (!json_array_size(answers.pages))
+		return fail(options, &answers, error);
+	if (options->cluster)
+		walk_the_worst(options, &answers);
+	print_answers(options, &answers);
+	return EXIT_OK;
+}
