@@ -10,7 +10,8 @@
 #include "cli/chart.h"
 #include "model/usage.h"
 
-#define WIDTH 80
+#define WIDTH	      80
+#define WRITERS_SHOWN 3
 
 /* One resource of a holder. */
 struct section {
@@ -168,6 +169,43 @@ static void put_climb(const struct section *section, const char *who, const json
 			 figure_span(member_number(climb, "seconds")).text);
 }
 
+static void put_writers(const struct section *section, const json_t *row)
+{
+	const char *unit = fs_resource_name(section->resource);
+	AUTO(buffer_free) struct buffer line = { 0 };
+	const json_t *writer;
+	size_t i;
+
+	json_array_foreach(json_object_get(row, "writers"), i, writer) {
+		AUTO(free_memory) char *name = explain_view_name(writer);
+
+		if (i < WRITERS_SHOWN)
+			buffer_printf(
+				&line, "%s%s (%s)", i ? ", " : "", name,
+				exact_figure(section->resource, member_amount(writer, unit)).text);
+	}
+	if (i > WRITERS_SHOWN)
+		buffer_printf(&line, ", and %zu more", i - WRITERS_SHOWN);
+	if (line.length)
+		put_line(section->out, 2, "Writers: %s", line.data);
+	if (*member_text(row, "former_writers"))
+		put_line(section->out, 2, "Former writers: %s", member_text(row, "former_writers"));
+}
+
+static void put_kept(const struct section *section, const json_t *kept)
+{
+	const json_t *maker = json_object_get(kept, "maker");
+	AUTO(free_memory) char *name = explain_view_name(maker);
+	AUTO(free_memory)
+	char *size = xasprintf(", with %s", figure_bytes(member_amount(kept, "bytes")).text);
+
+	if (kept)
+		put_line(section->out, 2, "Deleted files that it keeps open: %s%s%s%s",
+			 exact_figure(FS_INODES, member_amount(kept, "files")).text,
+			 section->resource == FS_BYTES ? size : "", *name ? ", made by " : "",
+			 name);
+}
+
 static void put_verdict(const struct section *section, const json_t *row)
 {
 	const json_t *own = json_object_get(row, "own_climb"), *all = json_object_get(row, "climb");
@@ -184,6 +222,8 @@ static void put_verdict(const struct section *section, const json_t *row)
 	put_climb(section, "It", own ?: all);
 	if (member_amount(all, "pods") > 1)
 		put_climb(section, replicas, all);
+	put_writers(section, row);
+	put_kept(section, json_object_get(row, "kept_open"));
 	if (member_is_true(row, "walking"))
 		put_line(section->out, 2, "Its files are still being counted.");
 }

@@ -128,6 +128,27 @@ double series_gain(const struct nt_series *series, uint64_t now_ms, double span_
 	return (double)series->gained - series_at(series, (double)now_ms - span_ms);
 }
 
+double series_gain_for_chart(const struct nt_series *series, uint64_t now_ms, double span_ms)
+{
+	double ms = (double)now_ms - span_ms, from_ms = -INFINITY, to_ms = (double)series->at_ms;
+	double from = 0, to = (double)series->gained;
+
+	for (unsigned slot = 0; slot < NT_INSTANTS; slot++) {
+		double instant_ms = (double)slot_time(slot, series->at_ms);
+
+		if (instant_ms <= ms && instant_ms > from_ms) {
+			from_ms = instant_ms;
+			from = (double)series->past[slot];
+		} else if (instant_ms > ms && instant_ms < to_ms) {
+			to_ms = instant_ms;
+			to = (double)series->past[slot];
+		}
+	}
+	if (ms < to_ms && isfinite(from_ms))
+		to -= (to - from) * (to_ms - ms) / (to_ms - from_ms);
+	return (double)series->gained - to;
+}
+
 double series_peak_rate(const struct nt_series *series, uint64_t now_ms)
 {
 	return fmax(series_rate(series, now_ms, 1000), series_rate(series, now_ms, 125));

@@ -28,7 +28,13 @@ void series_merge(struct nt_series *into, const struct nt_series *from);
 /* What was gained in the last `span_ms`. */
 double series_gain(const struct nt_series *series, uint64_t now_ms, double span_ms);
 
-/* The same, for each second of it. */
+/*
+ * For a chart: by the two nearest instants, whatever their periods, so a steady gain never seems to
+ * fall where the periods change. It is far slower.
+ */
+double series_gain_for_chart(const struct nt_series *series, uint64_t now_ms, double span_ms);
+
+/* series_gain, for each second of it. */
 static inline double series_rate(const struct nt_series *series, uint64_t now_ms, double span_ms)
 {
 	return series_gain(series, now_ms, span_ms) * 1000 / span_ms;

@@ -58,20 +58,15 @@ static uint64_t held(const struct subject *subject)
 	return held_in(subject, PART_OWN) + held_in(subject, PART_ELSEWHERE);
 }
 
-static double part_gain(const struct subject *subject, enum fs_role role, enum part part,
-			double span_ms)
-{
-	return series_gain(growth_series(&holding_on(subject, role)->growth[part]),
-			   subject->report->snapshot->now_ms, span_ms);
-}
-
 static double gain_in(const struct subject *subject, double span_ms)
 {
 	double gain = 0;
 
 	for (enum fs_role role = 0; role < FS_ROLES; role++)
 		for (enum part part = 0; part < PARTS; part++)
-			gain += part_gain(subject, role, part, span_ms);
+			gain += series_gain_for_chart(
+				growth_series(&holding_on(subject, role)->growth[part]),
+				subject->report->snapshot->now_ms, span_ms);
 	return gain;
 }
 
@@ -221,7 +216,9 @@ static void note_kernel_account(struct explanation *explanation, const struct su
 		account->counted[part] = held_in(subject, part);
 		for (enum fs_role role = 0; role < FS_ROLES; role++) {
 			const struct holding *holding = holding_on(subject, role);
-			double gain = part_gain(subject, role, part, (double)span_ms);
+			double gain =
+				series_gain(growth_series(&holding->growth[part]),
+					    subject->report->snapshot->now_ms, (double)span_ms);
 
 			account->counted[part] =
 				excess(account->counted[part], holding->spare[part]);

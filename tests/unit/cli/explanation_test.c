@@ -7,6 +7,7 @@
 #include "cli/cells.h"
 #include "cli/chart.h"
 #include "cli/explain_view.h"
+#include "growth/series.h"
 #include "serve/explain_json.h"
 #include "serve/explain_target.h"
 #include "unit/serve/sample.h"
@@ -138,6 +139,21 @@ static void a_partial_walk_gives_the_kernels_rate_to_the_sampled_place(void **st
 	assert_has(stalled, "no answer from the disk");
 }
 
+static void a_steady_gain_never_seems_to_fall(void **state)
+{
+	struct nt_series series = { 0 };
+
+	(void)state;
+	for (uint64_t now_ms = 2000000; now_ms < 2600000; now_ms += 1000) {
+		series_add(&series, 100, now_ms - 1000, now_ms);
+		for (int span_s = 0; now_ms % 50000 == 0 && span_s < 900; span_s += 10)
+			assert_true(
+				series_gain_for_chart(&series, now_ms, span_s * 1000.0 + 10000) >=
+				series_gain_for_chart(&series, now_ms, span_s * 1000.0));
+		assert_float_equal(series_gain_for_chart(&series, now_ms, 500), 50, 2);
+	}
+}
+
 static void a_chart_spans_its_values_and_its_time(void **state)
 {
 	struct chart chart = { FS_BYTES, 14 * 86400, .count = 17 };
@@ -159,6 +175,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_growing_place_comes_first_and_names_stay_text),
 		cmocka_unit_test(a_partial_walk_gives_the_kernels_rate_to_the_sampled_place),
+		cmocka_unit_test(a_steady_gain_never_seems_to_fall),
 		cmocka_unit_test(a_chart_spans_its_values_and_its_time),
 	};
 
