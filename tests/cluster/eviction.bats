@@ -96,9 +96,10 @@ eviction_fails() {
 	quiet_pods_are_untouched
 }
 
-@test "a pod that fills a hostPath is named" {
+@test "a hostPath is named with the pod that fills it" {
 	play host_path
-	nobody_goes no_suspect 'pod default/culprit, which writes to a volume'
+	nobody_goes no_suspect 'volume /var/leak, .* written by default/culprit'
+	wait_for has_event InodeEvictionHeld '^Pod/culprit: '
 }
 
 @test "with --evict-writers it is evicted before 5%" {

@@ -80,10 +80,9 @@ inodes_free_exceed() {
 	prints '' eviction_requests
 }
 
-# ephemeral_pod NAME RECLAIM_POLICY SOURCE [ANNOTATIONS]: its volume is /var/volumes/NAME, by default as
-# a provisioner makes it.
-ephemeral_pod() {
-	local claim="{accessModes: [\"ReadWriteOnce\"], storageClassName: \"$1\", resources: {requests: {storage: 1}}}"
+# persistent_volume NAME RECLAIM_POLICY SOURCE [ANNOTATIONS]: it is /var/volumes/NAME, by default as a
+# provisioner makes it.
+persistent_volume() {
 	on_node mkdir -p "/var/volumes/$1"
 	kubectl create -f - >&2 <<END
 apiVersion: v1
@@ -100,8 +99,18 @@ spec:
       nodeSelectorTerms:
       - matchExpressions: [{key: kubernetes.io/os, operator: Exists}]
 END
+}
+
+# claim_spec VOLUME
+claim_spec() {
+	echo "{accessModes: [\"ReadWriteOnce\"], storageClassName: \"$1\", resources: {requests: {storage: 1}}}"
+}
+
+# ephemeral_pod NAME ...: with the arguments of persistent_volume.
+ephemeral_pod() {
+	persistent_volume "$@"
 	pod "$1" --grace 1 --edit ".spec.volumes[0] = {name: \"scratch\",
-		ephemeral: {volumeClaimTemplate: {spec: $claim}}}" -- \
+		ephemeral: {volumeClaimTemplate: {spec: $(claim_spec "$1")}}}" -- \
 		workload leak /scratch --count 3000 --gate "/gates/${GATE:-volumes}" --done "/gates/$1"
 }
 
@@ -158,6 +167,70 @@ claim_user() {
 	prints 'watched 201' eviction_requests
 	count_at_least 2900 borrower nodefs elsewhere
 	on_node rm -r /var/volumes
+}
+
+# volume_of PATH FILTER
+volume_of() {
+	rank ".volumes[] | select(.path == \"$1\") | $2"
+}
+
+@test "a local volume stays the cause when its writer is replaced, and a smaller climber stays" {
+	local path=/var/volumes/orders named before
+	named="main holder is volume $path \\(claim default/orders\\), "
+	persistent_volume orders Retain local
+	jq -n "{apiVersion: \"v1\", kind: \"PersistentVolumeClaim\", metadata: {name: \"orders\"},
+		spec: $(claim_spec orders)}" | kubectl create -f -
+	agent_start --enforce=evict "--eviction-hard=nodefs.inodesFree<$(($(inodes_free) - 34000))" --eviction-soft=
+	{
+		claim_user first orders false workload leak /scratch/a --rate 4000 --count 20000 \
+			--gate /gates/first --done /gates/first-done
+		claim_user second orders false workload leak /scratch/b --rate 4000 --count 8000 \
+			--gate /gates/first-done --done /gates/second-done
+		claim_user reader orders false workload idle
+		pod cache -- workload leak /scratch --rate 1400 --count 11000 --gate /gates/first --done /gates/cache
+	} | pods_start
+	wait_for volume_of $path '.writers | length == 3'
+	before=$(rank .unattributed)
+	gate_open first
+	gate_wait first-done
+	kubectl delete pod first --wait=false
+	gate_wait second-done
+	gate_wait cache
+	wait_for pod_gone first
+
+	wait_for rank '.summary | test("written by default/second, and earlier by default/first")'
+	rank .summary | grep -E "$named"
+	prints 'hard no_suspect volume' rank '"\(.trigger) \(.held) \(.cause.kind)"'
+	holds "$(rank .cause.climb.gain) > 22000"
+	prints outgrown reason_of cache
+	prints 28003 metric volume_inodes "path=$path" namespace=default claim=orders
+	prints 20002 volume_of $path .unattributed
+	holds "$(rank .unattributed) - $before | 19900 < . and . < 20100"
+	rank '[.holders[] | select(.kind == "cgroup").elsewhere_growth] | max < 1000'
+	has_event InodeEvictionHeld "^Pod/(first|second): .*$named"
+	not has_event InodeEvictionHeld '^Pod/(reader|cache): '
+	prints '' eviction_requests
+
+	# The pins know it when no pod has it mounted.
+	kubectl delete pod second reader
+	agent_stop
+	agent_start --enforce=evict "--eviction-hard=nodefs.inodesFree<$(($(inodes_free) + 5000))" --eviction-soft=
+	wait_for rank '.cause.claim == "default/orders" and (.cause.former_writers | test("default/second"))'
+	on_node "$NODETALLY" rank | grep -E "^ +- +volume $path +0 +28003 "
+	prints '' eviction_requests
+	on_node rm -r /var/volumes
+}
+
+@test "a hostPath that was filling before the agent came is named with its writer and its whole climb" {
+	pod_start early --grace 1 --host-path /var/spool/early -- \
+		workload leak /host --rate 1500 --count 60000
+	wait_for 30 on_node sh -c '[ "$(ls -U /var/spool/early | wc -l)" -gt 9000 ]'
+	agent_start --enforce=evict
+	wait_for 20 rank '.cause | .path == "/var/spool/early" and .claim == null and
+		.writers[0].pod == "early" and .climb.gain > .writers[0].inodes + 6000'
+	rank .summary | grep -E 'main holder is volume /var/spool/early, .* written by default/early'
+	kubectl delete pod early
+	on_node rm -r /var/spool/early
 }
 
 # map_fills ROUND: the map has room for a third of what two pods make until the threshold.

@@ -174,11 +174,15 @@ static void check_row(void **state)
 
 static void every_metric_appears_once_with_its_type(void **state)
 {
+	static const struct volume volume = { .path = "/mnt/data" };
 	AUTO(sample_free) struct sample *sample = sample_new_with_bytes();
 	AUTO(buffer_free) struct buffer page = { 0 };
 
 	(void)state;
 	with_imagefs(sample);
+	sample->holders[SAMPLE_IMAGES].kind = HOLDER_VOLUME;
+	sample->holders[SAMPLE_IMAGES].volume = &volume;
+	sample->holders[SAMPLE_IMAGES].key++;
 	metrics_render(sample_report(sample), &page);
 	for (size_t i = 0; i < metric_source_count; i++) {
 		AUTO(free_memory)
