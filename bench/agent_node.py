@@ -107,7 +107,7 @@ class Node:
 
     @contextlib.contextmanager
     def agent(
-        self, until_ready: Callable[[probe.Server], object] = lambda _: None
+        self, until_ready: Callable[[probe.Server], object] = lambda _: None, **more_flags: str
     ) -> Iterator[probe.Server]:
         flags = {
             "node-name": self.name,
@@ -118,6 +118,7 @@ class Node:
             "cgroup-root": self.cgroup_root,
             "pin-dir": "none",
             "log-level": "warn",
+            **more_flags,
         }
         command = [os.environ["NODETALLY"], "run", *(f"--{k}={v}" for k, v in flags.items())]
         with serving(command, 9478, "/healthz") as agent:

@@ -1,7 +1,7 @@
 # What takes too long for `make test`: the benchmarks, the soak, and the comparison with the kubelet.
 
 AGENT_BENCHES := bench-ranking bench-idle bench-scale
-BENCHES       := $(AGENT_BENCHES) bench-api bench-fit bench-pod bench-eviction bench-counting
+BENCHES       := $(AGENT_BENCHES) bench-api bench-fleet bench-fit bench-pod bench-eviction bench-counting
 SOAK_MINUTES  ?= 30
 
 .PHONY: bench $(BENCHES) soak compare
@@ -19,6 +19,9 @@ $(AGENT_BENCHES): bench-%: cluster-programs
 
 bench-api: cluster-programs ## count 20 agents' API requests, among API_NODES nodes for API_SECONDS
 	$(Q)$(CLUSTER_ENV) bench/api $(or $(API_NODES),20) $(or $(API_SECONDS),60)
+
+bench-fleet: $(BUILD)/nodetally $(BUILD)/workload ## time rank --cluster on FLEET_NODES nodes, beside kubectl (as root)
+	$(Q)$(CLUSTER_ENV) bench/fleet $(FLEET_NODES)
 
 # Needs 2 GiB of room in the build directory while it runs.
 bench-fit: $(BUILD)/nodetally ## measure fit on 5,000 nodes and 150,000 pods, beside jq

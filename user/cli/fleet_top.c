@@ -8,8 +8,8 @@
 #include "cli/commands.h"
 #include "cli/fleet.h"
 #include "cli/fleet_frame.h"
-#include "cli/screen.h"
 #include "cli/top_frame.h"
+#include "cli/top_screen.h"
 #include "kube/backoff.h"
 
 #define REST_MIN_MS	 10000

@@ -3,9 +3,9 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "cli/commands.h"
-#include "cli/screen.h"
 #include "cli/source.h"
 #include "cli/top_frame.h"
+#include "cli/top_screen.h"
 
 #define PIPED_WIDTH 80
 

@@ -1,4 +1,4 @@
-#include "cli/screen.h"
+#include "cli/top_screen.h"
 
 #include <curses.h>
 #include <errno.h>
