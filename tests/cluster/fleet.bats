@@ -109,7 +109,7 @@ requests() {
 	echo "$output"
 	[[ ${lines[0]} == '10 of 10 nodes answered: 1 under pressure'* ]]
 	[[ ${lines[2]} =~ ^n1\ +active\ +nodefs\ inodes\ +5\..%.*shop/web-19 ]]
-	[[ ${lines[5]} == 'shop/statefulset/web '* && ${lines[-1]} == '8 nodes and 1 workloads are left out'* ]]
+	[[ ${lines[5]} == 'shop/statefulset/web '* && ${lines[-1]} == 'These are the worst'* ]]
 }
 
 @test "--node reaches the chart's pod through the real kubelet, which the network may not" {
@@ -173,8 +173,17 @@ requests() {
 	plugin rank --node n2 | grep 'shop/web-2450'
 	plugin --kubeconfig "$file" -n default --context=prod rank -o json |
 		jq -en 'input.workloads | map(.name) == ["lone"]'
+	plugin history --node node1
 	run plugin top -n shop
 	[[ $output == *shop/statefulset/web* && $output != *default/lone* ]]
+}
+
+@test "explain asks only the pod's node, and takes a bare name from the context's namespace" {
+	local file before
+	file=$(kubeconfig '.contexts[0].context.namespace = "shop"')
+	before=$(requests n1)
+	plugin explain web-2450 --kubeconfig "$file" | grep '^pod shop/web-2450.* on n2'
+	prints "$before" requests n1
 }
 
 @test "top --cluster shows progress and takes keys while a node hangs, and rests between rounds" {
@@ -189,7 +198,7 @@ requests() {
 	shows 'Asking the agents'
 	not shows '^n1 '
 	terminal send-keys u
-	wait_for shows '^n9 +its kubelet did not answer within 10 seconds'
+	wait_for shows '^n9 +its kubelet did not answer within 8 seconds'
 
 	before=$(requests n1)
 	stand_in_acts n9 '{"port": 9503}'
@@ -249,5 +258,6 @@ requests() {
 	grep 'from n9: the API server answered 50.*connection refused' <<<"$output"
 	grep 'from n10: its agent is not running: Pending' <<<"$output"
 	grep "from windows: it has no agent's pod" <<<"$output"
+	ask history --cluster | grep 'n7.*too old to have /v1/history'
 	says 'no answer from the node n5: nothing listens' ask rank --node n5
 }

@@ -32,13 +32,14 @@ struct fleet_table {
 };
 
 static const struct fleet_column node_columns[COLUMNS_MAX] = {
-	{ "NODE", CELL_NAME, 0 },  { "PRESSURE", CELL_LEFT, 0 },   { "SHORTEST OF", CELL_LEFT, 0 },
-	{ "FREE", CELL_RIGHT, 0 }, { "THRESHOLD", CELL_RIGHT, 0 }, { "CAUSE", CELL_NAME, 0 },
+	{ "NODE", CELL_NAME, 0 },	   { "PRESSURE", CELL_LEFT, 0 },
+	{ "SHORTEST OF", CELL_LEFT, 100 }, { "FREE", CELL_RIGHT, 0 },
+	{ "THRESHOLD", CELL_RIGHT, 0 },	   { "CAUSE", CELL_NAME, 0 },
 };
 
 static const struct fleet_column workload_columns[COLUMNS_MAX] = {
 	{ "WORKLOAD", CELL_NAME, 0 },	  { "CAUSE ON", CELL_RIGHT, 0 },
-	{ "NODES", CELL_RIGHT, 0 },	  { "PODS", CELL_RIGHT, 100 },
+	{ "NODES", CELL_RIGHT, 90 },	  { "PODS", CELL_RIGHT, 100 },
 	{ "INODES", CELL_RIGHT, 0 },	  { "CLIMB", CELL_LEFT, 0 },
 	{ "BYTES", CELL_RIGHT, 0 },	  { "CLIMB", CELL_LEFT, 0 },
 	{ "WORST NODE", CELL_NAME, 110 },
@@ -253,9 +254,7 @@ static void draw_page(struct top_canvas *canvas, const struct fleet_ranking *ran
 		draw_workloads(canvas, ranking, 0, rows ?: SIZE_MAX);
 	if (rows && MAX(ranking->node_count, workloads) > rows) {
 		end_line(canvas);
-		draw(canvas, PLAIN,
-		     "%zu nodes and %zu workloads are left out; rank --rows=0 lists all.",
-		     (size_t)excess(ranking->node_count, rows), (size_t)excess(workloads, rows));
+		draw(canvas, PLAIN, "These are the worst; rank --rows=0 lists all.");
 		end_line(canvas);
 	}
 	if (ranking->silent_count)

@@ -93,7 +93,11 @@ static void press(struct fleet_top *top, int key)
 static bool idle(void *context, struct pollfd *fds, size_t count, unsigned timeout_ms)
 {
 	struct fleet_top *top = context;
+	struct error repeated; /* by top_cluster */
 
+	/* Until the API server has answered, a credential plugin may be asking for a password. */
+	if (top->fleet.pods.by_node)
+		screen_open(&top->screen, &repeated);
 	if (top->screen.window)
 		timeout_ms = MIN(timeout_ms, time_until(top->next_paint_ms, clock_now_ms()));
 	screen_wait(&top->screen, fds, count, timeout_ms);
@@ -172,7 +176,6 @@ int top_cluster(struct options *options, struct error *error)
 	if (r == 0 && options->sort != SORT_INODES)
 		return error_set(error, -EINVAL, "--cluster puts the worst first; drop --sort");
 	top.fleet.idler = &idler;
-	/* Before the window opens, since a credential plugin may ask for a password. */
 	r = r ?: fleet_open(&top.fleet, options, error) ?: fleet_find(&top.fleet, options, NULL, error);
 	if (r < 0)
 		return r;

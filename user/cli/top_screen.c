@@ -42,6 +42,8 @@ void screen_close(struct screen_state *screen)
 
 int screen_open(struct screen_state *screen, struct error *error)
 {
+	if (screen->window)
+		return 0;
 	if (!screen->live) {
 		signal(SIGPIPE, SIG_DFL); /* end quietly when the reader does */
 		return 0;

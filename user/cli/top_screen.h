@@ -26,7 +26,7 @@ struct screen_state {
 int screen_init(struct screen_state *screen, struct error *error);
 void screen_close(struct screen_state *screen);
 
-/* Takes over the terminal, if it is live. */
+/* Takes over the terminal, if it is live and that is not done yet. */
 int screen_open(struct screen_state *screen, struct error *error);
 void screen_size(size_t *width, size_t *height);
 

@@ -19,6 +19,7 @@
 #define ACCEPT_SUFFIX	  "258EAFA5-E914-47DA-95CA-C5AB0DC85B11" /* RFC 6455 */
 #define PORT_BYTES	  2
 #define REFUSAL_MAX_BYTES (64 << 10)
+#define OPEN_TIMEOUT_MS	  8000 /* to connect to the API server, and again for the upgrade */
 #define RETRY_AFTER_MAX_S 30
 
 /* The first byte of each message. Each channel starts with the number of the port. */
@@ -71,7 +72,7 @@ static void on_connect(void *context, void *easy, const char *head)
 		      "Sec-WebSocket-Key: %s\r\nSec-WebSocket-Protocol: " PROTOCOL "\r\n\r\n",
 		      head, forward->key);
 	forward->easy = easy;
-	forward->deadline_ms = clock_now_ms() + forward->timeout_ms;
+	forward->deadline_ms = clock_now_ms() + OPEN_TIMEOUT_MS;
 }
 
 static void on_not_connected(void *context, const struct kube_reply *reply)
@@ -102,7 +103,7 @@ struct port_forward *port_forward_start(struct kube_client *client,
 	forward->call = kube_send(
 		client, &(struct kube_request){ .path = path,
 						.accept = "*/*", /* the kubelet refuses JSON */
-						.timeout_ms = request->timeout_ms,
+						.timeout_ms = OPEN_TIMEOUT_MS,
 						.on_connect = on_connect,
 						.on_done = on_not_connected,
 						.context = forward });
@@ -257,6 +258,7 @@ static void open_websocket(struct port_forward *forward)
 		wslay_event_config_set_max_recv_msg_length(forward->websocket,
 							   PORT_FORWARD_WIRE_MAX_BYTES);
 		wslay_event_queue_msg(forward->websocket, &message);
+		forward->deadline_ms = clock_now_ms() + forward->timeout_ms;
 	}
 }
 
@@ -344,6 +346,8 @@ const struct port_forward_result *port_forward_tick(struct port_forward *forward
 	if (clock_now_ms() >= forward->deadline_ms)
 		end(forward, -ETIMEDOUT, "%s did not answer within %s",
 		    forward->websocket ? "its agent" : "its kubelet",
-		    figure_span(forward->timeout_ms / 1000.0).text);
+		    figure_span((forward->websocket ? forward->timeout_ms : OPEN_TIMEOUT_MS) /
+				1000.0)
+			    .text);
 	return forward->ended ? &forward->result : NULL;
 }

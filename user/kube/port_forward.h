@@ -16,7 +16,7 @@ struct port_forward_request {
 	const char *namespace, *pod;
 	unsigned port;
 	const char *page;
-	unsigned timeout_ms; /* to connect to the API server, and again for the rest */
+	unsigned timeout_ms; /* for the reply, once the port-forward is open */
 	size_t max_bytes;    /* of the page, unpacked */
 };
 
