@@ -30,6 +30,21 @@ struct {
 	__type(value, struct nt_probe);
 } nt_probe SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct nt_unlinked);
+} nt_unlinked SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, NT_KEEPINGS);
+	__type(key, __u32);
+	__type(value, struct nt_keeping);
+} nt_keepings SEC(".maps");
+
 /* No program uses these. */
 AGENT_MAP(nt_loans, nt_loan, NT_LOANS);
 AGENT_MAP(nt_record, nt_track, NT_TRACKS);
@@ -56,18 +71,50 @@ int nt_owner_of(__u64 *args)
 	return (int)inode_owner((__u32)args[0], args[1]);
 }
 
-SEC("raw_tp")
-int nt_size_of(__u64 *args)
+static __always_inline __u64 entry_read(__u32 fs, __u64 ino)
 {
-	__u64 id = entry_id((__u32)args[0], args[1], false);
+	__u64 id = entry_id(fs, ino, false);
 	__u64 entry = entry_edit(id, ANY_OWNER, SAME_OWNER, SAME_SIZE, 0);
 
 	if (entry_has_large(entry))
 		entry = entry_edit(id | NT_KEY_LARGE, ANY_OWNER, SAME_OWNER, SAME_SIZE, 0);
+	return entry;
+}
+
+SEC("raw_tp")
+int nt_size_of(__u64 *args)
+{
+	__u64 entry = entry_read((__u32)args[0], args[1]);
+
 	if (entry == ENTRY_FAILED ||
 	    (volume_of(entry_owner(entry)) ?: entry_owner(entry)) != args[2])
 		return 0;
 	return (int)at_most_bits(used_kib(entry), 31);
+}
+
+SEC("raw_tp")
+int nt_inspect(__u64 *args)
+{
+	struct dentry *dentry = fd_real_dentry(args[0]);
+	struct inode *inode = BPF_CORE_READ(dentry, d_inode);
+	int fs = fs_of_inode(inode, NULL);
+	__u64 ino = BPF_CORE_READ(inode, i_ino), entry;
+	struct nt_unlinked *file;
+	__u32 zero = 0;
+
+	file = bpf_map_lookup_elem(&nt_unlinked, &zero);
+	if (!file || fs < 0 || BPF_CORE_READ(inode, i_nlink))
+		return NT_NOT_COUNTED;
+	entry = entry_read((__u32)fs, ino);
+	if (entry == ENTRY_FAILED)
+		return NT_LOST;
+	file->ino = ino;
+	file->fs = (__u32)fs;
+	file->kib = used_kib(entry);
+	file->size_owner = entry_owner(entry);
+	file->inode_owner = inode_owner((__u32)fs, ino);
+	file->directory_owner = ancestor_owner((__u32)fs, dentry);
+	return 0;
 }
 
 SEC("raw_tp")

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/calls.h"
+#include "abi/keepings.h"
 #include "abi/maps.h"
 #include "abi/sizes.h"
 #include "abi/volume_maps.h"

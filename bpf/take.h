@@ -127,21 +127,32 @@ static __always_inline __u32 ancestor_owner(__u32 fs, struct dentry *dentry)
 	return 0;
 }
 
-/* Likewise for call_adopt(). */
+/* The same as fd_dentry(), but through an overlay to its writable layer. */
+static __always_inline struct dentry *fd_real_dentry(__u64 fd)
+{
+	struct dentry *dentry = fd_dentry(fd);
+
+	return overlay_upper(BPF_CORE_READ(dentry, d_inode)) ?: dentry;
+}
+
+static __always_inline bool is_kept(__u32 fs, struct inode *inode)
+{
+	struct nt_owner *owner = owner_get(inode_owner(fs, BPF_CORE_READ(inode, i_ino)));
+
+	return owner && owner->cgroup_id == NT_OWNER_KEPT;
+}
+
+/* The arguments are those of call_adopt(), and then the slot of call_keep() or 0. */
 static __always_inline int adopt_by_descriptor(__u64 *args, const struct fs_type *type)
 {
-	struct dentry *dentry = fd_dentry(args[0]);
-	struct dentry *upper = overlay_upper(BPF_CORE_READ(dentry, d_inode));
-	struct inode *inode;
-	__u32 slot;
-	int fs;
+	struct dentry *dentry = fd_real_dentry(args[0]);
+	struct inode *inode = BPF_CORE_READ(dentry, d_inode);
+	int fs = fs_of_inode(inode, type);
+	__u32 slot = (__u32)args[2];
 
-	if (upper)
-		dentry = upper;
-	inode = BPF_CORE_READ(dentry, d_inode);
-	fs = fs_of_inode(inode, type);
 	if (fs < 0 || BPF_CORE_READ(inode, i_nlink))
 		return NT_NOT_COUNTED;
-	slot = ancestor_owner((__u32)fs, dentry);
+	if (!slot && !is_kept((__u32)fs, inode))
+		slot = ancestor_owner((__u32)fs, dentry);
 	return slot ? take((__u32)fs, inode, slot, (__s64)args[1], type) : NT_NOT_COUNTED;
 }

@@ -24,6 +24,15 @@ struct nt_probe {
 	char type[19];
 };
 
+/* What nt_inspect found out about an unlinked file. The owners are slots, or 0. */
+struct nt_unlinked {
+	__u64 ino;
+	__u64 kib; /* that count for `size_owner`, without spare ones */
+	__u32 fs;
+	__u32 inode_owner, size_owner;
+	__u32 directory_owner; /* of the directory that it was in */
+};
+
 /* Results of the calls that give an inode an owner, beside the previous owner's slot. */
 #define NT_NOT_COUNTED (-1) /* another filesystem, or nothing to do */
 #define NT_LOST	       (-2) /* counted in nt_control.lost */

@@ -69,6 +69,21 @@ struct trend {
 	int64_t rate;	/* in the last second */
 };
 
+/* The searches for deleted files that others keep open. Times are 0 for never. */
+struct open_search {
+	bool possible;
+	uint64_t began_ms, ended_ms; /* of the last whole one */
+	uint64_t running_ms;	     /* when the one under way began */
+};
+
+/* How soon another is wanted. */
+enum search_need {
+	SEARCH_NONE,
+	SEARCH_ROUTINE,
+	SEARCH_SOON, /* a threshold or a limit is near */
+	SEARCH_NOW,  /* a victim waits for it */
+};
+
 /* Amounts are in the gauge's own unit, here and wherever one is meant. */
 struct gauge {
 	bool present;	  /* false for imagefs while the layers are on nodefs */
@@ -90,6 +105,7 @@ struct gauge {
 		left_growth;  /* the record's alone: of what ended writers have left in volumes */
 	uint64_t error_bound; /* how far any holder's count may be too high, for now */
 	uint64_t lag;	      /* how far any may be behind, either way, until a writeback */
+	struct open_search search;
 
 	/* The part of what the images hold that no container has mounted. */
 	uint64_t images_unused;
@@ -104,6 +120,14 @@ struct spot {
 	const char *command;   /* of the process that writes there, or NULL */
 };
 
+/* The deleted files that a holder keeps open, and that their maker has closed. */
+struct kept {
+	uint64_t files;
+	uint64_t amount;	    /* a part of holding_elsewhere() */
+	const struct holder *maker; /* of the most, among those that are still holders; or NULL */
+	uint64_t of_maker;	    /* how much of the amount was that one's */
+};
+
 /* What one holder has on one gauge. */
 struct holding {
 	uint64_t amount[LOCATIONS];
@@ -115,6 +139,8 @@ struct holding {
 	uint64_t hidden[PARTS]; /* how much more it may have, for which a full map had no room */
 	struct growth growth[PARTS];
 	const struct spot *spots[PARTS]; /* NULL where none is known */
+	struct kept kept;
+	uint64_t kept_by_others[PARTS]; /* what was its own, and is now in others' `kept` */
 	uint64_t undated_ms; /* from the record: it wants the birth times from before then; or 0 */
 	const char *largest_dir; /* host path of a pod's fullest directory, or NULL */
 	uint64_t largest_dir_amount;
@@ -187,6 +213,14 @@ struct transfer {
 	bool in_volumes; /* most of it is in volumes, which keep it */
 };
 
+/* Deleted files have passed to another holder. By `key`, which is 0 for nobody. */
+struct handover {
+	uint64_t from, to;
+	enum part from_part, to_part;
+	enum gauge_id gauge;
+	struct nt_series deleted; /* gains each file when it was deleted, and ends at zero */
+};
+
 /*
  * When the inodes or the bytes of one pod directory or volume came. The series ends at zero. A
  * volume goes on wanting them, on each gauge, until they come for it.
@@ -206,6 +240,8 @@ struct snapshot {
 	/* Since the last snapshot, for the record. */
 	const struct transfer *transfers;
 	size_t transfer_count;
+	const struct handover *handovers;
+	size_t handover_count;
 	bool dated; /* the birth times that it wanted of pods have been read */
 	const struct births *births;
 	size_t births_count;

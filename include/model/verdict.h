@@ -230,10 +230,12 @@ struct gauge_verdict {
 	int64_t victim_grace_s;
 	uint64_t reclaim; /* how much the runtime is to free by removing unused images, or 0 */
 	enum held_reason held;
-	bool freeze;	  /* the victim is to be stopped until it is killed */
-	bool free_spare;  /* XFS is to give back what it has set aside past the ends of files */
-	bool wants_exact; /* bytes: a threshold or a limit is so near that no count may lag */
-	bool lag_holds;	  /* only the gauge's lag is in the way of a victim */
+	bool freeze;	   /* the victim is to be stopped until it is killed */
+	bool free_spare;   /* XFS is to give back what it has set aside past the ends of files */
+	bool wants_exact;  /* bytes: a threshold or a limit is so near that no count may lag */
+	bool lag_holds;	   /* only the gauge's lag is in the way of a victim */
+	bool search_holds; /* a victim waits for a search for deleted files that others keep open */
+	enum search_need wants_search;
 
 	/* The pods that would be gone by now, if every namespace were enforced. */
 	struct observed *observed;

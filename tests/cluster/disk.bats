@@ -68,6 +68,12 @@ bytes_match_du() {
 	wait_for prints '' node_taints
 }
 
+@test "a DaemonSet that keeps 100 MiB a second of another pod's deleted files open is named, and that pod stays" {
+	play disk_shipper
+	writer_is_named no_suspect 'default/culprit-.*, which keeps .* open \(.*MiB\), of pod default/neighbour'
+	pod_untouched neighbour
+}
+
 @test "a pod's bytes are what du gives, in each location" {
 	local uid layers
 	agent_start

@@ -133,6 +133,21 @@ eviction_fails() {
 	nobody_goes no_suspect 'cgroup /[^ ]*, which is not a pod'
 }
 
+@test "a log shipper that keeps another pod's deleted files open is named, and goes only with --evict-writers" {
+	local named='pod default/culprit, which keeps [0-9]+ deleted files open, of pod default/neighbour'
+	play shipper
+	nobody_goes no_suspect "$named"
+	agent_crash_and_return
+	wait_for logged "Nobody is evicted.* main holder is $named"
+	prints neighbour rank .cause.kept_open.maker.pod
+	prints '' eviction_requests
+
+	agent_stop
+	agent_start --enforce=evict --evict-writers
+	culprit_alone_goes_in_time hard 12
+	pod_untouched neighbour
+}
+
 @test "a large burst that ends above the thresholds is left alone" {
 	play burst
 	gate_wait 'done'

@@ -14,6 +14,7 @@ declare -gA USED_NODE=(
 	[tipped]='70 200'
 	[restart_pod]='550 140'
 	[restart_host]='550 370'
+	[shipper]='550 130'
 )
 
 # On so few inodes, a leak of 3 files a second gains 3% in under a minute. It is too few for
@@ -87,6 +88,18 @@ trickler() {
 		exec workload leak /scratch --gate /gates/go --rate $2"
 }
 
+# shipper: keeps open, and deletes, all that a spooler makes.
+shipper() {
+	pod culprit --grace 1 --host-path /var/lib/kubelet/pods -- sh -c '
+		workload idle --gate /gates/go --exit; exec workload keep /host/*/volumes/*/scratch/spool'
+}
+
+# spooler WORKLOAD_COMMAND [OPTION...]: the shipper's neighbour, which closes each of its files.
+spooler() {
+	pod neighbour -- sh -c "mkdir /scratch/spool; touch /gates/neighbour
+		exec workload $1 /scratch/spool ${*:2} --gate /gates/go --done /gates/done"
+}
+
 # budget NAME: lets no pod of the culprit's go.
 budget() {
 	jq -nc --arg name "$1" '{apiVersion: "policy/v1", kind: "PodDisruptionBudget",
@@ -150,6 +163,11 @@ scenario_host_process() {
 	local command
 	read -ra command < <(unstopped_leak /var/leak /run/gates)
 	daemon_start culprit "$WORKLOAD" "${command[@]}"
+}
+
+scenario_shipper() {
+	shipper
+	spooler leak --rate "$(permille 10)" --count "$(permille 65)"
 }
 
 scenario_burst() {

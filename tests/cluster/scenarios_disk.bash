@@ -19,6 +19,7 @@ declare -gA USED_DISK=(
 	[disk_rotation]='400 330'
 	[disk_buffer_host]='400 220'
 	[disk_buffer]='400 220'
+	[disk_shipper]='400 220'
 	[disk_host_log]='400 240'
 	[disk_xfs_empty]='400 200'
 	[disk_limit]='50 600'
@@ -112,6 +113,11 @@ scenario_disk_buffer_host() {
 
 scenario_disk_buffer() {
 	buffering_daemonset /scratch/buffer
+}
+
+scenario_disk_shipper() {
+	shipper | controlled_by DaemonSet
+	spooler write --file-size 2Mi --fallocate --rate "$FAST_BYTES" --count "$(bytes_down_to 160)"
 }
 
 # The file is older than the agent, and the service did not make it.

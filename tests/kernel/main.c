@@ -54,6 +54,8 @@ static const struct group {
 	{ "bytes-hooks", byte_hook_tests, "xfs", false },
 	{ "bytes-maps", byte_map_tests, "ext4", false },
 	{ "bytes-maps", byte_map_tests, "xfs", false },
+	{ "bytes-kept", kept_tests, "ext4", false },
+	{ "bytes-kept", kept_tests, "xfs", true },
 	{ "mix", mix_tests, "ext4", false },
 	{ "mix", mix_tests, "xfs", false },
 	{ "flood", flood_tests, "ext4", true },

@@ -41,3 +41,4 @@ int byte_hook_tests(const char *type);
 int byte_map_tests(const char *type);
 int stall_tests(const char *type);
 int filesystem_tests(const char *type);
+int kept_tests(const char *type);

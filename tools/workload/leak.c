@@ -1,3 +1,4 @@
+#include <dirent.h>
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -71,5 +72,31 @@ void leak_files(const struct job *job)
 		snprintf(name, sizeof(name), "%" PRIx64 "-%" PRIu64, started_us, made);
 		leak_one(job, dir, name);
 		pace(job->rate, 1, &due_ns);
+	}
+}
+
+static void keep_one(const struct job *job, int dir, const char *name)
+{
+	while (openat(dir, name, O_RDONLY) < 0) {
+		if (errno != EMFILE)
+			err(1, "%s/%s", job->path, name);
+		hand_over_descriptors(dir + 1);
+	}
+	if (unlinkat(dir, name, 0) < 0)
+		err(1, "%s/%s", job->path, name);
+}
+
+void keep_files(const struct job *job)
+{
+	DIR *dir = fdopendir(open_dir(job->path));
+
+	if (!dir)
+		err(1, "%s", job->path);
+	raise_descriptor_limit();
+	for (;; usleep(20000)) {
+		rewinddir(dir);
+		for (const struct dirent *entry; (entry = readdir(dir));)
+			if (entry->d_type == DT_REG)
+				keep_one(job, dirfd(dir), entry->d_name);
 	}
 }

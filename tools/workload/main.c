@@ -26,6 +26,7 @@ static const char usage[] =
 	"    --file-size N  FILE is a directory, to be filled with files of N bytes\n"
 	"    --fallocate    allocate the bytes, and write none\n"
 	"    --unlinked     unlink the file, and keep it open\n"
+	"  keep DIR    open and delete each file that appears in DIR, and never close it\n"
 	"  burn        spin on every CPU, or in --count processes\n"
 	"  watch DIR   sample free inodes and bytes each millisecond; print a summary on SIGTERM\n"
 	"    --count N   also note the last time before free inodes first fell under N\n"
@@ -161,6 +162,8 @@ int main(int argc, char **argv)
 		work = leak_files;
 	} else if (streq(command, "write") && operands == 1) {
 		work = write_bytes;
+	} else if (streq(command, "keep") && operands == 1) {
+		work = keep_files;
 	} else if (streq(command, "watch") && operands == 1) {
 		work = watch_free;
 		job.exit_when_done = true;

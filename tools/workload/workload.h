@@ -25,6 +25,9 @@ void leak_files(const struct job *job);
 void write_bytes(const struct job *job);
 void burn_cpu(const struct job *job);
 
+/* Opens and deletes each file that appears in `job->path`, and never closes one. */
+void keep_files(const struct job *job);
+
 /* Samples the free inodes and bytes of `job->path` until SIGTERM, then prints a summary as JSON. */
 void watch_free(const struct job *job);
 

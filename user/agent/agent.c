@@ -255,6 +255,9 @@ static unsigned act(struct agent *agent, const struct snapshot *snapshot,
 		if (verdict->gauges[id].wants_exact &&
 		    ledger_want_exact(agent->ledger, gauge_role(id), snapshot->now_ms))
 			agent->wake_ms = agent->ledger_due_ms = 0;
+	for (enum gauge_id id = 0; id < GAUGES; id++)
+		ledger_search_open(agent->ledger, verdict->gauges[id].wants_search,
+				   snapshot->now_ms);
 	agent->pressure_taints = (verdict->wants_taint[FS_INODES] ? TAINT_BIT(TAINT_INODES) : 0) |
 				 (verdict->wants_taint[FS_BYTES] ? TAINT_BIT(TAINT_DISK) : 0);
 	return MIN(evictor_ms, reclaimer_ms);

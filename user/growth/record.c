@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/util.h"
+#include "growth/handover.h"
 #include "growth/series.h"
 #include "growth/workload.h"
 
@@ -51,13 +52,6 @@ static struct nt_track *track_get(const struct sample *sample, uint64_t owner, e
 	track->gauge = (uint8_t)sample->gauge;
 	track->part = (uint8_t)part;
 	return track;
-}
-
-uint64_t track_blame(const struct nt_track *track)
-{
-	int64_t left = track->series.gained - track->blame.floor;
-
-	return MIN((uint64_t)MAX(left, 0), track->blame.gain);
 }
 
 /*
@@ -175,12 +169,34 @@ static uint64_t transfer_take(const struct sample *sample, const struct transfer
 	blame = track_blame(to) + track_blame(from);
 	series_merge(&to->series, &from->series);
 	to->guess.gained += from->series.gained;
-	to->blame = (struct nt_blame){ .gain = blame,
-				       .floor = to->series.gained - (int64_t)blame,
-				       .span_ms = MAX(to->blame.span_ms, from->blame.span_ms),
-				       .lasting = to->blame.lasting || from->blame.lasting };
+	track_inherit_blame(to, blame, from);
 	table_drop(sample->tracks, from);
 	return held;
+}
+
+static struct nt_track *track_edit(const struct sample *sample, uint64_t owner, enum part part)
+{
+	const struct nt_track *track = table_find(
+		sample->tracks,
+		track_key(owner, sample->gauge, owner ? (enum nt_part)part : NT_PART_UNATTRIBUTED));
+
+	return track ? table_edit(track) : NULL;
+}
+
+static void handover_take(const struct sample *sample, const struct handover *handover)
+{
+	struct nt_track *from = track_edit(sample, handover->from, handover->from_part);
+	struct nt_track *to =
+		handover->to ? track_edit(sample, handover->to, handover->to_part) : NULL;
+
+	if (!from || from == to)
+		return;
+	handover_apply(from, to, &handover->deleted);
+	/* A holder that had nothing else is gone, and its end must not free these files again. */
+	if (table_take_mark(from))
+		table_mark(from);
+	else
+		from->held = excess(from->held, (uint64_t)series_most_gained(&handover->deleted));
 }
 
 /*
@@ -319,6 +335,9 @@ static void gauge_observe(struct record *record, enum gauge_id id, struct snapsh
 		     &gauge->unattributed_growth);
 	for (size_t i = 0; i < snapshot->holder_count; i++)
 		holder_sample(&sample, &snapshot->holders[i]);
+	for (size_t i = 0; i < snapshot->handover_count; i++)
+		if (snapshot->handovers[i].gauge == id)
+			handover_take(&sample, &snapshot->handovers[i]);
 	tracks_sweep(&sample);
 	kept->sampled_ms = snapshot->now_ms;
 	record->watching[id] = true;

@@ -6,6 +6,7 @@
 
 #include "abi/record_rows.h"
 #include "growth/table.h"
+#include "growth/track_blame.h"
 #include "model/snapshot.h"
 
 enum record_table {
@@ -41,9 +42,6 @@ const struct nt_track *record_ended(const struct record *record, uint64_t worklo
 
 /* A pod that we evict leaves its workload's past. */
 void record_note_eviction(struct record *record, uint64_t holder_key);
-
-/* What is left of the blame that a track keeps: what it has freed since is forgiven. */
-uint64_t track_blame(const struct nt_track *track);
 
 /* Its series, which is empty if the holder has never had anything there. */
 const struct nt_series *growth_series(const struct growth *growth);

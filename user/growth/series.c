@@ -123,6 +123,34 @@ void series_merge(struct nt_series *into, const struct nt_series *from)
 	into->gained += from->gained;
 }
 
+void series_limit(struct nt_series *series, const struct nt_series *by)
+{
+	int64_t times[NT_INSTANTS], gains[NT_INSTANTS];
+
+	for (unsigned slot = 0; slot < NT_INSTANTS; slot++) {
+		times[slot] = slot_time(slot, series->at_ms);
+		gains[slot] = MIN(series->gained - series->past[slot],
+				  by->gained - llround(series_at(by, (double)times[slot])));
+	}
+	for (unsigned slot = 0; slot < NT_INSTANTS; slot++) {
+		int64_t most = 0;
+
+		for (unsigned later = 0; later < NT_INSTANTS; later++)
+			if (times[later] >= times[slot])
+				most = MAX(most, gains[later]);
+		series->past[slot] = series->gained - most;
+	}
+}
+
+int64_t series_most_gained(const struct nt_series *series)
+{
+	int64_t least = series->gained;
+
+	for (unsigned slot = 0; slot < NT_INSTANTS; slot++)
+		least = MIN(least, series->past[slot]);
+	return series->gained - least;
+}
+
 double series_gain(const struct nt_series *series, uint64_t now_ms, double span_ms)
 {
 	return (double)series->gained - series_at(series, (double)now_ms - span_ms);

@@ -25,6 +25,13 @@ void series_flatten(struct nt_series *series, const struct nt_guess *guess);
 
 void series_merge(struct nt_series *into, const struct nt_series *from);
 
+/* Cuts the gain of a series that only rises, in each span that ends now, to what `by` gained too.
+ */
+void series_limit(struct nt_series *series, const struct nt_series *by);
+
+/* The largest gain of any span that ends now. */
+int64_t series_most_gained(const struct nt_series *series);
+
 /* What was gained in the last `span_ms`. */
 double series_gain(const struct nt_series *series, uint64_t now_ms, double span_ms);
 

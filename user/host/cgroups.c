@@ -170,3 +170,9 @@ int cgroups_each_process(int root_fd, const char *top, bool (*visit)(pid_t pid, 
 
 	return cgroups_scan(root_fd, top, visit_processes, &scan);
 }
+
+bool cgroup_own_processes(int root_fd, const struct cgroup_node *node,
+			  bool (*visit)(pid_t pid, void *context), void *context)
+{
+	return visit_processes(node, &(struct process_scan){ root_fd, visit, context });
+}

@@ -23,3 +23,7 @@ int cgroups_scan(int root_fd, const char *top,
 /* The same for the processes in those cgroups. One outside this PID namespace is 0. */
 int cgroups_each_process(int root_fd, const char *top, bool (*visit)(pid_t pid, void *context),
 			 void *context);
+
+/* Those of one cgroup alone. Returns false if `visit` did. */
+bool cgroup_own_processes(int root_fd, const struct cgroup_node *node,
+			  bool (*visit)(pid_t pid, void *context), void *context);

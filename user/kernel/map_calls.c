@@ -54,6 +54,20 @@ int call_adopt(const struct maps *maps, int fd, bool recent)
 	return call_with_size(maps, "nt_adopt", fd, recent_since_s(recent), 0);
 }
 
+int call_keep(const struct maps *maps, int fd, uint32_t slot)
+{
+	return call_with_size(maps, "nt_adopt", fd, 0, slot);
+}
+
+bool call_inspect(const struct maps *maps, int fd, struct nt_unlinked *out)
+{
+	uint32_t zero = 0;
+
+	return call(maps, "nt_inspect", (uint64_t)fd, 0, 0, 0) == 0 &&
+	       bpf_map_lookup_elem(bpf_object__find_map_fd_by_name(maps->object, "nt_unlinked"),
+				   &zero, out) == 0;
+}
+
 static uint32_t slot_or_none(int result)
 {
 	return result > 0 ? (uint32_t)result : 0;
@@ -158,6 +172,22 @@ void call_release_directory(const struct maps *maps, uint32_t slot)
 		maps->bytes[slot].kib_written[fs] = maps->bytes[slot].kib_freed[fs] = 0;
 	}
 	__atomic_store_n(&owner->cgroup_id, NT_OWNER_FREE, __ATOMIC_SEQ_CST);
+}
+
+uint32_t call_claim_for_keeping(const struct maps *maps, const struct nt_keeping *keeping)
+{
+	uint32_t slot = claim_slot(maps, NT_OWNER_KEPT);
+
+	if (!slot || bpf_map_update_elem(maps->fd[MAP_KEEPINGS], &slot, keeping, BPF_ANY) == 0)
+		return slot;
+	call_release_keeping(maps, slot);
+	return 0;
+}
+
+void call_release_keeping(const struct maps *maps, uint32_t slot)
+{
+	bpf_map_delete_elem(maps->fd[MAP_KEEPINGS], &slot);
+	call_release(maps, slot);
 }
 
 bool call_fold(const struct maps *maps, uint64_t id, uint64_t heir_id, uint64_t cpu_ns,

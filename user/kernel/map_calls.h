@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/calls.h"
+#include "abi/keepings.h"
 #include "kernel/map_set.h"
 
 /*
@@ -14,6 +15,17 @@ int call_take(const struct maps *maps, int fd, uint32_t slot, bool recent);
 
 /* The same for an unlinked file, which goes to the owner of the directory that it was in. */
 int call_adopt(const struct maps *maps, int fd, bool recent);
+
+/* Gives an unlinked file to `slot`, as no growth. From a keeper's slot, only this call takes one.
+ */
+int call_keep(const struct maps *maps, int fd, uint32_t slot);
+
+/* False unless it is an unlinked file on a counted filesystem. For one thread only. */
+bool call_inspect(const struct maps *maps, int fd, struct nt_unlinked *out);
+
+/* A slot with its entry in nt_keepings. 0 if there is no room for either. */
+uint32_t call_claim_for_keeping(const struct maps *maps, const struct nt_keeping *keeping);
+void call_release_keeping(const struct maps *maps, uint32_t slot);
 
 uint32_t call_owner_of(const struct maps *maps, uint32_t fs, uint64_t ino);
 

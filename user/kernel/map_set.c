@@ -32,6 +32,7 @@ static const char *const map_names[MAP_COUNT] = {
 	[MAP_WITHIN] = "nt_within",
 	[MAP_SHARES] = "nt_shares",
 	[MAP_VOLUMES] = "nt_volumes",
+	[MAP_KEEPINGS] = "nt_keepings",
 	[MAP_SIZES] = "nt_sizes",
 	[MAP_SIZE_PARTS] = "nt_size_parts",
 	[MAP_BYTES] = "nt_bytes",

@@ -26,6 +26,7 @@ enum map_id {
 	MAP_WITHIN,
 	MAP_SHARES,
 	MAP_VOLUMES,
+	MAP_KEEPINGS,
 	/* Bytes. They start anew, all together, unless they were counted wherever inodes were. */
 	MAP_SIZES,
 	MAP_SIZE_PARTS,

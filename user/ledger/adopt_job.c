@@ -1,15 +1,10 @@
 #include "ledger/adopt_job.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "host/cgroups.h"
-
-#define UNLINKED_MARK " (deleted)"
+#include "host/unlinked_files.h"
 
 struct adopt_job {
 	struct worker_job job;
@@ -21,6 +16,7 @@ struct adopt_job {
 	bool listed;
 	pid_t *pids;
 	size_t pid_count;
+	struct unlinked_scan scan;
 };
 
 static bool note_process(pid_t pid, void *context)
@@ -45,32 +41,17 @@ static void note_all_processes(struct adopt_job *adopt)
 	}
 }
 
-/* By the link's text alone: a stat could hang on a file of a dead NFS server. */
-static bool looks_unlinked(int dir_fd, const char *name)
+static void adopt_next(struct adopt_job *adopt)
 {
-	char target[PATH_MAX];
-	ssize_t length = readlinkat(dir_fd, name, target, sizeof(target));
-	size_t mark = strlen(UNLINKED_MARK);
+	AUTO(close_fd) int fd = -1;
+	struct file_link link;
 
-	if (length < 0)
-		return errno == ENAMETOOLONG;
-	return (size_t)length > mark &&
-	       memcmp(target + (size_t)length - mark, UNLINKED_MARK, mark) == 0;
-}
-
-static void adopt_links(const struct adopt_job *adopt, pid_t pid, const char *folder)
-{
-	AUTO(free_memory) char *path = xasprintf("/proc/%d/%s", pid, folder);
-	AUTO(close_dir) DIR *dir = opendir(path);
-
-	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
-		AUTO(close_fd) int fd = -1;
-
-		if (entry->d_name[0] != '.' && looks_unlinked(dirfd(dir), entry->d_name))
-			fd = openat(dirfd(dir), entry->d_name, O_PATH | O_CLOEXEC);
-		if (fd >= 0)
-			call_adopt(adopt->maps, fd, adopt->cgroup_count > 0);
-	}
+	if (!adopt->scan.pid)
+		unlinked_scan_begin(&adopt->scan, adopt->pids[--adopt->pid_count]);
+	else if (unlinked_scan_next(&adopt->scan, &link))
+		fd = file_link_open(&link);
+	if (fd >= 0)
+		call_adopt(adopt->maps, fd, adopt->cgroup_count > 0);
 }
 
 static bool adopt_step(struct worker_job *job, uint64_t deadline_ms)
@@ -85,20 +66,26 @@ static bool adopt_step(struct worker_job *job, uint64_t deadline_ms)
 					     adopt);
 		adopt->listed = true;
 	}
-	while (adopt->pid_count && clock_now_ms() < deadline_ms) {
-		pid_t pid = adopt->pids[--adopt->pid_count];
-
-		adopt_links(adopt, pid, "fd");
-		adopt_links(adopt, pid, "map_files");
+	while (adopt->pid_count || adopt->scan.pid) {
+		if (clock_now_ms() >= deadline_ms)
+			return false;
+		adopt_next(adopt);
 	}
-	return !adopt->pid_count;
+	return true;
+}
+
+static void adopt_release(struct worker_job *job)
+{
+	unlinked_scan_end(&((struct adopt_job *)job)->scan);
 }
 
 struct worker_job *adopt_job_new(const struct maps *maps, int cgroups_fd)
 {
 	struct adopt_job *adopt = xcalloc(1, sizeof(*adopt));
 
-	*adopt = (struct adopt_job){ { .step = adopt_step }, maps, .cgroups_fd = cgroups_fd };
+	*adopt = (struct adopt_job){ { .step = adopt_step, .release = adopt_release },
+				     maps,
+				     .cgroups_fd = cgroups_fd };
 	return &adopt->job;
 }
 

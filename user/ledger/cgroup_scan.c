@@ -246,6 +246,15 @@ size_t cgroup_scan_count(const struct cgroup_scan *scan)
 	return HASH_COUNT(scan->table);
 }
 
+void cgroup_scan_each_living(const struct cgroup_scan *scan,
+			     void (*visit)(uint64_t id, const struct account *, void *context),
+			     void *context)
+{
+	for (const struct scanned_cgroup *cgroup = scan->table; cgroup; cgroup = cgroup->hh.next)
+		if (cgroup->living)
+			visit(cgroup->id, cgroup->slot.account, context);
+}
+
 /* After a burst of cgroups the allocator would keep their memory for good. */
 static void give_back_memory(struct cgroup_scan *scan)
 {

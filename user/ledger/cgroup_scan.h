@@ -69,6 +69,10 @@ void cgroup_scan_note_swept(struct cgroup_scan *scan, uint64_t now_ms);
 
 size_t cgroup_scan_count(const struct cgroup_scan *scan);
 
+void cgroup_scan_each_living(const struct cgroup_scan *scan,
+			     void (*visit)(uint64_t id, const struct account *, void *context),
+			     void *context);
+
 /* Adds every cgroup to its holder. The agent runs in the cgroup `self_id`. */
 void cgroup_scan_report(const struct cgroup_scan *scan, uint64_t self_id,
 			struct snapshot *snapshot);

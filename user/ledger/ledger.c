@@ -22,6 +22,7 @@
 #include "ledger/exactness.h"
 #include "ledger/growing_files.h"
 #include "ledger/image_report.h"
+#include "ledger/keepers.h"
 #include "ledger/pod_paths.h"
 #include "ledger/repair.h"
 #include "ledger/spare_blocks.h"
@@ -47,6 +48,8 @@ struct ledger {
 	struct worker walker; /* for long jobs */
 	struct worker finder; /* for short ones, which no walk must hold up */
 	struct worker syncer; /* for writebacks, which can take minutes */
+	struct worker reader; /* for searches of /proc, which a stuck process can hold up */
+	struct memory_cgroup reader_memory; /* a copy, for that thread to trim by */
 
 	struct claims claims;
 	struct capacity capacity;
@@ -70,6 +73,7 @@ struct ledger {
 	struct sweep sweep;
 	struct repair repair;
 	struct usage_walker usage;
+	struct keepers keepers;
 
 	uint64_t housekeeping_ms;  /* when it is next due; 0 if there is news for it */
 	uint64_t checked_ms;	   /* the last of the checks that are made once a second */
@@ -172,6 +176,14 @@ static void wire_parts(struct ledger *ledger)
 					cgroups, dirs,	 host_volumes, .shares = shares };
 	ledger->repair = (struct repair){ &ledger->hooks, dirs, &ledger->discovery,
 					  .sweep = &ledger->sweep };
+	ledger->keepers = (struct keepers){ cgroups_fd,
+					    maps,
+					    &ledger->reader,
+					    accounts,
+					    slots,
+					    cgroups,
+					    dirs,
+					    .news.lock = PTHREAD_MUTEX_INITIALIZER };
 }
 
 /* If it is another mount now, every part forgets the old one, and the search starts again. */
@@ -186,6 +198,7 @@ static int read_filesystem(struct ledger *ledger, enum fs_role role, struct erro
 		host_volumes_forget_filesystem(&ledger->host_volumes, role);
 		sweep_cancel(&ledger->sweep);
 		birth_times_cancel(&ledger->births);
+		keepers_cancel(&ledger->keepers);
 		dirs_forget_filesystem(&ledger->dirs, role);
 		accounts_forget_filesystem(&ledger->accounts, role);
 		slots_forget_filesystem(&ledger->slots, role);
@@ -217,9 +230,11 @@ static int open_parts(struct ledger *ledger, struct error *error)
 	int r;
 
 	memory_cgroup_open(&ledger->memory);
+	ledger->reader_memory = ledger->memory;
 	wire_parts(ledger);
 	r = worker_start(&ledger->walker, "nodetally-walk", trim_caches, &ledger->memory)
 		    ?: worker_start(&ledger->finder, "nodetally-find", NULL, NULL)
+		    ?: worker_start(&ledger->reader, "nodetally-open", trim_caches, &ledger->reader_memory)
 		    ?: worker_start(&ledger->syncer, "nodetally-sync", NULL, NULL)
 		    ?: usage_walker_start(&ledger->usage, &ledger->host_volumes, &ledger->memory);
 	if (r == 0)
@@ -246,6 +261,7 @@ static int open_parts(struct ledger *ledger, struct error *error)
 				 strerror(-r));
 	shares_follow(&ledger->shares, now_ms);
 	capacity_tick(&ledger->capacity, now_ms);
+	keepers_open(&ledger->keepers);
 	discovery_open(&ledger->discovery, now_ms);
 	return 0;
 }
@@ -279,12 +295,14 @@ void ledger_close(struct ledger *ledger)
 	stopped &= worker_stop(&ledger->walker);
 	stopped &= worker_stop(&ledger->syncer);
 	stopped &= worker_stop(&ledger->usage.worker);
+	stopped &= worker_stop(&ledger->reader);
 	/* A worker that waits for a disk ends with the process; the next agent needs the lock. */
 	if (!stopped) {
 		pins_close(&ledger->pins);
 		return;
 	}
 	sweep_cancel(&ledger->sweep);
+	keepers_close(&ledger->keepers);
 	discovery_close(&ledger->discovery);
 	birth_times_cancel(&ledger->births);
 	volume_writers_close(&ledger->writers);
@@ -370,6 +388,7 @@ static uint64_t do_housekeeping(struct ledger *ledger, uint64_t now_ms)
 		growing_files_tick(&ledger->growing);
 		maps_follow_clock(&ledger->maps);
 		repair_tick(&ledger->repair, now_ms);
+		keepers_tick(&ledger->keepers, now_ms);
 		dirs_review_volumes(&ledger->dirs);
 		shares_tick(&ledger->shares, ledger->sweep.job || ledger->host_volumes.walk,
 			    now_ms);
@@ -421,6 +440,7 @@ struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detai
 	*snapshot = (struct snapshot){ .now_ms = now_ms,
 				       .most_inodes = capacity_most_inodes(&ledger->capacity) };
 	filesystems_report(&ledger->filesystems, snapshot);
+	keepers_follow_heirs(&ledger->keepers);
 	accounts_report(&ledger->accounts, snapshot);
 	cgroup_scan_report(&ledger->cgroups, probe->caller_cgroup_id, snapshot);
 	dirs_report(&ledger->dirs, snapshot);
@@ -428,6 +448,7 @@ struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detai
 	host_volumes_report(&ledger->host_volumes, snapshot);
 	shares_report(&ledger->shares, snapshot);
 	volume_writers_report(&ledger->writers);
+	keepers_report(&ledger->keepers, snapshot);
 	slots_limit_hidden(&ledger->slots, snapshot);
 	growing_files_report(&ledger->growing);
 	exactness_report(&ledger->exactness, snapshot);
@@ -456,6 +477,11 @@ bool ledger_want_exact(struct ledger *ledger, enum fs_role role, uint64_t now_ms
 	if (is_news)
 		ledger->housekeeping_ms = 0;
 	return is_news;
+}
+
+void ledger_search_open(struct ledger *ledger, enum search_need need, uint64_t now_ms)
+{
+	keepers_search(&ledger->keepers, need, no_earlier(ledger, now_ms));
 }
 
 void ledger_free_spare(struct ledger *ledger, enum fs_role role, uint64_t now_ms)

@@ -68,6 +68,12 @@ void ledger_date(struct ledger *ledger);
  */
 bool ledger_want_exact(struct ledger *ledger, enum fs_role role, uint64_t now_ms);
 
+/*
+ * Has a thread search for deleted files that others keep open, if the cost of the last search
+ * allows that. It may be called at every step. Later snapshots bring what it finds.
+ */
+void ledger_search_open(struct ledger *ledger, enum search_need need, uint64_t now_ms);
+
 /* Has XFS give back all holders' spare blocks, on a thread. It may be called at every step. */
 void ledger_free_spare(struct ledger *ledger, enum fs_role role, uint64_t now_ms);
 

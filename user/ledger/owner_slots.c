@@ -34,7 +34,7 @@ static int64_t slot_spare(const struct owner_slot *slot, enum fs_role fs)
 	return (int64_t)MAX(mib, 0) * KIB * KIB;
 }
 
-static enum part slot_part(const struct owner_slot *slot)
+enum part slot_part(const struct owner_slot *slot)
 {
 	return slot->is_dir && slot->account->kind == HOLDER_POD ? PART_OWN : PART_ELSEWHERE;
 }

@@ -48,6 +48,9 @@ void slot_bind(struct owner_slots *slots, struct owner_slot *slot, uint32_t inde
 
 struct owner_slot *slot_find(const struct owner_slots *slots, uint32_t index);
 
+/* Which part of its account's holding it is. */
+enum part slot_part(const struct owner_slot *slot);
+
 /* Its inodes in nt_inodes, on one filesystem. */
 uint64_t slot_live(const struct owner_slot *slot, enum fs_role fs);
 

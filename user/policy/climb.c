@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "growth/handover.h"
 #include "growth/series.h"
 #include "policy/groups.h"
 #include "policy/pressure.h"
@@ -150,6 +151,18 @@ static void member_add_spare(struct member *member)
 			MIN(member->row->holding->spare[member->part], 2 * member->climb.gain);
 }
 
+static void member_drop_kept(const struct gauge_verdict *verdict, struct member *member)
+{
+	uint64_t doubt = member->row ? kept_doubt(verdict->gauge, member->row->holding,
+						  member->part, verdict->now_ms)
+				     : 0;
+
+	if (doubt)
+		member->climb = doubt < member->climb.gain
+					? at_most(member->climb, member->climb.gain - doubt)
+					: (struct climb){ 0 };
+}
+
 static uint64_t member_gain(const struct member *member, uint64_t now_ms, uint64_t span_ms)
 {
 	struct nt_series series;
@@ -227,6 +240,7 @@ void climb_measure(const struct gauge_verdict *verdict, struct group *group)
 
 	FOR_EACH_MEMBER(member, group) {
 		group->pending += member_measure(verdict, member);
+		member_drop_kept(verdict, member);
 		member_add_spare(member);
 	}
 	if (group->count > 1)

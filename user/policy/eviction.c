@@ -6,6 +6,7 @@
 #include "base/alloc.h"
 #include "policy/blame.h"
 #include "policy/groups.h"
+#include "policy/kept_files.h"
 #include "policy/lag.h"
 #include "policy/protection.h"
 #include "policy/unused_images.h"
@@ -141,6 +142,9 @@ static void holders_judge(const struct policy_context *context, struct gauge_ver
 		limit_judge(verdict);
 	if (verdict->trigger)
 		action_complete(context, verdict);
+	verdict->search_holds = !context->config->observes && kept_search_is_awaited(verdict);
+	if (verdict->search_holds)
+		verdict_hold(verdict, HELD_WALKING);
 	verdict->free_spare = must_free_spare(verdict);
 	if (verdict->victim && context->config->observes)
 		*APPEND(verdict->observed, verdict->observed_count) =
@@ -169,6 +173,7 @@ static void gauge_judge(const struct eviction_policy *policy, const struct snaps
 		holders_judge(&context, verdict);
 	pressure_conclude(policy->config, timers, verdict);
 	verdict->wants_exact = lag_must_end(&context, verdict);
+	verdict->wants_search = kept_search_need(&context, verdict);
 }
 
 static bool is_more_urgent(const struct gauge_verdict *a, const struct gauge_verdict *b)
@@ -188,6 +193,8 @@ static void verdict_sum_up(struct verdict *verdict)
 			verdict->urgent = each;
 		verdict->wants_taint[gauge_resource(id)] |= each->alarming && each->gauge->counted;
 		verdict->next_look_ms = MIN(verdict->next_look_ms, pressure_next_look_ms(each));
+		if (each->search_holds)
+			verdict->next_look_ms = MIN(verdict->next_look_ms, SEARCH_LOOK_MS);
 	}
 }
 

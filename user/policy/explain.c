@@ -10,6 +10,7 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "growth/workload.h"
+#include "policy/kept_files.h"
 #include "policy/summary.h"
 
 /* A longer name or path loses its middle, so that the rest of the sentence always has room. */
@@ -165,12 +166,38 @@ const char *explain_holder(const struct holder *holder, struct sentence *out)
 	return sentence_end(&words, out);
 }
 
+static void put_kept(struct buffer *out, const struct gauge_verdict *verdict,
+		     const struct kept *kept)
+{
+	buffer_printf(out, "keeps %" PRIu64 " deleted file%s open", kept->files,
+		      kept->files == 1 ? "" : "s");
+	if (is_of_bytes(verdict))
+		buffer_printf(out, " (%s)", explain_amount(verdict, kept->amount).text);
+	if (!kept->maker)
+		return;
+	buffer_puts(out, ", of ");
+	put_holder(out, kept->maker);
+	if (kept->of_maker < kept->amount)
+		buffer_puts(out, " and others");
+}
+
 static void put_reason(struct buffer *out, const struct gauge_verdict *verdict,
 		       const struct holder_row *row, const struct wording *reason)
 {
+	bool of_volume = reason == blame_wording(BLAME_WRITER) ||
+			 reason == obstacle_wording(OBSTACLE_ELSEWHERE);
+
+	if (of_volume && row_is_keeper(row)) {
+		put_kept(out, verdict, &row->holding->kept);
+		return;
+	}
 	buffer_puts(out, wording_phrase(reason, verdict->id));
 	if (reason == blame_wording(BLAME_OVER_LIMIT))
 		buffer_printf(out, " of %s", explain_amount(verdict, row->limit).text);
+	if (row->holding->kept.amount) {
+		buffer_puts(out, ", and ");
+		put_kept(out, verdict, &row->holding->kept);
+	}
 }
 
 enum blame victim_blame(const struct gauge_verdict *verdict)

@@ -43,7 +43,7 @@ static double lately_gained(const struct growth *growth, uint64_t now_ms)
 }
 
 /* Nearness alone will not do: images keep a healthy node near the threshold for days. */
-static bool is_threshold_near(const struct gauge_verdict *verdict)
+bool lag_threshold_is_near(const struct gauge_verdict *verdict)
 {
 	const struct growth *used = &verdict->gauge->used_growth;
 	uint64_t threshold = MAX(verdict->hard_threshold, verdict->soft_threshold);
@@ -77,7 +77,7 @@ bool lag_must_end(const struct policy_context *context, const struct gauge_verdi
 
 	if (gauge_resource(verdict->id) != FS_BYTES || !verdict->gauge->counted)
 		return false;
-	if (verdict->lag_holds || is_threshold_near(verdict))
+	if (verdict->lag_holds || lag_threshold_is_near(verdict))
 		return true;
 	for (size_t i = 0; i < snapshot->holder_count; i++)
 		if (is_limit_near(context, verdict, &snapshot->holders[i]))

@@ -10,3 +10,6 @@ bool lag_may_mislead(const struct gauge_verdict *verdict, const struct group *ca
 
 /* Whether a decision is near enough to pay for the exact hooks. It needs no ranking. */
 bool lag_must_end(const struct policy_context *context, const struct gauge_verdict *verdict);
+
+/* Whether use is rising, and a threshold is met or close. */
+bool lag_threshold_is_near(const struct gauge_verdict *verdict);

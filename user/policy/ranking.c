@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "growth/handover.h"
 #include "policy/pressure.h"
 #include "policy/protection.h"
 
@@ -15,7 +16,9 @@ bool rank_exceeds(const struct snapshot *snapshot, const struct holder *holder,
 		enum gauge_id id = gauge_of(resource, role);
 
 		held += excess(holding_reclaimable(&holder->holdings[id]),
-			       snapshot->gauges[id].error_bound + snapshot->gauges[id].lag);
+			       snapshot->gauges[id].error_bound + snapshot->gauges[id].lag +
+				       kept_doubt(&snapshot->gauges[id], &holder->holdings[id],
+						  PART_OWN, snapshot->now_ms));
 	}
 	return held > limit;
 }

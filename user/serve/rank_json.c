@@ -62,6 +62,15 @@ static const char *unit_of(const struct gauge_verdict *verdict)
 	return fs_resource_name(gauge_resource(verdict->id));
 }
 
+static void set_kept(json_t *json, const struct kept *kept, const char *unit)
+{
+	if (kept->amount)
+		set(json, "kept_open",
+		    json_pack("{s:o, s:o, s:o}", "files", count(kept->files), unit,
+			      count(kept->amount), "maker",
+			      kept->maker ? identity_json(kept->maker) : json_null()));
+}
+
 static json_t *largest_dir_json(const struct holding *holding, const char *unit)
 {
 	if (!holding->largest_dir)
@@ -95,6 +104,7 @@ static json_t *holder_json(const struct gauge_verdict *verdict, const struct hol
 	set(json, "largest_dir", largest_dir_json(holding, unit_of(verdict)));
 	if (holding->growing_file)
 		set(json, "growing_file", text(holding->growing_file));
+	set_kept(json, &holding->kept, unit_of(verdict));
 	set_group(json, row, row->group);
 	set(json, "own_climb", climb_json(row->climb, 0));
 	if (row->limit)
@@ -184,6 +194,8 @@ static json_t *cause_json(const struct gauge_verdict *verdict)
 		set_writers(json, verdict, row->holder->volume);
 	if (verdict->cause.volume)
 		set(json, "volume", identity_json(verdict->cause.volume->holder));
+	if (row && verdict->cause.elsewhere)
+		set_kept(json, &row->holding->kept, unit_of(verdict));
 	if (row && verdict->cause.elsewhere && row->holding->growing_file)
 		set(json, "growing_file", text(row->holding->growing_file));
 	return json;
