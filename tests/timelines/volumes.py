@@ -53,7 +53,7 @@ CASES = [
          [images(52), pod("cache", ramp(0, 10 * DAY, 12))] +
          in_turns("job", 60, 0, 10 * DAY, 30, busy=0.01), named=DATA),
     Case("a CronJob that keeps a day's files in a volume does not shield a leaker", 10 * DAY,
-         [images(75), pod("leaker", ramp(0, 10 * DAY, 9.5))] +
+         [images(55), writer("archive", flat(20)), pod("leaker", ramp(0, 10 * DAY, 9.5))] +
          [writer(f"job-{n}", job(n * 4 * HOUR, MINUTE, 0.7, DAY), workload="job",
                  deleted=n * 4 * HOUR + 2 * MINUTE, grace=0) for n in range(60)], "leaker"),
     Case("replicas with a volume each are replaced daily, and still outweigh a smaller pod", MONTH,
