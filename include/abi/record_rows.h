@@ -46,9 +46,20 @@ struct nt_blame {
 	_Bool spared;  /* it keeps the blame from others, but is no reason to evict */
 };
 
-#define NT_TRACK_EVICTED 1 /* by us */
-#define NT_TRACK_UNDATED 2 /* birth times have yet to be read */
-#define NT_TRACK_VOLUME	 4
+/* A pod that would have been evicted, had its namespace been enforced. */
+struct nt_observed {
+	__u64 since_ms;
+	__u64 own, elsewhere; /* what it had then, less the deleted files that it kept open */
+	__u64 limit;  /* that it would have gone for; 0 if it was another trigger or gauge */
+	__u8 trigger; /* while that lasts: 1 hard, 2 soft, 3 limit */
+	_Bool climbs; /* it is named for a climb */
+	_Bool writes; /* elsewhere */
+};
+
+#define NT_TRACK_EVICTED  1 /* by us */
+#define NT_TRACK_UNDATED  2 /* birth times have yet to be read */
+#define NT_TRACK_VOLUME	  4
+#define NT_TRACK_OBSERVED 8 /* its pod has an NT_PART_OBSERVED */
 
 enum nt_part {
 	NT_PART_OWN,	      /* what evicting the pod would free */
@@ -57,11 +68,15 @@ enum nt_part {
 	NT_PART_UNATTRIBUTED, /* of the gauge */
 	NT_PART_USED,	      /* likewise */
 	NT_PART_LEFT,	      /* likewise: what ended writers have left in volumes */
+	NT_PART_OBSERVED,     /* it has `observed`, and no series */
 };
 
 /* nt_record: one part of one holder on one gauge. With the map's own header it takes 1 KiB. */
 struct nt_track {
-	struct nt_series series;
+	union {
+		struct nt_series series;
+		struct nt_observed observed;
+	};
 	__u64 held;
 	__u64 workload; /* a hash of its name; 0 for none */
 	struct nt_guess guess;
@@ -89,7 +104,8 @@ struct nt_pressure {
 	__u64 walk_deadline_ms; /* 0 while no walk is being waited for */
 };
 
-/* nt_gauges: by the gauge's number. */
+/* nt_gauges: by the gauge's number. Four rows on are its timers as they run without observed pods.
+ */
 struct nt_gauge {
 	__u32 version; /* first in every version */
 	__u64 sampled_ms;

@@ -188,6 +188,14 @@ enum reclaim_state {
 	RECLAIM_EXHAUSTED, /* every image that is left is pinned or in use */
 };
 
+/* What a pod's Namespace says of limits. */
+struct namespace_limits {
+	uint64_t limit[FS_RESOURCES];	 /* 0: none, or it is not valid */
+	const char *fault[FS_RESOURCES]; /* why it is not; else NULL */
+	bool pending;			 /* it has yet to be read */
+	bool current;			 /* the API server has said so within the last seconds */
+};
+
 /*
  * When a cgroup is removed, its inodes and what it gained pass to its nearest
  * living ancestor. A pod is a holder while it has a cgroup or a directory that is not empty.
@@ -196,7 +204,8 @@ struct holder {
 	const char *id;	       /* a pod's host UID, or a cgroup's path: any bytes but NUL */
 	uint64_t key;	       /* hash_text() of that */
 	const struct pod *pod; /* NULL for a cgroup, and for a pod that the API does not list */
-	const struct volume *volume; /* NULL unless it is one */
+	const struct namespace_limits *namespace; /* of `pod`; may be NULL */
+	const struct volume *volume;		  /* NULL unless it is one */
 	enum holder_kind kind;
 	bool running; /* has a cgroup */
 	bool is_self; /* the agent runs in it */

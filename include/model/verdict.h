@@ -53,6 +53,7 @@ enum held_reason {
 	HELD_NOT_COUNTED, /* a type of filesystem that we cannot count, or its programs failed */
 	HELD_MAP_FULL,	  /* what the map had no room for may make another holder the cause */
 	HELD_IMAGES,	  /* unused images go first */
+	HELD_OBSERVED,	  /* nobody else would go, had the observed pods been evicted */
 	HELD_REASONS,
 };
 
@@ -95,6 +96,12 @@ enum obstacle {
 	OBSTACLES,
 };
 
+enum limit_source {
+	LIMIT_OF_FLAG,
+	LIMIT_OF_NAMESPACE,
+	LIMIT_OF_POD,
+};
+
 /* A steady gain. All zero for none. */
 struct climb {
 	uint64_t gain;
@@ -109,11 +116,14 @@ struct holder_row {
 	unsigned rank;	      /* from 1, among pods; 0 for a cgroup */
 	uint64_t reclaimable; /* the lowest count that it can have; 0 for a cgroup */
 	uint64_t limit;	      /* on what it has of this resource on all filesystems; 0 if none */
+	enum limit_source limit_source;
 
 	enum blame blame;
 	const struct group *group; /* of its part that climbs more; NULL if it has had nothing */
 	struct climb climb;	   /* of that part alone */
 	bool over_limit;
+	bool limit_stale; /* it goes for that once its Namespace has been read again */
+	bool observed;	  /* it would be gone by now, if every namespace were enforced */
 
 	enum obstacle obstacle;
 	bool askable;	  /* nothing forbids a request to evict it now */
@@ -225,7 +235,10 @@ struct gauge_verdict {
 	double pace;   /* a second: what the climbs that matter add up to */
 	struct cause cause;
 
-	/* The action. While a trigger fires, exactly one of `held` and `victim` is set. */
+	/*
+	 * The action. While a trigger fires, exactly one of `held` and `victim` is set. A victim
+	 * that is `observed` is only named.
+	 */
 	const struct holder_row *victim;
 	int64_t victim_grace_s;
 	uint64_t reclaim; /* how much the runtime is to free by removing unused images, or 0 */
@@ -244,10 +257,9 @@ struct gauge_verdict {
 
 struct verdict {
 	struct gauge_verdict gauges[GAUGES];
-	const struct gauge_verdict
-		*urgent;		/* the one whose victim goes first; NULL if none has one */
-	bool wants_taint[FS_RESOURCES]; /* a counted gauge is `alarming` */
-	unsigned next_look_ms;		/* how long it is safe not to look; a second at most */
+	const struct gauge_verdict *urgent; /* the one whose victim is evicted now, or NULL */
+	bool wants_taint[FS_RESOURCES];	    /* a counted gauge is `alarming` */
+	unsigned next_look_ms;		    /* how long it is safe not to look; a second at most */
 };
 
 static inline bool obstacle_is_refusal(enum obstacle obstacle)
@@ -277,6 +289,15 @@ static inline bool climb_is_significant(const struct gauge_verdict *verdict,
 static inline bool row_would_go(const struct holder_row *row)
 {
 	return row->blame >= BLAME_GROWING && !row->obstacle;
+}
+
+static inline const struct observed *verdict_observed(const struct gauge_verdict *verdict,
+						      const struct holder *holder)
+{
+	for (size_t i = 0; i < verdict->observed_count; i++)
+		if (verdict->observed[i].row->holder == holder)
+			return &verdict->observed[i];
+	return NULL;
 }
 
 /* The verdict as it reads with that pod for its victim. It borrows all that `verdict` has. */

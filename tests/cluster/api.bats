@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The agent's picture of its node, through resizes and through faults of the real API server.
-# It runs as a service account with only the rights that docs/api.md lists.
+# It runs as a service account with only the rights that docs/api.md lists as needed.
 
 load helpers
 load helpers/fleet
@@ -120,6 +120,10 @@ resized_to() {
 pod_verbs() {
 	api_send PATCH /apis/rbac.authorization.k8s.io/v1/clusterroles/agent \
 		<<<"[{\"op\": \"replace\", \"path\": \"/rules/0/verbs\", \"value\": $1}]"
+}
+
+limit_of() {
+	agent_get /v1/rank | jq ".filesystems[0].holders[] | select(.pod == \"$1\").limit"
 }
 
 holds_inodes() {
@@ -280,6 +284,43 @@ obstacle_of() {
 	wait_for prints 1 metric api_healthy
 	pod_untouched spared
 	prints 1 metric evictions_total result=evicted
+}
+
+namespace_verbs() {
+	kubectl create clusterrole namespaces --verb "$1" --resource namespaces --dry-run=client -o json |
+		kubectl apply -f -
+}
+
+may() {
+	kubectl auth can-i "$@" --as system:serviceaccount:default:agent
+}
+
+@test "without the right to Namespaces all else works, and a limit raised unseen evicts nobody" {
+	pod_start spared -- workload leak /scratch --count 3000 --gate /gates/raised
+	kubectl annotate namespace default nodetally/inode-limit=1000
+	start --enforce evict
+	wait_for logged 'limits on Namespaces are ignored'
+	prints 1 metric api_healthy
+	run on_node "$NODETALLY" doctor --node-name node1 --kubeconfig "$CLUSTER_DIR/agent.conf"
+	grep -E '^warn +namespaces +may not get namespaces' <<<"$output"
+	grep -E '^ok +permissions' <<<"$output"
+	prints 1 grep -c Namespaces <(agent_log)
+	agent_stop
+
+	namespace_verbs get,list
+	kubectl create clusterrolebinding namespaces --clusterrole namespaces --serviceaccount default:agent
+	wait_for may list namespaces
+	start --enforce evict
+	wait_for logged 'cannot watch Namespaces'
+	wait_for prints 1000 limit_of spared
+	kubectl annotate namespace default --overwrite nodetally/inode-limit=5000
+	sleep 5 # for so long the agent takes what it has read for current
+	prints 1000 limit_of spared
+	gate_open raised
+	wait_for prints 5000 limit_of spared
+	pod_untouched spared
+	kubectl annotate namespace default nodetally/inode-limit-
+	kubectl delete clusterrolebinding namespaces
 }
 
 @test "while the API server hangs it serves and says that it is not ready, then catches up" {

@@ -46,7 +46,8 @@ ingress() {
 
 @test "each switch adds only the rights that it needs" {
 	not grep -w patch <<<"$(render)"
-	prints "$(printf '%s\n' 'daemonsets get' 'namespaces get' 'nodes pods list watch' 'nodes/configz get' \
+	prints "$(printf '%s\n' 'daemonsets get' 'namespaces get' 'namespaces get list watch' \
+		'nodes pods list watch' 'nodes/configz get' \
 		'persistentvolumeclaims persistentvolumes get' | sort)" rights
 	prints 'pods/eviction events create' added_rights --set enforce.evict=true
 	prints 'events create' added_rights --set enforce.reclaim=true
@@ -114,6 +115,14 @@ END
 	grep -x 'eviction-soft: ""' config.yaml
 	not grep taint-high config.yaml
 	"$NODETALLY" cleanup --config config.yaml --pin-dir none
+}
+
+@test "a list of enforced namespaces that is empty or null stays an empty list" {
+	local value
+	for value in '[]' null; do
+		render -f - <<<"config: {enforce-namespaces: $value}" | grep -F 'enforce-namespaces: []'
+	done
+	not grep enforce-namespaces <<<"$(render)"
 }
 
 @test "the alert rules fire when they should, and only then" {

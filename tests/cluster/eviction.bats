@@ -17,6 +17,9 @@ teardown_file() {
 
 teardown() {
 	eviction_teardown
+	[[ ! ${WATCHED_NAMESPACE:-} ]] || NAMESPACE=$WATCHED_NAMESPACE pods_delete
+	[[ ! ${WATCHED_NAMESPACE:-} ]] || api_send PATCH /api/v1/namespaces/default \
+		<<<'[{"op": "add", "path": "/metadata/annotations", "value": {}}]'
 }
 
 # eviction_fails STATUS MESSAGE: for a new agent.
@@ -166,6 +169,34 @@ eviction_fails() {
 @test "a pod over its annotation goes, though another holds more" {
 	play annotation
 	culprit_alone_goes limit
+}
+
+@test "a Namespace's limit: a warning at 80%, then its pod goes; outside --enforce-namespaces two are observed" {
+	WATCHED_NAMESPACE=kube-public
+	local name
+	audit_from_here
+	pod_start culprit -- sh -c 'workload leak /scratch --count 850 --exit &&
+		workload leak /tmp --count 500 --gate /gates/go'
+	for name in one two; do
+		NAMESPACE=kube-public pod "$name" -- workload leak /scratch --count 2000
+	done | NAMESPACE=kube-public pods_start
+	kubectl annotate namespace kube-public nodetally/inode-limit=1500
+	agent_start --enforce=evict --enforce-namespaces=default
+	for name in one two; do
+		wait_for logged "would evict pod kube-public/$name .*limit of 1500, set by its Namespace"
+	done
+	prints 'one two' rank '[.observed[].pod] | sort | join(" ")'
+	on_node "$NODETALLY" rank | grep 'its namespace is not in --enforce-namespaces'
+
+	kubectl annotate namespace default nodetally/inode-limit=1100 nodetally/bytes-limit=1GB
+	wait_for has_event BytesLimitInvalid '^Namespace/default: .* is ignored: "1GB" is not'
+	wait_for has_event InodeLimitNear '^Pod/culprit: .* 8.% of its limit of 1100, set by its Namespace'
+	gate_open go
+	wait_for has_event InodeEviction '^Pod/culprit: .*limit of 1100, set by its Namespace'
+	wait_for pod_gone culprit
+	prints 'culprit 201' eviction_requests
+	prints 1 grep -c . <(events InodeLimitNear)
+	prints 2 metric evictions_total trigger=limit result=observed
 }
 
 @test "without --enforce the agent says whom it would evict; with it, a soft threshold caps the grace" {

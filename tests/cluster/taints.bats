@@ -164,16 +164,20 @@ example.com/inode-pressure:PreferNoSchedule' node_taints n1
 	prints '' lease_holders
 }
 
-@test "without --enforce it says what it would do, and only lists and watches" {
+@test "without --enforce it says what it would do, and only reads" {
 	audit_mark
 	node_heat n1 90
 	daemon_start agent-n1 "$NODETALLY" run --node-name n1 --kubeconfig "$CLUSTER_DIR/agent.conf" \
 		--pin-dir none --taint-after 0s --taint-severe 'requests.cpu>80%'
 	wait_for logged 'would add the taint nodetally/overutilized-severe: requests.cpu is 90.0%'
+	wait_for prints 7 eval 'audit_since | sort -u | wc -l'
 	daemon_stop agent-n1
 	prints '' own_taints n1
-	prints 'list nodes
+	prints 'get namespaces
+list namespaces
+list nodes
 list pods
+watch namespaces
 watch nodes
 watch pods' sort -u < <(audit_since)
 }

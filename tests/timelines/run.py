@@ -3,11 +3,12 @@ import sys
 
 import disks
 import named
+import observing
 import seeded
 import tool
 import volumes
 
-chosen = [(name, test) for module in (tool, named, disks, volumes, seeded)
+chosen = [(name, test) for module in (tool, named, disks, volumes, seeded, observing)
           for name, test in module.tests() if "".join(sys.argv[1:]) in name]
 failed = not chosen
 print(f"1..{len(chosen)}")

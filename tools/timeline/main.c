@@ -42,7 +42,8 @@ static void verdict_note(struct sim *sim, const struct gauge_verdict *verdict)
 	const json_t *last = json_array_get(verdicts, json_array_size(verdicts) - 1);
 
 	if (verdict->trigger &&
-	    (verdict->victim || !streq(member_text(last, "cause"), cause_name(verdict)) ||
+	    ((verdict->victim && !verdict->victim->observed) ||
+	     !streq(member_text(last, "cause"), cause_name(verdict)) ||
 	     !streq(member_text(last, "held"), held_reason_name(verdict->held)) ||
 	     json_is_true(json_object_get(last, "taint")) != verdict->alarming))
 		verdict_append(sim, verdict, verdicts);
@@ -57,6 +58,19 @@ static json_t *victims(const struct sim *sim)
 			if (actor->evicted == place)
 				json_array_append_new(names, json_string(actor->name));
 	return names;
+}
+
+static json_t *observed_pods(const struct sim *sim)
+{
+	json_t *pods = json_object();
+
+	for (const struct actor *actor = sim->actors; actor->name; actor++)
+		if (actor->observed)
+			json_object_set_new(pods, actor->name,
+					    json_pack("{s:f, s:s}", "at",
+						      (double)actor->observed_ms / 1000, "trigger",
+						      trigger_name(actor->observed)));
+	return pods;
 }
 
 int main(int argc, char **argv)
@@ -88,6 +102,8 @@ int main(int argc, char **argv)
 	result = json_pack("{s:o, s:I, s:O*, s:O*}", "evicted", victims(timeline.sim), "least_free",
 			   (json_int_t)timeline.sim->lowest_free, "verdicts", verdicts, "answers",
 			   json_array_size(answers) ? answers : NULL);
+	if (timeline.sim->config.observes || timeline.sim->config.enforce_namespaces)
+		json_object_set_new(result, "observed", observed_pods(timeline.sim));
 	json_dumpf(result, stdout, JSON_REAL_PRECISION(12));
 	putchar('\n');
 	return 0;

@@ -48,6 +48,7 @@ static void holder_measure(struct sim *sim, struct actor *actor, struct holder *
 		.id = actor->name,
 		.key = actor->key,
 		.pod = listed ? &actor->pod : NULL,
+		.namespace = listed ? &actor->namespace : NULL,
 		.running = !actor->pod.finished && !actor_has_stopped(sim, actor),
 		.is_self = actor->self,
 		.asked = actor->asked,

@@ -97,8 +97,11 @@ static void outlook_note(struct sim *sim, const struct gauge_verdict *verdict)
 								     verdict->hard_threshold));
 	uint64_t now_ms = sim->elapsed_ms;
 
-	if (verdict->victim || verdict->held != outlook->held)
+	if ((verdict->victim && !verdict->victim->observed) || verdict->held != outlook->held)
 		outlook->changed_ms = now_ms;
+	for (size_t i = 0; i < verdict->observed_count; i++)
+		if (verdict->observed[i].fresh)
+			outlook->changed_ms = now_ms;
 	outlook->held = verdict->held;
 	outlook->may_move = MAX((double)calm, (double)verdict->total * SKIP_SHARE);
 	outlook->latest_ms =

@@ -97,6 +97,9 @@ static int holder_read(json_t *json, struct timeline *timeline, struct error *er
 				     .pod.controller.name = (char *)workload,
 				     .pod.controller.uid = (char *)workload,
 			     });
+	if (json_string_length(json_object_get(json, "namespace")))
+		actor->pod.namespace =
+			(char *)json_string_value(json_object_get(json, "namespace"));
 	if (deleted >= 0)
 		*APPEND(timeline->events, timeline->event_count) =
 			(struct event){ ms_of(deleted), EVENT_DELETE, actor, (int64_t)grace };
@@ -200,6 +203,7 @@ int timeline_read(json_t *json, struct timeline *timeline, struct error *error)
 	    moments_read(asks, EVENT_ASK, timeline, error) < 0)
 		return -EINVAL;
 	kubelet_set(timeline, kubelet);
+	timeline->sim->config.observes = json_is_true(json_object_get(json, "observe"));
 	json_array_foreach(holders, i, item)
 		if (holder_read(item, timeline, error) < 0)
 			return -EINVAL;

@@ -245,6 +245,18 @@ static void request(struct sim *sim, const struct gauge_verdict *verdict)
 	sim_delete(sim, actor, verdict->victim_grace_s);
 }
 
+static void observed_note(struct sim *sim, const struct gauge_verdict *verdict)
+{
+	for (size_t i = 0; i < verdict->observed_count; i++) {
+		struct actor *actor = sim_actor(sim, verdict->observed[i].row->holder->id);
+
+		if (!actor->observed) {
+			actor->observed = verdict->observed[i].trigger;
+			actor->observed_ms = sim->elapsed_ms;
+		}
+	}
+}
+
 static void row_pin(uint64_t key, const void *value, void *pinned)
 {
 	if (value)
@@ -272,6 +284,8 @@ void sim_look(struct sim *sim)
 	urgent = verdict.urgent;
 	if (sim->on_verdict)
 		sim->on_verdict(sim, urgent ?: &verdict.gauges[sim_gauge(sim, FS_NODE)]);
+	for (enum gauge_id id = 0; id < GAUGES; id++)
+		observed_note(sim, &verdict.gauges[id]);
 	if (urgent) {
 		request(sim, urgent);
 		wait_ms = urgent->freeze ? 0 : MIN(wait_ms, SIM_REQUEST_MS);

@@ -46,6 +46,7 @@ struct actor {
 	uint64_t past_s;   /* in so long; 0: five minutes */
 
 	struct pod pod; /* names are filled in; a grace of 0 means 30 */
+	struct namespace_limits namespace;
 	bool unlisted;
 	bool self;
 	bool asked; /* a request to evict it is waiting for its reply */
@@ -58,6 +59,8 @@ struct actor {
 	uint64_t linger_s; /* from its end until its files start to go */
 
 	/* What became of it. */
+	enum trigger observed; /* for which it was first listed as one that would go */
+	uint64_t observed_ms;
 	unsigned requests;
 	unsigned evicted; /* its place among the victims, from 1 */
 	enum trigger trigger;

@@ -10,6 +10,7 @@
 #include "kube/backoff.h"
 #include "kube/kubeconfig.h"
 #include "kubelet/process.h"
+#include "policy/protection.h"
 
 /* A change in the API brings the next decision forward, but not to sooner than this. */
 #define STEP_MIN_MS 50
@@ -87,7 +88,12 @@ static void create_actors(struct agent *agent)
 	};
 
 	thresholds_warn_of_ignored(&options->eviction);
+	if (eviction.enforce && enforces_nowhere(&options->eviction))
+		log_warn(ENFORCED_NOWHERE);
 	agent->evictor = evictor_new(&eviction);
+	agent->limit_notices =
+		(struct limit_notices){ &agent->eviction,
+					.events = eviction.enforce ? agent->events : NULL };
 	agent->tainter = tainter_create(&tainting);
 }
 
@@ -153,6 +159,7 @@ int agent_open(struct agent *agent, const struct options *options, struct creden
 		agent->view = view_create(agent->client, options->node_name);
 		agent->volumes =
 			volumes_create(agent->client, agent->view, add_volume, drop_volumes, agent);
+		agent->namespaces = namespaces_create(agent->client, agent->view);
 		if (options->enforce)
 			agent->events = events_create(agent->client, options->node_name);
 	}
@@ -172,6 +179,8 @@ void agent_close(struct agent *agent)
 	tainter_free(agent->tainter);
 	evictor_free(agent->evictor);
 	events_free(agent->events);
+	limit_notices_free(&agent->limit_notices);
+	namespaces_free(agent->namespaces);
 	volumes_free(agent->volumes);
 	view_free(agent->view);
 	kube_close(agent->client);
@@ -194,6 +203,10 @@ const struct snapshot *agent_snapshot(struct agent *agent, enum ledger_detail de
 		bool listable = agent->view && holder->kind == HOLDER_POD;
 
 		holder->pod = listable ? view_pod(agent->view, holder->id) : NULL;
+		holder->namespace =
+			holder->pod ? namespaces_limits(agent->namespaces, holder->pod->namespace,
+							snapshot->now_ms)
+				    : NULL;
 	}
 	ledger_name_volumes(agent->ledger);
 	evictor_mark_asked(agent->evictor, snapshot);
@@ -258,6 +271,12 @@ static unsigned act(struct agent *agent, const struct snapshot *snapshot,
 	for (enum gauge_id id = 0; id < GAUGES; id++)
 		ledger_search_open(agent->ledger, verdict->gauges[id].wants_search,
 				   snapshot->now_ms);
+	for (enum gauge_id id = 0; id < GAUGES; id++)
+		FOR_EACH_POD(row, &verdict->gauges[id])
+			if (row->limit_stale)
+				namespaces_confirm(agent->namespaces, row->holder->pod->namespace,
+						   snapshot->now_ms);
+	limit_notices_give(&agent->limit_notices, snapshot);
 	agent->pressure_taints = (verdict->wants_taint[FS_INODES] ? TAINT_BIT(TAINT_INODES) : 0) |
 				 (verdict->wants_taint[FS_BYTES] ? TAINT_BIT(TAINT_DISK) : 0);
 	return MIN(evictor_ms, reclaimer_ms);
@@ -299,7 +318,8 @@ static unsigned step(struct agent *agent, uint64_t now_ms)
 
 static void decide(struct agent *agent, uint64_t now_ms)
 {
-	uint64_t generation = view_status(agent->view).changes;
+	uint64_t generation =
+		view_status(agent->view).changes + namespaces_changes(agent->namespaces);
 	bool changed = generation != agent->stepped_generation || !agent->seeded;
 
 	if (agent->kubelet) {
@@ -341,6 +361,7 @@ static void do_what_is_due(struct agent *agent, bool cgroups_changed, bool clien
 	agent->wake_ms = agent->ledger_due_ms;
 	if (agent->view) {
 		wake_by(agent, now_ms + view_tick(agent->view, now_ms));
+		wake_by(agent, now_ms + namespaces_tick(agent->namespaces, now_ms));
 		volumes_tick(agent->volumes, now_ms);
 		count_skipped(agent);
 	}

@@ -5,11 +5,13 @@
 #include <stdbool.h>
 
 #include "act/evictor.h"
+#include "act/limit_notices.h"
 #include "act/notices.h"
 #include "act/reclaimer.h"
 #include "act/tainter.h"
 #include "config/options.h"
 #include "kernel/history_maps.h"
+#include "kube/namespaces.h"
 #include "kube/volumes.h"
 #include "kubelet/follower.h"
 #include "policy/eviction.h"
@@ -23,13 +25,15 @@ struct agent {
 	struct history_maps *history_maps; /* NULL: it is in memory alone */
 	struct eviction_policy policy;
 	struct evictor *evictor;
+	struct limit_notices limit_notices;
 	struct tainter *tainter;
 	struct reclaimer *reclaimer; /* NULL without --enforce=reclaim */
 	struct server *server;	     /* NULL inside `rank` and `top` */
 
-	struct kube_client *client; /* NULL when standalone, and so are the next two */
+	struct kube_client *client; /* NULL when standalone, and so are the next three */
 	struct kube_view *view;
 	struct kube_volumes *volumes;
+	struct kube_namespaces *namespaces;
 	struct kube_events *events; /* NULL unless something is enforced */
 
 	struct eviction_config eviction;  /* the options', with what the kubelet has now */

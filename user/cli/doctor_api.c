@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "cli/doctor.h"
 #include "kube/decode.h"
+#include "policy/protection.h"
 
 #define REVIEWS "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
 #define LEASES	"coordination.k8s.io"
@@ -147,6 +148,28 @@ static void check_permissions(struct doctor *doctor, struct kube_client *client)
 			    options->enforce & ENFORCE_RECLAIM ? ", reclaim" : "");
 }
 
+/* The agent does without these rights, so they are not among the others. */
+static void check_namespaces(struct doctor *doctor, struct kube_client *client)
+{
+	static const char *const verbs[] = { "get", "list", "watch" };
+	struct error error;
+
+	if (doctor->options->enforce & ENFORCE_EVICT &&
+	    enforces_nowhere(&doctor->options->eviction))
+		doctor_note(doctor, FINDING_WARN, "namespaces", ENFORCED_NOWHERE);
+	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++) {
+		const struct api_permission wanted = { 0, verbs[i], "", "namespaces", "" };
+
+		if (review(client, &wanted, (struct review_target){ "", "" }, &error) == 0) {
+			doctor_note(
+				doctor, FINDING_WARN, "namespaces",
+				"may not %s namespaces, so limits on a Namespace are ignored; grant get, list and watch, as the chart does",
+				verbs[i]);
+			return;
+		}
+	}
+}
+
 void doctor_check_api(struct doctor *doctor)
 {
 	struct credentials *credentials = NULL;
@@ -167,6 +190,7 @@ void doctor_check_api(struct doctor *doctor)
 	if (check_server(doctor, client)) {
 		check_node(doctor, client);
 		check_permissions(doctor, client);
+		check_namespaces(doctor, client);
 	}
 	kube_close(client);
 }

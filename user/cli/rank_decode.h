@@ -75,6 +75,7 @@ struct rank_gauge {
 	const char *path;
 	bool counted;
 	bool has_victim;
+	bool victim_observed; /* it is left alone */
 	bool routine;  /* its pressure is only from unused images that the kubelet will remove */
 	bool eventful; /* the summary has more to say than how much is free */
 	struct room room;

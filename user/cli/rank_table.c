@@ -179,6 +179,10 @@ void rank_table_render(const struct rank_reply *reply, size_t rows, struct buffe
 			append_line(
 				out,
 				"It is only reported: this agent runs without --enforce=evict.");
+		else if (gauge->victim_observed)
+			append_line(
+				out,
+				"It is only reported: its namespace is not in --enforce-namespaces.");
 		if (*gauge->threshold_summary)
 			append_line(out, "%s", gauge->threshold_summary);
 		if (gauge->counted)

@@ -77,7 +77,7 @@ static int apply_key(const struct yaml_file *file, json_t *root, const char *key
 		return yaml_error(file, line, error, "unknown key '%.100s'; did you mean '%s'?",
 				  key, spec->name);
 	if (json_is_null(value))
-		return 0;
+		return spec->null_is_empty ? option_apply(spec, "", options, error) : 0;
 	if (value_to_text(spec, value, &text, &cause) < 0 ||
 	    option_apply(spec, buffer_text(&text), options, &cause) < 0)
 		return yaml_error(file, line, error, "%s: %s", key, cause.text);

@@ -180,6 +180,11 @@ const struct option_spec option_table[] = {
 	{ "pod-bytes-limit", "QUANTITY", NULL, parse_bytes_limit,
 	  AT(eviction.pod_limit[FS_BYTES]), AGENT,
 	  .help = "Likewise for bytes, such as 1.5Gi, with the annotation nodetally/bytes-limit." },
+	{ "enforce-namespaces", "NAMES", "*", parse_enforced_namespaces,
+	  AT(eviction.enforce_namespaces), AGENT,
+	  .help = "With --enforce=evict, evict only in these namespaces, and observe the others. "
+		  "An empty list means none.",
+	  .is_list = true, .null_is_empty = true },
 	{ "protect-priority", "N", "2000000000", parse_integer,
 	  AT(eviction.protect_priority), AGENT,
 	  .help = "Never evict a pod of this priority or above." },

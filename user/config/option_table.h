@@ -14,8 +14,9 @@ struct option_spec {
 	size_t offset;	      /* of the field in struct options */
 	unsigned commands;
 	char letter;
-	bool is_list; /* a repeated flag adds to it, and the file may give a sequence */
-	char pair;    /* if set, the file may give a mapping: this joins each key to its value */
+	bool is_list;	    /* a repeated flag adds to it, and the file may give a sequence */
+	bool null_is_empty; /* in the file, a key with no value is not the same as no key */
+	char pair; /* if set, the file may give a mapping: this joins each key to its value */
 	const char *help;
 	const char *section;	 /* set on the first option of each */
 	const char *environment; /* a variable that replaces the fallback */

@@ -91,6 +91,16 @@ int parse_namespaces(const char *text, void *field, struct error *error)
 	return protected_list(text, NAME_BYTES, "kube-system,monitoring", field, error);
 }
 
+/* A list that a template has left empty must not turn eviction on everywhere. */
+int parse_enforced_namespaces(const char *text, void *field, struct error *error)
+{
+	int r = streq(text, "*") ? 0 : parse_namespaces(text, field, error);
+
+	if (r == 0)
+		*(const char **)field = streq(text, "*") ? NULL : text;
+	return r;
+}
+
 int parse_labels(const char *text, void *field, struct error *error)
 {
 	return protected_list(text, LABEL_BYTES, "example.com/keep or tier=database", field, error);

@@ -16,16 +16,19 @@ option_parser parse_pin_dir;	   /* likewise, NULL for "none" */
 option_parser parse_object_name;   /* const char *: of an API object, NULL if empty */
 option_parser parse_namespaces;	   /* const char *: a list, NULL if empty */
 option_parser parse_labels;	   /* likewise, of KEY or KEY=VALUE */
-option_parser parse_switch;	   /* bool */
-option_parser parse_enforce;	   /* unsigned */
-option_parser parse_listen;	   /* struct address */
-option_parser parse_agent;	   /* const char *: an address */
-option_parser parse_integer;	   /* int64_t, within 32 bits as in the API */
-option_parser parse_count;	   /* uint64_t */
-option_parser parse_inode_limit;   /* uint64_t, 0 if empty or "none" */
-option_parser parse_bytes_limit;   /* likewise */
-option_parser parse_duration;	   /* uint64_t, milliseconds */
-option_parser parse_interval;	   /* likewise, at least 100 */
+
+/* const char *: a list, which may be empty; NULL for "*" */
+option_parser parse_enforced_namespaces;
+option_parser parse_switch;	 /* bool */
+option_parser parse_enforce;	 /* unsigned */
+option_parser parse_listen;	 /* struct address */
+option_parser parse_agent;	 /* const char *: an address */
+option_parser parse_integer;	 /* int64_t, within 32 bits as in the API */
+option_parser parse_count;	 /* uint64_t */
+option_parser parse_inode_limit; /* uint64_t, 0 if empty or "none" */
+option_parser parse_bytes_limit; /* likewise */
+option_parser parse_duration;	 /* uint64_t, milliseconds */
+option_parser parse_interval;	 /* likewise, at least 100 */
 
 /* An enum, in the order of `choices`, which are written "a|b". */
 int parse_choice(const char *choices, const char *text, void *field, struct error *error);

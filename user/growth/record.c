@@ -138,7 +138,11 @@ static void holder_sample(const struct sample *sample, struct holder *holder)
 {
 	struct holding *holding = &holder->holdings[sample->gauge];
 	const struct nt_track *dated;
+	const struct nt_track *observed =
+		table_find(sample->tracks, track_key(holder->key, sample->gauge, NT_PART_OBSERVED));
 
+	if (observed)
+		table_mark(observed);
 	if (holder->kind == HOLDER_POD)
 		track_sample(sample, holder, NT_PART_OWN, holding_reclaimable(holding),
 			     &holding->growth[PART_OWN]);
@@ -269,7 +273,8 @@ static void births_take(struct table *tracks, const struct snapshot *snapshot)
 /* Without its ended pods, a workload whose pods replace each other would seem to climb. */
 static void track_end(const struct sample *sample, const struct nt_track *track)
 {
-	if (track->part == NT_PART_OWN && track->workload && !(track->flags & NT_TRACK_EVICTED)) {
+	if (track->part == NT_PART_OWN && track->workload &&
+	    !(track->flags & (NT_TRACK_EVICTED | NT_TRACK_OBSERVED))) {
 		struct nt_track *ended = track_get(sample, track->workload, NT_PART_ENDED);
 
 		series_merge(&ended->series, &track->series);
@@ -371,17 +376,55 @@ const struct nt_track *record_ended(const struct record *record, uint64_t worklo
 			  track_key(workload, gauge, NT_PART_ENDED));
 }
 
+static void tracks_flag(struct record *record, uint64_t holder_key, enum gauge_id gauge,
+			uint8_t flag, bool set)
+{
+	for (enum nt_part part = NT_PART_OWN; part <= NT_PART_ELSEWHERE; part++) {
+		const struct nt_track *track = table_find(&record->tables[RECORD_TRACKS],
+							  track_key(holder_key, gauge, part));
+
+		if (track && !(track->flags & flag) == set)
+			((struct nt_track *)table_edit(track))->flags ^= flag;
+	}
+}
+
 void record_note_eviction(struct record *record, uint64_t holder_key)
+{
+	for (enum gauge_id gauge = 0; gauge < GAUGES; gauge++)
+		tracks_flag(record, holder_key, gauge, NT_TRACK_EVICTED, true);
+}
+
+const struct nt_observed *record_observed(const struct record *record, uint64_t holder_key,
+					  enum gauge_id gauge)
+{
+	const struct nt_track *track = table_find(&record->tables[RECORD_TRACKS],
+						  track_key(holder_key, gauge, NT_PART_OBSERVED));
+
+	return track ? &track->observed : NULL;
+}
+
+void record_note_observed(struct record *record, uint64_t holder_key, enum gauge_id gauge,
+			  const struct nt_observed *observed)
+{
+	const struct sample sample = { &record->tables[RECORD_TRACKS], .gauge = gauge };
+	const struct nt_observed *kept = record_observed(record, holder_key, gauge);
+
+	if (!kept || kept->trigger != observed->trigger)
+		track_get(&sample, holder_key, NT_PART_OBSERVED)->observed = *observed;
+	tracks_flag(record, holder_key, gauge, NT_TRACK_OBSERVED, true);
+}
+
+void record_forget_observed(struct record *record, uint64_t holder_key)
 {
 	struct table *tracks = &record->tables[RECORD_TRACKS];
 
 	for (enum gauge_id gauge = 0; gauge < GAUGES; gauge++) {
-		for (enum nt_part part = NT_PART_OWN; part <= NT_PART_ELSEWHERE; part++) {
-			const void *found = table_find(tracks, track_key(holder_key, gauge, part));
+		const void *row =
+			table_find(tracks, track_key(holder_key, gauge, NT_PART_OBSERVED));
 
-			if (found)
-				((struct nt_track *)table_edit(found))->flags |= NT_TRACK_EVICTED;
-		}
+		if (row)
+			table_drop(tracks, row);
+		tracks_flag(record, holder_key, gauge, NT_TRACK_OBSERVED, false);
 	}
 }
 

@@ -43,6 +43,13 @@ const struct nt_track *record_ended(const struct record *record, uint64_t worklo
 /* A pod that we evict leaves its workload's past. */
 void record_note_eviction(struct record *record, uint64_t holder_key);
 
+/* What is kept of a pod that would have been evicted, for as long as it is a holder; or NULL. */
+const struct nt_observed *record_observed(const struct record *record, uint64_t holder_key,
+					  enum gauge_id gauge);
+void record_note_observed(struct record *record, uint64_t holder_key, enum gauge_id gauge,
+			  const struct nt_observed *observed);
+void record_forget_observed(struct record *record, uint64_t holder_key);
+
 /* Its series, which is empty if the holder has never had anything there. */
 const struct nt_series *growth_series(const struct growth *growth);
 

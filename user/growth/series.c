@@ -151,6 +151,17 @@ int64_t series_most_gained(const struct nt_series *series)
 	return series->gained - least;
 }
 
+void series_subtract(struct nt_series *whole, const struct nt_series *part)
+{
+	struct nt_series opposite = { .at_ms = part->at_ms, .gained = -part->gained };
+
+	if (!part->at_ms)
+		return;
+	for (unsigned slot = 0; slot < NT_INSTANTS; slot++)
+		opposite.past[slot] = -part->past[slot];
+	series_merge(whole, &opposite);
+}
+
 double series_gain(const struct nt_series *series, uint64_t now_ms, double span_ms)
 {
 	return (double)series->gained - series_at(series, (double)now_ms - span_ms);

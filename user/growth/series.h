@@ -24,6 +24,7 @@ void series_backdate(struct nt_series *series, int64_t gain, int64_t from_ms, in
 void series_flatten(struct nt_series *series, const struct nt_guess *guess);
 
 void series_merge(struct nt_series *into, const struct nt_series *from);
+void series_subtract(struct nt_series *whole, const struct nt_series *part);
 
 /* Cuts the gain of a series that only rises, in each span that ends now, to what `by` gained too.
  */

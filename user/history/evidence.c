@@ -134,7 +134,9 @@ void evidence_add_cause(json_t *fields, const struct gauge_verdict *verdict,
 		return;
 	evidence_set_text(fields, "reason",
 			  verdict->victim ? blame_name(victim_blame(verdict)) : reason_name(row));
-	if (row->limit)
+	if (row->limit) {
 		evidence_set_amount(fields, "limit", row->limit);
+		evidence_set_text(fields, "limit_source", limit_source_name(row->limit_source));
+	}
 	set_spot(fields, row->holding->spots[cause->elsewhere ? PART_ELSEWHERE : PART_OWN]);
 }

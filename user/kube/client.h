@@ -20,6 +20,10 @@
 #define KUBE_METADATA_ONLY                                                                         \
 	"application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 
+/* Likewise of one object, or of a watch. */
+#define KUBE_METADATA_OF_ONE                                                                       \
+	"application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
+
 /* Valid until the callback returns. */
 struct kube_reply {
 	int error;    /* 0 for a whole 2xx reply, else -errno: -EREMOTEIO if it has a status */

@@ -138,6 +138,11 @@ void events_emit(struct kube_events *events, const struct event_object *object,
 	events_tick(events, clock_now_ms());
 }
 
+size_t events_waiting(const struct kube_events *events)
+{
+	return events ? json_array_size(events->queue) : 0;
+}
+
 void events_flush(struct kube_events *events, unsigned timeout_ms)
 {
 	uint64_t now_ms = clock_now_ms(), deadline_ms = now_ms + timeout_ms;

@@ -31,6 +31,8 @@ void events_free(struct kube_events *events);
 void events_emit(struct kube_events *events, const struct event_object *object,
 		 enum event_type type, const char *reason, const char *message);
 
+size_t events_waiting(const struct kube_events *events);
+
 /* Sends again what is due. Call it within the milliseconds that it returns. */
 unsigned events_tick(struct kube_events *events, uint64_t now_ms);
 

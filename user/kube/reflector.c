@@ -38,6 +38,7 @@ struct reflector {
 	struct reflector_status status;
 	bool resuming; /* a watch has ended since the last list */
 	bool failing;
+	bool refusal_logged;
 	int fault_kind; /* the last failure's HTTP status, or its -errno */
 	struct error problem;
 };
@@ -49,6 +50,13 @@ static void fail(struct reflector *reflector, const char *verb, const struct kub
 
 	error_set(&reflector->problem, -EIO, "cannot %s %s: %s", verb, reflector->config.what,
 		  cause);
+	if (reply->status == 403 && reflector->config.if_refused) {
+		if (!reflector->refusal_logged)
+			log_warn("%s; %s", reflector->problem.text, reflector->config.if_refused);
+		reflector->refusal_logged = reflector->failing = true;
+		backoff_fail(&reflector->backoff, REFUSED_RETRY_MS / 1000);
+		return;
+	}
 	/* An outage that turns into a refusal needs another remedy, so it gets another line. */
 	if (backoff_should_log(&reflector->backoff) || !reflector->failing ||
 	    kind != reflector->fault_kind)
@@ -117,13 +125,14 @@ static void on_list_done(void *context, const struct kube_reply *reply)
 static void send_list(struct reflector *reflector)
 {
 	const struct kube_request request = {
-		.path = reflector->path,
+		.path = reflector->config.list_path ?: reflector->path,
+		.accept = reflector->config.metadata_only ? KUBE_METADATA_ONLY : NULL,
 		.timeout_ms = LIST_TIMEOUT_MS,
 		.on_done = on_list_done,
 		.context = reflector,
 	};
 
-	if (!reflector->pager.next)
+	if (!reflector->pager.next && reflector->config.handler.list_begin)
 		reflector->config.handler.list_begin(reflector->config.handler.context);
 	reflector->call = pager_send(&reflector->pager, reflector->client, &request);
 }
@@ -245,10 +254,11 @@ static void send_watch(struct reflector *reflector)
 	AUTO(free_memory) char *version = kube_path("%s", reflector->version);
 	AUTO(free_memory)
 	char *path = xasprintf(
-		"%s&watch=true&allowWatchBookmarks=true&resourceVersion=%s&timeoutSeconds=%u",
-		reflector->path, version, seconds);
+		"%s%cwatch=true&allowWatchBookmarks=true&resourceVersion=%s&timeoutSeconds=%u",
+		reflector->path, strchr(reflector->path, '?') ? '&' : '?', version, seconds);
 	const struct kube_request request = {
 		.path = path,
+		.accept = reflector->config.metadata_only ? KUBE_METADATA_OF_ONE : NULL,
 		.timeout_ms = seconds * 1050 + 1000, /* our own, for a peer that falls silent */
 		.on_open = on_watch_open,
 		.on_data = on_watch_data,

@@ -5,10 +5,12 @@
 
 #include "kube/client.h"
 
+#define REFUSED_RETRY_MS 600000
+
 /* These are called from inside kube_tick. */
 struct reflector_handler {
 	/* A list begins. Its objects count only if it ends; one that fails just begins again. */
-	void (*list_begin)(void *context);
+	void (*list_begin)(void *context); /* may be NULL */
 	void (*list_end)(void *context);
 	/* An object of that list if `listed`, else one that the watch shows as added or changed. */
 	void (*store)(void *context, json_t *object, bool listed);
@@ -18,8 +20,12 @@ struct reflector_handler {
 };
 
 struct reflector_config {
-	const char *what; /* for messages, such as "pods" */
-	const char *path; /* with a query; copied */
+	const char *what;      /* for messages, such as "pods" */
+	const char *path;      /* copied */
+	const char *list_path; /* a constant, if less is to be listed than is watched; else NULL */
+	bool metadata_only;
+	/* If set, a 403 is logged once, with this, and asked again only after REFUSED_RETRY_MS. */
+	const char *if_refused;
 	const struct json_field *fields;
 	bool sheds; /* a member of metadata, spec or status may be JSON_SPLIT_SHED */
 	struct reflector_handler handler;

@@ -1,236 +1,219 @@
 #include "policy/eviction.h"
 
-#include <limits.h>
 #include <stdlib.h>
 
-#include "base/alloc.h"
-#include "policy/blame.h"
+#include "base/cleanup.h"
 #include "policy/groups.h"
-#include "policy/kept_files.h"
-#include "policy/lag.h"
+#include "policy/judgement.h"
+#include "policy/observation.h"
 #include "policy/protection.h"
-#include "policy/unused_images.h"
 
-/* What rules out any eviction here, whoever the cause is. */
-static enum held_reason general_hold(const struct snapshot *snapshot, const struct gauge *gauge)
+/* Each takes a verdict of its own, so more pods than this are listed over several steps. */
+#define OBSERVED_PER_STEP 16
+
+/* The judgement of the node as it would be if every namespace were enforced. */
+struct forecast {
+	bool made; /* it differs from the real one */
+	struct enforced_node node;
+	struct judgement judgement;
+};
+
+static uint64_t timers_key(enum gauge_id id, bool of_forecast)
 {
-	if (!gauge->counted)
-		return HELD_NOT_COUNTED;
-	if (!snapshot->clustered)
-		return HELD_STANDALONE;
-	return snapshot->pods_synced ? HELD_NONE : HELD_NOT_SYNCED;
+	return of_forecast ? GAUGES + id : id;
 }
 
-static void verdict_hold(struct gauge_verdict *verdict, enum held_reason held)
+/* A forecast starts from the real timers. */
+static void timers_load(const struct record *record, bool of_forecast, struct judgement *out)
 {
-	verdict->victim = NULL;
-	verdict->freeze = false;
-	verdict->held = held;
-}
+	const struct table *gauges = &record->tables[RECORD_GAUGES];
 
-/*
- * XFS can set aside so much for one write that both our threshold and the kubelet's are crossed.
- * That room can be had back at once, but only from a writer that is stopped.
- */
-static bool spare_is_at_fault(const struct gauge_verdict *verdict, const struct holder_row *row)
-{
-	return verdict->hard && verdict->free < verdict->kubelet_threshold &&
-	       row->holding->spare[PART_OWN] && !row->refused;
-}
+	for (enum gauge_id id = 0; id < GAUGES; id++) {
+		const struct nt_gauge *gauge =
+			table_find(gauges, timers_key(id, of_forecast)) ?: table_find(gauges, id);
 
-static bool must_free_spare(const struct gauge_verdict *verdict)
-{
-	FOR_EACH_POD(pod, verdict)
-		if ((pod == verdict->victim || pod->asked || pod->obstacle == OBSTACLE_LEAVING) &&
-		    spare_is_at_fault(verdict, pod))
-			return true;
-	return false;
-}
-
-/* A pod takes a second or two to stop, in which a fast one would reach the kubelet's threshold. */
-static bool must_freeze(const struct eviction_config *config, const struct gauge_verdict *verdict)
-{
-	if (!verdict->victim || !verdict->hard || !verdict->cause.group ||
-	    verdict->victim->refused || !verdict->victim->holder->running)
-		return false;
-	if (spare_is_at_fault(verdict, verdict->victim))
-		return config->horizon_ms > 0;
-	return group_time_left_ms(verdict, verdict->cause.group, true) < config->horizon_ms;
-}
-
-/* Whether the limit trigger can fire. This needs no ranking. */
-static bool any_over_limit(const struct eviction_config *config, const struct snapshot *snapshot,
-			   enum fs_resource resource)
-{
-	for (size_t i = 0; i < snapshot->holder_count; i++) {
-		const struct holder *holder = &snapshot->holders[i];
-
-		if (holder->pod && rank_exceeds(snapshot, holder, resource,
-						pod_limit(config, holder->pod, resource)))
-			return true;
+		out->timers[id] = gauge->pressure;
 	}
-	return false;
+}
+
+static bool is_left_alone(const struct eviction_config *config, const struct gauge_verdict *verdict)
+{
+	return verdict && verdict->victim && !pod_is_enforced(config, verdict->victim->holder->pod);
 }
 
 /*
- * A pod over its limit goes whatever the node has free, so it goes first: then no other may have
- * to. The limit is on the sum, and is dealt with on the filesystem where the pod holds the most.
+ * Takes the victim as asked for. Pods over their limits go whatever else happens, so all of those
+ * are taken at once.
  */
-static void limit_judge(struct gauge_verdict *verdict)
+static void victims_observe(const struct eviction_config *config, const struct snapshot *snapshot,
+			    struct forecast *forecast, struct gauge_verdict *real)
 {
-	const struct holder_row *first = NULL, *evictable = NULL;
-	enum gauge_id node = gauge_of(gauge_resource(verdict->id), FS_NODE);
-	enum gauge_id image = gauge_of(gauge_resource(verdict->id), FS_IMAGE);
+	const struct gauge_verdict *verdict = forecast->judgement.verdict.urgent;
+	struct holder *holders = forecast->node.snapshot.holders;
 
 	FOR_EACH_POD(pod, verdict) {
-		const struct holding *holdings = pod->holder->holdings;
-		bool on_image = holding_reclaimable(&holdings[image]) >
-				holding_reclaimable(&holdings[node]);
-
-		if (!pod->over_limit || obstacle_is_departure(pod->obstacle) ||
-		    obstacle_is_protection(pod->obstacle) ||
-		    verdict->id != (on_image ? image : node))
+		if (pod != verdict->victim &&
+		    (verdict->trigger != TRIGGER_LIMIT || !is_due_for_limit(verdict, pod) ||
+		     !pod->askable || pod->limit_stale ||
+		     pod_is_enforced(config, pod->holder->pod)))
 			continue;
-		if (pod == verdict->victim)
+		observation_add(real, snapshot, verdict, &forecast->node, pod);
+		holders[pod->holder - holders].asked = true;
+	}
+}
+
+/* Judges the node without its observed pods, again and again while the victim is one more. */
+static void forecast_make(const struct eviction_policy *policy, const struct snapshot *snapshot,
+			  struct judgement *real, struct forecast *forecast)
+{
+	struct verdict *verdict = &forecast->judgement.verdict;
+
+	forecast->made = enforced_node_open(policy->config, policy->record, snapshot,
+					    is_left_alone(policy->config, real->verdict.urgent),
+					    &forecast->node);
+	for (unsigned taken = 0; forecast->made; taken++) {
+		verdict_free(verdict);
+		timers_load(policy->record, true, &forecast->judgement);
+		judgement_make(policy, &forecast->node.snapshot, false, &forecast->judgement);
+		if (taken == OBSERVED_PER_STEP || !is_left_alone(policy->config, verdict->urgent))
 			return;
-		first = first ?: pod;
-		if (!evictable && pod->askable && !pod->backing_off)
-			evictable = pod;
-	}
-	if (!evictable && (!first || verdict->trigger != TRIGGER_NONE))
-		return;
-
-	verdict->trigger = TRIGGER_LIMIT;
-	verdict->cause = rank_cause(verdict, evictable ?: first, PART_OWN);
-	verdict->victim = evictable;
-	verdict->held = evictable ? HELD_NONE : rank_held_by(verdict);
-}
-
-/* One pod is asked for at a time, unless it is too fast to wait for another's answer. */
-static void action_complete(const struct policy_context *context, struct gauge_verdict *verdict)
-{
-	const struct holder_row *victim = verdict->victim;
-	bool paused = departures_are_paused(context->record, verdict->now_ms);
-
-	if (!victim) {
-		FOR_EACH_POD(pod, verdict)
-			if (pod->asked &&
-			    (verdict->held == HELD_RECLAIMING || pod == verdict->cause.row))
-				verdict->held = HELD_EVICTING;
-	} else if (!paused && (!context->snapshot->asking || verdict->freeze)) {
-		verdict->victim_grace_s =
-			pressure_grace_s(context->config, verdict->trigger, victim->holder->pod);
-	} else if (obstacle_is_refusal(victim->obstacle)) {
-		verdict_hold(verdict, rank_held_by(verdict));
-	} else {
-		verdict_hold(verdict, paused ? HELD_REFUSED : HELD_EVICTING);
+		judgement_rank(policy, snapshot, verdict->urgent->id, real);
+		victims_observe(policy->config, snapshot, forecast,
+				&real->verdict.gauges[verdict->urgent->id]);
 	}
 }
 
-static void holders_judge(const struct policy_context *context, struct gauge_verdict *verdict)
+static void forecast_free(struct forecast *forecast)
 {
-	enum held_reason held = general_hold(context->snapshot, verdict->gauge);
-
-	rank_holders(context, verdict);
-	images_assess(context, verdict);
-	blame_judge(context, verdict);
-	if (verdict->trigger && (held || verdict->gauge->blocks_full))
-		verdict_hold(verdict, held ?: HELD_BLOCKS_FULL);
-	verdict->routine = images_make_routine(verdict);
-	verdict->freeze = must_freeze(context->config, verdict);
-	if (!held && !verdict->freeze)
-		limit_judge(verdict);
-	if (verdict->trigger)
-		action_complete(context, verdict);
-	verdict->search_holds = !context->config->observes && kept_search_is_awaited(verdict);
-	if (verdict->search_holds)
-		verdict_hold(verdict, HELD_WALKING);
-	verdict->free_spare = must_free_spare(verdict);
-	if (verdict->victim && context->config->observes)
-		*APPEND(verdict->observed, verdict->observed_count) =
-			(struct observed){ verdict->victim, verdict->trigger, verdict->cause,
-					   true };
+	verdict_free(&forecast->judgement.verdict);
+	enforced_node_free(&forecast->node);
 }
 
-static void gauge_judge(const struct eviction_policy *policy, const struct snapshot *snapshot,
-			enum gauge_id id, bool always_rank, struct nt_pressure *timers,
-			struct gauge_verdict *verdict)
+/* Only the forecast's victim is evicted. The rest of the verdict is about the node as it is. */
+static void forecast_apply(const struct eviction_policy *policy, const struct snapshot *snapshot,
+			   const struct forecast *forecast, struct judgement *real)
 {
-	const struct policy_context context = {
-		policy->config,
-		snapshot,
-		policy->record,
-		.waits_for_walks =
-			!timers->walk_deadline_ms || snapshot->now_ms < timers->walk_deadline_ms,
-	};
+	const struct verdict *all = &forecast->judgement.verdict;
 
-	pressure_assess(policy->config, snapshot, id, policy->watching[id], timers, verdict);
-	if (!verdict->gauge->present)
-		return;
-	if (always_rank || verdict->trigger ||
-	    (verdict->pressure && verdict->gauge->images_unused_most) ||
-	    any_over_limit(policy->config, snapshot, gauge_resource(id)))
-		holders_judge(&context, verdict);
-	pressure_conclude(policy->config, timers, verdict);
-	verdict->wants_exact = lag_must_end(&context, verdict);
-	verdict->wants_search = kept_search_need(&context, verdict);
-}
-
-static bool is_more_urgent(const struct gauge_verdict *a, const struct gauge_verdict *b)
-{
-	return a->freeze != b->freeze ? a->freeze : a->exhaustion_ms < b->exhaustion_ms;
-}
-
-static void verdict_sum_up(struct verdict *verdict)
-{
-	verdict->urgent = NULL;
-	verdict->wants_taint[FS_INODES] = verdict->wants_taint[FS_BYTES] = false;
-	verdict->next_look_ms = UINT_MAX;
+	observation_complete(policy->record, &real->verdict);
 	for (enum gauge_id id = 0; id < GAUGES; id++) {
-		const struct gauge_verdict *each = &verdict->gauges[id];
+		const struct gauge_verdict *enforced = &all->gauges[id];
+		struct gauge_verdict *verdict = &real->verdict.gauges[id];
+		bool passes = enforced->held == HELD_EVICTING || enforced->held == HELD_WALKING;
 
-		if (each->victim && (!verdict->urgent || is_more_urgent(each, verdict->urgent)))
-			verdict->urgent = each;
-		verdict->wants_taint[gauge_resource(id)] |= each->alarming && each->gauge->counted;
-		verdict->next_look_ms = MIN(verdict->next_look_ms, pressure_next_look_ms(each));
-		if (each->search_holds)
-			verdict->next_look_ms = MIN(verdict->next_look_ms, SEARCH_LOOK_MS);
+		if (enforced->victim && !is_left_alone(policy->config, enforced)) {
+			judgement_rank(policy, snapshot, id, real);
+			observation_adopt(verdict, snapshot, enforced, &forecast->node);
+		} else if (verdict->victim ? !verdict->victim->observed : verdict->search_holds) {
+			verdict_hold(verdict, passes ? enforced->held : HELD_OBSERVED);
+		}
+		verdict->wants_exact |= enforced->wants_exact;
+		verdict->wants_search =
+			MAX(MIN(verdict->wants_search, SEARCH_ROUTINE), enforced->wants_search);
+		verdict->search_holds = enforced->search_holds;
 	}
+	verdict_sum_up(&real->verdict);
+	if (all->urgent && !is_left_alone(policy->config, all->urgent))
+		real->verdict.urgent = &real->verdict.gauges[all->urgent->id];
+	real->verdict.next_look_ms = MIN(real->verdict.next_look_ms, all->next_look_ms);
 }
 
-void eviction_step(struct eviction_policy *policy, const struct snapshot *snapshot,
-		   struct verdict *out)
+static void all_judge(const struct eviction_policy *policy, const struct snapshot *snapshot,
+		      bool always_rank, struct judgement *real, struct forecast *forecast)
 {
-	departures_observe(policy->record, snapshot);
+	timers_load(policy->record, false, real);
+	judgement_make(policy, snapshot, always_rank, real);
+	forecast_make(policy, snapshot, real, forecast);
+	if (forecast->made)
+		forecast_apply(policy, snapshot, forecast, real);
+}
+
+static void verdict_move(const struct verdict *from, struct verdict *to)
+{
+	*to = *from;
+	to->urgent = from->urgent ? &to->gauges[from->urgent->id] : NULL;
+}
+
+static void timers_keep(struct record *record, const struct snapshot *snapshot, bool of_forecast,
+			const struct judgement *judgement)
+{
 	for (enum gauge_id id = 0; id < GAUGES; id++) {
-		struct nt_gauge *gauge = table_get(&policy->record->tables[RECORD_GAUGES], id);
+		const struct gauge_verdict *verdict = &judgement->verdict.gauges[id];
+		struct nt_gauge *gauge =
+			table_get(&record->tables[RECORD_GAUGES], timers_key(id, of_forecast));
 		struct nt_pressure *timers = &gauge->pressure;
-		struct gauge_verdict *verdict = &out->gauges[id];
 
-		gauge_judge(policy, snapshot, id, false, timers, verdict);
-		groups_keep_blame(policy->record, verdict);
-		policy->watching[id] = snapshot->gauges[id].present;
-
+		gauge->version = NT_RECORD_VERSION;
+		*timers = judgement->timers[id];
 		if (verdict->held == HELD_WALKING && snapshot->seeded && !verdict->lag_holds)
 			timers->walk_deadline_ms =
 				timers->walk_deadline_ms ?: snapshot->now_ms + WALK_PATIENCE_MS;
 		else if (!verdict->victim && !verdict->lag_holds)
 			timers->walk_deadline_ms = 0;
 	}
-	verdict_sum_up(out);
+}
+
+/*
+ * When the last observed pod has left, the node is what the forecast took it for, and goes on with
+ * its timers: a grace period must not be cut short. A change of settings ends the forecast too.
+ */
+static void forecast_end(struct eviction_policy *policy, const struct snapshot *snapshot)
+{
+	struct table *gauges = &policy->record->tables[RECORD_GAUGES];
+	bool revised = observation_revise(policy->config, policy->record, snapshot);
+
+	if (!table_find(gauges, timers_key(NODE_INODES, true)))
+		return;
+	for (size_t i = 0; i < snapshot->holder_count; i++)
+		if (pod_would_be_gone(policy->config, policy->record, &snapshot->holders[i]))
+			return;
+	for (enum gauge_id id = 0; id < GAUGES; id++) {
+		const struct nt_gauge *ended = table_find(gauges, timers_key(id, true));
+		struct nt_pressure *timers = &((struct nt_gauge *)table_get(gauges, id))->pressure;
+		uint64_t last_met_ms = timers->last_met_ms;
+
+		if (!ended)
+			continue;
+		if (!revised && policy->watching[id])
+			*timers = ended->pressure;
+		timers->last_met_ms = last_met_ms;
+		table_drop(gauges, ended);
+	}
+}
+
+void eviction_step(struct eviction_policy *policy, const struct snapshot *snapshot,
+		   struct verdict *out)
+{
+	AUTO(forecast_free) struct forecast forecast = { 0 };
+	struct judgement real;
+
+	departures_observe(policy->record, snapshot);
+	forecast_end(policy, snapshot);
+	all_judge(policy, snapshot, false, &real, &forecast);
+
+	timers_keep(policy->record, snapshot, false, &real);
+	if (forecast.made) {
+		timers_keep(policy->record, snapshot, true, &forecast.judgement);
+		observation_keep(policy->record, snapshot, &real.verdict);
+	}
+	for (enum gauge_id id = 0; id < GAUGES; id++) {
+		groups_keep_blame(policy->record, &real.verdict.gauges[id], forecast.made);
+		if (forecast.made)
+			groups_keep_blame(policy->record, &forecast.judgement.verdict.gauges[id],
+					  false);
+		policy->watching[id] = snapshot->gauges[id].present;
+	}
+	verdict_move(&real.verdict, out);
 }
 
 void eviction_judge(const struct eviction_policy *policy, const struct snapshot *snapshot,
 		    struct verdict *out)
 {
-	for (enum gauge_id id = 0; id < GAUGES; id++) {
-		const struct nt_gauge *gauge =
-			table_find(&policy->record->tables[RECORD_GAUGES], id);
-		struct nt_pressure timers = gauge->pressure;
+	AUTO(forecast_free) struct forecast forecast = { 0 };
+	struct judgement real;
 
-		gauge_judge(policy, snapshot, id, true, &timers, &out->gauges[id]);
-	}
-	verdict_sum_up(out);
+	all_judge(policy, snapshot, true, &real, &forecast);
+	verdict_move(&real.verdict, out);
 }
 
 void verdict_free(struct verdict *verdict)

@@ -69,6 +69,7 @@ struct eviction_config {
 
 	/* The strings are borrowed, and may be NULL. */
 	int64_t protect_priority;
+	const char *enforce_namespaces; /* "a,b". NULL is all, and "" none */
 	const char *protect_namespaces; /* "a,b" */
 	const char *protect_label;	/* "key" or "key=value", or a list of them */
 };

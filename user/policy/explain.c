@@ -11,6 +11,8 @@
 #include "base/text.h"
 #include "growth/workload.h"
 #include "policy/kept_files.h"
+#include "policy/protection.h"
+#include "policy/ranking.h"
 #include "policy/summary.h"
 
 /* A longer name or path loses its middle, so that the rest of the sentence always has room. */
@@ -193,7 +195,8 @@ static void put_reason(struct buffer *out, const struct gauge_verdict *verdict,
 	}
 	buffer_puts(out, wording_phrase(reason, verdict->id));
 	if (reason == blame_wording(BLAME_OVER_LIMIT))
-		buffer_printf(out, " of %s", explain_amount(verdict, row->limit).text);
+		buffer_printf(out, " of %s, set by %s", explain_amount(verdict, row->limit).text,
+			      limit_source_phrase(row->limit_source, gauge_resource(verdict->id)));
 	if (row->holding->kept.amount) {
 		buffer_puts(out, ", and ");
 		put_kept(out, verdict, &row->holding->kept);
@@ -219,8 +222,16 @@ const char *explain_row(const struct gauge_verdict *verdict, const struct holder
 {
 	AUTO(buffer_free) struct buffer words = { 0 };
 	const struct wording *reason = reason_wording(row);
+	const struct observed *observed = verdict_observed(verdict, row->holder);
 
-	if (row == verdict->victim) {
+	if (observed) {
+		const struct gauge_verdict view = verdict_of_observed(verdict, observed);
+
+		buffer_puts(&words, "observed, would go: ");
+		reason = victim_reason(&view);
+	} else if (row->observed && !obstacle_is_departure(row->obstacle)) {
+		buffer_puts(&words, "observed, would have gone: now it ");
+	} else if (row == verdict->victim) {
 		buffer_puts(&words, "goes: ");
 		reason = victim_reason(verdict);
 	} else if (row_would_go(row)) {
@@ -421,6 +432,43 @@ static void put_hold(struct buffer *out, const struct gauge_verdict *verdict)
 			verdict->images_unused > verdict->gauge->images_unused ? "up to " : "",
 			explain_amount(verdict, verdict->images_unused).text, unit_of(verdict));
 	buffer_putc(out, '.');
+}
+
+/* Where the pod's own directories are growing, else the fullest of them. */
+static void put_place(struct buffer *out, const struct holding *holding)
+{
+	const struct spot *spot = holding->spots[PART_OWN];
+
+	if (!spot && !holding->largest_dir)
+		return;
+	buffer_puts(out, spot ? " It is growing in " : " Its fullest directory is ");
+	if (spot && spot->container) {
+		put_quote(out, spot->container);
+		buffer_puts(out, ": ");
+	}
+	put_quote(out, !spot ? holding->largest_dir : spot->path ?: spot->host_path);
+	buffer_putc(out, '.');
+}
+
+const char *explain_near_limit(const struct snapshot *snapshot, const struct holder *holder,
+			       enum fs_resource resource, const struct limit *limit, bool enforced,
+			       struct sentence *out)
+{
+	const struct gauge_verdict unit = { .id = gauge_of(resource, FS_NODE) };
+	enum fs_role role = rank_is_limit_gauge(holder, unit.id) ? FS_NODE : FS_IMAGE;
+	uint64_t held = rank_certain_amount(snapshot, holder, resource);
+	AUTO(buffer_free) struct buffer words = { 0 };
+
+	buffer_puts(&words, "Pod ");
+	put_pod(&words, holder->pod);
+	buffer_printf(&words, " holds %s%s, %.0f%% of its limit of %s, set by %s. Over that it %s.",
+		      explain_amount(&unit, held).text, unit_of(&unit),
+		      100 * (double)held / (double)limit->amount,
+		      explain_amount(&unit, limit->amount).text,
+		      limit_source_phrase(limit->source, resource),
+		      enforced ? "is evicted" : "would be evicted, but it is only observed");
+	put_place(&words, &holder->holdings[gauge_of(resource, role)]);
+	return sentence_end(&words, out);
 }
 
 const char *explain_pressure(const struct gauge_verdict *verdict, struct sentence *out)

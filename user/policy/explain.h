@@ -8,6 +8,8 @@
 #include "model/verdict.h"
 #include "policy/wording.h"
 
+struct limit;
+
 /* Under the 1,024 bytes that an Event's note may have. */
 struct sentence {
 	char text[900];
@@ -34,6 +36,11 @@ const char *explain_writers(const struct volume *volume, enum gauge_id id, struc
 /* Why it would or would not go. A short phrase without the holder's name, for a table. */
 const char *explain_row(const struct gauge_verdict *verdict, const struct holder_row *row,
 			struct sentence *out);
+
+/* That a pod has most of its limit, and where. */
+const char *explain_near_limit(const struct snapshot *snapshot, const struct holder *holder,
+			       enum fs_resource resource, const struct limit *limit, bool enforced,
+			       struct sentence *out);
 
 /* The state of a gauge that has a total. */
 const char *explain_pressure(const struct gauge_verdict *verdict, struct sentence *out);

@@ -173,20 +173,28 @@ struct climb member_kept_blame(const struct gauge_verdict *verdict, const struct
 			       .span_ms = member->track->blame.span_ms };
 }
 
+/* The one kind of track that the node without its observed pods lacks. */
+static bool is_of_observed(const struct nt_track *track)
+{
+	return track->part == NT_PART_OWN && track->flags & NT_TRACK_OBSERVED;
+}
+
 static void member_keep(const struct member *member, uint64_t gain, uint64_t span_ms, bool spared)
 {
 	struct nt_track *track = table_edit(member->track);
 
-	track->blame = (struct nt_blame){ .gain = gain,
-					  .floor = track->series.gained - (int64_t)gain,
-					  .span_ms = (uint32_t)span_ms,
-					  .lasting = track->blame.lasting ||
-						     track->flags & NT_TRACK_EVICTED,
-					  .spared = spared };
+	track->blame =
+		(struct nt_blame){ .gain = gain,
+				   .floor = track->series.gained - (int64_t)gain,
+				   .span_ms = (uint32_t)span_ms,
+				   .lasting = track->blame.lasting ||
+					      track->flags & (NT_TRACK_EVICTED | NT_TRACK_OBSERVED),
+				   .spared = spared };
 }
 
 /* The climb is shared out by the members' own, so that each takes its part with it when it goes. */
-static void group_keep(const struct gauge_verdict *verdict, const struct group *group)
+static void group_keep(const struct gauge_verdict *verdict, const struct group *group,
+		       bool observed)
 {
 	bool is_cause =
 		group == verdict->groups || group == verdict->cause.group ||
@@ -195,7 +203,9 @@ static void group_keep(const struct gauge_verdict *verdict, const struct group *
 
 	FOR_EACH_MEMBER(member, group) {
 		if (member->evicted) {
-			member_keep(member, member->blame.gain, member->blame.span_ms, false);
+			if (is_of_observed(member->track) == observed)
+				member_keep(member, member->blame.gain, member->blame.span_ms,
+					    false);
 			continue;
 		}
 		kept += member_kept_blame(verdict, member, group->spared).gain;
@@ -206,7 +216,7 @@ static void group_keep(const struct gauge_verdict *verdict, const struct group *
 	FOR_EACH_MEMBER(member, group) {
 		double share = (double)member->climb.gain / (double)climbs;
 
-		if (!member->evicted)
+		if (!member->evicted && is_of_observed(member->track) == observed)
 			member_keep(member, (uint64_t)(share * (double)group->climb.gain + 0.999),
 				    group->climb.span_ms, group->spared);
 	}
@@ -224,12 +234,13 @@ static bool is_forgiven(const struct gauge_verdict *verdict, const struct nt_tra
 		       (double)track->blame.gain / 2;
 }
 
-void groups_keep_blame(struct record *record, const struct gauge_verdict *verdict)
+void groups_keep_blame(struct record *record, const struct gauge_verdict *verdict, bool observed)
 {
 	FOR_EACH_GROUP_AND_VOLUME(group, verdict)
-	group_keep(verdict, group);
+	group_keep(verdict, group, observed);
 	TABLE_EACH(struct nt_track, track, &record->tables[RECORD_TRACKS]) {
-		if (track->gauge != verdict->id || !track->blame.gain)
+		if (track->gauge != verdict->id || !track->blame.gain ||
+		    is_of_observed(track) != observed)
 			continue;
 		if (!blame_counts(verdict, &track->blame))
 			((struct nt_track *)table_edit(track))->blame = (struct nt_blame){ 0 };

@@ -34,5 +34,7 @@ struct climb member_kept_blame(const struct gauge_verdict *verdict, const struct
  * a hard threshold the cause keeps the greatest climb that it has had since the crossing. A pod
  * that we evicted keeps its own until its room is back, or no threshold is met. Blame that
  * unused images excuse is spared after minutes.
+ *
+ * With `observed` it deals only with what observed pods hold themselves, else with all the rest.
  */
-void groups_keep_blame(struct record *record, const struct gauge_verdict *verdict);
+void groups_keep_blame(struct record *record, const struct gauge_verdict *verdict, bool observed);

@@ -80,7 +80,7 @@ static bool is_nearing_limit(const struct policy_context *context,
 {
 	enum fs_resource resource = gauge_resource(verdict->id);
 	const struct holding *here = &holder->holdings[verdict->id];
-	uint64_t limit = holder->pod ? pod_limit(context->config, holder->pod, resource) : 0;
+	uint64_t limit = pod_limit(context->config, holder, resource).amount;
 	uint64_t held = holding_reclaimable(&holder->holdings[gauge_of(resource, FS_NODE)]) +
 			holding_reclaimable(&holder->holdings[gauge_of(resource, FS_IMAGE)]);
 

@@ -60,7 +60,7 @@ static bool is_limit_near(const struct policy_context *context, const struct gau
 			  const struct holder *holder)
 {
 	const struct holding *here = &holder->holdings[verdict->id];
-	uint64_t limit = holder->pod ? pod_limit(context->config, holder->pod, FS_BYTES) : 0;
+	uint64_t limit = pod_limit(context->config, holder, FS_BYTES).amount;
 	uint64_t held = holding_reclaimable(&holder->holdings[NODE_BYTES]) +
 			holding_reclaimable(&holder->holdings[IMAGE_BYTES]);
 

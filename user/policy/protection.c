@@ -35,6 +35,19 @@ static bool namespace_is_listed(const char *list, const struct pod *pod)
 	return false;
 }
 
+bool pod_is_enforced(const struct eviction_config *config, const struct pod *pod)
+{
+	return !config->observes && (!config->enforce_namespaces ||
+				     namespace_is_listed(config->enforce_namespaces, pod));
+}
+
+bool enforces_nowhere(const struct eviction_config *config)
+{
+	const char *list = config->enforce_namespaces, *item;
+
+	return list && !list_next(&list, &item);
+}
+
 static bool label_is_listed(const char *list, const struct pod *pod)
 {
 	const char *item;
@@ -100,19 +113,42 @@ int limit_parse(const char *text, enum fs_resource resource, uint64_t *out, stru
 	return 0;
 }
 
+const char *limit_annotation(enum fs_resource resource)
+{
+	return resource == FS_INODES ? INODE_LIMIT_ANNOTATION : BYTES_LIMIT_ANNOTATION;
+}
+
 const char *pod_limit_text(const struct pod *pod, enum fs_resource resource)
 {
 	return resource == FS_INODES ? pod->inode_limit : pod->bytes_limit;
 }
 
-uint64_t pod_limit(const struct eviction_config *config, const struct pod *pod,
-		   enum fs_resource resource)
+static bool is_lower(uint64_t limit, uint64_t other)
 {
-	const char *text = pod_limit_text(pod, resource);
-	uint64_t own = 0, most = config->pod_limit[resource];
+	return limit && (!other || limit < other);
+}
+
+struct limit pod_limit(const struct eviction_config *config, const struct holder *holder,
+		       enum fs_resource resource)
+{
+	const char *text = holder->pod ? pod_limit_text(holder->pod, resource) : NULL;
+	uint64_t own = 0, shared = holder->namespace ? holder->namespace->limit[resource] : 0;
+	struct limit limit = { config->pod_limit[resource], .source = LIMIT_OF_FLAG };
 	struct error ignored;
 
-	if (!text || limit_parse(text, resource, &own, &ignored))
-		return most;
-	return most ? MIN(own, most) : own;
+	if (!holder->pod)
+		return (struct limit){ 0 };
+	if (text && limit_parse(text, resource, &own, &ignored) == 0 && is_lower(own, limit.amount))
+		limit = (struct limit){ own, .source = LIMIT_OF_POD };
+	limit.without_namespace = limit.amount;
+	if (is_lower(shared, limit.amount))
+		limit = (struct limit){ shared, LIMIT_OF_NAMESPACE, limit.amount };
+	return limit;
+}
+
+const char *limit_source_phrase(enum limit_source source, enum fs_resource resource)
+{
+	if (source == LIMIT_OF_FLAG)
+		return resource == FS_INODES ? "--pod-inode-limit" : "--pod-bytes-limit";
+	return source == LIMIT_OF_NAMESPACE ? "its Namespace" : "its own annotation";
 }

@@ -4,15 +4,16 @@
 
 #include "base/alloc.h"
 #include "growth/handover.h"
+#include "policy/observation.h"
 #include "policy/pressure.h"
 #include "policy/protection.h"
 
-bool rank_exceeds(const struct snapshot *snapshot, const struct holder *holder,
-		  enum fs_resource resource, uint64_t limit)
+uint64_t rank_certain_amount(const struct snapshot *snapshot, const struct holder *holder,
+			     enum fs_resource resource)
 {
 	uint64_t held = 0;
 
-	for (enum fs_role role = 0; limit && role < FS_ROLES; role++) {
+	for (enum fs_role role = 0; role < FS_ROLES; role++) {
 		enum gauge_id id = gauge_of(resource, role);
 
 		held += excess(holding_reclaimable(&holder->holdings[id]),
@@ -20,7 +21,23 @@ bool rank_exceeds(const struct snapshot *snapshot, const struct holder *holder,
 				       kept_doubt(&snapshot->gauges[id], &holder->holdings[id],
 						  PART_OWN, snapshot->now_ms));
 	}
-	return held > limit;
+	return held;
+}
+
+bool rank_exceeds(const struct snapshot *snapshot, const struct holder *holder,
+		  enum fs_resource resource, uint64_t limit)
+{
+	return limit && rank_certain_amount(snapshot, holder, resource) > limit;
+}
+
+bool rank_is_limit_gauge(const struct holder *holder, enum gauge_id id)
+{
+	enum gauge_id node = gauge_of(gauge_resource(id), FS_NODE);
+	enum gauge_id image = gauge_of(gauge_resource(id), FS_IMAGE);
+	bool on_image = holding_reclaimable(&holder->holdings[image]) >
+			holding_reclaimable(&holder->holdings[node]);
+
+	return id == (on_image ? image : node);
 }
 
 struct cause rank_cause(const struct gauge_verdict *verdict, const struct holder_row *row,
@@ -124,10 +141,18 @@ static void pod_assess(const struct policy_context *context, struct gauge_verdic
 		       struct holder_row *row, uint64_t time_left_ms)
 {
 	const struct holder *holder = row->holder;
-	const struct pod_state state = departures_state(context->record, context->snapshot, holder);
+	struct pod_state state = departures_state(context->record, context->snapshot, holder);
 	enum obstacle protection = pod_protection(context->config, holder);
 	enum fs_resource resource = gauge_resource(verdict->id);
+	const struct limit limit = pod_limit(context->config, holder, resource);
 	bool returning;
+
+	row->limit = limit.amount;
+	row->limit_source = limit.source;
+	row->over_limit = rank_exceeds(context->snapshot, holder, resource, row->limit);
+	row->observed = pod_would_be_gone(context->config, context->record, holder);
+	/* With no reason to ask again, nobody would learn that the refusal no longer stands. */
+	state.refused &= verdict->trigger || row->over_limit;
 
 	row->asked = holder->asked && !state.refused;
 	returning = row->asked || is_worth_waiting_for(verdict, &state, time_left_ms);
@@ -146,12 +171,14 @@ static void pod_assess(const struct policy_context *context, struct gauge_verdic
 	if (row->obstacle && row->obstacle != OBSTACLE_LEAVING)
 		verdict->immovable += holding_reclaimable(row->holding);
 
-	if (holder->pod)
-		row->limit = pod_limit(context->config, holder->pod, resource);
-	row->over_limit = rank_exceeds(context->snapshot, holder, resource, row->limit);
 	row->backing_off = state.backing_off;
 	if (row->over_limit && state.backing_off && !row->obstacle)
 		row->obstacle = OBSTACLE_BACKOFF;
+	row->limit_stale =
+		row->over_limit && limit.source == LIMIT_OF_NAMESPACE &&
+		!holder->namespace->current && row->askable && !row->backing_off &&
+		!row->observed && !obstacle_is_departure(row->obstacle) &&
+		!rank_exceeds(context->snapshot, holder, resource, limit.without_namespace);
 }
 
 void rank_holders(const struct policy_context *context, struct gauge_verdict *verdict)

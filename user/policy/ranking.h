@@ -15,10 +15,16 @@ struct policy_context {
 /* Adds `rows`, `returning` and `immovable` to the verdict that pressure_assess began. */
 void rank_holders(const struct policy_context *context, struct gauge_verdict *verdict);
 
-/* Whether what evicting a pod frees of a resource, on all filesystems, is certainly over `limit`.
- */
+/* The least that evicting a pod frees of a resource, on all filesystems. */
+uint64_t rank_certain_amount(const struct snapshot *snapshot, const struct holder *holder,
+			     enum fs_resource resource);
+
+/* Whether that is over `limit`, of which 0 is none. */
 bool rank_exceeds(const struct snapshot *snapshot, const struct holder *holder,
 		  enum fs_resource resource, uint64_t limit);
+
+/* A limit is on the sum, and is dealt with on the filesystem where the pod holds the most. */
+bool rank_is_limit_gauge(const struct holder *holder, enum gauge_id id);
 
 /* A part of a holder as the cause. For NULL, what no holder is known to own. */
 struct cause rank_cause(const struct gauge_verdict *verdict, const struct holder_row *row,

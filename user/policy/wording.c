@@ -64,6 +64,8 @@ static const struct wording holds[HELD_REASONS] = {
 			       .phrase = "it is out of blocks, and only so of inodes" },
 	[HELD_NOT_COUNTED] = { "not_counted", "this type of filesystem is not counted",
 			       "its bytes are not counted" },
+	[HELD_OBSERVED] = { "observed",
+			    .phrase = "no other pod would go, had the observed ones been evicted" },
 	[HELD_IMAGES] = { "images", .phrase = "unused images go first" },
 	[HELD_MAP_FULL] = { "map_full",
 			    .phrase =
@@ -75,6 +77,13 @@ const char *trigger_name(enum trigger trigger)
 	static const char *const names[TRIGGERS] = { "none", "hard", "soft", "limit" };
 
 	return names[trigger];
+}
+
+const char *limit_source_name(enum limit_source source)
+{
+	static const char *const names[] = { "flag", "namespace", "pod" };
+
+	return names[source];
 }
 
 const char *pressure_name(enum pressure pressure)

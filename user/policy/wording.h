@@ -5,6 +5,7 @@
 
 /* In lower case with underscores, such as "no_suspect". The *_NONE values are "none". */
 const char *trigger_name(enum trigger trigger);
+const char *limit_source_name(enum limit_source source);
 const char *pressure_name(enum pressure pressure);
 const char *held_reason_name(enum held_reason reason);
 const char *blame_name(enum blame blame);

@@ -450,7 +450,7 @@ const struct metric_source metric_sources[] = {
 	{ SCOPE_NODE, .metric = { "node_allocatable", { "resource", "unit" },
 	  "What the node offers to pods." }, node_allocatable },
 	{ SCOPE_NODE, FS_INODES, { "evictions_total", { "trigger", "result" },
-	  "Evictions for inodes decided on. The result is observed without --enforce=evict." },
+	  "Evictions for inodes decided on. The result is observed for a pod that is not enforced." },
 	  evictions },
 	{ SCOPE_NODE, FS_BYTES, { "disk_evictions_total", { "trigger", "result" },
 	  "Evictions for disk space decided on, with the same results." },

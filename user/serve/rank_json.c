@@ -107,8 +107,12 @@ static json_t *holder_json(const struct gauge_verdict *verdict, const struct hol
 	set_kept(json, &holding->kept, unit_of(verdict));
 	set_group(json, row, row->group);
 	set(json, "own_climb", climb_json(row->climb, 0));
-	if (row->limit)
+	if (row->limit) {
 		set(json, "limit", count(row->limit));
+		set(json, "limit_source", text(limit_source_name(row->limit_source)));
+	}
+	if (row->observed)
+		set(json, "observed", json_true());
 	if (row->holder->walking)
 		set(json, "walking", json_true());
 	set(json, "would_go", json_boolean(row_would_go(row)));
@@ -176,7 +180,22 @@ static json_t *victim_json(const struct gauge_verdict *verdict)
 
 	set(json, "grace_seconds", json_integer(verdict->victim_grace_s));
 	set(json, "freeze", json_boolean(verdict->freeze));
+	if (verdict->victim->observed)
+		set(json, "observed", json_true());
 	return json;
+}
+
+static json_t *observed_json(const struct gauge_verdict *verdict)
+{
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < verdict->observed_count; i++) {
+		json_t *json = identity_json(verdict->observed[i].row->holder);
+
+		set(json, "trigger", text(trigger_name(verdict->observed[i].trigger)));
+		json_array_append_new(list, json);
+	}
+	return list;
 }
 
 static json_t *cause_json(const struct gauge_verdict *verdict)
@@ -268,6 +287,8 @@ static json_t *gauge_json(const struct report *report, const struct gauge_verdic
 	set(json, "immovable", count(verdict->immovable));
 	set(json, "held", text(held_reason_name(verdict->held)));
 	set(json, "victim", verdict->victim ? victim_json(verdict) : json_null());
+	if (verdict->observed_count)
+		set(json, "observed", observed_json(verdict));
 	set(json, "cause", cause_json(verdict));
 	set(json, "summary", text(explain_verdict(verdict, &sentence)));
 	return json;

@@ -221,6 +221,30 @@ static void a_point_is_fine_where_it_has_one_meaning(void **state)
 	assert_int_equal(options.eviction.pod_limit[FS_INODES], 1500000);
 }
 
+static void an_empty_list_enforces_no_namespace(void **state)
+{
+	static const struct {
+		const char *flags, *file, *list;
+	} rows[] = {
+		{ "", "enforce: evict", NULL },
+		{ "--enforce-namespaces=*", "enforce-namespaces: [a]", NULL },
+		{ "--enforce-namespaces=a --enforce-namespaces=b", "{}", "a,b" },
+		{ "--enforce-namespaces=", "{}", "" },
+		{ "", "enforce-namespaces: []", "" },
+		{ "", "enforce-namespaces: ['']", "" },
+		{ "", "enforce-namespaces:\n# - shop", "" },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		AUTO(options_free)
+		struct options options = accepted(FOR_RUN, rows[i].flags, rows[i].file);
+
+		assert_string_equal(options.eviction.enforce_namespaces ?: "all",
+				    rows[i].list ?: "all");
+	}
+}
+
 static void aliases_cannot_blow_up_a_value(void **state)
 {
 	AUTO(options_free) struct options options = { 0 };
@@ -303,6 +327,7 @@ int main(void)
 		cmocka_unit_test(the_defaults_observe_only),
 		cmocka_unit_test(a_point_is_fine_where_it_has_one_meaning),
 		cmocka_unit_test(a_threshold_that_is_set_leaves_the_others_following),
+		cmocka_unit_test(an_empty_list_enforces_no_namespace),
 		cmocka_unit_test(aliases_cannot_blow_up_a_value),
 		cmocka_unit_test(every_flag_of_run_is_a_key),
 		cmocka_unit_test(the_node_name_comes_last_from_the_environment),

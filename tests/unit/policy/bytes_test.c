@@ -184,7 +184,9 @@ static void the_limit_fires_only_past_the_lag(void **state)
 	assert_true(sim_verdict(sim)->wants_exact);
 	assert_int_equal(sim->evictions, 0);
 	disk(sim)->lag = 0;
-	assert_says(sim, "default/over, which is over its bytes limit of 1.5GiB. It holds 1.6GiB.");
+	assert_says(
+		sim,
+		"default/over, which is over its bytes limit of 1.5GiB, set by its own annotation. It holds 1.6GiB.");
 	sim_run(sim, 10000);
 	assert_int_equal(sim_actor(sim, "over")->trigger, TRIGGER_LIMIT);
 	assert_int_equal(sim->evictions, 1);

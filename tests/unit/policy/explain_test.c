@@ -41,8 +41,8 @@ static const struct account_case {
 	  0,
 	  { "web", 600, .pod.inode_limit = "500" },
 	  "nodefs has 999400 of 1000000 inodes free (99.9%). The victim is pod default/web, which "
-	  "is over its inode limit of 500. It holds 600 inodes.",
-	  "goes: is over its inode limit of 500" },
+	  "is over its inode limit of 500, set by its own annotation. It holds 600 inodes.",
+	  "goes: is over its inode limit of 500, set by its own annotation" },
 	{ "a hostPath",
 	  630000,
 	  { "web", 300000, .past_gain = 150000, .host_path = true },

@@ -99,7 +99,9 @@ from: {{ dig "from" list $given | toJson }}
 {{- if $actions }}{{ $_ := set $config "enforce" $actions }}{{ end -}}
 {{- range $key, $value := .Values.config -}}
 {{- /* A null is how Helm's users take a value back. */ -}}
-{{- if not (kindIs "invalid" $value) }}{{ $_ := set $config $key $value }}{{ end -}}
+{{- if not (kindIs "invalid" $value) }}{{ $_ := set $config $key $value }}
+{{- /* But a list that has lost its last item must not turn eviction on everywhere. */ -}}
+{{- else if eq $key "enforce-namespaces" }}{{ $_ := set $config $key list }}{{ end -}}
 {{- end -}}
 {{- toYaml $config -}}
 {{- end }}
