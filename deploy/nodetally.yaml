@@ -65,6 +65,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes, pods]
     verbs: [list, watch]
+  # Limits on Namespaces.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
   # The kubelet's eviction thresholds. Never nodes/proxy, which allows exec in any pod.
   - apiGroups: [""]
     resources: [nodes/configz]

@@ -227,10 +227,10 @@ const char *explain_row(const struct gauge_verdict *verdict, const struct holder
 	if (observed) {
 		const struct gauge_verdict view = verdict_of_observed(verdict, observed);
 
-		buffer_puts(&words, "observed, would go: ");
+		buffer_puts(&words, "would go (observed): ");
 		reason = victim_reason(&view);
 	} else if (row->observed && !obstacle_is_departure(row->obstacle)) {
-		buffer_puts(&words, "observed, would have gone: now it ");
+		buffer_puts(&words, "would have gone (observed), and now ");
 	} else if (row == verdict->victim) {
 		buffer_puts(&words, "goes: ");
 		reason = victim_reason(verdict);

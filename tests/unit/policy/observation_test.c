@@ -33,7 +33,7 @@ static void two_pods_over_their_limits_are_both_observed(void **state)
 	assert_int_equal(sim_actor(sim, "second")->observed, TRIGGER_LIMIT);
 	assert_string_equal(
 		words_on(sim, "second"),
-		"observed, would go: is over its inode limit of 1000, set by --pod-inode-limit");
+		"would go (observed): is over its inode limit of 1000, set by --pod-inode-limit");
 	assert_int_equal(sim->evictions, 0);
 }
 
