@@ -5,6 +5,7 @@
  */
 #include "abi/record_rows.h"
 #include "agent_map.h"
+#include "sample_names.h"
 #include "take.h"
 
 struct {
@@ -47,6 +48,7 @@ struct {
 
 /* No program uses these. */
 AGENT_MAP(nt_loans, nt_loan, NT_LOANS);
+AGENT_MAP(nt_kept_samples, nt_kept_sample, NT_KEPT_SAMPLES);
 AGENT_MAP(nt_record, nt_track, NT_TRACKS);
 AGENT_MAP(nt_gauges, nt_gauge, NT_GAUGES);
 AGENT_MAP(nt_departures, nt_departure, NT_DEPARTURES);
@@ -191,11 +193,8 @@ static __always_inline bool slot_release(__u32 slot)
 	    bytes->entries[0] || bytes->entries[1] || !within)
 		return false;
 	for (__u32 fs = 0; fs < NT_FILESYSTEMS; fs++) {
-		__u32 key = nt_overflow_key(fs, slot);
-
 		owner->inodes_moved[fs] = 0;
 		bytes->kib_written[fs] = bytes->kib_freed[fs] = 0;
-		bpf_map_delete_elem(&nt_growing, &key);
 	}
 	within->volume[slot % NT_OWNERS] = 0;
 	__sync_lock_test_and_set(&owner->cgroup_id, NT_OWNER_FREE);
@@ -278,4 +277,10 @@ int nt_identify(__u64 *args)
 	bpf_probe_read_kernel_str(probe->type, sizeof(probe->type),
 				  BPF_CORE_READ(sb, s_type, name));
 	return 0;
+}
+
+SEC("raw_tp")
+int nt_locate(__u64 *args)
+{
+	return names_read((__u32)args[0], args[1], args[2]);
 }

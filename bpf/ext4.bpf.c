@@ -16,8 +16,10 @@ int nt_ext4_create(__u64 *args)
 	if (!inode || !dir || !event_take(HOOK_ALLOCATE, inode->i_ino))
 		return 0;
 	fs = fs_of(inode->i_sb->s_dev);
-	if (fs >= 0)
-		inode_created((__u32)fs, inode->i_ino, dir->i_ino);
+	if (fs < 0)
+		return 0;
+	inode_created((__u32)fs, inode->i_ino, dir->i_ino);
+	sample_creation((__u32)fs, inode, inode->i_ino, dir);
 	return 0;
 }
 

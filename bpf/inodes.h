@@ -1,6 +1,7 @@
 /* What the creation and the freeing of an inode mean, on any filesystem. */
 #pragma once
 
+#include "sampling.h"
 #include "shares.h"
 #include "size_entries.h"
 #include "task_cgroup.h"
@@ -32,4 +33,5 @@ static __always_inline void inode_freed(__u32 fs, __u64 ino)
 	if (inode_give(fs, ino, ANY_OWNER, 0, NULL) == 0)
 		overflow_note_gone(fs, ino, false);
 	size_give(fs, ino, ANY_OWNER, 0, 0);
+	sample_freed(fs, ino);
 }

@@ -17,6 +17,7 @@
 /* Only the kernel's private headers have these. */
 #define CSS_ONLINE	    0x2
 #define LOOKUP_DIRECTORY    0x2
+#define PF_KTHREAD	    0x00200000
 #define SB_LAZYTIME	    (1 << 25)
 #define RWSEM_OWNER_FLAGS   0x6 /* but for the one that marks a reader */
 #define XFS_IEOFBLOCKS	    (1 << 9)
@@ -192,6 +193,9 @@ struct sched_entity {
 
 struct task_struct {
 	int pid;
+	unsigned int flags;
+	char comm[16];
+	struct task_struct *group_leader;
 	struct sched_entity se;
 	struct css_set *cgroups;
 	struct files_struct *files;

@@ -4,6 +4,7 @@
 #include "abi/calls.h"
 #include "abi/keepings.h"
 #include "abi/maps.h"
+#include "abi/samples.h"
 #include "abi/sizes.h"
 #include "abi/volume_maps.h"
 #include "kernel.h"
@@ -125,10 +126,25 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, NT_GROWING_FILES);
+	__uint(max_entries, NT_SAMPLES);
+	__type(key, __u64);
+	__type(value, struct nt_sample);
+} nt_samples SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, NT_SAMPLED);
+	__type(key, __u64);
+	__type(value, __u64);
+} nt_sampled SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
 	__type(key, __u32);
-	__type(value, struct nt_growing_file);
-} nt_growing SEC(".maps");
+	__type(value, __u32);
+} nt_shuffle SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "growing_file.h"
+#include "sampling.h"
 #include "take.h"
 #include "task_cgroup.h"
 
@@ -111,6 +111,7 @@ static __always_inline int size_observe(const struct fs_type *type, struct inode
 		return 0;
 	if (volume_of(slot) == slot && is_being_written(inode))
 		slot = (__u32)size_take_over((__u32)fs, ino, slot);
-	growing_file_note((__u32)fs, slot, inode, allocated_kib(stored) - allocated_kib(old));
+	if (used_kib(stored) > used_kib(old))
+		sample_gain((__u32)fs, inode, ino, slot, used_kib(stored) - used_kib(old));
 	return 0;
 }

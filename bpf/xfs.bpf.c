@@ -34,6 +34,15 @@ static __always_inline __u64 tmpfile_parent(__u32 dev)
 	return BPF_CORE_READ(dir, i_sb, s_dev) == dev ? BPF_CORE_READ(dir, i_ino) : 0;
 }
 
+/*
+ * Only open() tells the directory of a new inode. What mkdir() and the like make is sampled as it
+ * gets its name instead. So is a link or a rename, but the agent finds that those gain nothing.
+ */
+static __always_inline struct nameidata *open_lookup(void)
+{
+	return bpf_get_current_task_btf()->nameidata;
+}
+
 /* An inode that enters the cache with no mode is one that has just been allocated. */
 static __always_inline int cached(__u32 hook, struct xfs_inode *inode)
 {
@@ -44,8 +53,11 @@ static __always_inline int cached(__u32 hook, struct xfs_inode *inode)
 		return 0;
 	dev = inode->i_vnode.i_sb->s_dev;
 	fs = fs_of(dev);
-	if (fs >= 0)
-		inode_created((__u32)fs, xfs_ino(inode), tmpfile_parent(dev));
+	if (fs < 0)
+		return 0;
+	inode_created((__u32)fs, xfs_ino(inode), tmpfile_parent(dev));
+	if (open_lookup())
+		sample_creation((__u32)fs, &inode->i_vnode, xfs_ino(inode), open_lookup()->inode);
 	return 0;
 }
 
@@ -124,6 +136,8 @@ static __always_inline int named(__u32 hook, struct xfs_da_args *entry, bool rep
 	fs = dir ? fs_of(dir->i_vnode.i_sb->s_dev) : NT_NOT_COUNTED;
 	if (fs < 0)
 		return 0;
+	if (!replaces && !open_lookup())
+		sample_creation((__u32)fs, NULL, entry->inumber, &dir->i_vnode);
 	slot = inode_owner((__u32)fs, xfs_ino(dir));
 	volume = volume_of(slot);
 	if ((!volume && !is_directory_slot(slot)) || (replaces && is_dot_dot(entry)))

@@ -33,6 +33,17 @@ struct nt_unlinked {
 	__u32 directory_owner; /* of the directory that it was in */
 };
 
+#define NT_NAME_SIZE 256
+
+/* What nt_locate has read of a path. */
+struct nt_names {
+	__u64 next;    /* the dentry to go on from, or 0 */
+	__u64 dir_ino; /* of the directory that the file is in */
+	__u32 used;
+	_Bool complete;		     /* it has reached the root of the filesystem */
+	char text[2 * NT_NAME_SIZE]; /* from the file upwards, each with its NUL */
+};
+
 /* Results of the calls that give an inode an owner, beside the previous owner's slot. */
 #define NT_NOT_COUNTED (-1) /* another filesystem, or nothing to do */
 #define NT_LOST	       (-2) /* counted in nt_control.lost */

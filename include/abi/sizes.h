@@ -8,9 +8,8 @@
 
 #define NT_SIZES_VERSION 1
 
-#define NT_SMALL_SIZES	 32
-#define NT_LARGE_SIZES	 16
-#define NT_GROWING_FILES 1024
+#define NT_SMALL_SIZES 32
+#define NT_LARGE_SIZES 16
 
 #define NT_KIB_BITS   34
 #define NT_SPARE_BITS 14
@@ -54,17 +53,11 @@ struct nt_owner_bytes {
 	__s32 entries[NT_FILESYSTEMS];
 };
 
-/* nt_growing: nt_overflow_key() to the file with which a cgroup last gained 8 MiB. */
-struct nt_growing_file {
-	char path[512]; /* from the root of its filesystem */
-};
-
 /* nt_size_control: one entry. */
 struct nt_size_control {
 	__u32 version; /* first in every version */
 	__s64 since_s; /* by the wall clock: an older file's first size is no gain */
 	__s64 chunks;
-	__u64 growing_epoch; /* changes of nt_growing */
 };
 
 /* Chunks of both kinds are held, added and reaped by the same code. */

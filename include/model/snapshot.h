@@ -145,8 +145,6 @@ struct holding {
 	const char *largest_dir; /* host path of a pod's fullest directory, or NULL */
 	uint64_t largest_dir_amount;
 	enum location largest_dir_location;
-	const char
-		*growing_file; /* bytes: host path of one that grew lately `elsewhere`, or NULL */
 };
 
 /* Only a pod holds anything but LOCATION_ELSEWHERE. */

@@ -180,6 +180,22 @@ struct observed {
 	bool fresh; /* it would go in this very step. It stays listed while its trigger lasts */
 };
 
+/* Where the cause is growing, or last was. NULL if that is not known. */
+static inline const struct spot *cause_spot(const struct cause *cause)
+{
+	return cause->row ? cause->row->holding->spots[cause->elsewhere ? PART_ELSEWHERE : PART_OWN]
+			  : NULL;
+}
+
+/* The same for a holder that climbs or is over its limit. NULL for any other. */
+static inline const struct spot *row_spot(const struct holder_row *row)
+{
+	if (row->over_limit)
+		return row->holding->spots[PART_OWN];
+	return row->group && row->climb.gain ? row->holding->spots[row->group->members->part]
+					     : NULL;
+}
+
 #define NEVER_MS UINT64_MAX
 
 struct gauge_verdict {

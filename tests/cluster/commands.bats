@@ -163,14 +163,14 @@ top_open() {
 	daemon_start logger sh -c 'cd "$(findmnt -nt cgroup2 -o TARGET)" && mkdir "$0" &&
 		echo $$ >"$0/cgroup.procs" && exec "$@"' logger.service \
 		"$WORKLOAD" write $'/var/tmp/odd\e[2J.log' --rate 2Mi --count 200Mi
-	wait_for rank_has '^ +writes to /var/tmp/odd\\x1b\[2J\.log$'
+	wait_for rank_has '^ +growing in /var/tmp/odd\\x1b\[2J\.log, written by workload$'
 	has '^nodefs: disk space$'
 	has '^ +1 +default/idler +48(\.[0-9])?MiB +0B '
 	has '^ +48MiB in emptydir /var/lib/kubelet/pods/'
 	has '^ +- +\(images in use\) +0B +[0-9.]+[KM]iB '
 
 	top_open
-	wait_for screen_has '¶growing file +/var/tmp/odd\\x1b\[2J\.log, by /logger\.service¶'
+	wait_for screen_has '¶growing in +/var/tmp/odd\\x1b\[2J\.log, written by workload, of /logger\.service¶'
 	screen_has '¶nodefs bytes +\[\|+ *\] +[0-9.]+% free +[0-9.]+[MG]iB '
 	screen_has '¶images +inodes: [1-9][0-9]* in use, [0-9]+ unused; [0-9.]+[KM]iB in use'
 	terminal send-keys b r

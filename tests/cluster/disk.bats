@@ -37,6 +37,7 @@ bytes_match_du() {
 	play disk_emptydir
 	writer_alone_goes hard
 	has_event DiskEviction '^Node/node1: .* in its emptydir, .*empty-dir/scratch'
+	has_event DiskEviction '^Pod/culprit: .* The growth is in main: /scratch/data, written by workload\. '
 }
 
 @test "a pod that writes 100 MiB a second into its log is evicted, and no other" {

@@ -48,6 +48,6 @@ teardown() {
 @test "a host service's old log is named with the service, and with the time that is left" {
 	play disk_host_log
 	wait_for 60 rank '.bytes | .trigger == "none" and .threshold_seconds.hard > 1 and
-		.cause.cgroup == "/system.slice/chatty.service" and .cause.growing_file == "/var/leak/chatty.log"'
+		.cause.cgroup == "/system.slice/chatty.service" and .cause.growing_in.host_path == "/var/leak/chatty.log"'
 	writer_is_named no_suspect '/system.slice/chatty.service.*/var/leak/chatty.log'
 }

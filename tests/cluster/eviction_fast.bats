@@ -27,4 +27,5 @@ teardown() {
 	play layer_fast
 	culprit_alone_goes_in_time hard
 	has_event InodeEviction '^Node/node1: .* in its layer, .*/snapshots/'
+	has_event InodeEviction '^Pod/culprit: .* The growth is in main: /tmp, written by workload\. '
 }

@@ -254,9 +254,9 @@ static void what_a_new_pods_volume_held_before_is_no_growth(void **state)
 
 static bool is_growing_file(const char *id, const char *path)
 {
-	const char *named = holder(id).holdings[NODE_BYTES].growing_file;
+	const struct spot *spot = holder(id).holdings[NODE_BYTES].spots[PART_ELSEWHERE];
 
-	return named && streq(named, path);
+	return spot && streq(spot->host_path, path);
 }
 
 static void a_growing_file_is_named(void **state)

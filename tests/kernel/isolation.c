@@ -23,6 +23,9 @@ void container_run(const void *argument)
 
 	MUST(unshare(CLONE_NEWNS));
 	bind_into(spec->pod, text("%s/etc-hosts", spec->pod->dir), "etc/0");
+	if (spec->name)
+		bind_into(spec->pod, text("%s/containers/%s/0", spec->pod->dir, spec->name),
+			  "etc/1");
 	if (spec->volume) {
 		make_dirs(text("%s/data", spec->pod->root));
 		if (spec->nested) {
@@ -48,6 +51,8 @@ void container_start_isolated(struct test_pod *pod, const struct runtime *runtim
 			      struct container_spec spec)
 {
 	spec.pod = pod;
+	if (spec.name)
+		make_files(text("%s/containers/%s", pod->dir, spec.name), 1);
 	container_mount(pod, runtime);
 	pod->process = task_start(pod->container, container_run, &spec);
 	task_await_rest(pod->process);

@@ -7,6 +7,7 @@
 
 struct container_spec {
 	const struct test_pod *pod;
+	const char *name;   /* for its termination log, or NULL */
 	const char *volume; /* mounted on /data, or NULL */
 	bool read_only;
 	bool nested; /* in its emptyDir, on /data/sub */

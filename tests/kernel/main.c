@@ -12,7 +12,7 @@
 #include "kernel/suite.h"
 
 /* Under emulation, loading the programs for bytes takes seconds at each start of an agent. */
-#define BYTE_GROUPS "@(bytes-*|images|mix|operations|pins|record|shares)"
+#define BYTE_GROUPS "@(bytes-*|images|mix|operations|pins|record|shares|spots)"
 
 static const struct group {
 	const char *name;
@@ -56,6 +56,8 @@ static const struct group {
 	{ "bytes-maps", byte_map_tests, "xfs", false },
 	{ "bytes-kept", kept_tests, "ext4", false },
 	{ "bytes-kept", kept_tests, "xfs", true },
+	{ "spots", spot_tests, "ext4", false },
+	{ "spots", spot_tests, "xfs", false },
 	{ "mix", mix_tests, "ext4", false },
 	{ "mix", mix_tests, "xfs", false },
 	{ "flood", flood_tests, "ext4", true },

@@ -49,6 +49,18 @@ static struct rank_climb decode_climb(const json_t *json)
 				    integer(json, "pods") };
 }
 
+static const char *decode_spot(struct arena *arena, const json_t *json)
+{
+	const char *container = member_text(json, "container");
+	const char *path = member_text(json, *container ? "path" : "host_path");
+	const char *command = member_text(json, "command");
+
+	if (!*path)
+		return NULL;
+	return arena_printf(arena, "%s%s%s%s%s", container, *container ? ": " : "", path,
+			    *command ? ", written by " : "", command);
+}
+
 static struct rank_holder decode_holder(struct arena *arena, const json_t *json,
 					const json_t *gauge, const char *unit)
 {
@@ -67,7 +79,7 @@ static struct rank_holder decode_holder(struct arena *arena, const json_t *json,
 		.largest_dir = member_text(dir, "path"),
 		.largest_dir_location = member_text(dir, "location"),
 		.largest_dir_amount = integer(dir, unit),
-		.growing_file = member_text(json, "growing_file"),
+		.growing_in = decode_spot(arena, json_object_get(json, "growing_in")),
 		.would_go = flag(json, "would_go"),
 		.is_cause = streq(key_of(json), key_of(json_object_get(gauge, "cause"))),
 		.is_victim = json_is_object(victim) && streq(key_of(json), key_of(victim)),
@@ -93,6 +105,7 @@ static struct rank_volume decode_volume(struct arena *arena, const json_t *json,
 			       .name = arena_printf(arena, "volume %s", path) },
 		.claim = member_text(json, "claim"),
 		.writers = member_text(json, "explanation"),
+		.growing_in = decode_spot(arena, json_object_get(json, "growing_in")),
 		.amount = integer(json, unit),
 		.rate = integer(json, "rate"),
 		.climb = decode_climb(json_object_get(json, "climb")),

@@ -33,7 +33,7 @@ struct rank_holder {
 	const char *largest_dir;
 	const char *largest_dir_location;
 	int64_t largest_dir_amount;
-	const char *growing_file;
+	const char *growing_in; /* "app: /tmp, written by sh", or NULL */
 	bool would_go;
 	bool is_cause;
 	bool is_victim;
@@ -51,6 +51,7 @@ struct rank_volume {
 	struct rank_cpu_holder holder; /* which has no CPU */
 	const char *claim;	       /* "namespace/name", or "" */
 	const char *writers;	       /* in words */
+	const char *growing_in;	       /* as for a holder */
 	int64_t amount;
 	int64_t rate;
 	struct rank_climb climb;

@@ -73,8 +73,8 @@ static void append_holder(const struct holder_table *table, const struct rank_ho
 		append_line(out, "%8s%s in %s %s", "",
 			    amount_text(table, holder->largest_dir_amount).text,
 			    holder->largest_dir_location, holder->largest_dir);
-	if (holder->growing_file && *holder->growing_file)
-		append_line(out, "%8swrites to %s", "", holder->growing_file);
+	if (holder->growing_in)
+		append_line(out, "%8sgrowing in %s", "", holder->growing_in);
 }
 
 /* A row for what no pod or cgroup holds. */
@@ -111,6 +111,7 @@ static void append_volume(const struct holder_table *table, const struct rank_vo
 	append_holder(table, &(struct rank_holder){ .id = volume->holder.id,
 						    .elsewhere = volume->amount,
 						    .own_climb = volume->climb,
+						    .growing_in = volume->growing_in,
 						    .explanation = volume->writers });
 	if (*volume->claim)
 		append_line(table->out, "%8sof claim %s", "", volume->claim);

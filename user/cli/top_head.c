@@ -93,39 +93,42 @@ static void draw_run(struct top_canvas *canvas, const struct rank_reply *reply)
 	end_line(canvas);
 }
 
-/* Of the holders that write to a known file outside pods' directories, the one that climbs most. */
+/* Of the holders that grow in a known place, the one that climbs most for its gauge. */
 static const struct rank_holder *find_writer(const struct rank_reply *reply)
 {
 	const struct rank_holder *found = NULL;
+	double most = 0;
 
 	for (size_t g = 0; g < reply->gauge_count; g++) {
 		for (size_t i = 0; i < reply->gauges[g].holder_count; i++) {
 			const struct rank_holder *holder = &reply->gauges[g].holders[i];
+			double share = (double)holder->own_climb.gain /
+				       (double)MAX(reply->gauges[g].room.total, 1);
 
-			if (*holder->growing_file &&
-			    holder->own_climb.gain > (found ? found->own_climb.gain : 0))
+			if (holder->growing_in && share > most) {
 				found = holder;
+				most = share;
+			}
 		}
 	}
 	return found;
 }
 
-static void draw_growing_file(struct top_canvas *canvas, const struct rank_reply *reply)
+static void draw_spot(struct top_canvas *canvas, const struct rank_reply *reply)
 {
 	const struct rank_holder *writer = find_writer(reply);
 	size_t room =
-		MAX(canvas->width, LABEL_WIDTH + strlen(", by ")) - LABEL_WIDTH - strlen(", by ");
-	size_t file_width, name_width;
+		MAX(canvas->width, LABEL_WIDTH + strlen(", of ")) - LABEL_WIDTH - strlen(", of ");
+	size_t spot_width, name_width;
 
 	if (!writer)
 		return;
-	file_width = cell_width(writer->growing_file);
+	spot_width = cell_width(writer->growing_in);
 	name_width = cell_width(writer->id.name);
-	name_width = MIN(name_width, room - MIN(file_width, room / 2));
-	draw_cell(canvas, BOLD, "growing file", LABEL_WIDTH, CELL_LEFT);
-	draw_cell(canvas, PLAIN, writer->growing_file, MIN(file_width, room - name_width),
-		  CELL_NAME);
-	draw(canvas, PLAIN, ", by ");
+	name_width = MIN(name_width, room - MIN(spot_width, room / 2));
+	draw_cell(canvas, BOLD, "growing in", LABEL_WIDTH, CELL_LEFT);
+	draw_cell(canvas, PLAIN, writer->growing_in, MIN(spot_width, room - name_width), CELL_NAME);
+	draw(canvas, PLAIN, ", of ");
 	draw_cell(canvas, PLAIN, writer->id.name, name_width, CELL_NAME);
 	end_line(canvas);
 }
@@ -161,7 +164,7 @@ void top_head_draw(struct top_canvas *canvas, const struct rank_reply *reply, co
 		draw_gauge(canvas, &reply->gauges[i]);
 	draw_images(canvas, reply);
 	draw_run(canvas, reply);
-	draw_growing_file(canvas, reply);
+	draw_spot(canvas, reply);
 	draw_summaries(canvas, reply);
 	canvas->height = height;
 	end_line(canvas);

@@ -251,7 +251,6 @@ int call_forget_filesystem(const struct maps *maps, uint32_t fs)
 			r = r ?: forget_in(&gone, map->parts[part].fd, forget_chunk);
 	}
 	r = r ?: forget_in(&gone, maps->fd[MAP_OVERFLOW], forget_row);
-	r = r ?: forget_in(&gone, maps->fd[MAP_GROWING], forget_row);
 	r = r ?: forget_in(&gone, maps->fd[MAP_CGROUPS], forget_cgroup);
 	if (r < 0)
 		return r;
@@ -262,7 +261,6 @@ int call_forget_filesystem(const struct maps *maps, uint32_t fs)
 		maps->bytes[slot].kib_written[fs] = maps->bytes[slot].kib_freed[fs] = 0;
 		maps->bytes[slot].spare_mib[fs] = maps->bytes[slot].entries[fs] = 0;
 	}
-	maps->size_control->growing_epoch++;
 	/* Last, so that the next agent finishes the job if this one is killed. */
 	maps->control->fs[fs].identity = 0;
 	return 0;
@@ -276,4 +274,12 @@ int call_identify(const struct maps *maps, int fd, enum probe_user user, struct 
 		return -EIO;
 	return bpf_map_lookup_elem(bpf_object__find_map_fd_by_name(maps->object, "nt_probe"),
 				   &index, probe);
+}
+
+bool call_names(const struct maps *maps, uint32_t fs, uint64_t address, uint64_t ino,
+		struct nt_names *names)
+{
+	return call(maps, "nt_locate", fs, address, ino, 0) == 1 &&
+	       bpf_map_lookup_elem(bpf_object__find_map_fd_by_name(maps->object, "nt_names"),
+				   &(uint32_t){ 0 }, names) == 0;
 }

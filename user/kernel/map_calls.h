@@ -71,3 +71,10 @@ int call_forget_filesystem(const struct maps *maps, uint32_t fs);
 
 /* Tells which filesystem `fd` is on. Two threads must not pass the same `user`. */
 int call_identify(const struct maps *maps, int fd, enum probe_user user, struct nt_probe *probe);
+
+/*
+ * The first names above the inode at a sample's `address`, or for 0 the next ones. False if the
+ * kernel's cache has lost it. Only one thread may call this.
+ */
+bool call_names(const struct maps *maps, uint32_t fs, uint64_t address, uint64_t ino,
+		struct nt_names *names);

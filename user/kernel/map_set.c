@@ -33,10 +33,13 @@ static const char *const map_names[MAP_COUNT] = {
 	[MAP_SHARES] = "nt_shares",
 	[MAP_VOLUMES] = "nt_volumes",
 	[MAP_KEEPINGS] = "nt_keepings",
+	[MAP_SAMPLES] = "nt_samples",
+	[MAP_SAMPLED] = "nt_sampled",
+	[MAP_SHUFFLE] = "nt_shuffle",
+	[MAP_KEPT_SAMPLES] = "nt_kept_samples",
 	[MAP_SIZES] = "nt_sizes",
 	[MAP_SIZE_PARTS] = "nt_size_parts",
 	[MAP_BYTES] = "nt_bytes",
-	[MAP_GROWING] = "nt_growing",
 	[MAP_SIZE_CONTROL] = "nt_size_control",
 	[MAP_RECORD] = "nt_record",
 	[MAP_GAUGES] = "nt_gauges",
@@ -216,7 +219,7 @@ static int map_and_pin(struct maps *maps, const struct pins *pins)
 static void preallocate(struct maps *maps)
 {
 	static const enum map_id ids[] = { MAP_INODES, MAP_EXTENSIONS, MAP_CGROUPS, MAP_SHARES,
-					   MAP_SIZES,  MAP_SIZE_PARTS, MAP_GROWING };
+					   MAP_SIZES,  MAP_SIZE_PARTS, MAP_SAMPLES, MAP_SAMPLED };
 
 	for (size_t i = 0; i < ARRAY_SIZE(ids); i++) {
 		struct bpf_map *map = map_get(maps, ids[i]);

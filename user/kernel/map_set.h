@@ -27,11 +27,14 @@ enum map_id {
 	MAP_SHARES,
 	MAP_VOLUMES,
 	MAP_KEEPINGS,
+	MAP_SAMPLES,
+	MAP_SAMPLED,
+	MAP_SHUFFLE,
+	MAP_KEPT_SAMPLES,
 	/* Bytes. They start anew, all together, unless they were counted wherever inodes were. */
 	MAP_SIZES,
 	MAP_SIZE_PARTS,
 	MAP_BYTES,
-	MAP_GROWING,
 	MAP_SIZE_CONTROL,
 	/* The record of growth. It is dropped with the counts, but they can be kept without it. */
 	MAP_RECORD,

@@ -20,12 +20,12 @@
 #include "ledger/dirs.h"
 #include "ledger/discovery.h"
 #include "ledger/exactness.h"
-#include "ledger/growing_files.h"
 #include "ledger/image_report.h"
 #include "ledger/keepers.h"
 #include "ledger/pod_paths.h"
 #include "ledger/repair.h"
 #include "ledger/spare_blocks.h"
+#include "ledger/spots.h"
 #include "ledger/sweep.h"
 #include "ledger/usage_job.h"
 #include "ledger/volume_writers.h"
@@ -58,12 +58,13 @@ struct ledger {
 	struct spare_blocks spare;
 	struct accounts accounts;
 	struct owner_slots slots;
-	struct growing_files growing;
+	struct slot_samples samples;
 	struct pod_volumes volumes;
 	struct known_pods pods;
 	struct cgroup_scan cgroups;
 	struct dirs dirs;
 	struct pod_paths paths;
+	struct spots spots;
 	struct images images;
 	struct host_volumes host_volumes;
 	struct shares shares;
@@ -148,13 +149,14 @@ static void wire_parts(struct ledger *ledger)
 						.syncer = &ledger->syncer };
 	ledger->spare = (struct spare_blocks){ filesystems, .walker = walker };
 	*slots = (struct owner_slots){ maps, accounts, .filesystems = filesystems };
-	ledger->growing = (struct growing_files){ host_fd, maps, walker, .slots = slots };
+	ledger->samples = (struct slot_samples){ maps, .slots = slots };
 	*volumes = (struct pod_volumes){ maps, .accounts = accounts };
 	*pods = (struct known_pods){ cgroups_fd, .volumes = volumes };
 	*cgroups = (struct cgroup_scan){ cgroups_fd, maps, accounts, slots, .pods = pods };
 	*dirs = (struct dirs){ host_fd,	 cgroups_fd, maps,    walker,	   claims,
 			       accounts, slots,	     volumes, .pods = pods };
 	ledger->paths = (struct pod_paths){ accounts, .dirs = dirs };
+	ledger->spots = (struct spots){ slots, &ledger->samples, .paths = &ledger->paths };
 	ledger->images = (struct images){ maps,	    walker, finder, claims,	 &ledger->capacity,
 					  accounts, slots,  pods,   .dirs = dirs };
 	*host_volumes = (struct host_volumes){ maps,	 walker, claims, &ledger->capacity,
@@ -201,6 +203,7 @@ static int read_filesystem(struct ledger *ledger, enum fs_role role, struct erro
 		keepers_cancel(&ledger->keepers);
 		dirs_forget_filesystem(&ledger->dirs, role);
 		accounts_forget_filesystem(&ledger->accounts, role);
+		slot_samples_forget_filesystem(&ledger->samples, role);
 		slots_forget_filesystem(&ledger->slots, role);
 	}
 	r = filesystem_start_counting(&ledger->filesystems, role, error);
@@ -232,6 +235,7 @@ static int open_parts(struct ledger *ledger, struct error *error)
 	memory_cgroup_open(&ledger->memory);
 	ledger->reader_memory = ledger->memory;
 	wire_parts(ledger);
+	slot_samples_open(&ledger->samples, clock_now_ms());
 	r = worker_start(&ledger->walker, "nodetally-walk", trim_caches, &ledger->memory)
 		    ?: worker_start(&ledger->finder, "nodetally-find", NULL, NULL)
 		    ?: worker_start(&ledger->reader, "nodetally-open", trim_caches, &ledger->reader_memory)
@@ -309,11 +313,12 @@ void ledger_close(struct ledger *ledger)
 	shares_close(&ledger->shares);
 	host_volumes_close(&ledger->host_volumes);
 	images_close(&ledger->images);
+	spots_close(&ledger->spots);
 	pod_paths_close(&ledger->paths);
 	dirs_close(&ledger->dirs);
 	cgroup_scan_close(&ledger->cgroups);
 	known_pods_close(&ledger->pods);
-	growing_files_close(&ledger->growing);
+	slot_samples_close(&ledger->samples);
 	spare_blocks_close(&ledger->spare);
 	exactness_close(&ledger->exactness);
 	accounts_close(&ledger->accounts);
@@ -370,6 +375,7 @@ static void finish_search(struct ledger *ledger, uint64_t now_ms)
 	}
 	images_note_store(&ledger->images, search->found_layers_dir);
 	pod_paths_take_found(&ledger->paths, search);
+	spots_take_mounts(&ledger->spots, search);
 	discovery_finish(&ledger->discovery, now_ms);
 }
 
@@ -385,7 +391,6 @@ static uint64_t do_housekeeping(struct ledger *ledger, uint64_t now_ms)
 	if (now_ms >= beat_after(ledger->checked_ms)) {
 		ledger->checked_ms = now_ms;
 		hooks_check(&ledger->hooks);
-		growing_files_tick(&ledger->growing);
 		maps_follow_clock(&ledger->maps);
 		repair_tick(&ledger->repair, now_ms);
 		keepers_tick(&ledger->keepers, now_ms);
@@ -433,6 +438,7 @@ struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detai
 	else
 		catch_up(ledger, now_ms, SCAN_PAUSE_MS, SCAN_COST_FACTOR);
 	slots_sample(&ledger->slots, now_ms);
+	slot_samples_read(&ledger->samples, now_ms);
 	if (detail == LEDGER_ALL)
 		cgroup_scan_read_counters(&ledger->cgroups, now_ms);
 
@@ -450,7 +456,7 @@ struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detai
 	volume_writers_report(&ledger->writers);
 	keepers_report(&ledger->keepers, snapshot);
 	slots_limit_hidden(&ledger->slots, snapshot);
-	growing_files_report(&ledger->growing);
+	spots_report(&ledger->spots, snapshot);
 	exactness_report(&ledger->exactness, snapshot);
 	birth_times_report(&ledger->births, snapshot);
 	discovery_report(&ledger->discovery, snapshot);
@@ -540,6 +546,7 @@ struct places ledger_places(struct ledger *ledger, const char *holder_id)
 				(struct place_root){ arena_strdup(&places.arena, dir->path),
 						     dir->location, dir->fs };
 	pod_paths_copy(&ledger->paths, account, &places.containers);
+	spots_list_samples(&ledger->spots, account, &places);
 	return places;
 }
 
@@ -557,7 +564,8 @@ int ledger_cpu_total_ns(struct ledger *ledger, uint64_t *ns)
 
 uint64_t ledger_kernel_bytes(struct ledger *ledger)
 {
-	return maps_bytes(&ledger->maps, cgroup_scan_count(&ledger->cgroups),
+	return slot_samples_bytes(&ledger->samples) +
+	       maps_bytes(&ledger->maps, cgroup_scan_count(&ledger->cgroups),
 			  HASH_COUNT(ledger->dirs.table) + HASH_COUNT(ledger->images.table));
 }
 

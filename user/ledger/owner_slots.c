@@ -17,8 +17,7 @@ struct overflow_rows {
 	size_t count;
 };
 
-/* It may wrap in a long life; differences stay right. */
-static uint32_t slot_net(const struct owner_slot *slot, enum gauge_id id)
+uint32_t slot_net(const struct owner_slot *slot, enum gauge_id id)
 {
 	enum fs_role fs = gauge_role(id);
 

@@ -57,6 +57,12 @@ uint64_t slot_live(const struct owner_slot *slot, enum fs_role fs);
 /* The same for any gauge. */
 uint64_t slot_amount(const struct owner_slot *slot, enum gauge_id id);
 
+/* Its inodes or KiB, made less freed. It may wrap in a long life; differences stay right. */
+uint32_t slot_net(const struct owner_slot *slot, enum gauge_id id);
+
+/* Of a slot that has an account. */
+enum part slot_part(const struct owner_slot *slot);
+
 /* How many entries of nt_inodes and nt_sizes name it. It can be freed only when none does. */
 uint64_t slot_total(const struct owner_slot *slot);
 

@@ -18,7 +18,7 @@ struct place_sample {
 	const char *host_path;	 /* inodes: the file's directory; bytes: the file */
 	const char *command;	 /* NULL if only the kernel's writeback was seen */
 	uint64_t cgroup_id;	 /* of that command, for container_paths_find() */
-	uint64_t amount;	 /* about how many inodes or bytes it stands for */
+	uint64_t amount;	 /* about how many inodes or bytes of growth it stands for */
 	uint64_t from_ms, to_ms; /* when those came, by the snapshot's clock */
 };
 

@@ -1,6 +1,7 @@
 #include "ledger/search_job.h"
 
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
@@ -77,17 +78,23 @@ static void keep_writable(struct search_job *search, struct layer *layer,
 	}
 }
 
+static const struct fs_mounts *fs_mounts_get(struct search_job *search, enum fs_role fs)
+{
+	uint32_t dev = search->claims->maps->control->fs[fs].dev;
+
+	if (dev && !search->fs_mounts[fs].count)
+		search->fs_mounts[fs] =
+			fs_mounts_read(search->claims->host_fd, makedev(dev >> 20, dev & 0xfffff),
+				       &search->job.arena);
+	return &search->fs_mounts[fs];
+}
+
 /* NULL unless it is on a counted filesystem. */
 static char *host_path_of(struct search_job *search, const struct host_mount *source)
 {
 	enum fs_role fs = claims_role_of(search->claims, source->dev);
 
-	if (fs == FS_ROLES)
-		return NULL;
-	if (!search->fs_mounts[fs].count)
-		search->fs_mounts[fs] =
-			fs_mounts_read(search->claims->host_fd, source->dev, &search->job.arena);
-	return fs_mounts_host_path(&search->fs_mounts[fs], source->root);
+	return fs == FS_ROLES ? NULL : fs_mounts_host_path(fs_mounts_get(search, fs), source->root);
 }
 
 /* A directory may be known by a `spelled` path too, which leads through a symlink or a bind. */
@@ -246,6 +253,8 @@ static bool search_step(struct worker_job *job, uint64_t deadline_ms)
 			return false;
 		search_pod(search, &search->sought[search->searched]);
 	}
+	for (enum fs_role fs = 0; fs < FS_ROLES && search->all; fs++)
+		fs_mounts_get(search, fs);
 	if (needs_listing(search, &search->pods_folder, &search->pods))
 		pod_dirs_visit_all(&search->pods_folder, claim_listed, search);
 	/* Also for known pods: no new cgroup tells us when a log directory is made anew. */

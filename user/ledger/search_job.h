@@ -58,7 +58,7 @@ struct search_job {
 	struct sought_pod *sought;
 	size_t sought_count, searched;
 	struct host_mount folders[3];	      /* where those three are, once a volume has asked */
-	struct fs_mounts fs_mounts[FS_ROLES]; /* likewise, once a container has */
+	struct fs_mounts fs_mounts[FS_ROLES]; /* read for a container, or for `all` */
 
 	char *found_layers_dir; /* or NULL. One that is not counted yet is preferred */
 };

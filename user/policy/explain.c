@@ -350,6 +350,23 @@ static void put_volume_link(struct buffer *out, const struct gauge_verdict *verd
 	}
 }
 
+static void put_spot(struct buffer *out, const struct spot *spot)
+{
+	if (!spot)
+		return;
+	buffer_puts(out, " The growth is in ");
+	if (spot->container) {
+		put_quote(out, spot->container);
+		buffer_puts(out, ": ");
+	}
+	put_quote(out, spot->container ? spot->path : spot->host_path);
+	if (spot->command) {
+		buffer_puts(out, ", written by ");
+		put_quote(out, spot->command);
+	}
+	buffer_putc(out, '.');
+}
+
 /* The pod, cgroup or volume that is the cause, what is true of it, and its counts. */
 static void put_cause_and_counts(struct buffer *out, const struct gauge_verdict *verdict,
 				 const struct wording *reason)
@@ -363,6 +380,7 @@ static void put_cause_and_counts(struct buffer *out, const struct gauge_verdict 
 	buffer_puts(out, ", which ");
 	put_reason(out, verdict, row, reason);
 	buffer_putc(out, '.');
+	put_spot(out, cause_spot(cause));
 	of_workload = cause->group && put_climb(out, verdict);
 	buffer_printf(out, " %s holds %s%s%s", of_workload ? "The pod" : "It",
 		      explain_amount(verdict, cause->amount).text, unit_of(verdict),
@@ -372,9 +390,6 @@ static void put_cause_and_counts(struct buffer *out, const struct gauge_verdict 
 			      explain_amount(verdict, holding->largest_dir_amount).text,
 			      location_name(holding->largest_dir_location));
 		put_quote(out, holding->largest_dir);
-	} else if (cause->elsewhere && holding->growing_file) {
-		buffer_puts(out, ", and lately wrote to ");
-		put_quote(out, holding->growing_file);
 	}
 	buffer_putc(out, '.');
 	put_volume_link(out, verdict);

@@ -80,6 +80,15 @@ static json_t *largest_dir_json(const struct holding *holding, const char *unit)
 			 count(holding->largest_dir_amount));
 }
 
+static json_t *spot_json(const struct spot *spot)
+{
+	if (!spot)
+		return json_null();
+	return json_pack("{s:o, s:o, s:o, s:o}", "host_path", text(spot->host_path), "container",
+			 text(spot->container), "path", text(spot->path), "command",
+			 text(spot->command));
+}
+
 /* Every member but its identity. */
 static json_t *holder_json(const struct gauge_verdict *verdict, const struct holder_row *row)
 {
@@ -102,8 +111,8 @@ static json_t *holder_json(const struct gauge_verdict *verdict, const struct hol
 	set(json, "elsewhere_growth", json_integer(elsewhere.growth));
 	set(json, "elsewhere_rate", json_integer(elsewhere.rate));
 	set(json, "largest_dir", largest_dir_json(holding, unit_of(verdict)));
-	if (holding->growing_file)
-		set(json, "growing_file", text(holding->growing_file));
+	set(json, "growing_in",
+	    spot_json(row == verdict->cause.row ? cause_spot(&verdict->cause) : row_spot(row)));
 	set_kept(json, &holding->kept, unit_of(verdict));
 	set_group(json, row, row->group);
 	set(json, "own_climb", climb_json(row->climb, 0));
@@ -151,6 +160,7 @@ static json_t *volume_json(const struct gauge_verdict *verdict, const struct hol
 	set(json, "growth", json_integer(trend.growth));
 	set(json, "rate", json_integer(trend.rate));
 	set(json, "climb", climb_json(row->climb, 0));
+	set(json, "growing_in", spot_json(row_spot(row)));
 	set_writers(json, verdict, row->holder->volume);
 	if (row->holder->walking)
 		set(json, "walking", json_true());
@@ -213,10 +223,9 @@ static json_t *cause_json(const struct gauge_verdict *verdict)
 		set_writers(json, verdict, row->holder->volume);
 	if (verdict->cause.volume)
 		set(json, "volume", identity_json(verdict->cause.volume->holder));
+	set(json, "growing_in", spot_json(cause_spot(&verdict->cause)));
 	if (row && verdict->cause.elsewhere)
 		set_kept(json, &row->holding->kept, unit_of(verdict));
-	if (row && verdict->cause.elsewhere && row->holding->growing_file)
-		set(json, "growing_file", text(row->holding->growing_file));
 	return json;
 }
 

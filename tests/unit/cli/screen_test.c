@@ -109,7 +109,7 @@ static void bytes_images_and_run_fit_eighty_columns(void **state)
 		   "\nnodefs bytes   [|||||        ]  40.0% free  40GiB  -61.4MiB/s  hard in ");
 	assert_has(by_inodes, " inodes: 20000 in use, 8000 unused; 5GiB in use, 25GiB unused\n");
 	assert_has(by_inodes, "\n/run           790k of 800k inodes free, 100MiB of 2GiB free\n");
-	assert_has(by_inodes, "\ngrowing file   /var/log/a\\x1b[2J\\x0a\ufffdff.log, by /a\"b");
+	assert_has(by_inodes, "\ngrowing in     app: /scratch/a");
 	assert_has(by_inodes,
 		   " INODES       CLIMB   RATE   BYTES   CPU   REQ VERDICT\ndefault/leaker ");
 	assert_has(by_inodes, " 700           -      0    3GiB     -  0.25 quiet\n");
@@ -295,8 +295,12 @@ static void the_table_of_bytes_has_the_images_and_the_growing_file(void **state)
 	assert_has(table.data, " 300097  -                   no known owner\n");
 	assert_has(table.data, "\nnodefs: disk space\n");
 	assert_has(table.data, " 3GiB in layer /layers/7\n");
-	assert_has(table.data, " 20GiB  +15GiB in 5 minutes  stays: is not a pod\n"
-			       "        writes to /var/log/a\\x1b[2J\\x0a\ufffdff.log\n");
+	assert_has(table.data,
+		   " 20GiB  +15GiB in 5 minutes  stays: is not a pod\n"
+		   "        growing in /var/log/a\\x1b[2J\\x0a\ufffdff.log, written by log\\x07\n");
+	assert_has(
+		table.data,
+		"        growing in app: /scratch/a\\xe2\\x80\\xae\\xe2\\x80\\xac, written by php\\x1b\n");
 	assert_has(table.data, " 25GiB  -                    no container has them mounted\n");
 	assert_has(table.data,
 		   " 7GiB  -                    no known owner, or images not yet counted\n");

@@ -281,14 +281,36 @@ static void a_growing_file_is_named(void **state)
 
 	add_leaker(sim, "/syslog.service", 84);
 	sim_verdict(sim);
-	sim->snapshot.holders[0].holdings[NODE_BYTES].growing_file = "/var/log/syslog";
+	sim->snapshot.holders[0].holdings[NODE_BYTES].spots[PART_ELSEWHERE] =
+		&(struct spot){ "/var/log/syslog", .command = "rsyslogd" };
 	assert_string_equal(
 		explain_verdict(&sim->verdict.gauges[NODE_BYTES], &sentence),
 		"nodefs has 16GiB of 100GiB free (16.0%), under the hard threshold of 17GiB, and needs 3GiB more. "
 		"At this pace it reaches the kubelet's threshold in 17 minutes. "
 		"Nobody is evicted: no pod that could be evicted is the cause. "
-		"The main holder is cgroup /syslog.service, which is not a pod. It gained 84GiB in 24 hours. "
-		"It holds 84GiB, and lately wrote to /var/log/syslog.");
+		"The main holder is cgroup /syslog.service, which is not a pod. "
+		"The growth is in /var/log/syslog, written by rsyslogd. "
+		"It gained 84GiB in 24 hours. It holds 84GiB.");
+}
+
+static void the_longest_and_oddest_spot_fits_in_an_event(void **state)
+{
+	struct sim *sim = *state;
+	struct sentence sentence;
+	char path[4096], name[400] = "/";
+	const char *words;
+
+	memset(path, '\033', sizeof(path));
+	memcpy(path + sizeof(path) - sizeof("/\n\xff/end"), "/\n\xff/end", sizeof("/\n\xff/end"));
+	memset(name + 1, 'n', sizeof(name) - 2);
+	add_leaker(sim, name, 84);
+	sim_verdict(sim);
+	sim->snapshot.holders[0].holdings[NODE_BYTES].spots[PART_ELSEWHERE] =
+		&(struct spot){ "/host", name + sizeof(name) - 64, path, path + sizeof(path) - 16 };
+	words = explain_verdict(&sim->verdict.gauges[NODE_BYTES], &sentence);
+	assert_non_null(strstr(words, "/\\x0a\\xff/end, written by \\x1b"));
+	assert_non_null(strstr(words, "/\\x0a\\xff/end. "));
+	assert_null(strpbrk(words, "\033\n\xff"));
 }
 
 /* It gains 5% while no agent runs, which takes the disk to the threshold. */
@@ -436,6 +458,7 @@ int main(void)
 		ON_DISK(only_the_filesystem_with_the_images_reclaims),
 		ON_DISK(a_soft_threshold_reclaims_once_it_fires),
 		ON_DISK(a_growing_file_is_named),
+		ON_DISK(the_longest_and_oddest_spot_fits_in_an_event),
 		ON_DISK(spare_blocks_count_only_as_far_as_their_holder_climbs),
 		ON_DISK(a_guess_is_confirmed_by_its_pace),
 		ON_DISK(a_guess_takes_a_sixteenth_if_it_also_frees),

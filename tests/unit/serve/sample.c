@@ -28,6 +28,10 @@ static const struct pod leaker = {
 	.controller = { "apps/v1", "StatefulSet", "leak", "c1" },
 };
 
+static const struct spot host_spot = { HOSTILE_FILE, .command = "log\a" };
+static const struct spot pod_spot = { "/pods/u2/scratch/a", "app",
+				      "/scratch/a\xe2\x80\xae\xe2\x80\xac", "php\033" };
+
 static const struct holder holders[SAMPLE_HOLDERS] = {
 	{ .id = "u1",
 	  .pod = &quiet,
@@ -40,6 +44,7 @@ static const struct holder holders[SAMPLE_HOLDERS] = {
 	  .holdings[NODE_INODES] = { .amount[LOCATION_EMPTYDIR] = 600000,
 				     .largest_dir = "/pods/u2/scratch\033]0;x\a",
 				     .largest_dir_amount = 600000,
+				     .spots[PART_OWN] = &pod_spot,
 				     .largest_dir_location = LOCATION_EMPTYDIR } },
 	{ .id = "u3", .holdings[NODE_INODES].amount[LOCATION_LOGS] = 3 },
 	{ .kind = HOLDER_CGROUP,
@@ -94,7 +99,7 @@ static void add_bytes(struct sample *sample)
 	};
 	sample->holders[SAMPLE_CGROUP].holdings[NODE_BYTES] = (struct holding){
 		.amount[LOCATION_ELSEWHERE] = 20 * GIB,
-		.growing_file = HOSTILE_FILE,
+		.spots[PART_ELSEWHERE] = &host_spot,
 	};
 	images->holdings[NODE_BYTES].amount[LOCATION_ELSEWHERE] = 30 * GIB;
 	images->holdings[NODE_INODES].amount[LOCATION_ELSEWHERE] = 28000;
