@@ -35,6 +35,7 @@ teardown() {
 	dump_on_failure
 	cluster signal apiserver CONT || cluster start apiserver
 	agent_stop
+	agent_cleanup
 	api '/api/v1/namespaces/default/pods?fieldSelector=spec.nodeName=n1&gracePeriodSeconds=0' \
 		-X DELETE -o /dev/null
 	kubectl delete node n1 --ignore-not-found
@@ -228,6 +229,13 @@ obstacle_of() {
 	wait_for prints 0.021 cpu_requested
 	holds "$(metric api_skipped_objects_total) > $skipped"
 	prints 1 metric api_healthy
+
+	pod_remove wordy
+	wait_for prints 0.005 cpu_requested
+	skipped=$(metric api_skipped_objects_total)
+	agent_stop KILL
+	start
+	prints "$skipped" metric api_skipped_objects_total
 }
 
 @test "bulky pods that together exceed the memory cap are all counted, from a list and from a watch" {

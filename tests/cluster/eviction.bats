@@ -46,6 +46,8 @@ eviction_fails() {
 	wait_for prints '' node_taints
 	holds "$(audit 'map(select(.verb == "patch" and .objectRef.resource == "nodes" and
 		.responseStatus.code == 200)) | length') == 2"
+	wait_for history_is 'map(select(.taint == "nodetally/inode-pressure") | [.action, .result]) ==
+		[["taint", "added"], ["untaint", "removed"]]'
 }
 
 @test "a slow leak into the writable layer" {
@@ -122,6 +124,9 @@ eviction_fails() {
 	api /apis/policy/v1/namespaces/default/poddisruptionbudgets -X DELETE >/dev/null
 	wait_for pod_gone culprit
 	prints $'culprit 201\nculprit 429' sort -u <(eviction_requests)
+	history_is 'map(select(.result | IN("blocked", "evicted"))) | length == 2 and
+		(.[0] | .count >= 2 and (.answer | contains("disruption budget"))) and .[1].result == "evicted"'
+	history_is 'any(.action == "hold" and .result == "budget" and .count == 1)' default/culprit
 	quiet_pods_are_untouched
 }
 
@@ -216,6 +221,39 @@ eviction_fails() {
 	agent_start "${soft[@]}" --enforce=evict
 	culprit_alone_goes 'soft, grace 7s'
 	not logged "is not above the kubelet's"
+}
+
+@test "observing, two pods over their limit are both reported, and each counts once" {
+	local flags=(--pod-inode-limit=1000 --log-format=json) name
+	{
+		pod one -- workload leak /scratch --count 1500 --done /gates/one
+		pod two -- workload leak /scratch --count 1200 --done /gates/two
+	} | pods_start
+	gate_wait one
+	gate_wait two
+	for _ in first restarted; do
+		agent_stop KILL
+		agent_start "${flags[@]}"
+		wait_for logged '"pod":"one"'
+		wait_for logged '"pod":"two"'
+		agent_log | jq -en '[inputs | select(.action == "evict")] | ., (map(.pod) | sort == ["one", "two"]) and
+			all(.result == "observed" and .trigger == "limit" and .namespace == "default" and
+				.workload == .pod and .limit == 1000 and .amount > 1200 and (.message | contains("would evict")))'
+		prints 2 metric evictions_total trigger=limit result=observed
+		for name in one two; do
+			prints 1 metric decisions_total "workload=$name" action=evict result=observed
+			history_is 'length == 1 and .[0].count == 1' "default/$name"
+		done
+	done
+	on_node "$NODETALLY" history --summary --since 1h |
+		grep -x 'Enforcing would have evicted 2 pods of 2 workloads, on 1 node.'
+
+	agent_stop
+	agent_cleanup
+	agent_start "${flags[@]}" --pin-dir=none
+	wait_for history_is 'map(select(.result == "observed")) | length == 2'
+	not on_node test -e /sys/fs/bpf/nodetally/nt_history
+	pods_delete one two
 }
 
 @test "a 500 for two budgets and a 403 from admission are reported, and nobody else goes" {

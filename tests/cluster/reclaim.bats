@@ -196,7 +196,9 @@ culprit_goes_despite() {
 	wait_for agent_pod_serves
 	wait_for prints "$(echo localhost/test-{1..5}:1)" removals
 	sleep 2
-	prints 2 metric images_removed_total result=removed
+	prints 5 metric images_removed_total result=removed # with the last agent's three
+	kubectl exec -n nodetally daemonset/nodetally -- nodetally history -o json | jq -en 'input.decisions |
+		., (map(select(.result == "removed" and .image_bytes > 0).image) == [range(1; 6) | "localhost/test-\(.):1"])'
 	prints "$(echo localhost/{pause,test-exited,test-named,test-running,workload}:1)" images '[^n]'
 	helm uninstall nodetally -n nodetally --wait --cascade foreground
 }

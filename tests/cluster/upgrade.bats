@@ -211,12 +211,15 @@ steady_is() {
 
 @test "a rollback keeps them too, and so does the next upgrade" {
 	local programs
+	pod_start greedy --annotation nodetally/inode-limit=100 -- workload leak /scratch --count 200
 	pod_start hoarder
 	hoard_add first 100
 	load_prepare
 	load_start
 	hand_over TERM "$NODETALLY"
 	hoard_is_exact_and_no_climb
+	wait_for history_is 'any(.result == "observed")' default/greedy
+	pods_delete greedy
 	hand_over TERM "$RELEASED"
 	# The sizes that were pinned go stale.
 	kubectl exec hoarder -- rm -r /scratch/first /tmp/first-small
@@ -229,6 +232,8 @@ steady_is() {
 	agent_start
 	took_over "$programs"
 	counts_are_exact
+	history_is 'map(select(.result == "observed" and .limit == 100).count) == [1]' default/greedy
+	prints 1 metric evictions_total trigger=limit result=observed
 	hoard_is_exact_and_no_climb
 	pods_delete hoarder
 }

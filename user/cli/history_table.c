@@ -158,9 +158,9 @@ static void put_evidence(struct buffer *out, const json_t *decision)
 	AUTO(buffer_free) struct buffer line = { 0 };
 
 	if (count > 1)
-		buffer_printf(&line, "%" PRId64 " times ", count);
-	if (count > 1 || !streq(first.text, time_text(member_text(decision, "last")).text))
-		buffer_printf(&line, "since %s", first.text);
+		buffer_printf(&line, "%" PRId64 " times since %s", count, first.text);
+	else if (!streq(first.text, time_text(member_text(decision, "last")).text))
+		buffer_printf(&line, "since %s, with the figures of that moment", first.text);
 	put_evidence_line(out, "when", &line);
 	if (json_object_get(decision, "amount"))
 		put_cause(out, decision);

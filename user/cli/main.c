@@ -30,7 +30,7 @@ static const struct command {
 	  "directory of each and why it would or would not go. Other holders follow." },
 	{ "history", cmd_history, FOR_HISTORY, "list what the agent has decided, and why",
 	  "Lists evictions, would-be evictions, holds, image removals and taints, oldest\n"
-	  "first, with their evidence. An argument chooses NAMESPACE, NAMESPACE/POD,\n"
+	  "first, with their evidence. TARGET is NAMESPACE, NAMESPACE/POD,\n"
 	  "NAMESPACE/WORKLOAD or NAMESPACE/KIND/WORKLOAD. After a week of observing,\n"
 	  "--cluster --summary says what enforcing would have evicted." },
 	{ "explain", cmd_explain, FOR_EXPLAIN, "show how a pod grows, and in which directories",

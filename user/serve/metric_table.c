@@ -93,17 +93,24 @@ static void volume_amount(struct metric_family *family, const struct metric_subj
 				       holding_on(volume, role)->amount[LOCATION_ELSEWHERE]);
 }
 
+/* A pod's counters end with its cgroup. An agent that starts later does not know them. */
+static bool counters_are_known(const struct holder *holder)
+{
+	return holder->kind != HOLDER_POD || holder->running || holder->cpu_ns;
+}
+
 static void holder_created(struct metric_family *family, const struct metric_subject *subject)
 {
 	for (enum fs_role role = 0; role < FS_ROLES; role++)
-		if (holding_on(subject, role))
+		if (holding_on(subject, role) && counters_are_known(subject->holder))
 			family_integer(family, LABELS(fs_role_name(role)),
 				       holding_on(subject, role)->created);
 }
 
 static void holder_cpu(struct metric_family *family, const struct metric_subject *subject)
 {
-	family_decimal(family, NULL, subject->holder->cpu_ns, 9);
+	if (counters_are_known(subject->holder))
+		family_decimal(family, NULL, subject->holder->cpu_ns, 9);
 }
 
 static void fs_unattributed(struct metric_family *family, const struct metric_subject *subject)

@@ -38,6 +38,11 @@ agent_get() {
 	on_network curl -fsS --max-time 30 "http://${AGENT_ADDRESS:-127.0.0.1:9478}$1" "${@:2}"
 }
 
+# history_is FILTER [ARGUMENT...]: of the decisions that `nodetally history` lists.
+history_is() {
+	on_node "$NODETALLY" history -o json "${@:2}" | jq -en "input.decisions | ., ($1)"
+}
+
 # metric NAME [LABEL=VALUE...]: the sum of the matching series of nodetally_NAME. Fails if none match.
 metric() {
 	local page
