@@ -8,7 +8,9 @@ static __always_inline __u32 volume_of(__u32 slot)
 {
 	struct nt_within *within = within_get();
 
-	return within && slot < NT_OWNERS ? READ_ONCE(within->volume[slot]) : 0;
+	/* The compiler would drop the bound that the verifier needs. */
+	asm volatile("" : "+r"(slot));
+	return within ? READ_ONCE(within->volume[slot % NT_OWNERS]) : 0;
 }
 
 /* A cgroup's share of a volume, or 0 if there is no room for one. That loses no event. */
@@ -23,7 +25,7 @@ __noinline int share_claim(__u32 volume, __u64 cgroup_id)
 		return (int)*found;
 	slot = slot_claim(cgroup_id);
 	owner = owner_get(slot);
-	if (!slot || slot >= NT_OWNERS || !owner || !within)
+	if (!slot || !owner || !within)
 		return 0;
 	/* First, so that whoever finds the share also finds its volume. */
 	within->volume[slot] = (__u16)volume;
