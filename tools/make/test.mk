@@ -22,7 +22,7 @@ ALONE_STAGES := kernel-flood $(call cluster_stages,$(shell grep -l '^# Runs alon
 # A cluster is idle much of the time, so SHARED_JOBS of them share a core. More than that, or the
 # disk tests, beside cluster-pure_v2 would starve its emulated node.
 LONG_STAGES   := kernel $(addprefix cluster-,eviction eviction_sudden owners chart disk eviction_slow api \
-	reclaim disk_variants agent fit taint-cap commands eviction_imagefs upgrade packages)
+	incident reclaim disk_variants agent fit taint-cap commands eviction_imagefs upgrade packages)
 OTHER_STAGES  := $(filter-out $(CORE_STAGES) $(ALONE_STAGES),kernel $(call cluster_stages,$(CLUSTER_FILES)))
 SHARED_STAGES := $(filter $(OTHER_STAGES),$(LONG_STAGES)) $(filter-out $(LONG_STAGES),$(OTHER_STAGES))
 SHARED_JOBS   ?= $(shell echo $$(($(CPUS) < 6 ? 3 : 4)))
