@@ -5,8 +5,8 @@
 
 /* Samples that are younger than this are as good to merge as those of this age. */
 #define LEAST_AGE_MS 10000
-/* Merging two paths costs as much as blurring a sample's age by a quarter. */
-#define MIXING_COST 0.25
+/* Merging two paths costs as much as blurring a sample's age by half. */
+#define MIXING_COST 0.5
 
 struct file_sample *file_sample_new(const struct file_sample *fields, const char *path)
 {

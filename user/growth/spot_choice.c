@@ -202,6 +202,7 @@ static struct party party_of(const struct ballot *ballot, size_t head, size_t le
 			     bool (*shares)(const struct spot_vote *vote, const void *context))
 {
 	struct party party = { ballot->votes[head], length, .from_ms = UINT64_MAX };
+	uint64_t start_ms = (uint64_t)(ballot->end_ms - ballot->span_ms / QUARTERS);
 
 	for (size_t i = head; i < ballot->count; i++) {
 		const struct spot_vote *vote = &ballot->votes[i];
@@ -209,7 +210,7 @@ static struct party party_of(const struct ballot *ballot, size_t head, size_t le
 		if (shares(vote, &party)) {
 			party.gain += vote->gain;
 			party.count++;
-			party.from_ms = MIN(party.from_ms, vote->sample->from_ms);
+			party.from_ms = MIN(party.from_ms, MAX(vote->sample->from_ms, start_ms));
 			party.to_ms = MAX(party.to_ms, vote->sample->to_ms);
 		}
 	}

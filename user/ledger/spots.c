@@ -195,6 +195,17 @@ static void add_sources(struct spots *spots, const struct slot_sample_set *set,
 		spot_add_source(spots, account, bytes, part, source);
 }
 
+/* The deleted files that a holder keeps open are another's work, and in no directory. */
+static void spot_lend(const struct known_spot *known)
+{
+	struct holding *holding = &known->account->holder->holdings[known->key.gauge];
+	bool mostly_kept = known->key.part == PART_ELSEWHERE &&
+			   holding->kept.amount > holding_elsewhere(holding) / 2;
+
+	if (known->spot.host_path && !mostly_kept)
+		holding->spots[known->key.part] = &known->spot;
+}
+
 void spots_report(struct spots *spots, const struct snapshot *snapshot)
 {
 	struct known_spot *known, *next;
@@ -213,9 +224,7 @@ void spots_report(struct spots *spots, const struct snapshot *snapshot)
 			continue;
 		}
 		spot_update(spots, known);
-		if (known->spot.host_path)
-			known->account->holder->holdings[known->key.gauge].spots[known->key.part] =
-				&known->spot;
+		spot_lend(known);
 		known->source_count = 0;
 		free(TAKE(known->sources));
 	}
