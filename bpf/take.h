@@ -47,10 +47,42 @@ static __always_inline int fs_of_inode(struct inode *inode, const struct fs_type
 	return fs_of(BPF_CORE_READ(sb, s_dev));
 }
 
-/* The slot that gets an inode, or its bytes, when they are taken for `slot`. */
-__noinline int slot_for(__u32 slot, __u32 had)
+/* The slot that gets what `had` owns, when it is taken for `taker`. */
+__noinline int slot_for(__u32 taker, __u32 had)
 {
-	return (int)(volume_of(slot) == slot ? slot_in_volume(slot, had) : slot);
+	return (int)(volume_of(taker) == taker ? slot_in_volume(taker, had) : taker);
+}
+
+/* The same for a file's bytes, which may be another's than its inode. */
+__noinline int size_slot_for(__u32 taker, __u32 fs, __u64 ino)
+{
+	__u64 entry;
+
+	if (volume_of(taker) != taker)
+		return (int)taker;
+	entry = entry_edit(entry_id(fs, ino, false), ANY_OWNER, SAME_OWNER, SAME_SIZE, 0);
+	return slot_for(taker,
+			entry && entry != ENTRY_FAILED ? entry_owner(entry) : inode_owner(fs, ino));
+}
+
+static __always_inline bool is_makers_slot(__u32 slot)
+{
+	return slot && volume_of(slot) != slot;
+}
+
+/* A pod may claim it at any moment, and a volume must not take it back. */
+__noinline int take_inode(__u32 taker, __u32 fs, __u64 ino, int is_recent)
+{
+	__u32 owner = inode_owner(fs, ino), slot = (__u32)slot_for(taker, owner);
+	__u32 from = volume_of(taker) ? owner : ANY_OWNER;
+	int had = inode_give(fs, ino, from, slot, NULL);
+
+	if (had == NT_NO_ROOM)
+		overflow_note_unwalked(fs, slot);
+	if (had >= 0 && slot_changes((__u32)had, from, slot) &&
+	    !(is_recent && is_makers_slot((__u32)had)))
+		owner_note_move(fs, ino, (__u32)had, slot);
+	return had;
 }
 
 /*
@@ -63,32 +95,16 @@ static __always_inline int take(__u32 fs, struct inode *inode, __u32 taker, __s6
 {
 	__u64 ino = BPF_CORE_READ(inode, i_ino), id = entry_id(fs, ino, false);
 	__u64 size = type ? type->size(inode) : 0;
-	__u32 owner = inode_owner(fs, ino), slot = (__u32)slot_for(taker, owner), writer = slot;
-	bool has_maker = owner && volume_of(owner) != owner, for_volume = volume_of(taker);
-	bool is_growth = type && recent_s && has_maker && is_born_since(type, inode, recent_s);
+	__u32 writer = type ? (__u32)size_slot_for(taker, fs, ino) : 0;
+	bool is_growth = type && recent_s && is_makers_slot(inode_owner(fs, ino)) &&
+			 is_born_since(type, inode, recent_s);
 	__u32 flags = (is_growth ? 0 : SIZE_MOVES) |
 		      (type && type->may_be_cloned(inode) ? SIZE_CLONED : 0);
 	int had;
 
-	if (for_volume) {
-		__u64 entry = entry_edit(id, ANY_OWNER, SAME_OWNER, SAME_SIZE, 0);
-
-		if (is_directory_slot(owner))
-			return (int)owner;
-		if (entry && entry != ENTRY_FAILED)
-			writer = (__u32)slot_for(taker, entry_owner(entry));
-	}
 	if (size)
 		size_place(id, ANY_OWNER, writer, size, flags | (is_growth ? 0 : SIZE_FOUND));
-	had = inode_give(fs, ino, for_volume ? owner : ANY_OWNER, slot, NULL);
-	/* A pod has claimed it meanwhile, and its walk will take the size too. */
-	if (for_volume && had >= 0 && (__u32)had != owner)
-		return had;
-	if (had >= 0 && (__u32)had != slot &&
-	    !(had && recent_s && volume_of((__u32)had) != (__u32)had))
-		owner_note_move(fs, ino, (__u32)had, slot);
-	if (had == NT_NO_ROOM)
-		overflow_note_unwalked(fs, slot);
+	had = take_inode(taker, fs, ino, recent_s != 0);
 
 	if (type && !size && entry_edit(id, ANY_OWNER, SAME_OWNER, SAME_SIZE, 0))
 		size_place(id, ANY_OWNER, writer, 0, flags);
@@ -114,15 +130,17 @@ static __always_inline int take_by_descriptor(__u64 *args, const struct fs_type 
 }
 
 /* An unlinked file keeps its parent dentry, though that may be unlinked too. */
-static __always_inline __u32 ancestor_owner(__u32 fs, struct dentry *dentry)
+__noinline int ancestor_owner(__u32 fs, __u64 address)
 {
+	struct dentry *dentry = (void *)address;
+
 	for (int level = 0; level < ANCESTOR_LIMIT; level++) {
 		struct inode *dir;
 
 		dentry = BPF_CORE_READ(dentry, d_parent);
 		dir = BPF_CORE_READ(dentry, d_inode);
 		if (BPF_CORE_READ(dir, i_nlink))
-			return inode_directory_owner(fs, BPF_CORE_READ(dir, i_ino));
+			return (int)inode_directory_owner(fs, BPF_CORE_READ(dir, i_ino));
 	}
 	return 0;
 }
@@ -153,6 +171,6 @@ static __always_inline int adopt_by_descriptor(__u64 *args, const struct fs_type
 	if (fs < 0 || BPF_CORE_READ(inode, i_nlink))
 		return NT_NOT_COUNTED;
 	if (!slot && !is_kept((__u32)fs, inode))
-		slot = ancestor_owner((__u32)fs, dentry);
+		slot = (__u32)ancestor_owner((__u32)fs, (__u64)dentry);
 	return slot ? take((__u32)fs, inode, slot, (__s64)args[1], type) : NT_NOT_COUNTED;
 }
