@@ -61,7 +61,7 @@ bytes_match_du() {
 	stage disk_buffer_host --enforce=evict,taint --eviction-pressure-transition-period=1s
 	prints '' node_taints
 	scenario_begin
-	writer_is_named no_suspect 'default/culprit-.*/var/leak/buffer'
+	writer_is_named no_suspect 'volume /var/leak, .*/buffer.* written by default/culprit-'
 	wait_for prints nodetally/disk-pressure:PreferNoSchedule node_taints
 	has_event DiskSpacePressure '^Node/node1: '
 	rm -r "$NODE_ROOT/var/leak/buffer"

@@ -37,7 +37,7 @@ teardown() {
 
 @test "with --evict-daemonsets one whose buffer is in a hostPath stays, since that would free nothing" {
 	play disk_buffer_host --evict-daemonsets
-	writer_is_named no_suspect 'default/culprit-.*/var/leak/buffer'
+	writer_is_named no_suspect 'volume /var/leak, .*/buffer.* written by default/culprit-'
 }
 
 @test "a pod over --pod-bytes-limit goes, and one under it stays" {

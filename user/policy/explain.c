@@ -2,56 +2,16 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/cleanup.h"
 #include "base/duration.h"
-#include "base/text.h"
 #include "growth/workload.h"
 #include "policy/kept_files.h"
 #include "policy/protection.h"
 #include "policy/ranking.h"
 #include "policy/summary.h"
-
-/* A longer name or path loses its middle, so that the rest of the sentence always has room. */
-#define QUOTE_MAX 140
-
-/* Of more writers than this, the rest are counted. A long name leaves no room for another. */
-#define WRITERS_MAX 3
-
-/* The nearest place at or before `at` where a character of valid UTF-8 begins. */
-static size_t character_start(const char *text, size_t at)
-{
-	while (at > 0 && (text[at] & 0xc0) == 0x80)
-		at--;
-	return at;
-}
-
-static void put_quote(struct buffer *out, const char *raw)
-{
-	AUTO(free_memory) char *text = text_to_printable(raw);
-	size_t length = strlen(text);
-
-	if (length <= QUOTE_MAX) {
-		buffer_puts(out, text);
-		return;
-	}
-	buffer_append(out, text, character_start(text, QUOTE_MAX / 2));
-	buffer_puts(out, "...");
-	buffer_puts(out, text + character_start(text, length - QUOTE_MAX / 2));
-}
-
-static const char *sentence_end(const struct buffer *words, struct sentence *out)
-{
-	const char *text = buffer_text(words);
-	size_t length = character_start(text, MIN(words->length, sizeof(out->text) - 1));
-
-	memcpy(out->text, text, length);
-	out->text[length] = '\0';
-	return out->text;
-}
 
 static bool is_of_bytes(const struct gauge_verdict *verdict)
 {
@@ -74,100 +34,6 @@ static const char *unit_of(const struct gauge_verdict *verdict)
 	return is_of_bytes(verdict) ? "" : " inodes";
 }
 
-static void put_pod(struct buffer *out, const struct pod *pod)
-{
-	put_quote(out, pod->namespace);
-	buffer_putc(out, '/');
-	put_quote(out, pod->name);
-}
-
-static void put_holder(struct buffer *out, const struct holder *holder)
-{
-	if (holder->volume) {
-		buffer_puts(out, "volume ");
-		put_quote(out, holder->volume->path);
-		if (holder->volume->claim) {
-			buffer_puts(out, " (claim ");
-			put_quote(out, holder->volume->claim);
-			buffer_putc(out, ')');
-		}
-		return;
-	}
-	if (holder->kind == HOLDER_IMAGES) {
-		buffer_puts(out, IMAGES_ID);
-		return;
-	}
-	buffer_puts(out, holder->kind == HOLDER_POD ? "pod " : "cgroup ");
-	if (holder->pod)
-		put_pod(out, holder->pod);
-	else
-		put_quote(out, holder->id);
-}
-
-static int writer_order(const void *left, const void *right, void *id)
-{
-	const struct volume_writer *a = left, *b = right;
-	const struct pod *of_a = a->holder->pod, *of_b = b->holder->pod;
-
-	return ORDER(b->amount[*(enum gauge_id *)id], a->amount[*(enum gauge_id *)id]) ?:
-	       ORDER(!of_a, !of_b) ?:
-	       strcmp(of_a ? of_a->name : a->holder->id, of_b ? of_b->name : b->holder->id);
-}
-
-struct volume_writer *explain_writer_order(const struct volume *volume, enum gauge_id id)
-{
-	struct volume_writer *writers = xcalloc(volume->writer_count + 1, sizeof(*writers));
-
-	for (size_t i = 0; i < volume->writer_count; i++)
-		writers[i] = volume->writers[i];
-	qsort_r(writers, volume->writer_count, sizeof(*writers), writer_order, &id);
-	return writers;
-}
-
-static void put_names(struct buffer *out, const struct volume_writer *writers, size_t count)
-{
-	size_t start = out->length, named = 0;
-
-	for (; named < MIN(count, WRITERS_MAX) && out->length - start < QUOTE_MAX; named++) {
-		buffer_puts(out, !named ? "" : named + 1 < count ? ", " : " and ");
-		if (writers[named].holder->pod)
-			put_pod(out, writers[named].holder->pod);
-		else
-			put_holder(out, writers[named].holder);
-	}
-	if (named < count)
-		buffer_printf(out, " and %zu more", count - named);
-}
-
-const char *explain_writers(const struct volume *volume, enum gauge_id id, struct sentence *out)
-{
-	AUTO(free_memory) struct volume_writer *writers = explain_writer_order(volume, id);
-	AUTO(buffer_free) struct buffer words = { 0 };
-	size_t active = 0;
-
-	while (active < volume->writer_count && writers[active].amount[id])
-		active++;
-	if (volume->writer_count) {
-		buffer_puts(&words, active ? "written by " : "mounted by ");
-		put_names(&words, writers, active ?: volume->writer_count);
-	}
-	if (volume->former_writers) {
-		buffer_puts(&words, active		   ? ", and earlier by "
-				    : volume->writer_count ? ", and written earlier by "
-							   : "written earlier by ");
-		put_quote(&words, volume->former_writers);
-	}
-	return sentence_end(&words, out);
-}
-
-const char *explain_holder(const struct holder *holder, struct sentence *out)
-{
-	AUTO(buffer_free) struct buffer words = { 0 };
-
-	put_holder(&words, holder);
-	return sentence_end(&words, out);
-}
-
 static void put_kept(struct buffer *out, const struct gauge_verdict *verdict,
 		     const struct kept *kept)
 {
@@ -178,7 +44,7 @@ static void put_kept(struct buffer *out, const struct gauge_verdict *verdict,
 	if (!kept->maker)
 		return;
 	buffer_puts(out, ", of ");
-	put_holder(out, kept->maker);
+	sentence_put_holder(out, kept->maker);
 	if (kept->of_maker < kept->amount)
 		buffer_puts(out, " and others");
 }
@@ -318,7 +184,7 @@ static bool put_climb(struct buffer *out, const struct gauge_verdict *verdict)
 		char *name = xasprintf("%s %s/%.*s", workload.kind, pod->namespace,
 				       (int)workload.name_length, workload.name);
 
-		put_quote(out, name);
+		sentence_put_quote(out, name);
 	} else {
 		buffer_puts(out, !lead || lead->holder->kind == HOLDER_IMAGES ? "They"
 				 : group->count > 1			      ? "Its workload"
@@ -345,7 +211,7 @@ static void put_volume_link(struct buffer *out, const struct gauge_verdict *verd
 	} else if (cause->volume) {
 		buffer_printf(out, " Of that, %s are in ",
 			      explain_amount(verdict, cause->in_volume).text);
-		put_holder(out, cause->volume->holder);
+		sentence_put_holder(out, cause->volume->holder);
 		buffer_putc(out, '.');
 	}
 }
@@ -356,13 +222,13 @@ static void put_spot(struct buffer *out, const struct spot *spot)
 		return;
 	buffer_puts(out, " The growth is in ");
 	if (spot->container) {
-		put_quote(out, spot->container);
+		sentence_put_quote(out, spot->container);
 		buffer_puts(out, ": ");
 	}
-	put_quote(out, spot->container ? spot->path : spot->host_path);
+	sentence_put_quote(out, spot->container ? spot->path : spot->host_path);
 	if (spot->command) {
 		buffer_puts(out, ", written by ");
-		put_quote(out, spot->command);
+		sentence_put_quote(out, spot->command);
 	}
 	buffer_putc(out, '.');
 }
@@ -376,7 +242,7 @@ static void put_cause_and_counts(struct buffer *out, const struct gauge_verdict 
 	const struct holding *holding = row->holding;
 	bool of_workload;
 
-	put_holder(out, row->holder);
+	sentence_put_holder(out, row->holder);
 	buffer_puts(out, ", which ");
 	put_reason(out, verdict, row, reason);
 	buffer_putc(out, '.');
@@ -389,7 +255,7 @@ static void put_cause_and_counts(struct buffer *out, const struct gauge_verdict 
 		buffer_printf(out, "; %s are in its %s, ",
 			      explain_amount(verdict, holding->largest_dir_amount).text,
 			      location_name(holding->largest_dir_location));
-		put_quote(out, holding->largest_dir);
+		sentence_put_quote(out, holding->largest_dir);
 	}
 	buffer_putc(out, '.');
 	put_volume_link(out, verdict);
@@ -458,10 +324,10 @@ static void put_place(struct buffer *out, const struct holding *holding)
 		return;
 	buffer_puts(out, spot ? " It is growing in " : " Its fullest directory is ");
 	if (spot && spot->container) {
-		put_quote(out, spot->container);
+		sentence_put_quote(out, spot->container);
 		buffer_puts(out, ": ");
 	}
-	put_quote(out, !spot ? holding->largest_dir : spot->path ?: spot->host_path);
+	sentence_put_quote(out, !spot ? holding->largest_dir : spot->path ?: spot->host_path);
 	buffer_putc(out, '.');
 }
 
@@ -475,7 +341,7 @@ const char *explain_near_limit(const struct snapshot *snapshot, const struct hol
 	AUTO(buffer_free) struct buffer words = { 0 };
 
 	buffer_puts(&words, "Pod ");
-	put_pod(&words, holder->pod);
+	sentence_put_pod(&words, holder->pod);
 	buffer_printf(&words, " holds %s%s, %.0f%% of its limit of %s, set by %s. Over that it %s.",
 		      explain_amount(&unit, held).text, unit_of(&unit),
 		      100 * (double)held / (double)limit->amount,
@@ -514,7 +380,7 @@ const char *explain_verdict(const struct gauge_verdict *verdict, struct sentence
 		put_hold(&words, verdict);
 		if (verdict->held == HELD_MAP_FULL) {
 			buffer_puts(&words, " It may be ");
-			put_holder(&words, verdict->cause.row->holder);
+			sentence_put_holder(&words, verdict->cause.row->holder);
 			buffer_printf(&words, ", which holds at least %s%s.",
 				      explain_amount(verdict, verdict->cause.amount).text,
 				      unit_of(verdict));

@@ -6,32 +6,18 @@
 
 #include "base/figure.h"
 #include "model/verdict.h"
+#include "policy/sentence.h"
 #include "policy/wording.h"
 
 struct limit;
 
-/* Under the 1,024 bytes that an Event's note may have. */
-struct sentence {
-	char text[900];
-};
-
 /* "123456" inodes, or "1.5GiB". */
 struct figure explain_amount(const struct gauge_verdict *verdict, uint64_t amount);
-
-/* A copy of a volume's writers, the one that has most there first. The caller frees it. */
-struct volume_writer *explain_writer_order(const struct volume *volume, enum gauge_id id);
 
 /* A pod that is asked for again, or that several triggers name, goes for what this one found. */
 enum blame victim_blame(const struct gauge_verdict *verdict);
 
 /* Each fills in `out` and returns its text. */
-
-/* "pod default/web", "pod UID" if the API does not list it, "cgroup /system.slice", "images" or
- * "volume /mnt/data (claim shop/data)". */
-const char *explain_holder(const struct holder *holder, struct sentence *out);
-
-/* "written by shop/a and shop/b", with former writers; or who mounts it; or "". */
-const char *explain_writers(const struct volume *volume, enum gauge_id id, struct sentence *out);
 
 /* Why it would or would not go. A short phrase without the holder's name, for a table. */
 const char *explain_row(const struct gauge_verdict *verdict, const struct holder_row *row,
