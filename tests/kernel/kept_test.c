@@ -247,6 +247,22 @@ static void a_volume_loses_them_with_its_writer(void **state)
 	assert_int_equal(growth_of(id, PART_ELSEWHERE), 1);
 }
 
+static void a_large_file_passes_whole(void **state)
+{
+	int64_t before = bytes_held(web.uid, LOCATION_EMPTYDIR);
+	pid_t pid;
+
+	(void)state;
+	allocate(text("%s/0", web.empty_dir), 2 * LARGE_FILE);
+	pid = holder_start(SHIPPER, (struct grip){ web.empty_dir, .count = 1 });
+	remove_files(web.empty_dir, 1);
+	search();
+	assert_int_equal(bytes_held(web.uid, LOCATION_EMPTYDIR), before);
+	assert_in_range(bytes_gained(SHIPPER, PART_ELSEWHERE), 2 * LARGE_FILE,
+			2 * LARGE_FILE + 8 * KIB);
+	keeper_ends(pid, SHIPPER);
+}
+
 /* Returns the two processes. */
 static void both_hold(const char *dir, const char *cgroup, struct grip grip, pid_t pids[2])
 {
@@ -429,6 +445,7 @@ int kept_tests(const char *type)
 		EXACT_TEST(files_are_kept_by_mappings_alone),
 		EXACT_TEST(files_are_kept_outside_pod_directories),
 		EXACT_TEST(a_volume_loses_them_with_its_writer),
+		EXACT_TEST(a_large_file_passes_whole),
 		EXACT_TEST(what_the_maker_has_open_too_stays_the_makers),
 		EXACT_TEST(a_log_that_the_runtime_writes_stays_the_pods),
 		EXACT_TEST(a_maker_that_opens_them_again_takes_them_back),

@@ -90,6 +90,17 @@ static bool is_nearing_limit(const struct policy_context *context,
 	return has_outgrown_search(verdict, here, PART_OWN, held > limit ? 1 : limit / LIMIT_PARTS);
 }
 
+/* A step is a climb for a second only, so the doubt about one must end before that. */
+static bool doubt_may_hide_cause(const struct snapshot *snapshot,
+				 const struct gauge_verdict *verdict)
+{
+	for (size_t i = 0; i < snapshot->holder_count && verdict->hard; i++)
+		if (kept_doubt(verdict->gauge, &snapshot->holders[i].holdings[verdict->id],
+			       PART_OWN, verdict->now_ms) > pressure_small_gain(verdict))
+			return true;
+	return false;
+}
+
 enum search_need kept_search_need(const struct policy_context *context,
 				  const struct gauge_verdict *verdict)
 {
@@ -99,7 +110,7 @@ enum search_need kept_search_need(const struct policy_context *context,
 
 	if (!verdict->gauge->search.possible || !verdict->gauge->counted)
 		return SEARCH_NONE;
-	if (verdict->search_holds)
+	if (verdict->search_holds || doubt_may_hide_cause(snapshot, verdict))
 		return SEARCH_NOW;
 	for (size_t i = 0; i < snapshot->holder_count; i++) {
 		const struct holder *holder = &snapshot->holders[i];

@@ -37,6 +37,7 @@ struct node {
 	struct handover handover;
 	struct open_search search;
 	uint64_t search_ms, pause_ms; /* that one takes, and between two */
+	uint64_t rest_ms;	      /* between two, even if the second is wanted at once */
 	unsigned searches;
 	const char *victim; /* the first */
 };
@@ -132,7 +133,8 @@ static void step(struct node *node, uint64_t ms)
 		node->victim = verdict_of(node)->victim->holder->id;
 	need = verdict_of(node)->wants_search;
 	if (need && !node->search.running_ms &&
-	    (need == SEARCH_NOW || now_ms >= node->search.ended_ms + node->pause_ms)) {
+	    now_ms >=
+		    node->search.ended_ms + (need == SEARCH_NOW ? node->rest_ms : node->pause_ms)) {
 		node->search.running_ms = now_ms;
 		node->searches++;
 	}
@@ -234,7 +236,7 @@ static void a_fast_leak_is_the_shippers_between_searches_too(void **state)
 	struct node *node = *state;
 
 	node->rates[SHIPPER] = 80000;
-	node->pause_ms = 500;
+	node->pause_ms = node->rest_ms = 500;
 	run_down_to(node, TOTAL * 2 / 100, 10);
 	assert_shipper_is_named(node);
 }
@@ -250,6 +252,49 @@ static void days_that_the_first_search_finds_at_once_are_the_shippers(void **sta
 	run(node, HOUR, 30 * SECOND);
 	assert_shipper_is_named(node);
 	assert_in_range(verdict_of(node)->cause.group->blame.span_ms, 7 * DAY, 10 * DAY);
+}
+
+static void large_files_that_are_kept_one_by_one_cost_their_maker_nothing(void **state)
+{
+	struct node *node = *state;
+
+	node->rates[WEB] = 1000;
+	while (verdict_of(node)->free > TOTAL * 6 / 100 && !node->victim) {
+		run(node, 25 * SECOND, 500);
+		web_deletes(node, node->amounts[WEB] - 100, node->snapshot.now_ms);
+	}
+	run(node, 2 * SECOND, 500);
+	assert_shipper_is_named(node);
+}
+
+/* As after a first install, where size counts. */
+static void what_was_kept_before_the_agent_came_makes_no_pod_dominant(void **state)
+{
+	struct node *node = *state;
+
+	record_free(&node->record);
+	record_init(&node->record);
+	node->policy = (struct eviction_policy){ &node->config, .record = &node->record };
+	node->search = (struct open_search){ .possible = true };
+	node->search_ms = 8 * SECOND;
+	node->amounts[DB] = TOTAL / 10;
+	node->amounts[WEB] = TOTAL * 78 / 100;
+	web_deletes(node, TOTAL * 77 / 100, node->snapshot.now_ms - DAY);
+	run(node, 60 * SECOND, 500);
+	assert_null(node->victim);
+	assert_string_equal(verdict_of(node)->cause.row->holder->id, "shipper");
+}
+
+static void a_step_of_a_pod_whose_files_are_kept_is_still_its_own(void **state)
+{
+	struct node *node = *state;
+
+	node->amounts[SHIPPER] = TOTAL * 38 / 100;
+	node->pause_ms = HOUR;
+	step(node, SECOND);
+	gain(node, WEB, TOTAL * 5 / 100);
+	run(node, 5 * SECOND, 50);
+	assert_string_equal(node->victim ?: "", "web");
 }
 
 static void with_evict_writers_the_shipper_goes(void **state)
@@ -377,6 +422,9 @@ int main(void)
 		ON_NODE(a_leak_of_ten_days_is_the_shippers_down_to_the_last_moment),
 		ON_NODE(a_fast_leak_is_the_shippers_between_searches_too),
 		ON_NODE(days_that_the_first_search_finds_at_once_are_the_shippers),
+		ON_NODE(large_files_that_are_kept_one_by_one_cost_their_maker_nothing),
+		ON_NODE(what_was_kept_before_the_agent_came_makes_no_pod_dominant),
+		ON_NODE(a_step_of_a_pod_whose_files_are_kept_is_still_its_own),
 		ON_NODE(with_evict_writers_the_shipper_goes),
 		ON_NODE(a_maker_that_leaks_more_itself_goes),
 		ON_NODE(a_backup_of_old_files_that_are_deleted_hides_no_leak),
