@@ -192,6 +192,15 @@ static void pile_measure(const struct group *group, const struct nt_series *sum,
 					at_most(pile, member_gain(member, now_ms, pile.span_ms)));
 }
 
+static uint64_t group_kept_by_others(const struct group *group)
+{
+	uint64_t kept = 0;
+
+	FOR_EACH_MEMBER(member, group)
+		kept += member->row ? member->row->holding->kept_by_others[member->part] : 0;
+	return kept;
+}
+
 /*
  * A spool that fills again, or a file that is replaced, is likely to end where it did before, which
  * does no harm while there is room for that. A swing that is small beside the climb explains none
@@ -206,6 +215,9 @@ static bool only_regains(const struct gauge_verdict *verdict, const struct group
 
 	group_series(group, false, &sum);
 	beyond = series_gain_over_peak(&sum, gain / 3);
+	/* It would have the room, if others did not keep the files that it replaces. */
+	if (group_kept_by_others(group) >= 2 * gain && beyond < (double)gain / 4)
+		return true;
 	return beyond < (double)allowed &&
 	       fmax(-beyond, 0) + (double)small <
 		       (double)excess(verdict->free, verdict->kubelet_threshold);

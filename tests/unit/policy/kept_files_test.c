@@ -259,7 +259,7 @@ static void large_files_that_are_kept_one_by_one_cost_their_maker_nothing(void *
 	struct node *node = *state;
 
 	node->rates[WEB] = 1000;
-	while (verdict_of(node)->free > TOTAL * 6 / 100 && !node->victim) {
+	while (verdict_of(node)->free > TOTAL * 4 / 100 && !node->victim) {
 		run(node, 25 * SECOND, 500);
 		web_deletes(node, node->amounts[WEB] - 100, node->snapshot.now_ms);
 	}
