@@ -115,7 +115,7 @@ int nt_inspect(__u64 *args)
 	file->kib = used_kib(entry);
 	file->size_owner = entry_owner(entry);
 	file->inode_owner = inode_owner((__u32)fs, ino);
-	file->directory_owner = ancestor_owner((__u32)fs, dentry);
+	file->directory_owner = (__u32)ancestor_owner((__u32)fs, (__u64)dentry);
 	return 0;
 }
 
