@@ -17,9 +17,10 @@ teardown_file() {
 
 teardown() {
 	eviction_teardown
-	[[ ! ${WATCHED_NAMESPACE:-} ]] || NAMESPACE=$WATCHED_NAMESPACE pods_delete
-	[[ ! ${WATCHED_NAMESPACE:-} ]] || api_send PATCH /api/v1/namespaces/default \
-		<<<'[{"op": "add", "path": "/metadata/annotations", "value": {}}]'
+	if [[ ${WATCHED_NAMESPACE:-} ]]; then
+		kubectl annotate namespace default nodetally/inode-limit- nodetally/bytes-limit-
+		NAMESPACE=$WATCHED_NAMESPACE pods_delete
+	fi
 }
 
 # eviction_fails STATUS MESSAGE: for a new agent.
@@ -181,7 +182,7 @@ eviction_fails() {
 	local name
 	audit_from_here
 	pod_start culprit -- sh -c 'workload leak /scratch --count 850 --exit &&
-		workload leak /tmp --count 500 --gate /gates/go'
+		exec workload leak /tmp --count 500 --gate /gates/go'
 	for name in one two; do
 		NAMESPACE=kube-public pod "$name" -- workload leak /scratch --count 2000
 	done | NAMESPACE=kube-public pods_start

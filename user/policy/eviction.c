@@ -107,6 +107,9 @@ static void forecast_apply(const struct eviction_policy *policy, const struct sn
 		} else if (verdict->victim ? !verdict->victim->observed : verdict->search_holds) {
 			verdict_hold(verdict, passes ? enforced->held : HELD_OBSERVED);
 		}
+		if (verdict->held == HELD_NO_SUSPECT && verdict->cause.row &&
+		    verdict->cause.row->observed && !verdict->cause.elsewhere)
+			verdict->held = HELD_OBSERVED;
 		verdict->wants_exact |= enforced->wants_exact;
 		verdict->wants_search =
 			MAX(MIN(verdict->wants_search, SEARCH_ROUTINE), enforced->wants_search);
