@@ -16,11 +16,11 @@ teardown_file() {
 }
 
 teardown() {
-	eviction_teardown
 	if [[ ${WATCHED_NAMESPACE:-} ]]; then
 		kubectl annotate namespace default nodetally/inode-limit- nodetally/bytes-limit-
 		NAMESPACE=$WATCHED_NAMESPACE pods_delete
 	fi
+	eviction_teardown
 }
 
 # eviction_fails STATUS MESSAGE: for a new agent.
