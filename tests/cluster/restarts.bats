@@ -66,6 +66,7 @@ teardown() {
 eviction_is_remembered() {
 	history_is 'map(select(.action == "evict")) | length == 1 and (.[0] | .result == "evicted" and
 		.trigger == "hard" and .free < .threshold and .climb > .total / 2 and
+		(.growing_in | .container == "main" and (.path | startswith("/scratch")) and .command == "workload") and
 		(now - (.last | sub("[.].*"; "Z") | fromdate) | . >= 0 and . < 3600))' default/leaker
 	prints 1 metric evictions_total result=evicted
 	prints 1 metric decisions_total namespace=default workload=leaker action=evict trigger=hard result=evicted

@@ -264,7 +264,7 @@ static void observed_note(struct eviction_reporter *reporter, const struct gauge
 			    trigger_name(verdict.trigger), member_text(fields, "explanation"));
 	history_note(reporter->history,
 		     &(struct decision){ key, fields, .lasting = true, LOG_LEVEL_WARN, message,
-					 NOTICE_PERIOD_MS },
+					 NOTICE_PERIOD_MS, !observed->fresh },
 		     now_ms);
 }
 

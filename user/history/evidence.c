@@ -138,5 +138,5 @@ void evidence_add_cause(json_t *fields, const struct gauge_verdict *verdict,
 		evidence_set_amount(fields, "limit", row->limit);
 		evidence_set_text(fields, "limit_source", limit_source_name(row->limit_source));
 	}
-	set_spot(fields, row->holding->spots[cause->elsewhere ? PART_ELSEWHERE : PART_OWN]);
+	set_spot(fields, cause_spot(cause));
 }

@@ -107,7 +107,8 @@ static void log_decision(const struct decision *decision, uint64_t count)
 void history_note(struct history *history, const struct decision *decision, uint64_t now_ms)
 {
 	struct nt_decision *entry = entry_get(history, decision->key);
-	bool counts = !decision->lasting || !still_lasts(history, entry, now_ms);
+	bool goes_on = decision->resumes ? entry->count > 0 : still_lasts(history, entry, now_ms);
+	bool counts = !decision->lasting || !goes_on;
 	bool logs = (counts && decision->lasting) ||
 		    !is_quiet(history, entry, decision->quiet_ms, now_ms);
 

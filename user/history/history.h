@@ -38,6 +38,8 @@ struct decision {
 	enum log_level level;
 	const char *message;
 	uint64_t quiet_ms; /* a repeat is logged only this long after the last line */
+	bool resumes; /* it is the same state, even after a gap; it counts only if it has no entry
+		       */
 };
 
 uint64_t decision_key(const char *format, ...) PRINTF(1, 2);

@@ -184,6 +184,20 @@ static void a_state_that_had_ended_before_a_restart_counts_again(void **state)
 	assert_int_equal(series_sum(NULL, NULL), 2);
 }
 
+static void a_pod_that_would_be_gone_already_does_not_count_again(void **state)
+{
+	json_auto_t *fields = fields_of("evict", "observed", "shop", "web", 1);
+	const struct decision again = { 1, fields, .lasting = true, .message = "",
+					.resumes = true };
+
+	(void)state;
+	history_note(&history, &again, now_ms);
+	history_note(&history, &again, now_ms + DAY_MS);
+	assert_int_equal(only_entry()->count, 1);
+	assert_true(only_entry()->last_utc_ms - only_entry()->first_utc_ms > 23 * HOUR_MS);
+	assert_int_equal(series_sum(NULL, NULL), 1);
+}
+
 static void a_request_that_a_crash_cut_off_is_kept_and_counted_once(void **state)
 {
 	json_auto_t *fields = fields_of("evict", "asked", "shop", "web", 1), *page = NULL;
@@ -349,6 +363,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(a_week_of_one_observed_pod_counts_once_through_restarts),
 		TEST(a_state_that_had_ended_before_a_restart_counts_again),
+		TEST(a_pod_that_would_be_gone_already_does_not_count_again),
 		TEST(a_request_that_a_crash_cut_off_is_kept_and_counted_once),
 		TEST(a_crash_just_after_the_answer_leaves_no_unknown),
 		TEST(no_flood_pushes_out_yesterdays_eviction),
