@@ -69,6 +69,11 @@ static void with_namesakes(struct sample *sample)
 	sample->snapshot.now_ms += 1000;
 }
 
+static void unlisted_pod_runs(struct sample *sample)
+{
+	sample->holders[SAMPLE_UNLISTED].running = true;
+}
+
 static void after_a_loss(struct sample *sample)
 {
 	sample->snapshot.degraded = true;
@@ -129,7 +134,11 @@ static const struct row {
 	  .present = "node_requested{resource=\"example.com/gpu\",unit=\"integer\"} 0",
 	  .absent = "node_requested{resource=\"pods\"" },
 	{ "whole cores", .present = "node_allocatable{resource=\"cpu\",unit=\"core\"} 4" },
-	{ "a pod that is not listed", .present = "pod_cpu_seconds_total{uid=\"u3\"} 0" },
+	{ "a pod that is not listed", unlisted_pod_runs,
+	  .present = "pod_cpu_seconds_total{uid=\"u3\"} 0" },
+	{ "a pod that ended before the agent began has no counters",
+	  .present = "pod_inodes{uid=\"u3\",fs=\"nodefs\",location=\"logs\"} 3",
+	  .absent = "pod_cpu_seconds_total{uid=\"u3\"" },
 	{ "a hostile name", .present = "cgroup_inodes{cgroup=\"/a\\\"b\\\\c\\n\033[2J\xef\xbf\xbd"
 				       "ff\",fs=\"nodefs\"} 1200" },
 	{ "the time left", .present = "fs_exhaustion_seconds{fs=\"nodefs\"} 35" },
