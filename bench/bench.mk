@@ -1,7 +1,7 @@
 # What takes too long for `make test`: the benchmarks, the soak, and the comparison with the kubelet.
 
 AGENT_BENCHES := bench-ranking bench-idle bench-scale
-BENCHES       := $(AGENT_BENCHES) bench-api bench-fleet bench-fit bench-pod bench-eviction bench-counting
+BENCHES       := $(AGENT_BENCHES) bench-api bench-fleet bench-fit bench-pod bench-eviction bench-explain bench-counting
 SOAK_MINUTES  ?= 30
 
 .PHONY: bench $(BENCHES) soak compare
@@ -32,6 +32,9 @@ bench-pod: $(BUILD)/nodetally $(BUILD)/workload ## measure the memory of the cha
 
 bench-eviction: $(BUILD)/nodetally $(BUILD)/workload ## time a crossing to the eviction (as root)
 	$(Q)$(CLUSTER_ENV) bench/eviction $(ROUNDS)
+
+bench-explain: cluster-programs ## time explain on 3M files beside du, on FS=ext4 or xfs (as root)
+	$(Q)$(CLUSTER_ENV) bench/explain $(FS)
 
 BENCH_SOURCE ?= $(BUILD)/bench/glibc.tar
 

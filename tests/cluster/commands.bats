@@ -216,6 +216,113 @@ top_open() {
 	done
 }
 
+# explain_has PATTERN ARGUMENT...
+explain_has() {
+	output=$(LC_ALL=C nodetally explain "${@:2}")
+	has "$1"
+}
+
+@test "explain names the growing directory in a layer before a larger emptyDir, by container" {
+	pod_start leaker --annotation nodetally/inode-limit=30000 -- sh -c '
+		workload leak /scratch/assets --count 9000 --exit && mkdir -p /var/lib/php &&
+		workload write /scratch/dump --count 24Mi --fallocate --exit && sleep 2 &&
+		exec workload leak /var/lib/php/sessions --rate 400 --count 8000'
+	wait_for explain_has '^    main: /var/lib/php/sessions, [1-7],[0-9]{3} files, \+[0-9]+/s, written by workload' \
+		default/leaker
+	has '^pod default/leaker, on node1$'
+	has '^Inodes: [0-9,]+\. It is at [0-9]+% of its limit of 30,000\.$'
+	has '^  Verdict on nodefs: (stays|would go under pressure): is (growing|filling)'
+	has '^ +[0-9]+ \|.*#$'
+	has '^ +-[0-9]+s +-[0-9]+s +now$'
+	has '^    main: /scratch/dump, 24MiB.* \(emptyDir\)$'
+	has '^    main: /scratch/assets, 9,001 files.* \(emptyDir\)$'
+	grep -A1 -m1 Where: <<<"$output" | grep sessions
+	not has $'did not find|\e|^.{81}'
+
+	nodetally explain -n default pod/leaker -o json | jq -en 'input | .walk.state == "done" and
+		(.holders[0].inodes | (.chart.values | length) == 61 and .not_found.reclaimable < 32 and
+			(.places[0] | .container == "main" and .location == "layer" and
+				(.host_path | test("^/var/lib/containerd/.*/var/lib/php/sessions$"))))'
+	explain_has '^pod default/leaker'
+}
+
+@test "explain takes a workload, worst replica first, and tells what is deleted or has gone" {
+	pod web -- sh -c 'mkdir /gates/web && exec workload leak /scratch --count 600 --unlinked --done /gates/unlinked
+		exec workload idle' | controlled_by Deployment 2 | kubectl create -f -
+	gate_wait unlinked
+	wait_for explain_has '^default/web-[^ ]+ +node1 +[0-9]{2} ' default/deploy/web
+	has '^pod default/web-.*, of Deployment web, on node1$'
+	has '^Inodes: 6[0-9]{2}\. It has no limit\.$'
+	has '^  The walk did not find 6[0-9]{2}: .*deleted but still open'
+	explain_has 'of Deployment web' default/web
+
+	refuses "no pod, workload, volume or cgroup 'default/laoder'" 'did you mean default/loader\?' \
+		"$NODETALLY" explain default/laoder
+	refuses default/web-1 "default/deployment/web.* 'nodetally history default/web-1'" \
+		"$NODETALLY" explain default/web-1
+	refuses "cgroup '/var/lib'" '' "$NODETALLY" explain /var/lib
+	kubectl delete deployment web --wait=false
+}
+
+@test "explain finds a host process's directory and command, and counts only its files there" {
+	on_node mkdir -p /var/spool/postfix/maildrop
+	on_node "$WORKLOAD" leak /var/spool/postfix/maildrop/others --count 3000 --exit
+	on_node ln -sf "$WORKLOAD" /run/postdrop
+	daemon_start logger sh -c 'cd "$(findmnt -nt cgroup2 -o TARGET)" && mkdir "$0" &&
+		echo $$ >"$0/cgroup.procs" && exec "$@"' cron.service \
+		/run/postdrop leak /var/spool/postfix/maildrop --rate 500 --count 2500
+	wait_for explain_has '^    /var/spool/postfix/maildrop, [12],[0-9]{3} files.*, written by postdrop$' \
+		/cron.service
+	has '^cgroup /cron.service, on node1$'
+	not has others
+	daemon_stop logger
+	on_node rm -r /var/spool/postfix
+}
+
+@test "explain keeps file names as text, leaves symlinks and mounts, and answers over loopback only" {
+	local dir
+	pod_start leaker -- sh -c 'ln -s /var /scratch/link &&
+		exec workload leak "/scratch/$(printf "a\033[2J\n\342\200\256\377")" --count 400 --done /gates/odd'
+	gate_wait odd
+	dir=/var/lib/kubelet/pods/$(pod_uid leaker)/volumes/kubernetes.io~empty-dir/scratch/mounted
+	on_node sh -c 'mkdir "$0" && mount --bind /var/tmp "$0"' "$dir"
+	wait_for explain_has '^    main: /scratch/a\\x1b\[2J\\x0a\\xe2\\x80\\xae.+ff, 401 files' default/leaker
+	nodetally explain default/leaker -o json | jq -en 'input | .walk.entries < 450 and
+		.holders[0].inodes.places[0].path == "/scratch/a\u001b[2J\n\u202e\ufffdff"'
+	on_node umount "$dir"
+	explain_has '^cgroup /evil\\x1b\[2J, on node1$' $'/evil\e[2J'
+
+	agent_get /v1/rank --interface 127.0.0.6 >/dev/null
+	run agent_get '/v1/explain?target=default/leaker' --interface 127.0.0.6
+	has 403
+}
+
+# A FUSE mount that nobody serves answers nothing, until its descriptor is closed.
+@test "explain shows a volume with its writers, and a stalled disk holds up neither it nor the agent" {
+	local i askers=()
+	explain_has '^    /var/data, 5,001 files' /var/data
+	has '^  Writers: default/writer \(5,000\)'
+	explain_has '^    main: /host, 5,000 files.* \(elsewhere\)$' default/writer
+
+	daemon_start logger sh -c 'exec 9<>/dev/fuse && mount -it fuse \
+		-o fd=9,rootmode=40000,user_id=0,group_id=0 stalled /var/data && exec sleep infinity'
+	wait_for on_node grep -q stalled /proc/self/mounts
+	for i in {1..5}; do
+		agent_get '/v1/explain?target=/var/data' >"$BATS_TEST_TMPDIR/$i" 3>&- &
+		askers+=($!)
+	done
+	wait_for grep -q busy "$BATS_TEST_TMPDIR"/[1-5]
+	agent_get /metrics >/dev/null
+	wait "${askers[@]}"
+	prints '[["busy","busy","busy","busy","stalled"],[5001]]' jq -sc \
+		'[(map(.walk.state) | sort), (map(.holders[0].inodes.amount) | unique)]' "$BATS_TEST_TMPDIR"/[1-5]
+	agent_stop
+	prints 0 daemon_status agent
+	daemon_stop logger
+	on_node umount --lazy /var/data
+	agent_start
+}
+
 @test "doctor passes beside an agent, and gives a remedy for each thing that is wrong" {
 	local doctor=("$NODETALLY" doctor --node-name node1 --kubeconfig "$CLUSTER_DIR/agent.conf") subject
 	run on_node "${doctor[@]}" --enforce evict,taint

@@ -186,6 +186,19 @@ requests() {
 	prints "$before" requests n1
 }
 
+@test "explain shows a workload's worst replica in full, and only its node walks" {
+	stand_in_acts n5 '{"port": 1}'
+	prints '[["n1","done",2],["n2","not_asked",1]] ["n5"]' jq -r \
+		'"\(.nodes | map([.node, .walk.state, (.holders | length)])) \(.unanswered | map(.node))"' \
+		<(ask explain shop/sts/web --cluster -o json)
+	run ask explain shop/web --cluster
+	echo "$output"
+	[[ ${lines[0]} == 'pod shop/web-1950, of StatefulSet web, on n1' && $output == *' 1,951 files (emptyDir)'* ]]
+	[[ $output == *'shop/web-1900 '*' n1 '*'n5: nothing listens'* && $output == *'shop/web-2450 '*' n2 '* ]]
+	run ask explain shop/wep --cluster
+	[[ $status == 2 && $output == *'n5: nothing listens'*'did you mean shop/statefulset/web'* ]]
+}
+
 @test "top --cluster shows progress and takes keys while a node hangs, and rests between rounds" {
 	local before
 	stand_in_acts n9 '{"hang": true}'

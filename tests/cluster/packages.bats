@@ -118,6 +118,7 @@ completes() {
 @test "bash completes commands, flags, choices and files" {
 	prints 'run rank' completes 'nodetally r'
 	prints '--since --summary' completes 'nodetally history --s'
+	prints '--cluster' completes 'nodetally explain shop/web --cl'
 	prints '--taint-high' completes 'nodetally run --taint-h'
 	prints '' completes 'nodetally rank --taint-h'
 	prints 'table json' completes 'nodetally fit --output '

@@ -33,6 +33,7 @@ static void put_axis(const struct chart *chart, struct buffer *out)
 void chart_render(const struct chart *chart, bool unicode, struct buffer *out)
 {
 	int64_t least = INT64_MAX, most = 0;
+	struct figure top, bottom;
 
 	for (size_t i = 0; i < chart->count; i++) {
 		least = MIN(least, chart->values[i]);
@@ -40,8 +41,12 @@ void chart_render(const struct chart *chart, bool unicode, struct buffer *out)
 	}
 	if (least >= most)
 		return;
+	bottom = amount_figure(chart->resource, least);
+	top = amount_figure(chart->resource, most);
+	if (streq(top.text, bottom.text))
+		top = amount_change(chart->resource, most - least);
 	for (int row = ROWS - 1; row >= 0; row--) {
-		struct figure label = amount_figure(chart->resource, row ? most : least);
+		struct figure label = row ? top : bottom;
 
 		buffer_printf(out, "%*s %s", LABEL_WIDTH, row % (ROWS - 1) ? "" : label.text,
 			      unicode ? "│" : "|");

@@ -173,7 +173,7 @@ static void print_answers(const struct options *options, const struct answers *a
 static int not_found(const struct options *options, const struct answers *answers,
 		     struct error *error)
 {
-	const char *target = options->target ?: "", *name;
+	const char *target = options->target, *name;
 	AUTO(buffer_free) struct buffer words = { 0 };
 	AUTO(free_memory) char *parts = xstrdup(target);
 	const char *before = "did you mean ";
@@ -192,7 +192,7 @@ static int not_found(const struct options *options, const struct answers *answer
 	else if (!words.length)
 		buffer_puts(&words, "write NAMESPACE/NAME, or a path that 'nodetally rank' lists");
 	return error_set(error, -ENOENT, "%s has no pod, workload, volume or cgroup '%.80s'; %s",
-			 options->cluster ? "the cluster" : "this node", target,
+			 json_array_size(answers->unanswered) ? "the rest of the cluster" : options->cluster ? "the cluster" : options->node ?: "this node", target,
 			 text_trim(words.data));
 }
 
@@ -205,13 +205,11 @@ static int fail(const struct options *options, const struct answers *answers, st
 	if (silent && !options->cluster)
 		return error_set(error, -EBADMSG, "%s; check %s", member_text(silent, "problem"),
 				 options->node ? "the agent's version" : "--agent");
-	if (!silent)
-		return not_found(options, answers, error);
 	put_unanswered(answers->unanswered, &list);
-	fputs(list.data + 1, stderr);
-	return error_set(error, -EHOSTUNREACH,
-			 "no node that answered has '%.80s'; it may be on one of those above",
-			 options->target ?: "a cause");
+	fputs(silent ? list.data + 1 : "", stderr);
+	if (!options->target)
+		return error_set(error, -EHOSTUNREACH, "no agent answered");
+	return not_found(options, answers, error);
 }
 
 int cmd_explain(struct options *options, struct error *error)

@@ -2,15 +2,15 @@
 
 #include <math.h>
 
+#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/json.h"
-#include "base/text.h"
 #include "cli/amounts.h"
 #include "cli/cells.h"
 #include "cli/chart.h"
+#include "cli/prose.h"
 #include "model/usage.h"
 
-#define WIDTH	      80
 #define WRITERS_SHOWN 3
 
 /* One resource of a holder. */
@@ -33,67 +33,6 @@ static double member_number(const json_t *object, const char *key)
 static bool member_is_true(const json_t *object, const char *key)
 {
 	return json_is_true(json_object_get(object, key));
-}
-
-/* Breaks lines only between words, so that a long path can still be copied. */
-static void PRINTF(3, 4) put_line(struct buffer *out, int indent, const char *format, ...)
-{
-	AUTO(free_memory) char *line = text_take_printable(FORMATTED(format));
-	size_t column = (size_t)indent;
-	char *rest = line;
-
-	buffer_printf(out, "%*s", indent, "");
-	for (const char *word; (word = strsep(&rest, " "));) {
-		size_t width = cell_width(word);
-
-		if (word != line && column + 1 + width > WIDTH) {
-			column = (size_t)indent + 2;
-			buffer_printf(out, "\n%*s", (int)column, "");
-		} else if (word != line) {
-			buffer_putc(out, ' ');
-			column++;
-		}
-		buffer_puts(out, word);
-		column += width;
-	}
-	buffer_putc(out, '\n');
-}
-
-/* "26,000", or "1.5GiB". */
-static struct figure exact_figure(enum fs_resource resource, int64_t amount)
-{
-	char digits[20];
-	int length = snprintf(digits, sizeof(digits), "%lld", (long long)MIN(amount, 1LL << 56));
-	struct figure figure = { 0 };
-
-	if (resource == FS_BYTES)
-		return figure_bytes(amount);
-	for (int i = 0, at = 0; i < length; i++) {
-		if (i && (length - i) % 3 == 0)
-			figure.text[at++] = ',';
-		figure.text[at++] = digits[i];
-	}
-	return figure;
-}
-
-/* By the shortest unit of time in which it comes to something: "+3/s", "+12/h", "+1.5MiB/s". */
-static struct figure rate_figure(enum fs_resource resource, double rate)
-{
-	static const struct {
-		const char *name;
-		double seconds;
-	} units[] = { { "s", 1 }, { "min", 60 }, { "h", 3600 }, { "day", 86400 } };
-	const double least = resource == FS_BYTES ? 1024 : 2;
-	struct figure figure = { "-" };
-	size_t i = 0;
-
-	while (i + 1 < ARRAY_SIZE(units) && rate * units[i].seconds < least)
-		i++;
-	if (rate * units[i].seconds >= 0.5)
-		snprintf(figure.text, sizeof(figure.text), "%.12s/%s",
-			 amount_change(resource, llround(fmin(rate * units[i].seconds, 1e18))).text,
-			 units[i].name);
-	return figure;
 }
 
 char *explain_view_name(const json_t *holder)
@@ -126,7 +65,7 @@ static void put_title(const json_t *page, const json_t *holder, struct buffer *o
 		buffer_printf(&title, ", of the claim %s", member_text(holder, "claim"));
 	if (*member_text(page, "node"))
 		buffer_printf(&title, ", on %s", member_text(page, "node"));
-	put_line(out, 0, "%s", title.data);
+	prose_line(out, 0, "%s", title.data);
 }
 
 static bool is_notable(const struct section *section, int64_t amount)
@@ -158,15 +97,15 @@ static void put_head(const struct section *section)
 			buffer_puts(&line, ". It has no limit.");
 	}
 	buffer_putc(section->out, '\n');
-	put_line(section->out, 0, "%s", line.data);
+	prose_line(section->out, 0, "%s", line.data);
 }
 
 static void put_climb(const struct section *section, const char *who, const json_t *climb)
 {
 	if (member_amount(climb, "gain"))
-		put_line(section->out, 2, "%s gained %s in %s.", who,
-			 exact_figure(section->resource, member_amount(climb, "gain")).text,
-			 figure_span(member_number(climb, "seconds")).text);
+		prose_line(section->out, 2, "%s gained %s in %s.", who,
+			   exact_figure(section->resource, member_amount(climb, "gain")).text,
+			   figure_span(member_number(climb, "seconds")).text);
 }
 
 static void put_writers(const struct section *section, const json_t *row)
@@ -187,9 +126,10 @@ static void put_writers(const struct section *section, const json_t *row)
 	if (i > WRITERS_SHOWN)
 		buffer_printf(&line, ", and %zu more", i - WRITERS_SHOWN);
 	if (line.length)
-		put_line(section->out, 2, "Writers: %s", line.data);
+		prose_line(section->out, 2, "Writers: %s", line.data);
 	if (*member_text(row, "former_writers"))
-		put_line(section->out, 2, "Former writers: %s", member_text(row, "former_writers"));
+		prose_line(section->out, 2, "Former writers: %s",
+			   member_text(row, "former_writers"));
 }
 
 static void put_kept(const struct section *section, const json_t *kept)
@@ -200,32 +140,32 @@ static void put_kept(const struct section *section, const json_t *kept)
 	char *size = xasprintf(", with %s", figure_bytes(member_amount(kept, "bytes")).text);
 
 	if (kept)
-		put_line(section->out, 2, "Deleted files that it keeps open: %s%s%s%s",
-			 exact_figure(FS_INODES, member_amount(kept, "files")).text,
-			 section->resource == FS_BYTES ? size : "", *name ? ", made by " : "",
-			 name);
+		prose_line(section->out, 2, "Deleted files that it keeps open: %s%s%s%s",
+			   exact_figure(FS_INODES, member_amount(kept, "files")).text,
+			   section->resource == FS_BYTES ? size : "", *name ? ", made by " : "",
+			   name);
 }
 
 static void put_verdict(const struct section *section, const json_t *row)
 {
 	const json_t *own = json_object_get(row, "own_climb"), *all = json_object_get(row, "climb");
-	bool is_observed =
-		member_is_true(row, "would_go") && !member_is_true(section->page, "evicts");
+	bool is_observed = member_is_true(row, "would_go") && !member_is_true(row, "observed") &&
+			   !member_is_true(section->page, "evicts");
 	AUTO(free_memory)
 	char *replicas = xasprintf("Its workload's %lld pods on this node",
 				   (long long)member_amount(all, "pods"));
 
 	if (!streq(member_text(section->holder, "kind"), "images"))
-		put_line(section->out, 2, "On %s it %s.%s", member_text(row, "fs"),
-			 member_text(row, "verdict"),
-			 is_observed ? " This agent only observes." : "");
+		prose_line(section->out, 2, "Verdict on %s: %s.%s", member_text(row, "fs"),
+			   member_text(row, "verdict"),
+			   is_observed ? " This agent only observes." : "");
 	put_climb(section, "It", own ?: all);
 	if (member_amount(all, "pods") > 1)
 		put_climb(section, replicas, all);
 	put_writers(section, row);
 	put_kept(section, json_object_get(row, "kept_open"));
 	if (member_is_true(row, "walking"))
-		put_line(section->out, 2, "Its files are still being counted.");
+		prose_line(section->out, 2, "Its files are still being counted.");
 }
 
 static void put_chart(const struct section *section, bool unicode)
@@ -285,7 +225,7 @@ static void put_place(const struct section *section, const json_t *place)
 	put_command(place, &line);
 	if (streq(member_text(section->holder, "kind"), "pod"))
 		buffer_puts(&line, location_words(member_text(place, "location")));
-	put_line(section->out, 4, "%s", line.data);
+	prose_line(section->out, 4, "%s", line.data);
 }
 
 static const char *walk_state(const json_t *page)
@@ -300,7 +240,7 @@ static void put_not_found(const struct section *section, const char *part)
 		streq(part, "reclaimable") || streq(member_text(section->holder, "kind"), "volume");
 
 	if (is_notable(section, amount))
-		put_line(
+		prose_line(
 			section->out, 2, "The walk did not find %s: %s.",
 			exact_figure(section->resource, amount).text,
 			streq(walk_state(section->page), "partial") ? "it did not read everything"
@@ -316,24 +256,25 @@ static void put_places(const struct section *section)
 	size_t i;
 
 	if (json_array_size(places))
-		put_line(section->out, 2, "Where:");
+		prose_line(section->out, 2, "Where:");
 	json_array_foreach(places, i, each) {
 		put_place(section, each);
 		scattered = MAX(scattered - member_amount(each, "amount"), 0);
 	}
 	if (is_notable(section, scattered))
-		put_line(section->out, json_array_size(places) ? 4 : 2, "%s in smaller directories",
-			 exact_figure(section->resource, scattered).text);
+		prose_line(section->out, json_array_size(places) ? 4 : 2,
+			   "%s in smaller directories",
+			   exact_figure(section->resource, scattered).text);
 	json_array_foreach(json_object_get(section->json, "sampled"), i, each) {
 		AUTO(buffer_free) struct buffer line = { 0 };
 
 		put_where(each, &line);
 		put_command(each, &line);
-		put_line(section->out, 2, "Last seen growing in %s", line.data);
+		prose_line(section->out, 2, "Last seen growing in %s", line.data);
 	}
 	json_array_foreach(json_object_get(section->json, "volumes"), i, each)
 		if (member_amount(each, "amount"))
-			put_line(
+			prose_line(
 				section->out, 2, "It has %s in the volume %s",
 				exact_figure(section->resource, member_amount(each, "amount")).text,
 				member_text(each, "path"));
@@ -370,7 +311,7 @@ static void put_walk(const json_t *page, const json_t *holder, struct buffer *ou
 		if (streq(walk_state(page), notes[i][0]) &&
 		    !streq(member_text(holder, "kind"), "images")) {
 			buffer_putc(out, '\n');
-			put_line(out, 0, "%s", notes[i][1]);
+			prose_line(out, 0, "%s", notes[i][1]);
 		}
 	}
 }
@@ -385,7 +326,7 @@ static void put_gauges(const json_t *page, struct buffer *out)
 		if (*member_text(page, "target") && streq(member_text(gauge, "pressure"), "none"))
 			continue;
 		buffer_puts(out, out->length ? "\n" : "");
-		put_line(out, 0, "%s", member_text(gauge, "summary"));
+		prose_line(out, 0, "%s", member_text(gauge, "summary"));
 	}
 }
 
@@ -396,7 +337,7 @@ void explain_view_full(const json_t *page, bool unicode, struct buffer *out)
 	if (holder)
 		put_title(page, holder, out);
 	else if (*member_text(page, "node"))
-		put_line(out, 0, "node %s", member_text(page, "node"));
+		prose_line(out, 0, "node %s", member_text(page, "node"));
 	for (enum fs_resource resource = 0; resource < FS_RESOURCES; resource++) {
 		const json_t *json = json_object_get(holder, fs_resource_name(resource));
 
@@ -415,8 +356,8 @@ void explain_view_others(const struct explained *holders, size_t count, struct b
 
 	for (size_t i = 0; i < count; i++)
 		node_width = MAX(node_width, cell_width(member_text(holders[i].page, "node")));
-	node_width = MIN(node_width, (WIDTH - figures_width) / 2 - 2);
-	name_width = WIDTH - figures_width - node_width - 1;
+	node_width = MIN(node_width, (PROSE_WIDTH - figures_width) / 2 - 2);
+	name_width = PROSE_WIDTH - figures_width - node_width - 1;
 	buffer_printf(out, "\n%-*s %-*s%8s%12s%8s%12s\n", (int)name_width, "OTHERS",
 		      (int)node_width, "NODE", "INODES", "RATE", "BYTES", "RATE");
 	for (size_t i = 0; i < count; i++) {

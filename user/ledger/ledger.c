@@ -540,11 +540,6 @@ struct places ledger_places(struct ledger *ledger, const char *holder_id)
 
 	if (!account)
 		return places;
-	for (const struct owned_dir *dir = ledger->dirs.table; dir; dir = dir->hh.next)
-		if (dir->slot.account == account && !dir->slot.disowned)
-			*ARENA_APPEND(&places.arena, places.roots, places.root_count) =
-				(struct place_root){ arena_strdup(&places.arena, dir->path),
-						     dir->location, dir->fs };
 	pod_paths_copy(&ledger->paths, account, &places.containers);
 	spots_list_samples(&ledger->spots, account, &places);
 	return places;

@@ -4,13 +4,6 @@
 #include "host/container_paths.h"
 #include "model/snapshot.h"
 
-/* One of a pod's directories. Its emptyDirs are roots of their own, though they lie in another. */
-struct place_root {
-	const char *host_path;
-	enum location location;
-	enum fs_role fs;
-};
-
 /* A file that the kernel picked as it was made or grew, and that has not been freed. */
 struct place_sample {
 	enum gauge_id gauge;
@@ -25,8 +18,6 @@ struct place_sample {
 /* A copy, which any thread may use. All is empty for a holder that is not known. */
 struct places {
 	struct arena arena;
-	struct place_root *roots;
-	size_t root_count;
 	struct container_paths containers;
 	struct place_sample *samples;
 	size_t sample_count;

@@ -101,10 +101,10 @@ static double recent_rate(const struct subject *subject)
 static uint64_t chart_seconds(const struct subject *subject)
 {
 	static const unsigned spans[] = {
-		4,	     10,	  20,		30,	      MINUTES,
-		2 * MINUTES, 4 * MINUTES, 10 * MINUTES, 30 * MINUTES, HOURS,
-		2 * HOURS,   6 * HOURS,	  12 * HOURS,	DAYS,	      2 * DAYS,
-		4 * DAYS,    8 * DAYS,	  14 * DAYS,	28 * DAYS,    40 * DAYS
+		4,	     10,	   20,		 30,	   MINUTES,   2 * MINUTES,
+		4 * MINUTES, 10 * MINUTES, 30 * MINUTES, HOURS,	   2 * HOURS, 4 * HOURS,
+		6 * HOURS,   12 * HOURS,   DAYS,	 2 * DAYS, 4 * DAYS,  8 * DAYS,
+		14 * DAYS,   28 * DAYS,	   40 * DAYS
 	};
 	struct climb climb = greatest_climb(subject);
 	double whole = fabs(gain_in(subject, (double)SERIES_REACH_MS));

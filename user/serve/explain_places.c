@@ -48,13 +48,6 @@ static int growing_then_largest(const void *left, const void *right, void *kerne
 		       ?: ORDER(b->amount, a->amount) ?: strcmp(a->host_path, b->host_path);
 }
 
-static json_t *spot_json(const struct spot *spot)
-{
-	return json_pack("{s:o, s:o, s:o, s:o}", "host_path", text(spot->host_path), "container",
-			 text(spot->container), "path", text(spot->path), "command",
-			 text(spot->command));
-}
-
 static json_t *place_json(const struct usage_place *place)
 {
 	json_t *json = spot_json(

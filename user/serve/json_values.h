@@ -37,3 +37,12 @@ static inline void set(json_t *object, const char *key, json_t *value)
 {
 	json_object_set_new_nocheck(object, key, value);
 }
+
+static inline json_t *spot_json(const struct spot *spot)
+{
+	if (!spot)
+		return json_null();
+	return json_pack("{s:o, s:o, s:o, s:o}", "host_path", text(spot->host_path), "container",
+			 text(spot->container), "path", text(spot->path), "command",
+			 text(spot->command));
+}

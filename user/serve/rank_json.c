@@ -80,15 +80,6 @@ static json_t *largest_dir_json(const struct holding *holding, const char *unit)
 			 count(holding->largest_dir_amount));
 }
 
-static json_t *spot_json(const struct spot *spot)
-{
-	if (!spot)
-		return json_null();
-	return json_pack("{s:o, s:o, s:o, s:o}", "host_path", text(spot->host_path), "container",
-			 text(spot->container), "path", text(spot->path), "command",
-			 text(spot->command));
-}
-
 /* Every member but its identity. */
 static json_t *holder_json(const struct gauge_verdict *verdict, const struct holder_row *row)
 {

@@ -91,8 +91,10 @@ static char *screen_of(struct sample *sample, enum walk_state state, const struc
 
 static void assert_has(const char *screen, const char *part)
 {
-	if (!strstr(screen, part))
-		fail_msg("no \"%s\" in\n%s", part, screen);
+	if (strstr(screen, part))
+		return;
+	fputs(screen, stderr); /* it is longer than a message may be */
+	fail_msg("no \"%s\"", part);
 }
 
 /* The leaker has gained 2,000 a second. */
@@ -108,11 +110,13 @@ static void the_growing_place_comes_first_and_names_stay_text(void **state)
 	AUTO(free_memory) char *screen = screen_of(sample, WALK_DONE, &usage);
 
 	(void)state;
-	assert_has(screen, "Inodes: 600,000. It has no limit.\n  On nodefs it goes: is filling");
 	assert_has(screen,
-		   "    a\\x1bp: /s\\x0a\\xe2\\x80\\xae, 26,000 files, +2000/s, written by php\\x07"
-		   "\n      (layer)\n    app: /assets, 450,000 files (layer)\n"
-		   "  The walk did not find 123,991: files that are deleted");
+		   "Inodes: 600,000. It has no limit.\n  Verdict on nodefs: goes: is filling");
+	assert_has(
+		screen,
+		"    a\\x1bp: /s\\x0a\\xe2\\x80\\xae, 26,000 files, +2000/s, written by php\\x07"
+		"\n      (layer)\n    app: /assets, 450,000 files (layer)\n  Last seen growing in app:");
+	assert_has(screen, "  The walk did not find 123,991: files that are deleted");
 	for (char *rest = screen, *line; (line = strsep(&rest, "\n"));)
 		assert_in_range(cell_width(line), 0, 80);
 }

@@ -1,0 +1,20 @@
+/* Sentences for a terminal, and the figures in them. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/figure.h"
+#include "model/snapshot.h"
+
+#define PROSE_WIDTH 80
+
+/*
+ * Appends a printable line, whatever the arguments hold. It breaks only between words, so that a
+ * long path can still be copied.
+ */
+void prose_line(struct buffer *out, int indent, const char *format, ...) PRINTF(3, 4);
+
+/* "26,000", or "1.5GiB". `amount` is not negative. */
+struct figure exact_figure(enum fs_resource resource, int64_t amount);
+
+/* By the shortest unit of time in which it comes to something: "+3/s", "+12/h"; else "-". */
+struct figure rate_figure(enum fs_resource resource, double rate);
