@@ -56,7 +56,11 @@ void draw_paragraph(struct top_canvas *canvas, enum top_style style, const char 
 		size_t width = cell_width(word);
 
 		text += strlen(word);
-		if (canvas->x && canvas->x + 1 + width > canvas->width && may_break) {
+		if (canvas->x && canvas->x + 1 + width > canvas->width) {
+			if (!may_break) {
+				draw(canvas, style, " ~");
+				break;
+			}
 			end_line(canvas);
 			lines++;
 		}

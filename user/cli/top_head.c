@@ -114,22 +114,24 @@ static const struct rank_holder *find_writer(const struct rank_reply *reply)
 	return found;
 }
 
+/* The directory is what is looked for, so its holder takes a second line rather than cut it. */
 static void draw_spot(struct top_canvas *canvas, const struct rank_reply *reply)
 {
 	const struct rank_holder *writer = find_writer(reply);
-	size_t room =
-		MAX(canvas->width, LABEL_WIDTH + strlen(", of ")) - LABEL_WIDTH - strlen(", of ");
-	size_t spot_width, name_width;
+	size_t room = excess(canvas->width, LABEL_WIDTH + strlen(","));
 
 	if (!writer)
 		return;
-	spot_width = cell_width(writer->growing_in);
-	name_width = cell_width(writer->id.name);
-	name_width = MIN(name_width, room - MIN(spot_width, room / 2));
 	draw_cell(canvas, BOLD, "growing in", LABEL_WIDTH, CELL_LEFT);
-	draw_cell(canvas, PLAIN, writer->growing_in, MIN(spot_width, room - name_width), CELL_NAME);
-	draw(canvas, PLAIN, ", of ");
-	draw_cell(canvas, PLAIN, writer->id.name, name_width, CELL_NAME);
+	draw_cell(canvas, PLAIN, writer->growing_in, MIN(cell_width(writer->growing_in), room),
+		  CELL_NAME);
+	draw(canvas, PLAIN, ",");
+	if (canvas->x + strlen(" of ") + cell_width(writer->id.name) > canvas->width) {
+		end_line(canvas);
+		draw_cell(canvas, PLAIN, "", LABEL_WIDTH - 1, CELL_LEFT);
+	}
+	draw(canvas, PLAIN, " of ");
+	draw_cell(canvas, PLAIN, writer->id.name, cell_width(writer->id.name), CELL_HOLDER);
 	end_line(canvas);
 }
 

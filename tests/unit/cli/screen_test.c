@@ -139,6 +139,27 @@ static void a_name_that_is_cut_keeps_what_tells_it_apart(void **state)
 	assert_has(text, "\n/s~/rsyslog.service ");
 }
 
+static void eighty_columns_keep_the_directory_and_end_a_summary_between_words(void **state)
+{
+	AUTO(sample_free) struct sample *sample = sample_new();
+	AUTO(rank_reply_free) struct rank_reply reply = reply_of(sample);
+	AUTO(top_frame_free) struct top_frame drawn = { 0 };
+	AUTO(buffer_free) struct buffer summary = { 0 };
+
+	(void)state;
+	for (int line = 0; line < 5; line++)
+		buffer_printf(&summary, "%070d ", line);
+	buffer_puts(&summary, "/var/lib/kubelet/pods/u2 and more");
+	reply.gauges[0].summary = summary.data;
+	reply.gauges[0].holders[0].growing_in = "app: /var/lib/php/sessions, written by php-fpm";
+	drawn = top_frame_render(&reply, &no_reply,
+				 &(struct top_view){ .width = 78, .height = 24 });
+	assert_has(drawn.text.data,
+		   "\ngrowing in     app: /var/lib/php/sessions, written by php-fpm,\n"
+		   "               of default/leaker\n");
+	assert_has(drawn.text.data, "004 ~\n");
+}
+
 static void a_short_window_still_has_rows(void **state)
 {
 	AUTO(sample_free) struct sample *sample = sample_new_with_bytes();
@@ -337,6 +358,7 @@ int main(void)
 		cmocka_unit_test(eighty_columns_show_everything),
 		cmocka_unit_test(bytes_images_and_run_fit_eighty_columns),
 		cmocka_unit_test(a_name_that_is_cut_keeps_what_tells_it_apart),
+		cmocka_unit_test(eighty_columns_keep_the_directory_and_end_a_summary_between_words),
 		cmocka_unit_test(a_short_window_still_has_rows),
 		cmocka_unit_test(an_agent_without_bytes_is_sorted_by_inodes),
 		cmocka_unit_test(a_frame_fits_any_window),
