@@ -4,7 +4,6 @@
 
 #include "base/cleanup.h"
 #include "policy/groups.h"
-#include "policy/judgement.h"
 #include "policy/observation.h"
 #include "policy/protection.h"
 
@@ -12,25 +11,25 @@
 #define OBSERVED_PER_STEP 16
 
 /* The judgement of the node as it would be if every namespace were enforced. */
-struct forecast {
+struct projection {
 	bool made; /* it differs from the real one */
 	struct enforced_node node;
 	struct judgement judgement;
 };
 
-static uint64_t timers_key(enum gauge_id id, bool of_forecast)
+static uint64_t timers_key(enum gauge_id id, bool of_projection)
 {
-	return of_forecast ? GAUGES + id : id;
+	return of_projection ? GAUGES + id : id;
 }
 
-/* A forecast starts from the real timers. */
-static void timers_load(const struct record *record, bool of_forecast, struct judgement *out)
+/* A projection starts from the real timers. */
+static void timers_load(const struct record *record, bool of_projection, struct judgement *out)
 {
 	const struct table *gauges = &record->tables[RECORD_GAUGES];
 
 	for (enum gauge_id id = 0; id < GAUGES; id++) {
 		const struct nt_gauge *gauge =
-			table_find(gauges, timers_key(id, of_forecast)) ?: table_find(gauges, id);
+			table_find(gauges, timers_key(id, of_projection)) ?: table_find(gauges, id);
 
 		out->timers[id] = gauge->pressure;
 	}
@@ -46,10 +45,10 @@ static bool is_left_alone(const struct eviction_config *config, const struct gau
  * are taken at once.
  */
 static void victims_observe(const struct eviction_config *config, const struct snapshot *snapshot,
-			    struct forecast *forecast, struct gauge_verdict *real)
+			    struct projection *projection, struct gauge_verdict *real)
 {
-	const struct gauge_verdict *verdict = forecast->judgement.verdict.urgent;
-	struct holder *holders = forecast->node.snapshot.holders;
+	const struct gauge_verdict *verdict = projection->judgement.verdict.urgent;
+	struct holder *holders = projection->node.snapshot.holders;
 
 	FOR_EACH_POD(pod, verdict) {
 		if (pod != verdict->victim &&
@@ -57,43 +56,43 @@ static void victims_observe(const struct eviction_config *config, const struct s
 		     !pod->askable || pod->limit_stale ||
 		     pod_is_enforced(config, pod->holder->pod)))
 			continue;
-		observation_add(real, snapshot, verdict, &forecast->node, pod);
+		observation_add(real, snapshot, verdict, &projection->node, pod);
 		holders[pod->holder - holders].asked = true;
 	}
 }
 
 /* Judges the node without its observed pods, again and again while the victim is one more. */
-static void forecast_make(const struct eviction_policy *policy, const struct snapshot *snapshot,
-			  struct judgement *real, struct forecast *forecast)
+static void projection_make(const struct eviction_policy *policy, const struct snapshot *snapshot,
+			    struct judgement *real, struct projection *projection)
 {
-	struct verdict *verdict = &forecast->judgement.verdict;
+	struct verdict *verdict = &projection->judgement.verdict;
 
-	forecast->made = enforced_node_open(policy->config, policy->record, snapshot,
-					    is_left_alone(policy->config, real->verdict.urgent),
-					    &forecast->node);
-	for (unsigned taken = 0; forecast->made; taken++) {
+	projection->made = enforced_node_open(policy->config, policy->record, snapshot,
+					      is_left_alone(policy->config, real->verdict.urgent),
+					      &projection->node);
+	for (unsigned taken = 0; projection->made; taken++) {
 		verdict_free(verdict);
-		timers_load(policy->record, true, &forecast->judgement);
-		judgement_make(policy, &forecast->node.snapshot, false, &forecast->judgement);
+		timers_load(policy->record, true, &projection->judgement);
+		judgement_make(policy, &projection->node.snapshot, false, &projection->judgement);
 		if (taken == OBSERVED_PER_STEP || !is_left_alone(policy->config, verdict->urgent))
 			return;
 		judgement_rank(policy, snapshot, verdict->urgent->id, real);
-		victims_observe(policy->config, snapshot, forecast,
+		victims_observe(policy->config, snapshot, projection,
 				&real->verdict.gauges[verdict->urgent->id]);
 	}
 }
 
-static void forecast_free(struct forecast *forecast)
+static void projection_free(struct projection *projection)
 {
-	verdict_free(&forecast->judgement.verdict);
-	enforced_node_free(&forecast->node);
+	verdict_free(&projection->judgement.verdict);
+	enforced_node_free(&projection->node);
 }
 
-/* Only the forecast's victim is evicted. The rest of the verdict is about the node as it is. */
-static void forecast_apply(const struct eviction_policy *policy, const struct snapshot *snapshot,
-			   const struct forecast *forecast, struct judgement *real)
+/* Only the projection's victim is evicted. The rest of the verdict is about the node as it is. */
+static void projection_apply(const struct eviction_policy *policy, const struct snapshot *snapshot,
+			     const struct projection *projection, struct judgement *real)
 {
-	const struct verdict *all = &forecast->judgement.verdict;
+	const struct verdict *all = &projection->judgement.verdict;
 
 	observation_complete(policy->record, &real->verdict);
 	for (enum gauge_id id = 0; id < GAUGES; id++) {
@@ -103,7 +102,7 @@ static void forecast_apply(const struct eviction_policy *policy, const struct sn
 
 		if (enforced->victim && !is_left_alone(policy->config, enforced)) {
 			judgement_rank(policy, snapshot, id, real);
-			observation_adopt(verdict, snapshot, enforced, &forecast->node);
+			observation_adopt(verdict, snapshot, enforced, &projection->node);
 		} else if (verdict->victim ? !verdict->victim->observed : verdict->search_holds) {
 			verdict_hold(verdict, passes ? enforced->held : HELD_OBSERVED);
 		}
@@ -122,13 +121,13 @@ static void forecast_apply(const struct eviction_policy *policy, const struct sn
 }
 
 static void all_judge(const struct eviction_policy *policy, const struct snapshot *snapshot,
-		      bool always_rank, struct judgement *real, struct forecast *forecast)
+		      bool always_rank, struct judgement *real, struct projection *projection)
 {
 	timers_load(policy->record, false, real);
 	judgement_make(policy, snapshot, always_rank, real);
-	forecast_make(policy, snapshot, real, forecast);
-	if (forecast->made)
-		forecast_apply(policy, snapshot, forecast, real);
+	projection_make(policy, snapshot, real, projection);
+	if (projection->made)
+		projection_apply(policy, snapshot, projection, real);
 }
 
 static void verdict_move(const struct verdict *from, struct verdict *to)
@@ -137,13 +136,13 @@ static void verdict_move(const struct verdict *from, struct verdict *to)
 	to->urgent = from->urgent ? &to->gauges[from->urgent->id] : NULL;
 }
 
-static void timers_keep(struct record *record, const struct snapshot *snapshot, bool of_forecast,
+static void timers_keep(struct record *record, const struct snapshot *snapshot, bool of_projection,
 			const struct judgement *judgement)
 {
 	for (enum gauge_id id = 0; id < GAUGES; id++) {
 		const struct gauge_verdict *verdict = &judgement->verdict.gauges[id];
 		struct nt_gauge *gauge =
-			table_get(&record->tables[RECORD_GAUGES], timers_key(id, of_forecast));
+			table_get(&record->tables[RECORD_GAUGES], timers_key(id, of_projection));
 		struct nt_pressure *timers = &gauge->pressure;
 
 		gauge->version = NT_RECORD_VERSION;
@@ -157,10 +156,11 @@ static void timers_keep(struct record *record, const struct snapshot *snapshot, 
 }
 
 /*
- * When the last observed pod has left, the node is what the forecast took it for, and goes on with
- * its timers: a grace period must not be cut short. A change of settings ends the forecast too.
+ * When the last observed pod has left, the node is what the projection took it for, and goes on
+ * with its timers: a grace period must not be cut short. A change of settings ends the projection
+ * too.
  */
-static void forecast_end(struct eviction_policy *policy, const struct snapshot *snapshot)
+static void projection_end(struct eviction_policy *policy, const struct snapshot *snapshot)
 {
 	struct table *gauges = &policy->record->tables[RECORD_GAUGES];
 	bool revised = observation_revise(policy->config, policy->record, snapshot);
@@ -187,22 +187,22 @@ static void forecast_end(struct eviction_policy *policy, const struct snapshot *
 void eviction_step(struct eviction_policy *policy, const struct snapshot *snapshot,
 		   struct verdict *out)
 {
-	AUTO(forecast_free) struct forecast forecast = { 0 };
+	AUTO(projection_free) struct projection projection = { 0 };
 	struct judgement real;
 
 	departures_observe(policy->record, snapshot);
-	forecast_end(policy, snapshot);
-	all_judge(policy, snapshot, false, &real, &forecast);
+	projection_end(policy, snapshot);
+	all_judge(policy, snapshot, false, &real, &projection);
 
 	timers_keep(policy->record, snapshot, false, &real);
-	if (forecast.made) {
-		timers_keep(policy->record, snapshot, true, &forecast.judgement);
+	if (projection.made) {
+		timers_keep(policy->record, snapshot, true, &projection.judgement);
 		observation_keep(policy->record, snapshot, &real.verdict);
 	}
 	for (enum gauge_id id = 0; id < GAUGES; id++) {
-		groups_keep_blame(policy->record, &real.verdict.gauges[id], forecast.made);
-		if (forecast.made)
-			groups_keep_blame(policy->record, &forecast.judgement.verdict.gauges[id],
+		groups_keep_blame(policy->record, &real.verdict.gauges[id], projection.made);
+		if (projection.made)
+			groups_keep_blame(policy->record, &projection.judgement.verdict.gauges[id],
 					  false);
 		policy->watching[id] = snapshot->gauges[id].present;
 	}
@@ -212,10 +212,10 @@ void eviction_step(struct eviction_policy *policy, const struct snapshot *snapsh
 void eviction_judge(const struct eviction_policy *policy, const struct snapshot *snapshot,
 		    struct verdict *out)
 {
-	AUTO(forecast_free) struct forecast forecast = { 0 };
+	AUTO(projection_free) struct projection projection = { 0 };
 	struct judgement real;
 
-	all_judge(policy, snapshot, true, &real, &forecast);
+	all_judge(policy, snapshot, true, &real, &projection);
 	verdict_move(&real.verdict, out);
 }
 

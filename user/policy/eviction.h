@@ -4,17 +4,11 @@
 #include "model/verdict.h"
 #include "policy/departures.h"
 #include "policy/eviction_config.h"
+#include "policy/judgement.h"
 #include "policy/pressure.h"
 
 /* How long a threshold waits for the first walk of a pod that came after the start. */
 #define WALK_PATIENCE_MS 10000
-
-/* Start with the first two set and the rest zero. All that outlasts the agent is in the record. */
-struct eviction_policy {
-	const struct eviction_config *config;
-	struct record *record; /* it must have observed each snapshot that the policy is given */
-	bool watching[GAUGES];
-};
 
 /* Moves the timers on. The holders are ranked only while a trigger fires. */
 void eviction_step(struct eviction_policy *policy, const struct snapshot *snapshot,

@@ -6,6 +6,7 @@
 #include "policy/groups.h"
 #include "policy/kept_files.h"
 #include "policy/lag.h"
+#include "policy/pressure.h"
 #include "policy/protection.h"
 #include "policy/unused_images.h"
 

@@ -1,7 +1,15 @@
 /* The verdict on one snapshot: the pressure, the rule, the limits, and how the victim is to go. */
 #pragma once
 
-#include "policy/eviction.h"
+#include "growth/record.h"
+#include "policy/eviction_config.h"
+
+/* Start with the first two set and the rest zero. All that outlasts the agent is in the record. */
+struct eviction_policy {
+	const struct eviction_config *config;
+	struct record *record; /* it must have observed each snapshot that the policy is given */
+	bool watching[GAUGES];
+};
 
 struct judgement {
 	struct nt_pressure timers[GAUGES]; /* a judgement moves them on */
