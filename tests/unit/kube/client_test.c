@@ -165,6 +165,16 @@ static void a_token_never_reaches_a_message(void **state)
 	assert_int_equal(mock_count(mock, "/x"), 1);
 }
 
+static void a_password_is_sent_in_the_basic_scheme(void **state)
+{
+	struct credentials *credentials = mock_credentials(*state);
+
+	credentials->username = arena_strdup(&credentials->arena, "me");
+	credentials->password = arena_strdup(&credentials->arena, "a:b c");
+	mock_connect(*state, credentials);
+	assert_true(is_sent(*state, "Basic bWU6YTpiIGM="));
+}
+
 static void a_token_past_the_limit_is_not_sent(void **state)
 {
 	struct credentials *credentials = mock_credentials(*state);
@@ -377,6 +387,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		MOCK_TEST(a_rotated_token_is_used_at_once),
+		MOCK_TEST(a_password_is_sent_in_the_basic_scheme),
 		MOCK_TEST(a_token_file_of_blanks_is_an_empty_one),
 		MOCK_TEST(files_on_a_stalled_disk_hold_up_no_request),
 		MOCK_TEST(a_tick_does_not_wait_for_the_files),
