@@ -11,7 +11,7 @@
 #include "kernel/bytes.h"
 #include "kernel/isolation.h"
 
-#define FILES	   20
+#define FILES	   10 /* so few that a directory on XFS takes no block */
 #define FILE_BYTES (64 * KIB)
 #define SHIPPER	   "/system.slice/shipper.service"
 
@@ -125,14 +125,6 @@ static void keeper_ends(pid_t pid, const char *id)
 	AWAIT_EQUAL(kept_by(id, NODE_INODES).files + kept_by(id, NODE_BYTES).amount, 0);
 }
 
-/* XFS gives a directory's block back when it is nearly empty. */
-static int64_t gained_beside(const char *dir, enum part part)
-{
-	AUTO(close_fd) int fd = MUST(open(dir, O_PATH));
-
-	return bytes_gained(web.uid, part) - bytes_of(fd);
-}
-
 /* All of web's gain from the files in `dir` passes to the keeper, and goes when that closes them.
  */
 static void check_handover(const char *dir, enum part part, const char *cgroup, const char *keeper,
@@ -148,14 +140,14 @@ static void check_handover(const char *dir, enum part part, const char *cgroup, 
 	search();
 	assert_int_equal(kept_by(keeper, NODE_INODES).files, 0);
 	inodes = growth_of(web.uid, part);
-	bytes = gained_beside(own, part);
+	bytes = bytes_gained(web.uid, part);
 	remove_files(own, FILES);
 	search();
 
 	assert_keeps(keeper, web.uid);
 	assert_int_equal(holder(web.uid).holdings[NODE_BYTES].kept_by_others[part], all);
 	assert_int_equal(growth_of(web.uid, part), inodes - FILES);
-	assert_int_equal(gained_beside(own, part), bytes - all);
+	assert_int_equal(bytes_gained(web.uid, part), bytes - all);
 	assert_int_equal(growth_of(keeper, PART_ELSEWHERE), FILES);
 	assert_int_equal(bytes_gained(keeper, PART_ELSEWHERE), all);
 	keeper_ends(pid, keeper);
@@ -387,7 +379,7 @@ static void the_agent_keeps_nothing(void **state)
 static void more_descriptors_than_a_batch_holds(void **state)
 {
 	const struct grip many = { web.empty_dir, .copies = streq(bytes_gauge().type, "ext4")
-								    ? SIZED(900, 10)
+								    ? SIZED(1800, 10)
 								    : 10 };
 	pid_t maker, keepers[4];
 
