@@ -197,7 +197,8 @@ const struct option_spec option_table[] = {
 	  .is_list = true, .pair = '=' },
 	{ "evict-writers", NULL, NULL, parse_switch, AT(eviction.evict_writers), AGENT,
 	  .help = "Also evict a pod that fills a hostPath or other volume. That stops the "
-		  "growth but frees nothing." },
+		  "growth but frees nothing. Likewise a pod that keeps others' deleted files open, "
+		  "which does free them." },
 	{ "evict-daemonsets", NULL, NULL, parse_switch, AT(eviction.evict_daemonsets), AGENT,
 	  .help = "Also evict a DaemonSet's pod, for what it has in its own directories. The "
 		  "agent and the other protected pods still stay." },
