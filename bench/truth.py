@@ -57,5 +57,4 @@ def of_pods() -> Iterator[Expected]:
 def of_all() -> Iterator[Expected]:
     yield from of_pods()
     yield "cgroup_inodes", {"cgroup": churn.JOB_SLICE}, len(os.listdir(churn.JOB_FILES))
-    # Pods that are gone have left these to the cgroup of their class.
-    yield "cgroup_inodes", {"cgroup": "/kubepods/besteffort"}, len(os.listdir(churn.HOST_PATH))
+    yield "volume_inodes", {"path": churn.HOST_PATH}, count([churn.HOST_PATH])

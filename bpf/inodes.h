@@ -2,9 +2,9 @@
 #pragma once
 
 #include "sampling.h"
-#include "shares.h"
 #include "size_entries.h"
 #include "task_cgroup.h"
+#include "volume_slots.h"
 
 /* `parent_ino` is 0 if the directory is not known. */
 static __always_inline void inode_created(__u32 fs, __u64 ino, __u64 parent_ino)

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "shares.h"
 #include "size_entries.h"
+#include "volume_slots.h"
 
 #define ANCESTOR_LIMIT 32
 

@@ -34,5 +34,5 @@ struct nt_volume {
 	_Bool walked;
 	char path[512];
 	char claim[320];		      /* namespace/name, or empty */
-	char writers[NT_VOLUME_WRITERS][160]; /* the last pods that could write, newest first */
+	char writers[NT_VOLUME_WRITERS][160]; /* the last pods that wrote, newest first */
 };

@@ -130,6 +130,14 @@ cpu_matches() {
 	holds "$(metric "${@:2}") * 1e6 - $usec | fabs < 1000"
 }
 
+# made_under CGROUP_DIR: the live inodes of the cgroups there, by nt_cgroups.
+made_under() {
+	on_node bpftool map dump pinned "$PINS/nt_cgroups" |
+		jq --argjson ids "$(on_node find "$1" -type d -printf '%i\n' | jq -s .)" \
+			'map(select(.key | IN($ids[])).value.inodes_live[0]) | add'
+}
+
+# counts_are_exact [released]: the release does not read a pod's share of a volume, but counts on.
 counts_are_exact() {
 	local pod host pod_cgroup
 	pod=$(rounds pod) host=$(rounds host)
@@ -138,7 +146,8 @@ counts_are_exact() {
 	# No walk could restore these.
 	wait_for prints "$host" metric cgroup_inodes "cgroup=/$LOAD"
 	prints $((host * ROUND_INODES)) metric cgroup_inodes_created_total "cgroup=/$LOAD"
-	wait_for count_is "$pod" "$LOAD" nodefs elsewhere
+	wait_for prints "$pod" made_under "$pod_cgroup"
+	[[ ${1:-} == released ]] || wait_for count_is "$pod" "$LOAD" nodefs elsewhere
 	prints $((POD_CREATED + 2 * pod * ROUND_INODES)) \
 		metric pod_inodes_created_total "pod=$LOAD" fs=nodefs
 	wait_for cpu_matches "$CGROUPS/$LOAD" cgroup_cpu_seconds_total "cgroup=/$LOAD"
@@ -225,7 +234,7 @@ steady_is() {
 	kubectl exec hoarder -- rm -r /scratch/first /tmp/first-small
 	hoard_add second 200
 	load_stop
-	counts_are_exact
+	counts_are_exact released
 
 	programs=$(program_ids)
 	agent_stop

@@ -303,16 +303,20 @@ static void its_claim_and_its_writers_names_outlast_them(void **state)
 				    .name = "db-0",
 				    .claim_mounts = &(struct label){ "/data", "data-db-0" },
 				    .claim_mount_count = 1 };
+	const struct pod backup = { .namespace = "shop", .name = "backup" };
 	const char *dir = "var/data/claimed";
-	struct test_pod pod;
+	struct test_pod pod, idle;
 
 	(void)state;
 	writer_start(&pod, dir);
 	await_volume(dir);
 	assert_string_equal(named(dir, pod.uid, &listed)->claim, "shop/data-db-0");
 	assert_null(named(dir, pod.uid, &listed)->former_writers);
+	writer_start(&idle, dir);
+	assert_int_equal(named(dir, idle.uid, &backup)->writer_count, 3);
 	agent_stop();
 	pod_delete(&pod);
+	pod_delete(&idle);
 	agent_start();
 	assert_string_equal(named(dir, "", NULL)->claim, "shop/data-db-0");
 	assert_string_equal(named(dir, "", NULL)->former_writers, "shop/db-0");

@@ -135,6 +135,14 @@ static void remember(struct nt_volume *entry, const struct volume *volume, const
 	memcpy(entry->writers[0], name.text, sizeof(name));
 }
 
+static bool has_files(const struct volume_writer *writer)
+{
+	for (enum gauge_id id = 0; id < GAUGES; id++)
+		if (writer->amount[id])
+			return true;
+	return false;
+}
+
 static void volume_name(struct volume_writers *writers, struct host_volume *volume)
 {
 	struct described_volume *found = described(volume->slot.account);
@@ -149,7 +157,8 @@ static void volume_name(struct volume_writers *writers, struct host_volume *volu
 							  found->points[i])
 					    : NULL;
 
-		if (pod)
+		/* Of files that are older than the counting, a mount is the only sign. */
+		if (pod && (has_files(&found->writers[i]) || !*volume->entry.writers[0]))
 			remember(&entry, &found->volume, pod);
 		if (claim && *claim) {
 			snprintf(entry.claim, sizeof(entry.claim), "%s/%s", pod->namespace, claim);
