@@ -172,3 +172,44 @@ bool departures_are_paused(const struct record *record, uint64_t now_ms)
 {
 	return is_backing_off(record, SERVER_KEY, now_ms);
 }
+
+bool pod_was_observed(const struct holder *holder)
+{
+	for (enum gauge_id id = 0; id < GAUGES; id++) {
+		for (enum part part = 0; part < PARTS; part++) {
+			const struct nt_track *track = holder->holdings[id].growth[part].track;
+
+			if (track && track->flags & NT_TRACK_OBSERVED)
+				return true;
+		}
+	}
+	return false;
+}
+
+/* Until its Namespace has been read, a limit may only seem to have gone. */
+static bool limit_was_raised(const struct eviction_config *config, const struct holder *holder,
+			     enum gauge_id id, uint64_t old)
+{
+	if (!old || (holder->namespace && holder->namespace->pending))
+		return false;
+	return (pod_limit(config, holder, gauge_resource(id)).amount ?: UINT64_MAX) > old;
+}
+
+bool pod_would_be_gone(const struct eviction_config *config, const struct record *record,
+		       const struct holder *holder)
+{
+	bool known = false;
+
+	if (holder->kind != HOLDER_POD || !pod_was_observed(holder))
+		return false;
+	if (holder->pod && (pod_is_enforced(config, holder->pod) || pod_protection(config, holder)))
+		return false;
+	for (enum gauge_id id = 0; id < GAUGES; id++) {
+		const struct nt_observed *kept = record_observed(record, holder->key, id);
+
+		if (kept && holder->pod && limit_was_raised(config, holder, id, kept->limit))
+			return false;
+		known |= kept != NULL;
+	}
+	return known;
+}

@@ -7,6 +7,7 @@
 
 #include "growth/record.h"
 #include "model/verdict.h"
+#include "policy/eviction_config.h"
 
 /* A pod's room is expected back for its grace period and this long, or this long after a fall. */
 #define RETURN_PATIENCE_MS 90000
@@ -68,3 +69,10 @@ void departures_note_answer(struct record *record, const struct eviction_answer 
 
 /* Whether requests wait, after a fault of the API server. */
 bool departures_are_paused(const struct record *record, uint64_t now_ms);
+
+/* Whether the record has it as a pod that would have been evicted, under any settings. */
+bool pod_was_observed(const struct holder *holder);
+
+/* Whether an agent that enforces everywhere would have evicted it by now. */
+bool pod_would_be_gone(const struct eviction_config *config, const struct record *record,
+		       const struct holder *holder);

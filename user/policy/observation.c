@@ -2,53 +2,11 @@
 
 #include "base/alloc.h"
 #include "growth/series.h"
-#include "policy/protection.h"
 #include "policy/ranking.h"
 #include "policy/volume_blame.h"
 
 /* How long an evicted pod is taken to keep its room: 1.2 to 4.4 s were measured. */
 #define LEAVING_MS 3000
-
-static bool is_flagged(const struct holder *holder)
-{
-	for (enum gauge_id id = 0; id < GAUGES; id++) {
-		for (enum part part = 0; part < PARTS; part++) {
-			const struct nt_track *track = holder->holdings[id].growth[part].track;
-
-			if (track && track->flags & NT_TRACK_OBSERVED)
-				return true;
-		}
-	}
-	return false;
-}
-
-/* Until its Namespace has been read, a limit may only seem to have gone. */
-static bool limit_was_raised(const struct eviction_config *config, const struct holder *holder,
-			     enum gauge_id id, uint64_t old)
-{
-	if (!old || (holder->namespace && holder->namespace->pending))
-		return false;
-	return (pod_limit(config, holder, gauge_resource(id)).amount ?: UINT64_MAX) > old;
-}
-
-bool pod_would_be_gone(const struct eviction_config *config, const struct record *record,
-		       const struct holder *holder)
-{
-	bool known = false;
-
-	if (holder->kind != HOLDER_POD || !is_flagged(holder))
-		return false;
-	if (holder->pod && (pod_is_enforced(config, holder->pod) || pod_protection(config, holder)))
-		return false;
-	for (enum gauge_id id = 0; id < GAUGES; id++) {
-		const struct nt_observed *kept = record_observed(record, holder->key, id);
-
-		if (kept && holder->pod && limit_was_raised(config, holder, id, kept->limit))
-			return false;
-		known |= kept != NULL;
-	}
-	return known;
-}
 
 /* Leaves a holding as it would be: no larger than at the eviction, or else empty. */
 static void holding_cut(const struct nt_observed *kept, bool leaving, struct holding *holding)
@@ -271,7 +229,7 @@ bool observation_revise(const struct eviction_config *config, struct record *rec
 	for (size_t i = 0; i < snapshot->holder_count; i++) {
 		const struct holder *holder = &snapshot->holders[i];
 
-		if (is_flagged(holder) && !pod_would_be_gone(config, record, holder)) {
+		if (pod_was_observed(holder) && !pod_would_be_gone(config, record, holder)) {
 			record_forget_observed(record, holder->key);
 			any = true;
 		}
@@ -307,7 +265,7 @@ void observation_keep(struct record *record, const struct snapshot *snapshot,
 {
 	for (size_t i = 0; i < snapshot->holder_count; i++) {
 		const struct holder *holder = &snapshot->holders[i];
-		bool is_new = !is_flagged(holder);
+		bool is_new = !pod_was_observed(holder);
 
 		if (is_new && !is_listed_anywhere(verdict, holder))
 			continue;

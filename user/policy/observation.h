@@ -8,10 +8,6 @@
 #include "growth/record.h"
 #include "policy/eviction_config.h"
 
-/* Whether an agent that enforces everywhere would have evicted it by now. */
-bool pod_would_be_gone(const struct eviction_config *config, const struct record *record,
-		       const struct holder *holder);
-
 /* The node without those pods. Each holder keeps its place. Start from { 0 }, and do not move it.
  */
 struct enforced_node {

@@ -4,7 +4,6 @@
 
 #include "base/alloc.h"
 #include "growth/handover.h"
-#include "policy/observation.h"
 #include "policy/pressure.h"
 #include "policy/protection.h"
 
