@@ -163,6 +163,8 @@ web_pod() {
 @test "after the eviction and a new agent, the runbook leads to the reason for it" {
 	local victim old
 	victim=$(<"$BATS_FILE_TMPDIR/victim")
+	# The replacement is bound to this node, and would go too if it leaked before the room is back.
+	rm "$NODE_ROOT/run/gates/leak"
 	touch "$NODE_ROOT/var/lib/kubelet/pods/$(pod_uid "$victim")/volumes/kubernetes.io~empty-dir/scratch/rush"
 	wait_for pod_gone "$victim"
 	pod_untouched postgres
@@ -177,6 +179,12 @@ web_pod() {
 	shows "node1 +evict +evicted +hard +pod shop/$victim of Deployment web"
 	shows 'is filling the filesystem; held [0-9]+ inodes, and gained [0-9]+ in '
 	shows "app: $SESSIONS.*, written by php-fpm"
+	prints 1 grep -c ' evicted ' <<<"$output"
+
+	wait_for finds 'nodetally_fs_inodes_free{node="node1"} > 10000'
+	gate_open leak
+	wait_for finds 'nodetally_climb_seconds{workload="web",resource="inodes"} > 3
+		and nodetally_climb_rate > 100'
 	follow 2
 	shows "app: $SESSIONS\b"
 	shows "$(web_pod)"
