@@ -96,8 +96,8 @@ static void a_volume_has_all_that_is_in_it_and_each_writer_its_own(void **state)
 	assert_int_equal(held(other.uid, LOCATION_ELSEWHERE), 1 + 50 + 1 + 7);
 	assert_int_equal(holder(other.uid).holdings[NODE_INODES].in_volumes, 1 + 50);
 	assert_int_equal(written_by(dir, other.uid), 1 + 50);
-	assert_int_equal(held("/system.slice/restore.service", LOCATION_ELSEWHERE), 3 + 100);
-	assert_int_equal(written_by(dir, "/system.slice/restore.service"), 2 + 100);
+	assert_int_equal(held("/system.slice/restore.service", LOCATION_ELSEWHERE), 2 + 100);
+	assert_int_equal(written_by(dir, "/system.slice/restore.service"), 1 + 100);
 	assert_int_equal(beside_the_total(), 0);
 
 	remove_tree("var/data/shared/old/deep");
@@ -145,8 +145,7 @@ static void a_volume_outlives_its_writers_and_the_agent(void **state)
 	agent_stop();
 	agent_start();
 	skip_to_the_sweep();
-	/* The share that is left is of the test itself, which made the root. */
-	AWAIT_EQUAL((node.skipped_ms += 100, map_entries("nt_shares")), shares + 1);
+	AWAIT_EQUAL((node.skipped_ms += 100, map_entries("nt_shares")), shares);
 	await_volume(dir);
 	assert_int_equal(held(parent, LOCATION_ELSEWHERE), of_parent);
 	assert_int_equal(growth_of(id_of(dir), PART_ELSEWHERE), 1 + 200);
@@ -170,7 +169,7 @@ static void a_volume_outlives_its_writers_and_the_agent(void **state)
 	remove_tree(dir);
 	AWAIT(!holder(id_of(dir)).id);
 	AWAIT_EQUAL((node.skipped_ms += 100, map_entries("nt_shares")), shares);
-	AWAIT((node.skipped_ms += 100, slots_taken() <= slots - 3));
+	AWAIT((node.skipped_ms += 100, slots_taken() <= slots - 2));
 }
 
 static void a_volume_that_was_filled_before_the_agent_is_found(void **state)
@@ -313,7 +312,7 @@ static void its_claim_and_its_writers_names_outlast_them(void **state)
 	assert_string_equal(named(dir, pod.uid, &listed)->claim, "shop/data-db-0");
 	assert_null(named(dir, pod.uid, &listed)->former_writers);
 	writer_start(&idle, dir);
-	assert_int_equal(named(dir, idle.uid, &backup)->writer_count, 3);
+	assert_int_equal(named(dir, idle.uid, &backup)->writer_count, 2);
 	agent_stop();
 	pod_delete(&pod);
 	pod_delete(&idle);

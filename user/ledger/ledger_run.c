@@ -1,0 +1,283 @@
+/* The order in which the parts of a running ledger work, and add to a snapshot. */
+#include <errno.h>
+
+#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "ledger/image_report.h"
+#include "ledger/ledger_parts.h"
+
+#define BUSY_MS 25
+
+/* Under constant churn the cgroup scan gets a twentieth of the time, or a quarter for a scrape. */
+#define SCAN_PAUSE_MS	   50
+#define SCAN_COST_FACTOR   20
+#define SCRAPE_COST_FACTOR 4
+
+int ledger_read_filesystem(struct ledger *ledger, enum fs_role role, struct error *error)
+{
+	int r = filesystem_read(&ledger->filesystems, role, error);
+
+	if (r <= 0)
+		return r;
+	if (filesystem_has_old_counts(&ledger->filesystems, role)) {
+		images_forget_filesystem(&ledger->images, role);
+		host_volumes_forget_filesystem(&ledger->host_volumes, role);
+		sweep_cancel(&ledger->sweep);
+		birth_times_cancel(&ledger->births);
+		keepers_cancel(&ledger->keepers);
+		dirs_forget_filesystem(&ledger->dirs, role);
+		accounts_forget_filesystem(&ledger->accounts, role);
+		slot_samples_forget_filesystem(&ledger->samples, role);
+		slots_forget_filesystem(&ledger->slots, role);
+	}
+	r = filesystem_start_counting(&ledger->filesystems, role, error);
+	exactness_begin(&ledger->exactness, role, clock_now_ms());
+	if (ledger->filesystems.fs[role].counted[FS_INODES])
+		discovery_restart(&ledger->discovery);
+	images_look_again(&ledger->images);
+	ledger->housekeeping_ms = 0;
+	return r;
+}
+
+static void read_filesystem_or_log(struct ledger *ledger, enum fs_role role)
+{
+	struct error error;
+	bool failed = ledger_read_filesystem(ledger, role, &error) < 0;
+
+	if (failed && !ledger->fs_failing[role])
+		log_error("%s", error.text);
+	ledger->fs_failing[role] = failed || *ledger->filesystems.fs[role].problem.text;
+}
+
+static void catch_up(struct ledger *ledger, uint64_t now_ms, uint64_t pause_ms,
+		     unsigned cost_factor)
+{
+	bool changed = host_volumes_collect(&ledger->host_volumes);
+
+	if (dirs_collect(&ledger->dirs) || changed)
+		ledger->housekeeping_ms = 0;
+	filesystems_follow_kubelet_dir(&ledger->filesystems, ledger->discovery.pods_folder.exists);
+	for (enum fs_role role = 0; role < FS_ROLES; role++)
+		read_filesystem_or_log(ledger, role);
+	if (cgroup_scan_is_due(&ledger->cgroups, now_ms) &&
+	    pace_allows(&ledger->cgroups.pace, now_ms, pause_ms, cost_factor)) {
+		cgroup_scan_run(&ledger->cgroups, ledger->sweep.job, now_ms);
+		ledger->housekeeping_ms = now_ms; /* it may have found pods to search */
+		changed = true;
+	}
+	if (changed)
+		shares_follow(&ledger->shares, now_ms);
+	slots_read_overflow(&ledger->slots);
+}
+
+/* Time never runs backwards for the record, whenever the caller read its clock. */
+static uint64_t no_earlier(const struct ledger *ledger, uint64_t now_ms)
+{
+	return MAX(now_ms, ledger->slots.sampled_ms);
+}
+
+/* A search that tells where imagefs is ends only once that has been read. */
+static void finish_search(struct ledger *ledger, uint64_t now_ms)
+{
+	const struct search_job *search = discovery_result(&ledger->discovery);
+
+	if (!search)
+		return;
+	if (search->found_layers_dir &&
+	    filesystems_note_layers(&ledger->filesystems, search->found_layers_dir)) {
+		read_filesystem_or_log(ledger, FS_IMAGE);
+		if (!ledger->filesystems.fs[FS_IMAGE].answered)
+			return;
+	}
+	images_note_store(&ledger->images, search->found_layers_dir);
+	pod_paths_take_found(&ledger->paths, search);
+	spots_take_mounts(&ledger->spots, search);
+	discovery_finish(&ledger->discovery, now_ms);
+}
+
+/* Returns when it is next due. */
+static uint64_t do_housekeeping(struct ledger *ledger, uint64_t now_ms)
+{
+	uint64_t due_ms;
+
+	catch_up(ledger, now_ms, SCAN_PAUSE_MS, SCAN_COST_FACTOR);
+	/* A snapshot takes a sample too, and the agent asks for one every second. */
+	if (now_ms > ledger->slots.sampled_ms + BEAT_MS + BUSY_MS)
+		slots_sample(&ledger->slots, now_ms);
+	if (now_ms >= beat_after(ledger->checked_ms)) {
+		ledger->checked_ms = now_ms;
+		hooks_check(&ledger->hooks);
+		maps_follow_clock(&ledger->maps);
+		repair_tick(&ledger->repair, now_ms);
+		keepers_tick(&ledger->keepers, now_ms);
+		dirs_review_volumes(&ledger->dirs);
+		shares_tick(&ledger->shares, ledger->sweep.job || ledger->host_volumes.walk,
+			    now_ms);
+	}
+	capacity_tick(&ledger->capacity, now_ms);
+	finish_search(ledger, now_ms);
+	due_ms = discovery_tick(&ledger->discovery, now_ms);
+	dirs_tick(&ledger->dirs, ledger->discovery.searching, ledger->sweep.job, now_ms);
+	due_ms = MIN(due_ms, images_tick(&ledger->images, now_ms));
+	host_volumes_tick(&ledger->host_volumes, ledger->sweep.job, now_ms);
+	sweep_tick(&ledger->sweep, now_ms);
+
+	if (exactness_tick(&ledger->exactness, now_ms) || ledger->dirs.unsettled ||
+	    ledger->sweep.job || cgroup_scan_is_due(&ledger->cgroups, now_ms))
+		return now_ms;
+	return MIN(due_ms, beat_after(ledger->checked_ms));
+}
+
+unsigned ledger_tick(struct ledger *ledger, uint64_t now_ms)
+{
+	now_ms = no_earlier(ledger, now_ms);
+	ring_buffer__consume(ledger->hooks.events);
+	if (now_ms >= ledger->housekeeping_ms || cgroup_scan_is_due(&ledger->cgroups, now_ms))
+		ledger->housekeeping_ms = do_housekeeping(ledger, now_ms);
+	ledger->busy = ledger->housekeeping_ms <= now_ms;
+	return ledger->busy ? BUSY_MS : (unsigned)(ledger->housekeeping_ms - now_ms);
+}
+
+int ledger_fd(const struct ledger *ledger)
+{
+	return ledger->busy ? -1 : ledger->hooks.events_fd;
+}
+
+struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detail, uint64_t now_ms)
+{
+	const struct nt_probe *probe = &ledger->filesystems.fs[FS_NODE].reading.probe;
+	struct snapshot *snapshot = &ledger->snapshot;
+
+	now_ms = no_earlier(ledger, now_ms);
+	if (detail == LEDGER_ALL)
+		catch_up(ledger, now_ms, 0, SCRAPE_COST_FACTOR);
+	else
+		catch_up(ledger, now_ms, SCAN_PAUSE_MS, SCAN_COST_FACTOR);
+	slots_sample(&ledger->slots, now_ms);
+	slot_samples_read(&ledger->samples, now_ms);
+	if (detail == LEDGER_ALL)
+		cgroup_scan_read_counters(&ledger->cgroups, now_ms);
+
+	/* Each part adds to what those before it have filled in. */
+	*snapshot = (struct snapshot){ .now_ms = now_ms,
+				       .most_inodes = capacity_most_inodes(&ledger->capacity) };
+	filesystems_report(&ledger->filesystems, snapshot);
+	keepers_follow_heirs(&ledger->keepers);
+	accounts_report(&ledger->accounts, snapshot);
+	cgroup_scan_report(&ledger->cgroups, probe->caller_cgroup_id, snapshot);
+	dirs_report(&ledger->dirs, snapshot);
+	images_report(&ledger->images, snapshot);
+	host_volumes_report(&ledger->host_volumes, snapshot);
+	shares_report(&ledger->shares, snapshot);
+	volume_writers_report(&ledger->writers);
+	keepers_report(&ledger->keepers, snapshot);
+	slots_limit_hidden(&ledger->slots, snapshot);
+	spots_report(&ledger->spots, snapshot);
+	exactness_report(&ledger->exactness, snapshot);
+	birth_times_report(&ledger->births, snapshot);
+	discovery_report(&ledger->discovery, snapshot);
+	repair_report(&ledger->repair, snapshot);
+	return snapshot;
+}
+
+void ledger_name_volumes(struct ledger *ledger)
+{
+	volume_writers_name(&ledger->writers);
+}
+
+/* Birth times are read only once, so not while more directories may be on their way. */
+void ledger_date(struct ledger *ledger)
+{
+	if (ledger->housekeeping_ms && !discovery_is_busy(&ledger->discovery))
+		birth_times_request(&ledger->births, &ledger->snapshot);
+}
+
+bool ledger_want_exact(struct ledger *ledger, enum fs_role role, uint64_t now_ms)
+{
+	bool is_news = exactness_want(&ledger->exactness, role, now_ms);
+
+	if (is_news)
+		ledger->housekeeping_ms = 0;
+	return is_news;
+}
+
+void ledger_search_open(struct ledger *ledger, enum search_need need, uint64_t now_ms)
+{
+	keepers_search(&ledger->keepers, need, no_earlier(ledger, now_ms));
+}
+
+void ledger_free_spare(struct ledger *ledger, enum fs_role role, uint64_t now_ms)
+{
+	spare_blocks_free(&ledger->spare, role, now_ms);
+}
+
+void ledger_add_volume(struct ledger *ledger, const char *pod_id, const char *volume, bool lent)
+{
+	known_pod_add_volume(&ledger->pods, account_get(&ledger->accounts, HOLDER_POD, pod_id),
+			     volume, lent, no_earlier(ledger, clock_now_ms()));
+	dirs_review_volumes(&ledger->dirs);
+	ledger->housekeeping_ms = 0;
+}
+
+void ledger_drop_volumes(struct ledger *ledger, const char *pod_id)
+{
+	pod_volumes_drop(&ledger->volumes, account_find(&ledger->accounts, pod_id));
+}
+
+const struct maps *ledger_maps(const struct ledger *ledger)
+{
+	return &ledger->maps;
+}
+
+const struct pins *ledger_pins(const struct ledger *ledger)
+{
+	return &ledger->pins;
+}
+
+struct usage_walker *ledger_usage_walker(struct ledger *ledger)
+{
+	return &ledger->usage;
+}
+
+int ledger_cgroups_fd(const struct ledger *ledger)
+{
+	return ledger->cgroups_fd;
+}
+
+char **ledger_containers(struct ledger *ledger, const char *pod_id, size_t *count)
+{
+	return known_pod_containers(&ledger->pods, pod_id, count);
+}
+
+struct places ledger_places(struct ledger *ledger, const char *holder_id)
+{
+	const struct account *account = account_find(&ledger->accounts, holder_id);
+	struct places places = {};
+
+	if (!account)
+		return places;
+	pod_paths_copy(&ledger->paths, account, &places.containers);
+	spots_list_samples(&ledger->spots, account, &places);
+	return places;
+}
+
+int ledger_cpu_total_ns(struct ledger *ledger, uint64_t *ns)
+{
+	AUTO(free_memory) struct nt_cpu *cpus = maps_read_cpus(&ledger->maps);
+
+	if (!cpus)
+		return -errno;
+	*ns = 0;
+	for (size_t cpu = 0; cpu < ledger->maps.cpu_count; cpu++)
+		*ns += cpus[cpu].total_ns;
+	return 0;
+}
+
+uint64_t ledger_kernel_bytes(struct ledger *ledger)
+{
+	return slot_samples_bytes(&ledger->samples) +
+	       maps_bytes(&ledger->maps, cgroup_scan_count(&ledger->cgroups),
+			  HASH_COUNT(ledger->dirs.table) + HASH_COUNT(ledger->images.table));
+}
