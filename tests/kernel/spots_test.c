@@ -52,6 +52,14 @@ static void add_files(const char *dir, int count)
 		make_file(text("%s/%u", dir, ++serial));
 }
 
+/* A layer counts from the moment that it is found, and has its name when that search has ended. */
+static bool is_named(const struct test_pod *pod)
+{
+	AUTO(places_free) struct places places = ledger_places(node.ledger, pod->uid);
+
+	return places.containers.count && places.containers.items[0].container;
+}
+
 /* Returns the path of its root, as a process in it writes there. */
 static const char *app_start(struct test_pod *pod, struct container_spec spec)
 {
@@ -61,6 +69,7 @@ static const char *app_start(struct test_pod *pod, struct container_spec spec)
 	spec.name = "app";
 	container_start_isolated(pod, &containerd, spec);
 	pod_await(pod);
+	AWAIT(is_named(pod));
 	MUST(snprintf(root, sizeof(root), "/proc/%d/root", pod->process));
 	act_as(pod->container, "setup");
 	make_dirs(text("%s/" SESSIONS, root));
@@ -311,6 +320,7 @@ static void a_leak_from_before_its_layer_was_found_is_named(void **state)
 	cgroup_enter("/");
 	snapshot();
 	pod_await(&pod);
+	AWAIT(is_named(&pod));
 	assert_spot(pod.uid, NODE_INODES, PART_OWN, "app: /tmp by early");
 }
 
@@ -382,6 +392,7 @@ static void spots_last_through_a_restart(void **state)
 	make_files("var/meanwhile", 50);
 	cgroup_enter("/");
 	agent_start();
+	AWAIT(snapshot()->searched);
 	assert_spot(pod.uid, NODE_INODES, PART_OWN, "?: /" SESSIONS " by php-fpm");
 	assert_spot("/meanwhile", NODE_INODES, PART_ELSEWHERE, "/var/meanwhile by night");
 }
