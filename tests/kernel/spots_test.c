@@ -362,7 +362,7 @@ static void any_name_and_any_depth_is_named(void **state)
 	assert_spot("/odd", NODE_INODES, PART_ELSEWHERE, text("/%s by b\033\n\xff", odd));
 
 	for (size_t length = strlen(deep); length < 420; length += 4)
-		memcpy(deep + length, "/abc", 4);
+		memcpy(deep + length, "/abc", sizeof("/abc"));
 	cgroup_enter("/");
 	make_dirs(deep);
 	act_as("/deep", "deep");

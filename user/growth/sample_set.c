@@ -67,9 +67,10 @@ static void find_closest(const struct sample_set *set, uint64_t now_ms, size_t *
 static struct file_sample *merge(struct sample_set *set, struct file_sample *newer,
 				 struct file_sample *older)
 {
-	uint64_t dice[] = { newer->stamp, older->stamp, newer->to_ms, older->weight };
+	uint64_t dice = (newer->stamp ^ older->stamp << 21 ^ newer->to_ms << 42) + older->weight;
 	uint64_t weight = newer->weight + older->weight;
-	bool newer_stays = (hash_add(HASH_START, dice, sizeof(dice)) >> 8) % weight < newer->weight;
+	bool newer_stays =
+		(hash_add(HASH_START, &dice, sizeof(dice)) >> 8) % weight < newer->weight;
 	struct file_sample *kept = newer_stays ? newer : older,
 			   *dropped = newer_stays ? older : newer;
 

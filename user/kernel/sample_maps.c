@@ -48,7 +48,7 @@ static void path_prepend(char path[PATH_SIZE + 1], const char *name)
 
 	memmove(path + 1 + length, path, PATH_SIZE - 1 - length);
 	path[0] = '/';
-	memcpy(path + 1, name, length);
+	memcpy(path + 1, name, length); // NOLINT(bugprone-not-null-terminated-result)
 }
 
 static char *path_read(const struct maps *maps, uint32_t fs, uint64_t address, uint64_t ino,

@@ -10,12 +10,6 @@
 /* So little does not displace the place where a holder last grew. */
 static const double least_gains[FS_RESOURCES] = { [FS_INODES] = 8, [FS_BYTES] = 8 << 20 };
 
-struct spot_key {
-	uint64_t holder;
-	enum gauge_id gauge;
-	enum part part;
-};
-
 struct spot_source {
 	const struct slot_sample_set *set;
 	uint64_t unit; /* what one of its weight is in the gauge */
@@ -24,7 +18,9 @@ struct spot_source {
 
 struct known_spot {
 	UT_hash_handle hh;
-	struct spot_key key;
+	uint64_t key; /* of its holder, gauge and part */
+	enum gauge_id gauge;
+	enum part part;
 	struct arena arena;	  /* holds the text of `spot` */
 	struct spot spot;	  /* has no `host_path` if there is none */
 	uint64_t inputs, wording; /* hashes of what the choice was made from, and of its result */
@@ -88,8 +84,7 @@ static void spot_describe(const struct spots *spots, struct known_spot *known,
 	struct arena *arena = &known->arena;
 	struct spot *spot = &known->spot;
 
-	spot->host_path =
-		host_path_of(spots, known->key.gauge, sample->path, choice->length, arena);
+	spot->host_path = host_path_of(spots, known->gauge, sample->path, choice->length, arena);
 	if (!spot->host_path)
 		return;
 	spot->command = *sample->command ? arena_strdup(arena, sample->command) : NULL;
@@ -119,13 +114,13 @@ static bool spot_vote(const struct known_spot *known, struct spot_choice *choice
 							     (double)(gains[j] * source->unit),
 							     source->root };
 	}
-	return spot_choose(votes, count, least_gains[gauge_resource(known->key.gauge)], choice);
+	return spot_choose(votes, count, least_gains[gauge_resource(known->gauge)], choice);
 }
 
 static void spot_update(const struct spots *spots, struct known_spot *known)
 {
-	uint64_t names[] = { spots->mount_changes, spots->paths->changes };
-	uint64_t inputs = hash_add(HASH_START, names, sizeof(names)), wording = inputs;
+	uint64_t names = spots->mount_changes + spots->paths->changes;
+	uint64_t inputs = hash_add(HASH_START, &names, sizeof(names)), wording = inputs;
 	struct spot_choice choice;
 	bool found;
 
@@ -152,13 +147,13 @@ static void spot_update(const struct spots *spots, struct known_spot *known)
 static void spot_add_source(struct spots *spots, const struct account *account, enum gauge_id id,
 			    enum part part, struct spot_source source)
 {
-	const struct spot_key key = { account->key, id, part };
+	uint64_t key = (account->key * GAUGES + id) * PARTS + part;
 	struct known_spot *known;
 
 	HASH_FIND(hh, spots->table, &key, sizeof(key), known);
 	if (!known) {
 		known = xcalloc(1, sizeof(*known));
-		known->key = key;
+		*known = (struct known_spot){ .key = key, .gauge = id, .part = part };
 		HASH_ADD(hh, spots->table, key, sizeof(key), known);
 	}
 	known->account = account;
@@ -198,12 +193,12 @@ static void add_sources(struct spots *spots, const struct slot_sample_set *set,
 /* The deleted files that a holder keeps open are another's work, and in no directory. */
 static void spot_lend(const struct known_spot *known)
 {
-	struct holding *holding = &known->account->holder->holdings[known->key.gauge];
-	bool mostly_kept = known->key.part == PART_ELSEWHERE &&
+	struct holding *holding = &known->account->holder->holdings[known->gauge];
+	bool mostly_kept = known->part == PART_ELSEWHERE &&
 			   holding->kept.amount > holding_elsewhere(holding) / 2;
 
 	if (known->spot.host_path && !mostly_kept)
-		holding->spots[known->key.part] = &known->spot;
+		holding->spots[known->part] = &known->spot;
 }
 
 void spots_report(struct spots *spots, const struct snapshot *snapshot)
