@@ -97,12 +97,22 @@ void memory_cgroup_close(struct memory_cgroup *cgroup)
 	cgroup->limit = 0;
 }
 
+/* `kubectl exec` puts our own commands there too, and `explain` is what asks for a walk. */
 static bool is_ours_alone(const struct memory_cgroup *cgroup)
 {
-	AUTO(free_memory) char *only_us = xasprintf("%d\n", getpid());
-	char text[64];
+	char list[64], ours[64], theirs[64];
+	char *rest = list;
 
-	return streq(read_file(cgroup->fd, "cgroup.procs", text), only_us);
+	read_file(AT_FDCWD, "/proc/self/comm", ours);
+	if (!*read_file(cgroup->fd, "cgroup.procs", list) || strlen(list) == sizeof(list) - 1)
+		return false;
+	for (const char *pid; (pid = strsep(&rest, "\n")) && *pid;) {
+		AUTO(free_memory) char *path = xasprintf("/proc/%s/comm", pid);
+
+		if (!streq(read_file(AT_FDCWD, path, theirs), ours))
+			return false;
+	}
+	return true;
 }
 
 void memory_cgroup_trim(struct memory_cgroup *cgroup)

@@ -17,6 +17,6 @@ void memory_cgroup_close(struct memory_cgroup *cgroup);
 /*
  * A walk leaves 1 KiB of cache for each file, which the kernel takes back only when an allocation
  * can wait. A BPF program's cannot, so at the limit nt_inodes would find no memory. This gives the
- * caches back before then, if the cgroup is the agent's alone. It may wait for a disk.
+ * caches back before then, if only nodetally runs in the cgroup. It may wait for a disk.
  */
 void memory_cgroup_trim(struct memory_cgroup *cgroup);
