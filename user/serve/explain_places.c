@@ -27,9 +27,10 @@ static void fit_rates(struct usage_place *places, size_t total, struct usage_pla
 
 	for (size_t i = 0; i < total; i++)
 		others += &places[i] == sampled ? 0 : places[i].rate;
+	if (sampled && sampled->partial && rate - others > rate * GROWING_SHARE)
+		sampled->rate = fmax(sampled->rate, rate - others);
 	if (sampled)
-		sampled->rate =
-			fmin(fmax(sampled->rate, sampled->partial ? rate - others : 0), rate);
+		sampled->rate = fmin(sampled->rate, rate);
 	scale = others > 0 ? fmin((rate - (sampled ? sampled->rate : 0)) / others, 1) : 0;
 	for (size_t i = 0; i < total; i++)
 		places[i].rate *= &places[i] == sampled ? 1 : scale;
