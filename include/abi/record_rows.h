@@ -42,8 +42,9 @@ struct nt_blame {
 	__u64 gain;
 	__s64 floor; /* nothing is left of it once `gained` is down to this */
 	__u32 span_ms;
-	_Bool lasting; /* it was evicted for this, so it counts under a soft threshold too */
-	_Bool spared;  /* it keeps the blame from others, but is no reason to evict */
+	_Bool lasting;	 /* it was evicted for this, so it counts under a soft threshold too */
+	_Bool spared;	 /* it keeps the blame from others, but is no reason to evict */
+	_Bool real_only; /* it would not be kept on the node without its observed pods */
 };
 
 /* A pod that would have been evicted, had its namespace been enforced. */

@@ -90,6 +90,7 @@ struct gauge {
 	bool counted;	  /* if not, only statfs figures are valid */
 	bool blocks_full; /* XFS whose inode total has shrunk for want of free blocks */
 	bool counts_anew; /* they do not follow on from the last snapshot's, or the last agent's */
+	bool projected;	  /* it is as it would be without the observed pods */
 	bool exact;	  /* bytes: the exact hooks are attached */
 	const char *problem; /* why a type that can be counted is not, for now; else NULL */
 	const char *type;    /* "ext4" */

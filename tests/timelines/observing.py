@@ -70,6 +70,25 @@ def case_test(holders, gone, more):
     return test
 
 
+def a_cause_that_stops_beside_an_observed_pod_keeps_its_blame():
+    """Only the room that `first` still holds keeps the node under the hard threshold."""
+    for second, gone in (daemonset, []), (host, []), (pod, ["second"]):
+        holders = [host("images", flat(74)), pod("cache", ramp(0, 8 * DAY, 3.5)),
+                   pod("first", ramp(HOUR, HOUR, 11)), host("pull", job(0, 60, 4, 3 * HOUR)),
+                   second("second", ramp(5 * DAY, HOUR, 5.5))]
+        result = play(TOTAL, 8 * DAY, holders, observe=True, enforced=7 * DAY, asks=[6 * DAY])
+        assert list(result["observed"]) == ["first"], result["observed"]
+        assert result["evicted"] == gone, result["evicted"]
+        assert result["answers"][0]["cause"] == "second", result["answers"]
+
+        # One that stays observed keeps the projection going.
+        holders += team("watched", pod("spool", [(0, 0), (60, 15), (600, 15), (602, 0.1)]))
+        result = play(TOTAL, 8 * DAY, holders, observe=True, enforced=7 * DAY,
+                      flags=["--enforce-namespaces=default"])
+        assert set(result["observed"]) == {"first", "spool"}, result["observed"]
+        assert result["evicted"] == gone, result["evicted"]
+
+
 def random_node(seed):
     """Several leaks and builds in three namespaces. Together they never fill the filesystem."""
     rng = random.Random(seed)
@@ -126,6 +145,8 @@ def bystanders_of_an_observed_leak_stay():
 
 def tests():
     return [(f"observing forecasts {name}", case_test(*case)) for name, case in CASES.items()] + [
+        ("observing keeps the blame on a cause that has stopped, for when eviction is turned on",
+         a_cause_that_stops_beside_an_observed_pod_keeps_its_blame),
         ("observing forecasts who goes on random nodes, with no namespace enforced or one",
          random_nodes_are_forecast),
         ("observing a leak that fills a random node costs no bystander its place",

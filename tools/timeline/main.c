@@ -102,7 +102,8 @@ int main(int argc, char **argv)
 	result = json_pack("{s:o, s:I, s:O*, s:O*}", "evicted", victims(timeline.sim), "least_free",
 			   (json_int_t)timeline.sim->lowest_free, "verdicts", verdicts, "answers",
 			   json_array_size(answers) ? answers : NULL);
-	if (timeline.sim->config.observes || timeline.sim->config.enforce_namespaces)
+	if (json_is_true(json_object_get(json, "observe")) ||
+	    timeline.sim->config.enforce_namespaces)
 		json_object_set_new(result, "observed", observed_pods(timeline.sim));
 	json_dumpf(result, stdout, JSON_REAL_PRECISION(12));
 	putchar('\n');

@@ -149,7 +149,8 @@ static void event_happen(const struct timeline *timeline, const struct event *ev
 {
 	struct sim *sim = timeline->sim;
 
-	if (event->kind == EVENT_RESTART) {
+	if (event->kind == EVENT_RESTART || event->kind == EVENT_ENFORCE) {
+		sim->config.observes &= event->kind != EVENT_ENFORCE;
 		sim_restart(sim);
 	} else if (event->kind == EVENT_ASK) {
 		sim_measure(sim);

@@ -170,19 +170,21 @@ int timeline_read(json_t *json, struct timeline *timeline, struct error *error)
 {
 	const char *resource_name = "inodes", *remover = "kubelet";
 	json_t *restarts = NULL, *asks = NULL, *flags = NULL, *holders, *item;
-	double total, seconds, installed = 0, kubelet = 0;
+	double total, seconds, installed = 0, enforced = 0, kubelet = 0;
 	int volumes = 1;
 	enum fs_resource resource;
 	json_error_t problem;
 	size_t i;
 
-	if (json_unpack_ex(
-		    json, &problem, 0, "{s:F, s:F, s?F, s?o, s:o, s?s, s?s, s?F, s?o, s?o, s?b}",
-		    "total", &total, "seconds", &seconds, "installed", &installed, "restarts",
-		    &restarts, "holders", &holders, "resource", &resource_name, "remover", &remover,
-		    "kubelet", &kubelet, "asks", &asks, "flags", &flags, "volumes", &volumes) < 0)
+	if (json_unpack_ex(json, &problem, 0,
+			   "{s:F, s:F, s?F, s?o, s:o, s?s, s?s, s?F, s?o, s?o, s?b, s?F}", "total",
+			   &total, "seconds", &seconds, "installed", &installed, "restarts",
+			   &restarts, "holders", &holders, "resource", &resource_name, "remover",
+			   &remover, "kubelet", &kubelet, "asks", &asks, "flags", &flags, "volumes",
+			   &volumes, "enforced", &enforced) < 0)
 		return error_set(error, -EINVAL, "%s", problem.text);
-	if (total < 1 || total > MOST_AMOUNT || !is_time(seconds) || !is_time(installed))
+	if (total < 1 || total > MOST_AMOUNT || !is_time(seconds) || !is_time(installed) ||
+	    !is_time(enforced))
 		return error_set(error, -EINVAL,
 				 "total is from 1 to 10^15, and a time from 0 to 400 days");
 	if (!json_is_array(holders) || (restarts && !json_is_array(restarts)) ||
@@ -204,6 +206,9 @@ int timeline_read(json_t *json, struct timeline *timeline, struct error *error)
 		return -EINVAL;
 	kubelet_set(timeline, kubelet);
 	timeline->sim->config.observes = json_is_true(json_object_get(json, "observe"));
+	if (enforced > 0)
+		*APPEND(timeline->events, timeline->event_count) =
+			(struct event){ .ms = ms_of(enforced), EVENT_ENFORCE };
 	json_array_foreach(holders, i, item)
 		if (holder_read(item, timeline, error) < 0)
 			return -EINVAL;

@@ -9,6 +9,7 @@
 
 enum event_kind {
 	EVENT_RESTART,
+	EVENT_ENFORCE, /* a restart with --enforce=evict */
 	EVENT_DELETE,
 	EVENT_ASK,
 };

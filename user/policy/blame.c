@@ -361,8 +361,7 @@ void blame_judge(const struct policy_context *context, struct gauge_verdict *ver
 
 	verdict->need = need_of(context, verdict);
 	groups_list(context, verdict);
-	FOR_EACH_GROUP_AND_VOLUME(group, verdict)
-	{
+	FOR_EACH_GROUP_AND_VOLUME(group, verdict) {
 		climb_measure(verdict, group);
 		group_find_lead(context, verdict, group);
 	}

@@ -165,6 +165,8 @@ static void projection_end(struct eviction_policy *policy, const struct snapshot
 	struct table *gauges = &policy->record->tables[RECORD_GAUGES];
 	bool revised = observation_revise(policy->config, policy->record, snapshot);
 
+	if (revised)
+		groups_share_blame(policy->record);
 	if (!table_find(gauges, timers_key(NODE_INODES, true)))
 		return;
 	for (size_t i = 0; i < snapshot->holder_count; i++)
@@ -200,10 +202,9 @@ void eviction_step(struct eviction_policy *policy, const struct snapshot *snapsh
 		observation_keep(policy->record, snapshot, &real.verdict);
 	}
 	for (enum gauge_id id = 0; id < GAUGES; id++) {
-		groups_keep_blame(policy->record, &real.verdict.gauges[id], projection.made);
-		if (projection.made)
-			groups_keep_blame(policy->record, &projection.judgement.verdict.gauges[id],
-					  false);
+		groups_keep_blame(policy->record, &real.verdict.gauges[id],
+				  projection.made ? &projection.judgement.verdict.gauges[id]
+						  : NULL);
 		policy->watching[id] = snapshot->gauges[id].present;
 	}
 	verdict_move(&real.verdict, out);

@@ -110,8 +110,7 @@ size_t forecasts_list(const struct gauge_verdict *verdict, struct forecast out[F
 		xcalloc(verdict->group_count + verdict->volume_count + 1, sizeof(*all));
 	size_t count = 0;
 
-	FOR_EACH_GROUP_AND_VOLUME(group, verdict)
-	{
+	FOR_EACH_GROUP_AND_VOLUME(group, verdict) {
 		/* A span may begin before the climb did. */
 		uint64_t lasted_ms = MIN(group->climb.span_ms,
 					 pressure_time_ms(group->climb.gain, group->climb.rate));

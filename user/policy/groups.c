@@ -143,8 +143,7 @@ const struct group *group_last_to_gain(const struct gauge_verdict *verdict, uint
 	const struct group *last = NULL;
 	double least_ms = INFINITY;
 
-	FOR_EACH_GROUP_AND_VOLUME(group, verdict)
-	{
+	FOR_EACH_GROUP_AND_VOLUME(group, verdict) {
 		double ms = group_time_for(group, verdict->now_ms, amount, guesses);
 
 		if (ms < least_ms) {
@@ -157,6 +156,8 @@ const struct group *group_last_to_gain(const struct gauge_verdict *verdict, uint
 
 static bool blame_counts(const struct gauge_verdict *verdict, const struct nt_blame *blame)
 {
+	if (blame->real_only && verdict->gauge->projected)
+		return false;
 	return verdict->hard || (blame->lasting && (verdict->pressure == PRESSURE_ACTIVE ||
 						    verdict->pressure == PRESSURE_GRACE));
 }
@@ -179,22 +180,31 @@ static bool is_of_observed(const struct nt_track *track)
 	return track->part == NT_PART_OWN && track->flags & NT_TRACK_OBSERVED;
 }
 
-static void member_keep(const struct member *member, uint64_t gain, uint64_t span_ms, bool spared)
+/* A track has room for one blame. If the projection keeps one, that stands for both verdicts. */
+static void member_keep(const struct gauge_verdict *verdict, bool has_projection,
+			const struct member *member, struct climb blame, bool spared)
 {
-	struct nt_track *track = table_edit(member->track);
+	bool projected = verdict->gauge->projected, observed = is_of_observed(member->track);
+	bool real_only = has_projection && !projected && !observed;
+	struct nt_track *track;
 
+	if ((projected && observed) ||
+	    (real_only && member->track->blame.gain && !member->track->blame.real_only))
+		return;
+	track = table_edit(member->track);
 	track->blame =
-		(struct nt_blame){ .gain = gain,
-				   .floor = track->series.gained - (int64_t)gain,
-				   .span_ms = (uint32_t)span_ms,
+		(struct nt_blame){ .gain = blame.gain,
+				   .floor = track->series.gained - (int64_t)blame.gain,
+				   .span_ms = (uint32_t)blame.span_ms,
 				   .lasting = track->blame.lasting ||
 					      track->flags & (NT_TRACK_EVICTED | NT_TRACK_OBSERVED),
-				   .spared = spared };
+				   .spared = spared,
+				   .real_only = real_only };
 }
 
 /* The climb is shared out by the members' own, so that each takes its part with it when it goes. */
 static void group_keep(const struct gauge_verdict *verdict, const struct group *group,
-		       bool observed)
+		       bool has_projection)
 {
 	bool is_cause =
 		group == verdict->groups || group == verdict->cause.group ||
@@ -203,9 +213,7 @@ static void group_keep(const struct gauge_verdict *verdict, const struct group *
 
 	FOR_EACH_MEMBER(member, group) {
 		if (member->evicted) {
-			if (is_of_observed(member->track) == observed)
-				member_keep(member, member->blame.gain, member->blame.span_ms,
-					    false);
+			member_keep(verdict, has_projection, member, member->blame, false);
 			continue;
 		}
 		kept += member_kept_blame(verdict, member, group->spared).gain;
@@ -215,10 +223,11 @@ static void group_keep(const struct gauge_verdict *verdict, const struct group *
 		return;
 	FOR_EACH_MEMBER(member, group) {
 		double share = (double)member->climb.gain / (double)climbs;
+		struct climb blame = { (uint64_t)(share * (double)group->climb.gain + 0.999),
+				       .span_ms = group->climb.span_ms };
 
-		if (!member->evicted && is_of_observed(member->track) == observed)
-			member_keep(member, (uint64_t)(share * (double)group->climb.gain + 0.999),
-				    group->climb.span_ms, group->spared);
+		if (!member->evicted)
+			member_keep(verdict, has_projection, member, blame, group->spared);
 	}
 }
 
@@ -234,17 +243,46 @@ static bool is_forgiven(const struct gauge_verdict *verdict, const struct nt_tra
 		       (double)track->blame.gain / 2;
 }
 
-void groups_keep_blame(struct record *record, const struct gauge_verdict *verdict, bool observed)
+/* What becomes of a blame that is kept already. */
+static struct nt_blame blame_review(const struct gauge_verdict *real,
+				    const struct gauge_verdict *projection,
+				    const struct nt_track *track)
 {
-	FOR_EACH_GROUP_AND_VOLUME(group, verdict)
-	group_keep(verdict, group, observed);
+	struct nt_blame blame = track->blame;
+	bool is_shared = projection && !is_of_observed(track);
+	const struct gauge_verdict *keeper =
+		is_shared && blame_counts(projection, &blame) ? projection : real;
+
+	if (!blame_counts(keeper, &blame))
+		return (struct nt_blame){ 0 };
+	blame.real_only = is_shared && keeper == real;
+	blame.spared |= is_forgiven(keeper, track);
+	return blame;
+}
+
+void groups_keep_blame(struct record *record, const struct gauge_verdict *real,
+		       const struct gauge_verdict *projection)
+{
+	if (projection)
+		FOR_EACH_GROUP_AND_VOLUME(group, projection)
+			group_keep(projection, group, true);
+	FOR_EACH_GROUP_AND_VOLUME(group, real)
+		group_keep(real, group, projection);
 	TABLE_EACH(struct nt_track, track, &record->tables[RECORD_TRACKS]) {
-		if (track->gauge != verdict->id || !track->blame.gain ||
-		    is_of_observed(track) != observed)
+		struct nt_blame blame;
+
+		if (track->gauge != real->id || !track->blame.gain)
 			continue;
-		if (!blame_counts(verdict, &track->blame))
-			((struct nt_track *)table_edit(track))->blame = (struct nt_blame){ 0 };
-		else if (is_forgiven(verdict, track))
-			((struct nt_track *)table_edit(track))->blame.spared = true;
+		blame = blame_review(real, projection, track);
+		if (!blame.gain || blame.spared != track->blame.spared ||
+		    blame.real_only != track->blame.real_only)
+			((struct nt_track *)table_edit(track))->blame = blame;
 	}
+}
+
+void groups_share_blame(struct record *record)
+{
+	TABLE_EACH(struct nt_track, track, &record->tables[RECORD_TRACKS])
+		if (track->blame.real_only)
+			((struct nt_track *)table_edit(track))->blame.real_only = false;
 }

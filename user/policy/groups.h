@@ -35,6 +35,11 @@ struct climb member_kept_blame(const struct gauge_verdict *verdict, const struct
  * that we evicted keeps its own until its room is back, or no threshold is met. Blame that
  * unused images excuse is spared after minutes.
  *
- * With `observed` it deals only with what observed pods hold themselves, else with all the rest.
+ * `projection` is the verdict without the observed pods, or NULL. It never sees a blame that only
+ * the real one keeps.
  */
-void groups_keep_blame(struct record *record, const struct gauge_verdict *verdict, bool observed);
+void groups_keep_blame(struct record *record, const struct gauge_verdict *real,
+		       const struct gauge_verdict *projection);
+
+/* Lets the projection see all that is kept, for when it has lost room that it took for free. */
+void groups_share_blame(struct record *record);

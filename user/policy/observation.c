@@ -85,6 +85,7 @@ static void node_copy(const struct snapshot *snapshot, struct enforced_node *out
 
 		out->used[id] = used->track ? *used->track : (struct nt_track){ 0 };
 		used->track = &out->used[id];
+		out->snapshot.gauges[id].projected = true;
 	}
 }
 

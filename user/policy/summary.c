@@ -12,10 +12,10 @@ static const struct group *last_to_grow(const struct gauge_verdict *verdict)
 	double ms = last ? 1.5 * group_time_for(last, verdict->now_ms, amount, false) : 0;
 
 	FOR_EACH_GROUP_AND_VOLUME(group, verdict)
-	if (last && !group_is_left_behind(group) &&
-	    (group->held > last->held || group_is_left_behind(last)) &&
-	    group_time_for(group, verdict->now_ms, amount, false) < ms)
-		last = group;
+		if (last && !group_is_left_behind(group) &&
+		    (group->held > last->held || group_is_left_behind(last)) &&
+		    group_time_for(group, verdict->now_ms, amount, false) < ms)
+			last = group;
 	return last ? volume_standing_for(verdict, last) : NULL;
 }
 
@@ -129,15 +129,14 @@ static double pace_of(const struct gauge_verdict *verdict)
 	double pace = 0;
 
 	FOR_EACH_GROUP_AND_VOLUME(group, verdict)
-	if (climb_is_significant(verdict, &group->climb))
-		greatest = MAX(greatest, group->climb.gain);
-	FOR_EACH_GROUP_AND_VOLUME(group, verdict)
-	{
+		if (climb_is_significant(verdict, &group->climb))
+			greatest = MAX(greatest, group->climb.gain);
+	FOR_EACH_GROUP_AND_VOLUME(group, verdict) {
 		double rate = rate_that_matters(verdict, group, greatest);
 
 		FOR_EACH_VOLUME(volume, verdict)
-		if (rate > 0 && volume_held_by(verdict, volume, group))
-			rate -= rate_that_matters(verdict, volume, greatest);
+			if (rate > 0 && volume_held_by(verdict, volume, group))
+				rate -= rate_that_matters(verdict, volume, greatest);
 		pace += MAX(rate, 0);
 	}
 	return pace;
@@ -147,9 +146,9 @@ void summary_complete(const struct policy_context *context, struct gauge_verdict
 		      const struct group *cause, struct holder_row *dominant)
 {
 	FOR_EACH_GROUP_AND_VOLUME(group, verdict)
-	FOR_EACH_MEMBER(member, group)
-		if (member->row)
-			member_show(verdict, group, member, cause);
+		FOR_EACH_MEMBER(member, group)
+			if (member->row)
+				member_show(verdict, group, member, cause);
 	FOR_EACH_POD(pod, verdict)
 		pod_show(context, pod);
 	if (dominant)

@@ -49,7 +49,7 @@ bool images_make_routine(const struct gauge_verdict *verdict)
 	uint64_t greatest = 0;
 
 	FOR_EACH_GROUP_AND_VOLUME(group, verdict)
-	greatest = MAX(greatest, images_rival_gain(group));
+		greatest = MAX(greatest, images_rival_gain(group));
 	return gauge_resource(verdict->id) == FS_BYTES && verdict->kubelet_removes_images &&
 	       images_excuse(verdict, greatest);
 }

@@ -57,8 +57,7 @@ static const struct group *left_most_in(const struct gauge_verdict *verdict,
 {
 	const struct group *best = verdict->volumes;
 
-	FOR_EACH_VOLUME(volume, verdict)
-	{
+	FOR_EACH_VOLUME(volume, verdict) {
 		uint64_t held = volume_held_by(verdict, volume, left);
 		uint64_t most = volume_held_by(verdict, best, left);
 
@@ -76,8 +75,7 @@ const struct group *volume_standing_for(const struct gauge_verdict *verdict,
 
 	if (group_is_left_behind(group))
 		return left_most_in(verdict, group);
-	FOR_EACH_VOLUME(volume, verdict)
-	{
+	FOR_EACH_VOLUME(volume, verdict) {
 		uint64_t held = volume_held_by(verdict, volume, group);
 
 		if (gain ? is_most_of(MIN(volume->blame.gain, held), MIN(gain, group->held))
@@ -116,8 +114,7 @@ static const struct holder_row *writer_find(const struct gauge_verdict *verdict,
 
 void cause_link_volume(const struct gauge_verdict *verdict, struct cause *cause)
 {
-	FOR_EACH_VOLUME(volume, verdict)
-	{
+	FOR_EACH_VOLUME(volume, verdict) {
 		uint64_t held = cause->elsewhere ? written_by(verdict, volume, cause->row) : 0;
 
 		if (volume == cause->group)
