@@ -217,8 +217,8 @@ struct holder {
 /* A holder's last cgroup was removed, so what it has elsewhere is another's now. By `key`. */
 struct transfer {
 	uint64_t from;
-	uint64_t to;	 /* 0: nobody's */
-	bool in_volumes; /* most of it is in volumes, which keep it */
+	uint64_t to;		     /* 0: nobody's */
+	uint64_t in_volumes[GAUGES]; /* so much of it stays with volumes */
 };
 
 /* Deleted files have passed to another holder. By `key`, which is 0 for nobody. */

@@ -172,6 +172,63 @@ static void a_volume_outlives_its_writers_and_the_agent(void **state)
 	AWAIT((node.skipped_ms += 100, slots_taken() <= slots - 2));
 }
 
+static int64_t left_in_volumes(enum gauge_id id)
+{
+	return growth_series(&snapshot()->gauges[id].left_growth)->gained;
+}
+
+/* Its cgroups then own nothing but their shares, and have no slot of their own. */
+static void a_pod_that_wrote_nowhere_else_leaves_its_past_in_volumes(void **state)
+{
+	const char *dir = "var/data/only";
+	struct test_pod pod;
+	int64_t before;
+
+	(void)state;
+	writer_start(&pod, dir);
+	agent_remove();
+	agent_start();
+	await_volume(dir);
+	before = left_in_volumes(NODE_INODES);
+	write_as(pod.container, dir, 200);
+	await_volume(dir);
+	pod_delete(&pod);
+	AWAIT_EQUAL(held(pod.uid, LOCATION_ELSEWHERE), 0);
+	assert_int_equal(left_in_volumes(NODE_INODES) - before, 200);
+	remove_tree(dir);
+}
+
+static void the_past_of_an_ended_writer_goes_where_its_files_go(void **state)
+{
+	const char *dir = "var/data/partly";
+	int64_t of_parent, inodes, bytes;
+	char parent[PATH_SIZE];
+	struct test_pod pod;
+
+	(void)state;
+	make_dirs("var/beside");
+	writer_start(&pod, dir);
+	await_volume(dir);
+	snprintf(parent, sizeof(parent), "%.*s", (int)(strrchr(pod.cgroup, '/') - pod.cgroup),
+		 pod.cgroup);
+	of_parent = growth_of(parent, PART_ELSEWHERE);
+	inodes = left_in_volumes(NODE_INODES);
+	bytes = left_in_volumes(NODE_BYTES);
+	cgroup_enter(pod.container);
+	make_data_files(dir, 10, MIB);
+	make_files("var/beside", 500);
+	cgroup_enter("/");
+	await_volume(dir);
+
+	pod_delete(&pod);
+	AWAIT_EQUAL(held(pod.uid, LOCATION_ELSEWHERE), 0);
+	assert_int_equal(growth_of(parent, PART_ELSEWHERE) - of_parent, 500);
+	assert_int_equal(left_in_volumes(NODE_INODES) - inodes, 10);
+	assert_in_range(left_in_volumes(NODE_BYTES) - bytes, 9 * MIB, 11 * MIB);
+	remove_tree(dir);
+	remove_tree("var/beside");
+}
+
 static void a_volume_that_was_filled_before_the_agent_is_found(void **state)
 {
 	const char *dir = "var/data/early";
@@ -364,6 +421,8 @@ int share_tests(const char *type)
 	const struct CMUnitTest tests[] = {
 		EXACT_TEST(a_volume_has_all_that_is_in_it_and_each_writer_its_own),
 		EXACT_TEST(a_volume_outlives_its_writers_and_the_agent),
+		EXACT_TEST(the_past_of_an_ended_writer_goes_where_its_files_go),
+		EXACT_TEST(a_pod_that_wrote_nowhere_else_leaves_its_past_in_volumes),
 		EXACT_TEST(of_nested_volumes_the_inner_one_has_a_file),
 		EXACT_TEST(a_mount_around_or_inside_pods_directories_is_no_volume),
 		EXACT_TEST(its_claim_and_its_writers_names_outlast_them),

@@ -91,10 +91,13 @@ void sim_volumes_measure(struct sim *sim)
 
 		if (!actor->volume || (!writer && !actor->amount && !actor->gained))
 			continue;
-		if (!writer && !actor->passed_on)
-			*ARENA_APPEND(&sim->arena, transfers, count) =
-				(struct transfer){ actor->key, hash_text(HEIR),
-						   !sim->without_volumes };
+		if (!writer && !actor->passed_on) {
+			struct transfer *added = ARENA_APPEND(&sim->arena, transfers, count);
+
+			*added = (struct transfer){ actor->key, .to = hash_text(HEIR) };
+			if (!sim->without_volumes)
+				added->in_volumes[sim_gauge(sim, actor->fs)] = UINT64_MAX;
+		}
 		actor->passed_on = !writer;
 		writer_measure(sim, actor, writer);
 	}

@@ -152,6 +152,26 @@ static void holder_sample(const struct sample *sample, struct holder *holder)
 	holding->undated_ms = dated && dated->flags & NT_TRACK_UNDATED ? dated->guess.until_ms : 0;
 }
 
+static void track_inherit(struct nt_track *to, const struct nt_track *from, double share)
+{
+	uint64_t blame = track_blame(to) + (uint64_t)llround(share * (double)track_blame(from));
+	struct nt_series series = from->series;
+
+	series_scale(&series, share);
+	series_merge(&to->series, &series);
+	to->guess.gained += series.gained;
+	track_inherit_blame(to, blame, from);
+}
+
+/* It made all that it has outside volumes. Inside, it also holds old files that it added to. */
+static double share_outside(const struct nt_track *track, uint64_t in_volumes)
+{
+	uint64_t outside = excess(track->held, in_volumes);
+	uint64_t gained = MIN(track->held, (uint64_t)series_most_gained(&track->series));
+
+	return in_volumes ? (double)outside / (double)MAX(MAX(gained, outside), 1) : 1;
+}
+
 /*
  * The heir takes over the gains and the blame, so a short-lived leaker is not overlooked. A volume
  * has those of its writers already. But replicas may each have had their own, so one more track
@@ -161,21 +181,21 @@ static uint64_t transfer_take(const struct sample *sample, const struct transfer
 {
 	const struct nt_track *from = table_find(
 		sample->tracks, track_key(transfer->from, sample->gauge, NT_PART_ELSEWHERE));
-	struct nt_track *to;
-	uint64_t blame, held;
+	uint64_t in_volumes = transfer->in_volumes[sample->gauge];
+	double outside;
 
 	if (!from)
 		return 0;
-	held = transfer->in_volumes ? from->held : 0;
-	to = transfer->in_volumes ? track_get(sample, 0, NT_PART_LEFT)
-	     : transfer->to	  ? track_get(sample, transfer->to, NT_PART_ELSEWHERE)
-				  : track_get(sample, 0, NT_PART_UNATTRIBUTED);
-	blame = track_blame(to) + track_blame(from);
-	series_merge(&to->series, &from->series);
-	to->guess.gained += from->series.gained;
-	track_inherit_blame(to, blame, from);
+	outside = share_outside(from, in_volumes);
+	if (outside > 0)
+		track_inherit(track_get(sample, transfer->to,
+					transfer->to ? NT_PART_ELSEWHERE : NT_PART_UNATTRIBUTED),
+			      from, outside);
+	if (outside < 1)
+		track_inherit(track_get(sample, 0, NT_PART_LEFT), from, 1 - outside);
+	in_volumes = MIN(in_volumes, from->held);
 	table_drop(sample->tracks, from);
-	return held;
+	return in_volumes;
 }
 
 static struct nt_track *track_edit(const struct sample *sample, uint64_t owner, enum part part)
@@ -217,7 +237,7 @@ static void left_sample(const struct sample *sample, struct snapshot *snapshot, 
 	bool any_ended = false;
 
 	for (size_t i = 0; i < snapshot->transfer_count; i++)
-		any_ended |= snapshot->transfers[i].in_volumes;
+		any_ended |= snapshot->transfers[i].in_volumes[sample->gauge] > 0;
 	for (size_t i = 0; i < snapshot->holder_count; i++) {
 		const struct holder *holder = &snapshot->holders[i];
 

@@ -111,6 +111,13 @@ void series_flatten(struct nt_series *series, const struct nt_guess *guess)
 				MAX(MIN(guess->gained - series->past[slot], guess->gain), 0);
 }
 
+void series_scale(struct nt_series *series, double factor)
+{
+	for (unsigned slot = 0; slot < NT_INSTANTS; slot++)
+		series->past[slot] = llround((double)series->past[slot] * factor);
+	series->gained = llround((double)series->gained * factor);
+}
+
 void series_merge(struct nt_series *into, const struct nt_series *from)
 {
 	if (into->at_ms < from->at_ms)

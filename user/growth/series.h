@@ -23,6 +23,7 @@ void series_backdate(struct nt_series *series, int64_t gain, int64_t from_ms, in
 /* Takes out the gain that `guess` describes, and leaves `gained` as it is. */
 void series_flatten(struct nt_series *series, const struct nt_guess *guess);
 
+void series_scale(struct nt_series *series, double factor);
 void series_merge(struct nt_series *into, const struct nt_series *from);
 void series_subtract(struct nt_series *whole, const struct nt_series *part);
 

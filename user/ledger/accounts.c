@@ -66,8 +66,10 @@ void account_gain(struct accounts *accounts, struct account *account, enum gauge
 	accounts->gained[id] += amount;
 }
 
-void account_gain_within(struct account *volume, enum gauge_id id, int64_t amount)
+void account_gain_within(struct account *writer, struct account *volume, enum gauge_id id,
+			 int64_t amount)
 {
+	writer->gained_within[id] += amount;
 	volume->gained[id][PART_ELSEWHERE] += amount;
 }
 
@@ -81,31 +83,19 @@ void accounts_note_spare(struct accounts *accounts, enum fs_role fs, int64_t byt
 	accounts->gained[gauge_of(FS_BYTES, fs)] += bytes;
 }
 
-/* By the last snapshot. A page stands for an inode, so that one figure does for both. */
-static bool is_mostly_in_volumes(const struct account *account)
-{
-	const uint64_t page = 4096;
-	uint64_t within = 0, all = 0;
-
-	for (enum gauge_id id = 0; id < GAUGES && account->holder; id++) {
-		uint64_t weight = gauge_resource(id) == FS_INODES ? page : 1;
-
-		within += account->holder->holdings[id].in_volumes * weight;
-		all += holding_elsewhere(&account->holder->holdings[id]) * weight;
-	}
-	return within > all / 2;
-}
-
+/* What it has gained in volumes since the last snapshot is theirs already. */
 void account_transfer(struct accounts *accounts, struct account *from, struct account *to)
 {
-	bool in_volumes = is_mostly_in_volumes(from);
+	struct transfer *transfer = APPEND(accounts->transfers, accounts->transfer_count);
 
-	*APPEND(accounts->transfers, accounts->transfer_count) = (struct transfer){
-		.from = from->key, .to = to ? to->key : 0, .in_volumes = in_volumes
-	};
-	for (enum gauge_id id = 0; id < GAUGES && !in_volumes; id++) {
-		int64_t gained = from->gained[id][PART_ELSEWHERE];
+	*transfer = (struct transfer){ .from = from->key, .to = to ? to->key : 0 };
+	for (enum gauge_id id = 0; id < GAUGES; id++) {
+		int64_t gained;
 
+		transfer->in_volumes[id] = from->holder ? from->holder->holdings[id].in_volumes : 0;
+		from->gained[id][PART_ELSEWHERE] -= from->gained_within[id];
+		from->gained_within[id] = 0;
+		gained = from->gained[id][PART_ELSEWHERE];
 		account_gain(accounts, from, id, PART_ELSEWHERE, -gained);
 		if (to)
 			account_gain(accounts, to, id, PART_ELSEWHERE, gained);
@@ -192,6 +182,7 @@ struct holder *account_holder(struct account *account, struct snapshot *snapshot
 			holder->holdings[id].growth[part].gained = account->gained[id][part];
 			account->gained[id][part] = 0;
 		}
+		account->gained_within[id] = 0;
 	}
 	return holder;
 }

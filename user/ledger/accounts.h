@@ -19,6 +19,7 @@ struct account {
 	unsigned references;
 	unsigned living_cgroups;
 	int64_t gained[GAUGES][PARTS];	       /* since the last snapshot */
+	int64_t gained_within[GAUGES];	       /* the part of that which a volume has gained too */
 	uint64_t bytes_freed[FS_ROLES][PARTS]; /* likewise */
 	struct account_counters counters;      /* as last read */
 	struct account_counters carried;       /* of cgroups that the kernel keeps for it no more */
@@ -53,7 +54,8 @@ void account_gain(struct accounts *accounts, struct account *account, enum gauge
 		  enum part part, int64_t amount);
 
 /* A volume's gain that is its writer's too, and so is not in the sum of all. */
-void account_gain_within(struct account *volume, enum gauge_id id, int64_t amount);
+void account_gain_within(struct account *writer, struct account *volume, enum gauge_id id,
+			 int64_t amount);
 
 /* Its gain has taken these off already. */
 void account_note_frees(struct account *account, enum fs_role fs, enum part part, uint64_t bytes);
@@ -61,7 +63,7 @@ void account_note_frees(struct account *account, enum fs_role fs, enum part part
 /* A change in the bytes that are spare, which belong to accounts but are no gain of theirs. */
 void accounts_note_spare(struct accounts *accounts, enum fs_role fs, int64_t bytes);
 
-/* What `from` has gained elsewhere passes to `to`, or for NULL to nobody, unless it is in volumes.
+/* What `from` has gained elsewhere, outside volumes, passes to `to`, or for NULL to nobody.
  */
 void account_transfer(struct accounts *accounts, struct account *from, struct account *to);
 

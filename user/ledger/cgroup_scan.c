@@ -159,7 +159,7 @@ static void transfer_to_heir(struct cgroup_scan *scan, struct scanned_cgroup *cg
 	const struct scanned_cgroup *heir = heir_of(scan, cgroup, &heir_id), *seen = cgroup;
 	struct account *from = cgroup->slot.account, *to = heir ? heir->slot.account : NULL;
 
-	if (from && from != to && !from->living_cgroups && cgroup->slot.index)
+	if (from && from != to && !from->living_cgroups && (cgroup->slot.index || cgroup->holds))
 		account_transfer(scan->accounts, from, to);
 	account_assign(&cgroup->slot.account, to);
 

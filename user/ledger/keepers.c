@@ -200,7 +200,7 @@ void keepers_follow_heirs(struct keepers *keepers)
 		     keeping = keeping->hh.next) {
 			struct account *heir;
 
-			if (slot_holder(&keeping->slot) != transfer.from || transfer.in_volumes)
+			if (slot_holder(&keeping->slot) != transfer.from)
 				continue;
 			heir = account_with_key(accounts, transfer.to);
 			account_transfer(accounts, keeping->slot.account, heir);

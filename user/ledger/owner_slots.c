@@ -120,8 +120,8 @@ static void slot_gain(struct owner_slots *slots, const struct owner_slot *slot, 
 	account_gain(slots->accounts, slot->account, id, slot_part(slot), amount);
 	account_gain(slots->accounts, slot->account, bytes, slot_part(slot), metadata);
 	if (slot->volume) {
-		account_gain_within(slot->volume, id, amount);
-		account_gain_within(slot->volume, bytes, metadata);
+		account_gain_within(slot->account, slot->volume, id, amount);
+		account_gain_within(slot->account, slot->volume, bytes, metadata);
 	}
 	gained[id] += amount;
 	gained[bytes] += metadata;
