@@ -74,6 +74,7 @@ struct open_search {
 	bool possible;
 	uint64_t began_ms, ended_ms; /* of the last whole one */
 	uint64_t running_ms;	     /* when the one under way began */
+	bool failing;		     /* the last one could not list the processes */
 };
 
 /* How soon another is wanted. */

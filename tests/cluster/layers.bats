@@ -35,7 +35,7 @@ refused() {
 }
 
 @test "modules may not include each other in a circle" {
-	refused user/ledger/worker.c '#include "ledger/ledger.h"' 'a circle of includes'
+	refused user/ledger/worker.c '#include "ledger/dirs.h"' 'a circle of includes'
 }
 
 @test "the policy has no log, clock or I/O" {

@@ -257,7 +257,8 @@ static void search_finish(struct keepers *keepers, uint64_t now_ms)
 {
 	struct keeping *keeping;
 
-	if (keep_job_succeeded(keepers->job)) {
+	keepers->search.failing = !keep_job_succeeded(keepers->job);
+	if (!keepers->search.failing) {
 		keepers->search.began_ms = keepers->search.running_ms;
 		keepers->search.ended_ms = now_ms;
 	}

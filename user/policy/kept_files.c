@@ -48,7 +48,7 @@ bool kept_search_is_awaited(const struct gauge_verdict *verdict)
 	uint64_t now_ms = verdict->now_ms, left_ms;
 
 	/* One with an obstacle has been asked for before. */
-	if (!search->possible || !victim || victim->refused ||
+	if (!search->possible || search->failing || !victim || victim->refused ||
 	    obstacle_is_departure(victim->obstacle) || victim->holder->pod->finished)
 		return false;
 	if ((search->ended_ms && now_ms <= search->ended_ms + FRESH_MS) ||

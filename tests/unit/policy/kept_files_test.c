@@ -370,6 +370,17 @@ static void kept_files_take_no_pod_over_its_limit(void **state)
 	assert_string_equal(node->victim, "web");
 }
 
+static void a_search_that_fails_is_not_waited_for(void **state)
+{
+	struct node *node = *state;
+
+	node->search.failing = true;
+	node->rest_ms = node->pause_ms = DAY;
+	node->config.pod_limit[FS_INODES] = TOTAL / 10;
+	step(node, SECOND);
+	assert_string_equal(node->victim ?: "", "db");
+}
+
 /* Returns how long after the hard trigger fired. */
 static uint64_t delay_of_victim(struct node *node, uint64_t step_ms)
 {
@@ -427,6 +438,7 @@ int main(void)
 		ON_NODE(a_step_of_a_pod_whose_files_are_kept_is_still_its_own),
 		ON_NODE(with_evict_writers_the_shipper_goes),
 		ON_NODE(a_maker_that_leaks_more_itself_goes),
+		ON_NODE(a_search_that_fails_is_not_waited_for),
 		ON_NODE(a_backup_of_old_files_that_are_deleted_hides_no_leak),
 		ON_NODE(the_blame_of_an_evicted_leaker_passes_with_its_files),
 		ON_NODE(kept_files_take_no_pod_over_its_limit),
