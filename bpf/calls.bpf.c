@@ -89,7 +89,7 @@ int nt_size_of(__u64 *args)
 	__u64 entry = entry_read((__u32)args[0], args[1]);
 
 	if (entry == ENTRY_FAILED ||
-	    (volume_of(entry_owner(entry)) ?: entry_owner(entry)) != args[2])
+	    (entry_owner(entry) != args[2] && volume_of(entry_owner(entry)) != args[2]))
 		return 0;
 	return (int)at_most_bits(used_kib(entry), 31);
 }

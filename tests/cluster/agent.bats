@@ -111,12 +111,20 @@ kernel_bytes() {
 	done' | jq -s 'map(.bytes_memlock) | add'
 }
 
+rank_names_spot() {
+	agent_get /v1/rank | grep -F /var/many/first >/dev/null
+}
+
 @test "the kernel memory metric agrees with the kernel, and follows the inodes" {
 	printf '6.4\n%s\n' "$(uname -r)" | sort -CV || skip "before 6.4 the kernel only estimates it"
 	local before after
 	agent_start
+	# A holder's samples are a fixed cost, which is paid with its first files.
+	on_node mkdir /var/many
+	on_node "$WORKLOAD" leak /var/many/first --exit --count 4000
+	wait_for rank_names_spot
 	before=$(metric kernel_memory_bytes)
-	on_node "$WORKLOAD" leak /var/many --exit --count 32000
+	on_node "$WORKLOAD" leak /var/many/then --exit --count 32000
 	after=$(metric kernel_memory_bytes)
 	holds "($after - $before) / 32000 | . > 2 and . <= 4"
 	holds "$after / $(kernel_bytes) | . > 0.95 and . < 1.05"

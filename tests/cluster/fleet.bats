@@ -94,7 +94,7 @@ shows() {
 }
 
 requests() {
-	grep -cx "$1" "$CLUSTER_DIR/log/stand-ins"
+	grep -cx "$1" "$CLUSTER_DIR/log/stand-ins" || [[ $? == 1 ]]
 }
 
 @test "the worst node and workload come first, and a workload is summed over its nodes" {
