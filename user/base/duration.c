@@ -20,10 +20,15 @@ static const struct duration_unit {
 	{ "s", 1000 * NS_PER_MS },
 	{ "m", 60000 * NS_PER_MS },
 	{ "h", 3600000 * NS_PER_MS },
+	{ "d", NS_PER_MS * 3600000 * 24 },
+	{ "w", NS_PER_MS * 3600000 * 168 },
 };
 
+/* Go has all but the last two. */
+#define GO_UNITS (ARRAY_SIZE(units) - 2)
+
 /* Reads one number and its unit, and moves `text` past them. */
-static int term_parse(const char **text, unsigned __int128 *ns)
+static int term_parse(const char **text, size_t unit_count, unsigned __int128 *ns)
 {
 	unsigned __int128 whole = 0, fraction = 0, scale = 1;
 	const char *at = *text;
@@ -42,7 +47,7 @@ static int term_parse(const char **text, unsigned __int128 *ns)
 			scale *= 10;
 		}
 	}
-	for (size_t i = 0; digits && i < ARRAY_SIZE(units); i++) {
+	for (size_t i = 0; digits && i < unit_count; i++) {
 		const char *rest = skip_prefix(at, units[i].name);
 
 		if (rest) {
@@ -54,7 +59,7 @@ static int term_parse(const char **text, unsigned __int128 *ns)
 	return -EINVAL;
 }
 
-int duration_parse(const char *text, uint64_t *ms, struct error *error)
+static int parse(const char *text, size_t unit_count, uint64_t *ms, struct error *error)
 {
 	unsigned __int128 total = 0;
 	const char *at = text + (*text == '+' || *text == '-');
@@ -69,13 +74,12 @@ int duration_parse(const char *text, uint64_t *ms, struct error *error)
 
 	do {
 		unsigned __int128 ns = 0;
-		int r = term_parse(&at, &ns);
+		int r = term_parse(&at, unit_count, &ns);
 
 		if (r == -EINVAL)
 			return error_set(
-				error, r,
-				"\"%s\" is not a duration; write it like 500ms, 90s or 1m30s",
-				text);
+				error, r, "\"%s\" is not a duration; write it like %s", text,
+				unit_count == GO_UNITS ? "500ms, 90s or 1m30s" : "30m, 24h or 7d");
 		total += ns;
 		if (r || total > INT64_MAX)
 			return error_set(error, -ERANGE, "\"%s\" is longer than 292 years", text);
@@ -87,12 +91,22 @@ int duration_parse(const char *text, uint64_t *ms, struct error *error)
 	return 0;
 }
 
+int duration_parse(const char *text, uint64_t *ms, struct error *error)
+{
+	return parse(text, GO_UNITS, ms, error);
+}
+
+int duration_parse_age(const char *text, uint64_t *ms, struct error *error)
+{
+	return parse(text, ARRAY_SIZE(units), ms, error);
+}
+
 const char *duration_format(uint64_t ms, char text[DURATION_TEXT_SIZE])
 {
 	size_t used = 0;
 
 	strcpy(text, "0s");
-	for (size_t i = ARRAY_SIZE(units) - 1; ms > 0; i--) {
+	for (size_t i = GO_UNITS - 1; ms > 0; i--) {
 		uint64_t unit_ms = units[i].ns / NS_PER_MS;
 
 		if (ms >= unit_ms)

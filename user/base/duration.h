@@ -14,5 +14,8 @@
  */
 int duration_parse(const char *text, uint64_t *ms, struct error *error);
 
+/* Also takes d and w, as Prometheus does and as people write how long ago something was. */
+int duration_parse_age(const char *text, uint64_t *ms, struct error *error);
+
 /* The shortest exact form, such as "1m30s" or "250ms". Returns `text`. */
 const char *duration_format(uint64_t ms, char text[DURATION_TEXT_SIZE]);

@@ -31,9 +31,9 @@ const struct option_spec option_table[] = {
 	{ "rows", "N", "20", parse_count, AT(rows), FOR_RANK,
 	  .help = "Pods, and cgroups, to list per filesystem in a table; 0 for all. A pod that "
 		  "would be evicted is always listed. With --cluster: nodes, and workloads." },
-	{ "since", "DURATION", NULL, parse_duration, AT(since_ms), FOR_HISTORY,
-	  .help = "Only decisions that were made, or still held, within this time. A week is "
-		  "168h." },
+	{ "since", "DURATION", NULL, parse_age, AT(since_ms), FOR_HISTORY,
+	  .help = "Only decisions that were made, or still held, within this time, such as "
+		  "30m, 24h or 7d." },
 	{ "limit", "N", "1024", parse_count, AT(limit), FOR_HISTORY,
 	  .help = "List the newest so many decisions; 0 for all. A summary counts all." },
 	{ "summary", NULL, NULL, parse_switch, AT(summary), FOR_HISTORY,

@@ -221,6 +221,11 @@ int parse_duration(const char *text, void *field, struct error *error)
 	return duration_parse(text, field, error);
 }
 
+int parse_age(const char *text, void *field, struct error *error)
+{
+	return duration_parse_age(text, field, error);
+}
+
 int parse_interval(const char *text, void *field, struct error *error)
 {
 	int r = parse_duration(text, field, error);

@@ -28,6 +28,7 @@ option_parser parse_count;	 /* uint64_t */
 option_parser parse_inode_limit; /* uint64_t, 0 if empty or "none" */
 option_parser parse_bytes_limit; /* likewise */
 option_parser parse_duration;	 /* uint64_t, milliseconds */
+option_parser parse_age;	 /* likewise, and it may be in days or weeks */
 option_parser parse_interval;	 /* likewise, at least 100 */
 
 /* An enum, in the order of `choices`, which are written "a|b". */

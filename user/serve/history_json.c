@@ -24,7 +24,7 @@ static int query_parse(const struct history_arguments *given, uint64_t now_utc_m
 	const char *limit = given->limit ?: "0", *evidence = given->evidence ?: "true";
 	uint64_t since_ms = now_utc_ms;
 
-	if (given->since && duration_parse(given->since, &since_ms, error) < 0)
+	if (given->since && duration_parse_age(given->since, &since_ms, error) < 0)
 		return -EINVAL;
 	if (!*limit || limit[strspn(limit, "0123456789")])
 		return error_set(error, -EINVAL, "limit is not a count; give one such as 50");

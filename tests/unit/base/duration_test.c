@@ -47,7 +47,22 @@ static void check_duration(void **state)
 		assert_string_equal(duration_format(ms, text), row->formatted);
 }
 
+static void an_age_may_be_in_days_and_weeks(void **state)
+{
+	char text[DURATION_TEXT_SIZE];
+	struct error error;
+	uint64_t ms = 0;
+
+	(void)state;
+	assert_int_equal(duration_parse_age("1w1.5d1h", &ms, &error), 0);
+	assert_string_equal(duration_format(ms, text), "205h");
+	assert_int_equal(duration_parse_age("7days", &ms, &error), -EINVAL);
+	assert_int_equal(duration_parse_age("99999w", &ms, &error), -ERANGE);
+}
+
 int main(void)
 {
-	return RUN_TABLE(durations, check_duration);
+	const struct CMUnitTest tests[] = { cmocka_unit_test(an_age_may_be_in_days_and_weeks) };
+
+	return RUN_TABLE(durations, check_duration) + cmocka_run_group_tests(tests, NULL, NULL);
 }
