@@ -12,6 +12,7 @@
 #include "policy/protection.h"
 
 #define ANNOTATION_CHECK_MS 10000
+#define LIMIT_WAIT_MS	    10000
 
 /* The reasons of Events, and the words in them. */
 static const struct event_names {
@@ -180,6 +181,17 @@ static bool hold_is_passing(const struct gauge_verdict *verdict)
 	       verdict->held == HELD_WALKING;
 }
 
+/* Most evictions for a limit first wait a moment for a count. Under pressure, a moment is news. */
+static bool hold_is_prelude(struct eviction_reporter *reporter, const struct gauge_verdict *verdict,
+			    uint64_t now_ms)
+{
+	uint64_t *until_ms = &reporter->prelude_until_ms[verdict->id];
+	bool waits = verdict->trigger == TRIGGER_LIMIT && verdict->held == HELD_WALKING;
+
+	*until_ms = waits ? *until_ms ?: now_ms + LIMIT_WAIT_MS : 0;
+	return now_ms < *until_ms;
+}
+
 static const char *hold_subject(const struct gauge_verdict *verdict, const struct holder_row *row)
 {
 	return row && !hold_is_passing(verdict) ? row->holder->id : "";
@@ -300,8 +312,10 @@ void report_verdict(struct eviction_reporter *reporter, const struct snapshot *s
 		thresholds_report(reporter, &verdict->gauges[id]);
 		pressure_report(reporter, &verdict->gauges[id], snapshot->now_ms);
 		reporter->begun[id] = true;
-		hold_note(reporter, &verdict->gauges[id], snapshot->now_ms);
-		hold_emit(reporter, &verdict->gauges[id], snapshot->now_ms);
+		if (!hold_is_prelude(reporter, &verdict->gauges[id], snapshot->now_ms)) {
+			hold_note(reporter, &verdict->gauges[id], snapshot->now_ms);
+			hold_emit(reporter, &verdict->gauges[id], snapshot->now_ms);
+		}
 		for (size_t i = 0; i < verdict->gauges[id].observed_count; i++)
 			observed_note(reporter, &verdict->gauges[id],
 				      &verdict->gauges[id].observed[i], snapshot->now_ms);

@@ -25,7 +25,8 @@ struct eviction_reporter {
 	struct notices notices;
 	struct notices annotation_notices; /* apart, so that tenants cannot crowd out the rest */
 	uint64_t annotations_due_ms;
-	bool begun[GAUGES]; /* a verdict has been reported */
+	uint64_t prelude_until_ms[GAUGES]; /* a wait under a limit goes unreported until then */
+	bool begun[GAUGES];		   /* a verdict has been reported */
 	bool under_pressure[GAUGES];
 	bool routine[GAUGES]; /* a hold for images has been reported, and still lasts */
 	bool behind[GAUGES];  /* the kubelet's threshold is not under ours */

@@ -78,6 +78,7 @@ struct fixture {
 	struct history history;
 	struct evictor *evictor;
 	bool wants_taint;
+	bool searches; /* for files that are kept open, and that never begins */
 };
 
 static void fixture_open(struct fixture *f, bool enforce)
@@ -142,6 +143,7 @@ static void step(struct fixture *f)
 
 	sim_advance(f->sim, SIM_TICK_MS);
 	sim_measure(f->sim);
+	snapshot->gauges[NODE_INODES].search.possible = f->searches;
 	while (evictor_take_answer(f->evictor, snapshot->now_ms, &taken))
 		departures_note_answer(&f->sim->record, &taken, snapshot->now_ms);
 	evictor_mark_asked(f->evictor, snapshot);
@@ -333,6 +335,26 @@ static void an_eviction_is_in_the_history_from_its_request_with_the_evidence(voi
 	fixture_close(&f);
 }
 
+static void a_short_wait_for_a_count_is_no_decision_under_a_limit(void **state)
+{
+	json_auto_t *held = NULL;
+	struct fixture f;
+
+	(void)state;
+	fixture_open(&f, true);
+	sim_free(f.sim);
+	f.sim = sim_node(1000000, 0);
+	sim_add(f.sim, &(struct actor){ "culprit", 3000, .pod.inode_limit = "1000" });
+	f.searches = true;
+	assert_int_equal(wait_for_request(&f, 2000), 0);
+	assert_int_equal(table_count(&f.history.entries), 0);
+	assert_int_equal(f.events.sent.length, 0);
+	assert_int_equal(wait_for_request(&f, 10000), 0);
+	held = entry_of(&f, "hold", "walking");
+	assert_string_equal(member_text(held, "trigger"), "limit");
+	fixture_close(&f);
+}
+
 static void faults_double_the_wait(void **state)
 {
 	struct fixture f;
@@ -421,6 +443,7 @@ int main(void)
 		cmocka_unit_test(an_eviction_is_one_request_and_three_events),
 		cmocka_unit_test(a_lasting_refusal_is_reported_once),
 		cmocka_unit_test(an_eviction_is_in_the_history_from_its_request_with_the_evidence),
+		cmocka_unit_test(a_short_wait_for_a_count_is_no_decision_under_a_limit),
 		cmocka_unit_test(faults_double_the_wait),
 		cmocka_unit_test(a_request_that_failed_half_way_is_made_again),
 		cmocka_unit_test(observing_writes_nothing),
