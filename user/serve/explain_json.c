@@ -7,8 +7,8 @@
 #include "growth/series.h"
 #include "policy/explain.h"
 #include "serve/explain_target.h"
+#include "serve/holder_json.h"
 #include "serve/json_values.h"
-#include "serve/rank_json.h"
 
 #define MINUTES 60
 #define HOURS	3600
@@ -143,7 +143,7 @@ static json_t *filesystems_json(const struct subject *subject)
 
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
 		const struct holder_row *row = row_on(subject, role);
-		json_t *json = row ? rank_json_holder(verdict_on(subject, role), row) : NULL;
+		json_t *json = row ? holder_row_json(verdict_on(subject, role), row) : NULL;
 
 		if (!json)
 			continue;
@@ -233,7 +233,7 @@ static void note_kernel_account(struct explanation *explanation, const struct su
 static json_t *match_json(struct explanation *explanation, const struct report *report,
 			  const struct target_match *match, bool is_first)
 {
-	json_t *json = rank_json_identity(match->holder);
+	json_t *json = holder_title_json(match->holder);
 
 	set(json, "score", json_real(match->score));
 	for (enum fs_resource resource = 0; resource < FS_RESOURCES; resource++) {
