@@ -12,21 +12,24 @@
 #include "cli/chart.h"
 #include "cli/commands.h"
 #include "cli/explain_view.h"
+#include "cli/page_text.h"
+#include "cli/prose.h"
+#include "cli/unanswered.h"
 #include "kube/client.h"
 #include "serve/explain_target.h"
 
 #define NEAR_NAMES 3
 
 struct answers {
-	json_t *pages;	    /* worst first, once all are in */
-	json_t *unanswered; /* { node, problem } */
-	json_t *near;	    /* a set of names */
+	json_t *pages; /* worst first, once all are in */
+	struct unanswered unanswered;
+	json_t *near; /* a set of names */
 };
 
 static void answers_free(struct answers *answers)
 {
 	json_decref(answers->pages);
-	json_decref(answers->unanswered);
+	unanswered_free(&answers->unanswered);
 	json_decref(answers->near);
 }
 
@@ -46,31 +49,37 @@ static bool is_worse(const json_t *page, const json_t *other)
 			?: strcmp(member_text(other, "node"), member_text(page, "node"))) > 0;
 }
 
-static void note_unanswered(struct answers *answers, const char *node, const char *problem)
+static size_t place_among(const json_t *pages, const json_t *page)
 {
-	json_array_append_new(answers->unanswered,
-			      json_pack("{s:s?, s:s}", "node", node, "problem", problem));
+	size_t low = 0, high = json_array_size(pages);
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (is_worse(page, json_array_get(pages, middle)))
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return low;
 }
 
 static void on_reply(const struct agent_reply *reply, void *context)
 {
 	struct answers *answers = context;
 	json_t *page = json_loadb(buffer_text(reply->body), reply->body->length, 0, NULL), *name;
-	size_t at = 0;
+	size_t at;
 
 	if (reply->problem || !json_is_array(json_object_get(page, "holders"))) {
-		note_unanswered(answers, reply->node,
-				reply->problem ?: "the reply is not that of nodetally");
+		unanswered_add(&answers->unanswered, reply->node,
+			       reply->problem ?: "the reply is not that of nodetally");
 	} else if (reply->status == 404) {
 		json_array_foreach(json_object_get(page, "near"), at, name)
 			if (json_is_string(name) && json_object_size(answers->near) < NEAR_NAMES)
 				json_object_set_new(answers->near, json_string_value(name),
 						    json_true());
 	} else {
-		while (at < json_array_size(answers->pages) &&
-		       !is_worse(page, json_array_get(answers->pages, at)))
-			at++;
-		json_array_insert(answers->pages, at, page);
+		json_array_insert(answers->pages, place_among(answers->pages, page), page);
 	}
 	json_decref(page);
 }
@@ -89,7 +98,7 @@ static int ask(const struct options *options, bool walk, struct answers *answers
 		query.namespace = object.namespace;
 		query.pod = object.name;
 	}
-	*answers = (struct answers){ json_array(), json_array(), json_object() };
+	*answers = (struct answers){ json_array(), .near = json_object() };
 	return agents_ask(options, &query, on_reply, answers, error);
 }
 
@@ -107,9 +116,9 @@ static void walk_the_worst(const struct options *options, struct answers *answer
 		return;
 	if (ask(&of_one, true, &second, &error) < 0) {
 		AUTO(free_memory)
-		char *problem = text_take_printable(xasprintf("no walk: %s", error.text));
+		char *problem = xasprintf("no walk: %s", error.text);
 
-		note_unanswered(answers, of_one.node, problem);
+		unanswered_add(&answers->unanswered, of_one.node, problem);
 	} else if (json_array_size(second.pages)) {
 		json_array_set(answers->pages, 0, json_array_get(second.pages, 0));
 	}
@@ -139,34 +148,23 @@ static void put_others(const json_t *pages, struct buffer *out)
 	explain_view_others(others, count, out);
 }
 
-static void put_unanswered(const json_t *unanswered, struct buffer *out)
-{
-	const json_t *each;
-	size_t i;
-
-	json_array_foreach(unanswered, i, each)
-		buffer_printf(out, "%s  %s: %s\n", i ? "" : "\nNodes that did not answer:\n",
-			      member_text(each, "node"), member_text(each, "problem"));
-}
-
 static void print_answers(const struct options *options, const struct answers *answers)
 {
 	const json_t *worst = json_array_get(answers->pages, 0);
 	AUTO(buffer_free) struct buffer text = { 0 };
 
 	if (options->output == OUTPUT_JSON) {
-		json_t *all = json_pack("{s:O, s:O}", "nodes", answers->pages, "unanswered",
-					answers->unanswered);
+		json_t *all = json_pack("{s:O, s:o}", "nodes", answers->pages, "unanswered",
+					unanswered_json(&answers->unanswered));
 
-		json_dumpf(options->cluster ? all : worst, stdout,
-			   JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
-		putchar('\n');
+		page_print(options->cluster ? all : worst);
 		json_decref(all);
 		return;
 	}
 	explain_view_full(worst, locale_is_unicode(), &text);
 	put_others(answers->pages, &text);
-	put_unanswered(answers->unanswered, &text);
+	buffer_puts(&text, answers->unanswered.count ? "\n" : "");
+	unanswered_render(&answers->unanswered, UNANSWERED_LISTED, PROSE_WIDTH, &text);
 	fputs(buffer_text(&text), stdout);
 }
 
@@ -176,6 +174,10 @@ static int not_found(const struct options *options, const struct answers *answer
 	const char *target = options->target, *name;
 	AUTO(buffer_free) struct buffer words = { 0 };
 	AUTO(free_memory) char *parts = xstrdup(target);
+	AUTO(free_memory)
+	char *who = answers->unanswered.count
+			    ? xstrdup("the nodes that answered have")
+			    : xasprintf("%s has", options->cluster ? "the cluster" : options->node ?: "this node");
 	const char *before = "did you mean ";
 	struct object_name object;
 	json_t *unused;
@@ -191,22 +193,21 @@ static int not_found(const struct options *options, const struct answers *answer
 			      options->cluster ? "" : "; if it is on another node, --cluster");
 	else if (!words.length)
 		buffer_puts(&words, "write NAMESPACE/NAME, or a path that 'nodetally rank' lists");
-	return error_set(error, -ENOENT, "%s has no pod, workload, volume or cgroup '%.80s'; %s",
-			 json_array_size(answers->unanswered) ? "the rest of the cluster" : options->cluster ? "the cluster" : options->node ?: "this node", target,
-			 text_trim(words.data));
+	return error_set(error, -ENOENT, "%s no pod, workload, volume or cgroup '%.80s'; %s", who,
+			 target, text_trim(words.data));
 }
 
 /* Nobody has the target, of those who answered. */
 static int fail(const struct options *options, const struct answers *answers, struct error *error)
 {
-	const json_t *silent = json_array_get(answers->unanswered, 0);
+	const struct unanswered_node *silent = answers->unanswered.nodes;
 	AUTO(buffer_free) struct buffer list = { 0 };
 
 	if (silent && !options->cluster)
-		return error_set(error, -EBADMSG, "%s; check %s", member_text(silent, "problem"),
+		return error_set(error, -EBADMSG, "%s; check %s", silent->problem,
 				 options->node ? "the agent's version" : "--agent");
-	put_unanswered(answers->unanswered, &list);
-	fputs(silent ? list.data + 1 : "", stderr);
+	unanswered_render(&answers->unanswered, UNANSWERED_LISTED, PROSE_WIDTH, &list);
+	fputs(buffer_text(&list), stderr);
 	if (!options->target)
 		return error_set(error, -EHOSTUNREACH, "no agent answered");
 	return not_found(options, answers, error);
@@ -223,10 +224,11 @@ int cmd_explain(struct options *options, struct error *error)
 	r = ask(options, !options->cluster, &answers, error);
 	if (r < 0)
 		return r;
-	if (!json_array_size(answers.pages))
-		return fail(options, &answers, error);
 	if (options->cluster)
 		walk_the_worst(options, &answers);
+	unanswered_sort(&answers.unanswered);
+	if (!json_array_size(answers.pages))
+		return fail(options, &answers, error);
 	print_answers(options, &answers);
 	return EXIT_OK;
 }

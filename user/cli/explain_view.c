@@ -8,10 +8,12 @@
 #include "cli/amounts.h"
 #include "cli/cells.h"
 #include "cli/chart.h"
+#include "cli/page_text.h"
 #include "cli/prose.h"
 #include "model/usage.h"
 
 #define WRITERS_SHOWN 3
+#define OTHERS_SHOWN  10
 
 /* One resource of a holder. */
 struct section {
@@ -19,11 +21,6 @@ struct section {
 	enum fs_resource resource;
 	struct buffer *out;
 };
-
-static int64_t member_amount(const json_t *object, const char *key)
-{
-	return MAX(json_integer_value(json_object_get(object, key)), 0);
-}
 
 static double member_number(const json_t *object, const char *key)
 {
@@ -180,22 +177,6 @@ static void put_chart(const struct section *section, bool unicode)
 	chart_render(&chart, unicode, section->out);
 }
 
-/* "app: /var/lib/php/sessions" */
-static void put_where(const json_t *place, struct buffer *line)
-{
-	const char *path = member_text(place, "path");
-
-	if (*member_text(place, "container"))
-		buffer_printf(line, "%s: ", member_text(place, "container"));
-	buffer_puts(line, *path ? path : member_text(place, "host_path"));
-}
-
-static void put_command(const json_t *place, struct buffer *line)
-{
-	if (*member_text(place, "command"))
-		buffer_printf(line, ", written by %s", member_text(place, "command"));
-}
-
 static const char *location_words(const char *location)
 {
 	static const char *const words[LOCATIONS] = { " (layer)", " (emptyDir)", " (logs)",
@@ -213,7 +194,7 @@ static void put_place(const struct section *section, const json_t *place)
 	struct figure rate = rate_figure(section->resource, member_number(place, "rate"));
 	AUTO(buffer_free) struct buffer line = { 0 };
 
-	put_where(place, &line);
+	place_put_path(place, &line);
 	buffer_printf(&line, "%s, %s%s%s", member_is_true(place, "rest") ? " (the rest)" : "",
 		      member_is_true(place, "partial") ? "at least " : "",
 		      exact_figure(section->resource, amount).text,
@@ -222,7 +203,7 @@ static void put_place(const struct section *section, const json_t *place)
 						    : " files");
 	if (*rate.text == '+')
 		buffer_printf(&line, ", %s", rate.text);
-	put_command(place, &line);
+	place_put_command(place, &line);
 	if (streq(member_text(section->holder, "kind"), "pod"))
 		buffer_puts(&line, location_words(member_text(place, "location")));
 	prose_line(section->out, 4, "%s", line.data);
@@ -268,8 +249,8 @@ static void put_places(const struct section *section)
 	json_array_foreach(json_object_get(section->json, "sampled"), i, each) {
 		AUTO(buffer_free) struct buffer line = { 0 };
 
-		put_where(each, &line);
-		put_command(each, &line);
+		place_put_path(each, &line);
+		place_put_command(each, &line);
 		prose_line(section->out, 2, "Last seen growing in %s", line.data);
 	}
 	json_array_foreach(json_object_get(section->json, "volumes"), i, each)
@@ -352,15 +333,15 @@ void explain_view_full(const json_t *page, bool unicode, struct buffer *out)
 void explain_view_others(const struct explained *holders, size_t count, struct buffer *out)
 {
 	const size_t figures_width = FS_RESOURCES * (8 + 12);
-	size_t node_width = strlen("NODE"), name_width;
+	size_t node_width = strlen("NODE"), name_width, shown = MIN(count, OTHERS_SHOWN);
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < shown; i++)
 		node_width = MAX(node_width, cell_width(member_text(holders[i].page, "node")));
 	node_width = MIN(node_width, (PROSE_WIDTH - figures_width) / 2 - 2);
 	name_width = PROSE_WIDTH - figures_width - node_width - 1;
 	buffer_printf(out, "\n%-*s %-*s%8s%12s%8s%12s\n", (int)name_width, "OTHERS",
 		      (int)node_width, "NODE", "INODES", "RATE", "BYTES", "RATE");
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < shown; i++) {
 		AUTO(free_memory) char *name = explain_view_name(holders[i].holder);
 
 		cell_append(out, name, name_width, CELL_NAME);
@@ -378,4 +359,6 @@ void explain_view_others(const struct explained *holders, size_t count, struct b
 		}
 		buffer_putc(out, '\n');
 	}
+	if (count > shown)
+		prose_line(out, 0, "and %zu more; -o json lists them.", count - shown);
 }

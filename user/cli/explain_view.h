@@ -13,7 +13,7 @@ struct explained {
 	const json_t *page, *holder;
 };
 
-/* A line for each. */
+/* A line for each of the first few. */
 void explain_view_others(const struct explained *holders, size_t count, struct buffer *out);
 
 /* The target that names just this holder. The caller frees it. */

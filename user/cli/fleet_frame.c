@@ -7,11 +7,11 @@
 #include "cli/amounts.h"
 
 #define PIPED_WIDTH	4096
+#define PAGE_WIDTH_MIN	80 /* under it, lines that wrap are better than lines that are cut */
 #define COLUMNS_MAX	9
 #define GAP		2
 #define SQUEEZED_WIDTH	16
-#define SILENT_NAMES	10 /* for each problem */
-#define SILENT_PROBLEMS 4  /* beside the other panes of a window */
+#define SILENT_PROBLEMS 4 /* beside the other panes of a window */
 
 struct fleet_column {
 	const char *title;
@@ -183,37 +183,21 @@ static void draw_silent(struct top_canvas *canvas, const struct fleet_ranking *r
 {
 	AUTO(table_free) struct fleet_table table = { .columns = silent_columns };
 
-	for (size_t i = skip; i < ranking->silent_count && table.count < rows; i++)
-		add_row(&table,
-			(struct fleet_row){ { ranking->silent[i].node, ranking->silent[i].problem },
-					    PLAIN });
+	for (size_t i = skip; i < ranking->unanswered.count && table.count < rows; i++)
+		add_row(&table, (struct fleet_row){ { ranking->unanswered.nodes[i].node,
+						      ranking->unanswered.nodes[i].problem },
+						    PLAIN });
 	draw_table(canvas, &table);
 }
 
-/* One line for each problem, with the first `names` of its nodes. */
-static void draw_problems(struct top_canvas *canvas, const struct fleet_ranking *ranking,
-			  size_t names, size_t lines)
+static void draw_problems(struct top_canvas *canvas, const struct fleet_ranking *ranking)
 {
-	for (size_t first = 0, end; first < ranking->silent_count && lines--; first = end) {
-		const char *problem = ranking->silent[first].problem;
-		AUTO(buffer_free) struct buffer nodes = { 0 };
+	AUTO(arena_free) struct arena arena = { 0 };
+	struct strings lines =
+		unanswered_sentences(&ranking->unanswered, SILENT_PROBLEMS, 1, &arena);
 
-		for (end = first;
-		     end < ranking->silent_count && streq(ranking->silent[end].problem, problem);
-		     end++)
-			if (end - first < names)
-				buffer_printf(&nodes, "%s%s", nodes.length ? ", " : "",
-					      ranking->silent[end].node);
-		if (end - first > names)
-			buffer_printf(&nodes, " and %zu more", end - first - names);
-		if (canvas->height) {
-			draw(canvas, YELLOW, "No answer from %s: %s", nodes.data, problem);
-		} else { /* never cut */
-			AUTO(free_memory)
-			char *line = xasprintf("No answer from %s: %s", nodes.data, problem);
-
-			cell_append(&canvas->frame.text, line, cell_width(line), CELL_LEFT);
-		}
+	for (size_t i = 0; i < lines.count; i++) {
+		draw(canvas, YELLOW, "%s", lines.items[i]);
 		end_line(canvas);
 	}
 }
@@ -229,8 +213,8 @@ static void draw_counts(struct top_canvas *canvas, const struct fleet_ranking *r
 		in_sight += node->urgency < URGENCY_GRACE && isfinite(node->seconds);
 		unsure += node->caveat != NULL;
 	}
-	draw(canvas, ranking->silent_count ? YELLOW : PLAIN, "%zu of %zu nodes answered",
-	     ranking->node_count, ranking->node_count + ranking->silent_count);
+	draw(canvas, ranking->unanswered.count ? YELLOW : PLAIN, "%zu of %zu nodes answered",
+	     ranking->node_count, ranking->node_count + ranking->unanswered.count);
 	draw(canvas, PLAIN, ": ");
 	draw(canvas, pressed ? RED : PLAIN, "%zu under pressure", pressed);
 	draw(canvas, PLAIN, ", %zu more with a threshold in sight.", in_sight);
@@ -257,9 +241,10 @@ static void draw_page(struct top_canvas *canvas, const struct fleet_ranking *ran
 		draw(canvas, PLAIN, "These are the worst; rank --rows=0 lists all.");
 		end_line(canvas);
 	}
-	if (ranking->silent_count)
+	if (ranking->unanswered.count)
 		end_line(canvas);
-	draw_problems(canvas, ranking, rows ? SILENT_NAMES : SIZE_MAX, SIZE_MAX);
+	unanswered_render(&ranking->unanswered, rows ? UNANSWERED_LISTED : SIZE_MAX,
+			  canvas->width == PIPED_WIDTH ? 0 : canvas->width, &canvas->frame.text);
 }
 
 static void draw_head(struct top_canvas *canvas, const struct fleet_ranking *ranking,
@@ -274,7 +259,7 @@ static void draw_head(struct top_canvas *canvas, const struct fleet_ranking *ran
 		draw_paragraph(canvas, YELLOW, view->notes->items[i]);
 	draw_counts(canvas, ranking);
 	if (view->pane == PANE_ALL)
-		draw_problems(canvas, ranking, 1, SILENT_PROBLEMS);
+		draw_problems(canvas, ranking);
 }
 
 static void draw_keys(struct top_canvas *canvas, enum fleet_pane pane)
@@ -295,7 +280,7 @@ static void draw_window(struct top_canvas *canvas, const struct fleet_ranking *r
 	const size_t table_lines = 2; /* a gap and the titles */
 	const size_t counts[] = { [PANE_NODES] = ranking->node_count,
 				  [PANE_WORKLOADS] = HASH_COUNT(ranking->workloads),
-				  [PANE_SILENT] = ranking->silent_count };
+				  [PANE_SILENT] = ranking->unanswered.count };
 	size_t rows, nodes;
 
 	draw_head(canvas, ranking, view);
@@ -318,7 +303,9 @@ static void draw_window(struct top_canvas *canvas, const struct fleet_ranking *r
 
 struct top_frame fleet_frame_render(const struct fleet_ranking *ranking, struct fleet_view *view)
 {
-	struct top_canvas canvas = { .width = view->height ? view->width : PIPED_WIDTH,
+	struct top_canvas canvas = { .width = view->height || view->width >= PAGE_WIDTH_MIN
+						      ? view->width
+						      : PIPED_WIDTH,
 				     .height = view->height };
 
 	if (view->height)

@@ -12,8 +12,8 @@ enum fleet_pane {
 };
 
 struct fleet_view {
-	size_t width, height; /* of a window; 0 for a pipe, which gets whole names */
-	size_t rows;	      /* for a pipe: nodes, and workloads, to list; 0 for all */
+	size_t width, height; /* of a window. A page has no height, and in a pipe no width */
+	size_t rows;	      /* for a page: nodes, and workloads, to list; 0 for all */
 	enum fleet_pane pane;
 	size_t scroll;	     /* rows of one pane to skip; drawing brings it back into range */
 	const char *status;  /* progress, or the age of the ranking; may be NULL */

@@ -3,9 +3,9 @@
 #include <ctype.h>
 #include <math.h>
 
+#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/json.h"
-#include "base/text.h"
 #include "cli/amounts.h"
 
 static enum fleet_urgency urgency_of(const struct rank_gauge *gauge)
@@ -63,18 +63,39 @@ static char *name_cause(const json_t *cause)
 	return xasprintf("(%s)", *kind ? kind : "unknown");
 }
 
+/*
+ * A pod over its limit is its node's cause, and an observed one stays so for days. It must not hide
+ * another that is taking the node to a threshold. NULL if there is no such other.
+ */
+static const struct rank_holder *hidden_climber(const struct rank_gauge *gauge)
+{
+	const struct rank_holder *best = NULL;
+
+	if (!streq(member_text(gauge->json, "trigger"), "limit") || !isfinite(seconds_left(gauge)))
+		return NULL;
+	for (size_t i = 0; i < gauge->holder_count; i++) {
+		const struct rank_holder *holder = &gauge->holders[i];
+
+		if (holder->climb.gain > (best ? best->climb : gauge->cause_climb).gain)
+			best = holder;
+	}
+	return best && !best->is_cause ? best : NULL;
+}
+
 static char *describe_cause(const struct rank_gauge *gauge)
 {
 	json_t *cause = json_object_get(gauge->json, "cause");
 	json_t *amount = json_object_get(cause, fs_resource_name(gauge->resource));
-	AUTO(free_memory) char *name = name_cause(cause);
+	const struct rank_holder *climber = hidden_climber(gauge);
+	const struct rank_climb *climb = climber ? &climber->climb : &gauge->cause_climb;
+	AUTO(free_memory) char *name = climber ? xstrdup(climber->id.name) : name_cause(cause);
 
 	if (!gauge->counted)
 		return xstrdup("(not counted)");
-	if (gauge->cause_climb.gain)
+	if (climb->gain)
 		return xasprintf("%s %s in %s", name,
-				 amount_change(gauge->resource, gauge->cause_climb.gain).text,
-				 figure_span(gauge->cause_climb.seconds).text);
+				 amount_change(gauge->resource, climb->gain).text,
+				 figure_span(climb->seconds).text);
 	return xasprintf("%s holds %s", name,
 			 amount_figure(gauge->resource, MAX(json_integer_value(amount), 0)).text);
 }
@@ -136,7 +157,8 @@ static void add_bounded(int64_t *sum, int64_t amount)
 }
 
 static void add_holder(struct fleet_ranking *ranking, const struct rank_gauge *gauge,
-		       const struct rank_holder *holder, struct fleet_workload *workload)
+		       const struct rank_holder *holder, bool is_cause,
+		       struct fleet_workload *workload)
 {
 	const char *node = ranking->nodes[ranking->node_count - 1].name;
 	struct fleet_sum *sum = &workload->sums[gauge->resource];
@@ -155,7 +177,7 @@ static void add_holder(struct fleet_ranking *ranking, const struct rank_gauge *g
 		sum->seconds = MAX(sum->seconds, holder->climb.seconds);
 		workload->climb_share += climbed;
 	}
-	if (holder->is_cause && workload->last_blamed != ranking->node_count &&
+	if (is_cause && workload->last_blamed != ranking->node_count &&
 	    (urgency_of(gauge) || isfinite(seconds_left(gauge)))) {
 		workload->last_blamed = ranking->node_count;
 		workload->blamed++;
@@ -175,15 +197,18 @@ static void add_workloads(struct fleet_ranking *ranking, const struct rank_reply
 
 	for (size_t g = 0; g < reply->gauge_count; g++) {
 		const struct rank_gauge *gauge = &reply->gauges[g];
+		const struct rank_holder *climber = hidden_climber(gauge);
 
 		ranking->gauges_seen++;
 		for (size_t i = 0; i < gauge->holder_count; i++) {
-			struct fleet_workload *workload = workload_for(ranking, &gauge->holders[i]);
+			const struct rank_holder *holder = &gauge->holders[i];
+			struct fleet_workload *workload = workload_for(ranking, holder);
 
 			if (!workload)
 				continue;
 			workload->pods += !has_pods;
-			add_holder(ranking, gauge, &gauge->holders[i], workload);
+			add_holder(ranking, gauge, holder, holder->is_cause || holder == climber,
+				   workload);
 		}
 		has_pods |= gauge->holder_count > 0;
 	}
@@ -224,13 +249,10 @@ static const char *add_node(struct fleet_ranking *ranking, const struct agent_re
 void fleet_ranking_add(const struct agent_reply *reply, void *context)
 {
 	struct fleet_ranking *ranking = context;
-	const char *problem = reply->problem ? arena_strdup(&ranking->arena, reply->problem)
-					     : add_node(ranking, reply);
+	const char *problem = reply->problem ?: add_node(ranking, reply);
 
 	if (problem)
-		*APPEND(ranking->silent, ranking->silent_count) =
-			(struct fleet_silence){ arena_strdup(&ranking->arena, reply->node),
-						problem };
+		unanswered_add(&ranking->unanswered, reply->node, problem);
 }
 
 static int compare_nodes(const void *left, const void *right)
@@ -238,13 +260,6 @@ static int compare_nodes(const void *left, const void *right)
 	const struct fleet_node *a = left, *b = right;
 
 	return compare_danger(a, b) ?: strverscmp(a->name, b->name);
-}
-
-static int compare_silences(const void *left, const void *right)
-{
-	const struct fleet_silence *a = left, *b = right;
-
-	return strcmp(a->problem, b->problem) ?: strverscmp(a->node, b->node);
 }
 
 static int compare_workloads(const struct fleet_workload *a, const struct fleet_workload *b)
@@ -258,9 +273,7 @@ void fleet_ranking_sort(struct fleet_ranking *ranking)
 {
 	if (ranking->nodes)
 		qsort(ranking->nodes, ranking->node_count, sizeof(*ranking->nodes), compare_nodes);
-	if (ranking->silent)
-		qsort(ranking->silent, ranking->silent_count, sizeof(*ranking->silent),
-		      compare_silences);
+	unanswered_sort(&ranking->unanswered);
 	HASH_SORT(ranking->workloads, compare_workloads);
 }
 
@@ -285,22 +298,14 @@ static json_t *workload_json(const struct fleet_workload *workload)
 
 json_t *fleet_ranking_json(const struct fleet_ranking *ranking)
 {
-	json_t *nodes = json_array(), *workloads = json_array(), *silent = json_array();
+	json_t *nodes = json_array(), *workloads = json_array();
 
 	for (size_t i = 0; i < ranking->node_count; i++)
 		json_array_append_new(nodes, json_loads(ranking->nodes[i].json, 0, NULL));
 	for (const struct fleet_workload *each = ranking->workloads; each; each = each->hh.next)
 		json_array_append_new(workloads, workload_json(each));
-	for (size_t i = 0; i < ranking->silent_count; i++) {
-		/* A long one may have been cut inside a character. */
-		AUTO(free_memory) char *problem = text_to_utf8(ranking->silent[i].problem);
-
-		json_array_append_new(silent,
-				      json_pack("{s:s, s:s}", "node", ranking->silent[i].node,
-						"problem", problem));
-	}
 	return json_pack("{s:o, s:o, s:o}", "nodes", nodes, "workloads", workloads, "unanswered",
-			 silent);
+			 unanswered_json(&ranking->unanswered));
 }
 
 void fleet_ranking_free(struct fleet_ranking *ranking)
@@ -308,6 +313,6 @@ void fleet_ranking_free(struct fleet_ranking *ranking)
 	HASH_CLEAR(hh, ranking->workloads);
 	arena_free(&ranking->arena);
 	free(ranking->nodes);
-	free(ranking->silent);
+	unanswered_free(&ranking->unanswered);
 	*ranking = (struct fleet_ranking){ .namespace = ranking->namespace };
 }

@@ -7,6 +7,7 @@
 
 #include "cli/agent_query.h"
 #include "cli/rank_decode.h"
+#include "cli/unanswered.h"
 
 /* A threshold that is further off is not in sight. */
 #define FLEET_SIGHT_SECONDS (30 * 86400)
@@ -52,11 +53,6 @@ struct fleet_workload {
 	UT_hash_handle hh;
 };
 
-struct fleet_silence {
-	const char *node;
-	const char *problem;
-};
-
 /* Start from { 0 }. */
 struct fleet_ranking {
 	const char *namespace; /* if set, only its workloads are summed */
@@ -64,8 +60,7 @@ struct fleet_ranking {
 	struct fleet_node *nodes;
 	size_t node_count;
 	struct fleet_workload *workloads;
-	struct fleet_silence *silent;
-	size_t silent_count;
+	struct unanswered unanswered;
 	size_t gauges_seen;
 };
 

@@ -7,8 +7,8 @@
 #include "base/cleanup.h"
 #include "base/duration.h"
 #include "base/json.h"
-#include "base/text.h"
 #include "kube/client.h"
+#include "serve/explain_target.h"
 
 #define TARGET_PARTS_MAX 3
 
@@ -24,6 +24,7 @@ char *history_page_for(const struct options *options, struct error *error)
 	AUTO(free_memory) char *target = options->target ? xstrdup(options->target) : NULL;
 	char *parts[TARGET_PARTS_MAX], *rest = target, since[DURATION_TEXT_SIZE];
 	struct buffer page = { 0 };
+	const char *kind;
 	size_t count = 0;
 
 	while (rest && *rest && *rest != '/' && count < TARGET_PARTS_MAX)
@@ -35,14 +36,21 @@ char *history_page_for(const struct options *options, struct error *error)
 			options->target);
 		return NULL;
 	}
+	kind = count > 2 ? target_kind_in_full(parts[1]) : "Pod";
+	if (streq(kind, "PersistentVolumeClaim")) {
+		error_set(error, -EINVAL,
+			  "decisions are not kept by claim; give the workload that writes to it");
+		return NULL;
+	}
 	if (options->summary)
 		buffer_puts(&page, "/v1/history?evidence=false");
 	else
 		buffer_printf(&page, "/v1/history?limit=%" PRIu64, options->limit);
 	if (count > 0)
 		put_argument(&page, "namespace", parts[0]);
-	if (count > 2)
-		put_argument(&page, "kind", parts[1]);
+	/* The agent's kind is that of the workload, and a bare name finds any pod. */
+	if (!streq(kind, "Pod"))
+		put_argument(&page, "kind", kind);
 	if (count > 1)
 		put_argument(&page, "name", parts[count - 1]);
 	if (options->since_ms)
@@ -97,9 +105,8 @@ static char *page_problem(const struct agent_reply *reply, const json_t *page)
 	if (reply->problem)
 		return xstrdup(reply->problem);
 	if (reply->status != 200)
-		return text_take_printable(
-			xasprintf("it answered %u: %.200s", reply->status,
-				  page ? member_text(page, "error") : buffer_text(reply->body)));
+		return xasprintf("it answered %u: %.200s", reply->status,
+				 page ? member_text(page, "error") : buffer_text(reply->body));
 	if (json_integer_value(json_object_get(page, "version")) != 1 ||
 	    !json_is_array(json_object_get(page, "decisions")))
 		return xstrdup(
@@ -111,13 +118,17 @@ void history_view_add(const struct agent_reply *reply, void *context)
 {
 	json_auto_t *page = json_loadb(buffer_text(reply->body), reply->body->length, 0, NULL);
 	struct history_view *view = context;
-	struct node_reach *reach = APPEND(view->nodes, view->node_count);
+	const char *node = reply->node ?: member_text(page, "node");
 	const char *dropped_until = member_text(page, "dropped_until");
+	AUTO(free_memory) char *problem = page_problem(reply, page);
+	struct node_reach *reach;
 
-	reach->node = xstrdup(reply->node ?: member_text(page, "node"));
-	reach->problem = page_problem(reply, page);
-	if (reach->problem)
+	if (problem) {
+		unanswered_add(&view->unanswered, node, problem);
 		return;
+	}
+	reach = APPEND(view->nodes, view->node_count);
+	reach->node = xstrdup(node);
 	reach->began = xstrdup(member_text(page, "began"));
 	reach->dropped_until = *dropped_until ? xstrdup(dropped_until) : NULL;
 	view->matched += (uint64_t)json_integer_value(json_object_get(page, "matched"));
@@ -134,6 +145,7 @@ static int by_node(const void *left, const void *right)
 void history_view_finish(struct history_view *view)
 {
 	keep_newest(view);
+	unanswered_sort(&view->unanswered);
 	history_summary_sort(&view->summary);
 	if (view->node_count)
 		qsort(view->nodes, view->node_count, sizeof(*view->nodes), by_node);
@@ -145,12 +157,12 @@ void history_view_free(struct history_view *view)
 		json_decref(view->decisions[i].json);
 	for (struct node_reach *reach = view->nodes; view->node_count--; reach++) {
 		free(reach->node);
-		free(reach->problem);
 		free(reach->began);
 		free(reach->dropped_until);
 	}
 	free(view->decisions);
 	free(view->nodes);
+	unanswered_free(&view->unanswered);
 	history_summary_free(&view->summary);
 	*view = (struct history_view){ 0 };
 }
@@ -163,7 +175,7 @@ const char *reach_complete_since(const struct node_reach *reach)
 json_t *history_view_json(const struct history_view *view)
 {
 	json_t *list = view->summarizes ? history_summary_json(&view->summary) : json_array();
-	json_t *nodes = json_array(), *unanswered = json_array();
+	json_t *nodes = json_array();
 
 	for (size_t i = 0; i < view->count; i++)
 		json_array_append(list, view->decisions[i].json);
@@ -171,15 +183,11 @@ json_t *history_view_json(const struct history_view *view)
 		const struct node_reach *reach = &view->nodes[i];
 		const char *node = *reach->node ? reach->node : NULL;
 
-		if (reach->problem)
-			json_array_append_new(unanswered, json_pack("{ss? ss}", "node", node,
-								    "problem", reach->problem));
-		else
-			json_array_append_new(nodes, json_pack("{ss? ss ss}", "node", node, "began",
-							       reach->began, "complete_since",
-							       reach_complete_since(reach)));
+		json_array_append_new(nodes,
+				      json_pack("{ss? ss ss}", "node", node, "began", reach->began,
+						"complete_since", reach_complete_since(reach)));
 	}
 	return json_pack("{so sI so so}", view->summarizes ? "workloads" : "decisions", list,
 			 "matched", (json_int_t)view->matched, "nodes", nodes, "unanswered",
-			 unanswered);
+			 unanswered_json(&view->unanswered));
 }

@@ -3,13 +3,18 @@
 
 #include <jansson.h>
 
-#include "cli/agents.h"
+#include "cli/agent_query.h"
 #include "cli/history_summary.h"
+#include "cli/unanswered.h"
+#include "config/options.h"
 
-/* Start with the first two set and the rest zero. */
+/* Start with what comes before `decisions` set, and the rest zero. */
 struct history_view {
 	bool summarizes;
-	size_t limit; /* the newest so many decisions are kept; not 0 */
+	size_t limit;	       /* the newest so many decisions are kept; not 0 */
+	const char *target;    /* as it was asked for, or NULL */
+	uint64_t since_utc_ms; /* 0 without --since */
+	size_t width;	       /* of the terminal; 0 for a pipe, where no line is broken */
 
 	struct merged_decision {
 		json_t *json; /* with its `node` */
@@ -21,12 +26,12 @@ struct history_view {
 	struct history_summary summary;
 
 	struct node_reach {
-		char *node;	     /* "" for a standalone agent */
-		char *problem;	     /* why it has not answered; else NULL */
-		char *began;	     /* likewise NULL with a problem */
+		char *node; /* "" for a standalone agent */
+		char *began;
 		char *dropped_until; /* NULL if it has dropped nothing */
-	} * nodes;		     /* by name, after history_view_finish */
+	} * nodes;		     /* that answered; by name, after history_view_finish */
 	size_t node_count;
+	struct unanswered unanswered;
 };
 
 /* The page for these options, to be freed. NULL with `error` set if the target is not one. */

@@ -1,6 +1,8 @@
 #include "cli/kubectl.h"
 
+#include "host/cgroup_path.h"
 #include "kube/kubeconfig.h"
+#include "model/snapshot.h"
 
 bool kubectl_is_caller(const char *program)
 {
@@ -57,12 +59,21 @@ struct strings kubectl_arguments(struct arena *arena, int argc, char **argv)
 	return words;
 }
 
+bool kubectl_lacks_namespace(const char *target)
+{
+	char uid[POD_UID_SIZE];
+
+	return !strchr(target, '/') && !streq(target, IMAGES_ID) &&
+	       !pod_uid_parse(target, strlen(target), uid);
+}
+
 void kubectl_qualify(enum command_bit command, struct options *options)
 {
 	struct credentials *credentials;
 	struct error later; /* asking the agents will fail in the same way */
 
-	if (command != FOR_EXPLAIN || !options->target || strchr(options->target, '/') ||
+	if (command != FOR_EXPLAIN || !options->target ||
+	    !kubectl_lacks_namespace(options->target) ||
 	    credentials_for_cli(options->kubeconfig, options->context, &credentials, &later) < 0)
 		return;
 	options->target = arena_printf(&options->arena, "%s/%s",

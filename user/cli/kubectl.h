@@ -13,3 +13,6 @@ struct strings kubectl_arguments(struct arena *arena, int argc, char **argv);
 
 /* A bare name for explain is in the context's namespace. */
 void kubectl_qualify(enum command_bit command, struct options *options);
+
+/* Whether a target of explain is such a name, and not "images" or a UID. */
+bool kubectl_lacks_namespace(const char *target);

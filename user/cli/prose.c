@@ -1,33 +1,47 @@
 #include "cli/prose.h"
 
 #include <math.h>
+#include <sys/ioctl.h>
 
 #include "base/cleanup.h"
 #include "base/text.h"
 #include "cli/amounts.h"
 #include "cli/cells.h"
 
-void prose_line(struct buffer *out, int indent, const char *format, ...)
+size_t terminal_width(void)
 {
-	AUTO(free_memory) char *line = text_take_printable(FORMATTED(format));
-	size_t column = (size_t)indent;
+	struct winsize size;
+
+	return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
+
+void prose_wrap(struct buffer *out, const char *text, size_t column, size_t indent, size_t width)
+{
+	AUTO(free_memory) char *line = text_to_printable(text);
 	char *rest = line;
 
-	buffer_printf(out, "%*s", indent, "");
 	for (const char *word; (word = strsep(&rest, " "));) {
-		size_t width = cell_width(word);
+		size_t needed = cell_width(word);
 
-		if (word != line && column + 1 + width > PROSE_WIDTH) {
-			column = (size_t)indent + 2;
+		if (word != line && width && column + 1 + needed > width) {
+			column = indent;
 			buffer_printf(out, "\n%*s", (int)column, "");
 		} else if (word != line) {
 			buffer_putc(out, ' ');
 			column++;
 		}
 		buffer_puts(out, word);
-		column += width;
+		column += needed;
 	}
 	buffer_putc(out, '\n');
+}
+
+void prose_line(struct buffer *out, int indent, const char *format, ...)
+{
+	AUTO(free_memory) char *line = FORMATTED(format);
+
+	buffer_printf(out, "%*s", indent, "");
+	prose_wrap(out, line, (size_t)indent, (size_t)indent + 2, PROSE_WIDTH);
 }
 
 struct figure exact_figure(enum fs_resource resource, int64_t amount)

@@ -7,10 +7,16 @@
 
 #define PROSE_WIDTH 80
 
+/* Of the terminal on standard output, or 0 if that is none. */
+size_t terminal_width(void);
+
 /*
- * Appends a printable line, whatever the arguments hold. It breaks only between words, so that a
- * long path can still be copied.
+ * Ends a line that has reached `column` with `text`, made printable. What passes `width`, unless
+ * that is 0, goes on at `indent`. It breaks only between words, so that a long path can be copied.
  */
+void prose_wrap(struct buffer *out, const char *text, size_t column, size_t indent, size_t width);
+
+/* A whole line in that way, at PROSE_WIDTH. */
 void prose_line(struct buffer *out, int indent, const char *format, ...) PRINTF(3, 4);
 
 /* "26,000", or "1.5GiB". `amount` is not negative. */

@@ -6,6 +6,8 @@
 #include "cli/agents.h"
 #include "cli/commands.h"
 #include "cli/fleet_frame.h"
+#include "cli/page_text.h"
+#include "cli/prose.h"
 #include "cli/rank_table.h"
 #include "cli/source.h"
 #include "cli/top_frame.h"
@@ -22,12 +24,6 @@ static int await_walk(struct rank_source *source, struct rank_reply *ranking, st
 	return source_fetch(source, ranking, error);
 }
 
-static void print_json(const json_t *json)
-{
-	json_dumpf(json, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15));
-	putchar('\n');
-}
-
 static int rank_cluster(struct options *options, struct error *error)
 {
 	AUTO(fleet_ranking_free) struct fleet_ranking ranking = { .namespace = options->namespace };
@@ -40,11 +36,11 @@ static int rank_cluster(struct options *options, struct error *error)
 	if (options->output == OUTPUT_JSON) {
 		json_auto_t *json = fleet_ranking_json(&ranking);
 
-		print_json(json);
+		page_print(json);
 	} else {
 		AUTO(top_frame_free)
-		struct top_frame frame =
-			fleet_frame_render(&ranking, &(struct fleet_view){ .rows = options->rows });
+		struct top_frame frame = fleet_frame_render(
+			&ranking, &(struct fleet_view){ terminal_width(), .rows = options->rows });
 
 		fputs(frame.text.data, stdout);
 	}
@@ -66,7 +62,7 @@ static int rank_node(struct options *options, struct error *error)
 		return r;
 
 	if (options->output == OUTPUT_JSON) {
-		print_json(ranking.json);
+		page_print(ranking.json);
 		return EXIT_OK;
 	}
 	rank_table_render(&ranking, options->rows, &table);

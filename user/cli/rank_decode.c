@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/json.h"
+#include "cli/page_text.h"
 
 /* To 4 PiB, so that sums of a few cannot overflow. */
 static int64_t bounded(int64_t value)
@@ -51,14 +52,13 @@ static struct rank_climb decode_climb(const json_t *json)
 
 static const char *decode_spot(struct arena *arena, const json_t *json)
 {
-	const char *container = member_text(json, "container");
-	const char *path = member_text(json, *container ? "path" : "host_path");
-	const char *command = member_text(json, "command");
+	struct buffer text = { 0 };
 
-	if (!*path)
+	if (!json_is_object(json))
 		return NULL;
-	return arena_printf(arena, "%s%s%s%s%s", container, *container ? ": " : "", path,
-			    *command ? ", written by " : "", command);
+	place_put_path(json, &text);
+	place_put_command(json, &text);
+	return arena_take(arena, buffer_take(&text));
 }
 
 static struct rank_holder decode_holder(struct arena *arena, const json_t *json,

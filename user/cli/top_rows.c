@@ -49,7 +49,7 @@ static struct top_row *find_row(const struct top_rows *rows, const char *key)
 }
 
 static void add_holder(const struct top_rows *rows, const struct rank_holder *holder,
-		       enum fs_resource resource, enum fs_resource chosen)
+		       enum fs_resource resource, enum fs_resource chosen, bool spared)
 {
 	struct top_row *row = find_row(rows, holder->id.key);
 	struct top_amounts *amounts;
@@ -61,8 +61,8 @@ static void add_holder(const struct top_rows *rows, const struct rank_holder *ho
 	/* Show the gravest verdict, else that of the filesystem where it holds most. */
 	holds_most = !*row->verdict || (resource == chosen && holder->amount >= amounts->held);
 	if (holder->is_victim)
-		row->verdict = "evict";
-	else if (!streq(row->verdict, "evict") &&
+		row->verdict = spared ? "observed" : "evict";
+	else if (!streq(row->verdict, "evict") && !streq(row->verdict, "observed") &&
 		 (holder->would_go || (!row->would_go && holds_most)))
 		row->verdict = holder->reason;
 	row->would_go |= holder->would_go;
@@ -128,7 +128,8 @@ struct top_rows top_rows_build(const struct rank_reply *reply, const struct rank
 	for (size_t g = 0; g < reply->gauge_count; g++)
 		for (size_t i = 0; i < reply->gauges[g].holder_count; i++)
 			add_holder(&rows, &reply->gauges[g].holders[i], reply->gauges[g].resource,
-				   order.resource);
+				   order.resource,
+				   reply->evicts && reply->gauges[g].victim_observed);
 	for (size_t i = 0; i < previous->cpu_holder_count && elapsed > 0; i++) {
 		const struct rank_cpu_holder *before = &previous->cpu_holders[i];
 		struct top_row *row = find_row(&rows, before->id.key);

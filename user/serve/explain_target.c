@@ -26,14 +26,16 @@ enum target_fit {
 	FITS_EXACTLY = TARGET_MAX_BYTES + FITS_NAME,
 };
 
+static const char *const short_names[][2] = {
+	{ "po", "Pod" },	{ "pvc", "PersistentVolumeClaim" },
+	{ "cj", "CronJob" },	{ "deploy", "Deployment" },
+	{ "ds", "DaemonSet" },	{ "sts", "StatefulSet" },
+	{ "rs", "ReplicaSet" }, { "rc", "ReplicationController" },
+	{ "job", "Job" },
+};
+
 bool target_is_kind(const char *typed, const char *kind)
 {
-	static const char *const short_names[][2] = {
-		{ "po", "Pod" },	{ "pvc", "PersistentVolumeClaim" },
-		{ "cj", "CronJob" },	{ "deploy", "Deployment" },
-		{ "ds", "DaemonSet" },	{ "sts", "StatefulSet" },
-		{ "rs", "ReplicaSet" }, { "rc", "ReplicationController" },
-	};
 	size_t length = strlen(kind);
 
 	if (!typed)
@@ -46,6 +48,14 @@ bool target_is_kind(const char *typed, const char *kind)
 	/* kubectl prints a kind with its group: deployment.apps. */
 	typed += length + (typed[length] == 's');
 	return !*typed || *typed == '.';
+}
+
+const char *target_kind_in_full(const char *typed)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(short_names); i++)
+		if (target_is_kind(typed, short_names[i][1]))
+			return short_names[i][1];
+	return typed;
 }
 
 static unsigned object_fit(const struct holder *holder, const struct object_name *object)
@@ -80,8 +90,10 @@ static unsigned object_fit(const struct holder *holder, const struct object_name
 static unsigned path_fit(const struct holder *holder, const char *target)
 {
 	const char *path = holder->volume ? holder->volume->path : holder->id;
-	AUTO(free_memory) char *shown = strstr(target, "\\x") ? text_to_printable(path) : NULL;
-	const char *rest = path_below(path, target) ?: shown ? path_below(shown, target) : NULL;
+	AUTO(free_memory) char *in_json = text_to_utf8(path);
+	AUTO(free_memory) char *in_table = text_to_printable(in_json);
+	AUTO(free_memory) char *in_sentence = text_to_printable(path);
+	const char *rest = path_below(path, target) ?: path_below(in_json, target) ?: path_below(in_table, target) ?: path_below(in_sentence, target);
 
 	if (!rest)
 		return FITS_NOT;

@@ -16,6 +16,9 @@ bool target_parse_object(char *text, struct object_name *out);
 /* As kubectl takes a kind: in any case, in the plural, or by its short name. NULL is any. */
 bool target_is_kind(const char *typed, const char *kind);
 
+/* "Deployment" for "deploy". A kind that Kubernetes itself does not have stays as it was typed. */
+const char *target_kind_in_full(const char *typed);
+
 struct target_match {
 	const struct holder *holder;
 	double score; /* how much it matters, for comparing replicas and nodes */

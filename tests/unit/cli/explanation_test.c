@@ -32,6 +32,7 @@ static const struct target_case {
 	const char *near, *raw;
 } targets[] = {
 	{ "default/quiet", .want = SAMPLE_QUIET },
+	{ "a cgroup as a table shows it", SAMPLE_CGROUP, .raw = "/a\"b\\c\\x0a\\x1b[2J\ufffdff" },
 	{ "default/pods/quiet", .want = SAMPLE_QUIET },
 	{ "u1", .want = SAMPLE_QUIET },
 	{ "default/leak", .want = SAMPLE_LEAKER },
@@ -174,12 +175,27 @@ static void a_chart_spans_its_values_and_its_time(void **state)
 				      "            -14d   -7d    now\n");
 }
 
+static void a_daemonset_on_many_nodes_takes_a_few_lines(void **state)
+{
+	json_auto_t *json = json_pack("{ss ss}", "kind", "cgroup", "cgroup", "/x");
+	AUTO(buffer_free) struct buffer screen = { 0 };
+	struct explained others[300];
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		others[i] = (struct explained){ json, json };
+	explain_view_others(others, ARRAY_SIZE(others), &screen);
+	assert_has(screen.data, "\nand 290 more; -o json lists them.\n");
+	assert_in_range(screen.length, 1, 13 * 81);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_growing_place_comes_first_and_names_stay_text),
 		cmocka_unit_test(a_partial_walk_gives_the_kernels_rate_to_the_sampled_place),
 		cmocka_unit_test(a_steady_gain_never_seems_to_fall),
+		cmocka_unit_test(a_daemonset_on_many_nodes_takes_a_few_lines),
 		cmocka_unit_test(a_chart_spans_its_values_and_its_time),
 	};
 

@@ -75,6 +75,21 @@ static void a_climb_counts_once_on_each_node_and_outranks_size(void **state)
 	assert_string_equal(web->worst_node, "c");
 }
 
+static void a_pod_over_its_limit_does_not_hide_a_leak(void **state)
+{
+#define CI "{'kind':'pod','namespace':'ci','pod':'big','uid':'1','inodes':{'layer':200}}"
+	AUTO(fleet_ranking_free) struct fleet_ranking ranking = { 0 };
+
+	(void)state;
+	add(&ranking, "a",
+	    "'trigger':'limit','threshold_seconds':{'hard':120},'cause':" CI ",'holders':[" CI
+	    "," WEB("web-1", "40") "]");
+	fleet_ranking_sort(&ranking);
+	assert_string_equal(ranking.nodes->cause, "shop/web-1 +30 in 60 seconds");
+	assert_string_equal(ranking.workloads->key, "shop/deployment/web");
+	assert_int_equal(ranking.workloads->blamed, 1);
+}
+
 static void assert_fits(const struct fleet_ranking *ranking, struct fleet_view view)
 {
 	AUTO(top_frame_free) struct top_frame frame = fleet_frame_render(ranking, &view);
@@ -83,9 +98,9 @@ static void assert_fits(const struct fleet_ranking *ranking, struct fleet_view v
 
 	assert_null(strpbrk(rest, "\033\r"));
 	assert_null(strstr(rest, "\xe2\x80\xae"));
-	for (char *line; view.height && (line = strsep(&rest, "\n")) && rest; lines++)
+	for (char *line; view.width && (line = strsep(&rest, "\n")) && rest; lines++)
 		assert_true(cell_width(line) <= view.width);
-	assert_true(lines <= view.height);
+	assert_true(!view.height || lines <= view.height);
 }
 
 static void names_stay_text_in_a_window_of_any_size(void **state)
@@ -102,6 +117,7 @@ static void names_stay_text_in_a_window_of_any_size(void **state)
 	add(&ranking, "c", "not JSON");
 	fleet_ranking_sort(&ranking);
 	assert_fits(&ranking, (struct fleet_view){ 0 });
+	assert_fits(&ranking, (struct fleet_view){ .width = 80 });
 	for (size_t size = 1; size < 130; size += 4)
 		for (enum fleet_pane pane = 0; pane <= PANE_SILENT; pane++)
 			assert_fits(&ranking, (struct fleet_view){ size, size / 4 + 1, .pane = pane,
@@ -154,11 +170,22 @@ static void check_line(void **state)
 		fail_msg("%s", got.text);
 }
 
+static void the_plugin_gives_a_namespace_only_to_a_bare_name(void **state)
+{
+	(void)state;
+	assert_true(kubectl_lacks_namespace("web-1"));
+	assert_false(kubectl_lacks_namespace("shop/web-1"));
+	assert_false(kubectl_lacks_namespace("images"));
+	assert_false(kubectl_lacks_namespace("60bc9d36-47b4-4548-a303-cabf5fbaa38e"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(nodes_go_by_pressure_then_time_then_room),
 		cmocka_unit_test(a_climb_counts_once_on_each_node_and_outranks_size),
+		cmocka_unit_test(a_pod_over_its_limit_does_not_hide_a_leak),
+		cmocka_unit_test(the_plugin_gives_a_namespace_only_to_a_bare_name),
 		cmocka_unit_test(names_stay_text_in_a_window_of_any_size),
 	};
 

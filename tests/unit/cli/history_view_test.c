@@ -55,7 +55,7 @@ static void the_evidence_is_shown_and_stays_text(void **state)
 	      "{'first':'2027-01-30T01:00:00.000Z','last':'2027-01-31T09:05:00.250Z','count':3," POD(
 		      "blocked",
 		      "web") ","
-			     "'fs':'nodefs','free':70000,'total':1000000,'threshold':80000,'limit':1000,'climb':5000,'climb_seconds':7200,'climb_pods':3,"
+			     "'fs':'nodefs','free':70000,'total':1000000,'threshold':80000,'limit':1000,'limit_source':'namespace','climb':5000,'climb_seconds':7200,'climb_pods':3,"
 			     "'growing_in':{'container':'app','path':'/a\\u001b[2J\\nb\\u202e','command':'php\\u009b'},"
 			     "'runner_up':{'holder':'cgroup /x','amount':40,'climb':30,'climb_seconds':120},'answer':'no\\r'}");
 	table = table_of(&view);
@@ -64,7 +64,8 @@ static void the_evidence_is_shown_and_stays_text(void **state)
 		"LAST (UTC)           ACTION  RESULT   TRIGGER  SUBJECT\n"
 		"2027-01-31 09:05:00  evict   blocked  limit    pod shop/p of Deployment web\n"
 		"    when       3 times since 2027-01-30 01:00:00\n"
-		"    why        is over its inode limit; held 2000 inodes with a limit of 1000; its 3 replicas gained 5000 in 2 hours\n"
+		"    why        is over its inode limit; held 2000 inodes; its 3 replicas gained 5000 in 2 hours\n"
+		"    limit      1000, set by its Namespace\n"
 		"    where      app: /a\\x1b[2J\\x0ab\\xe2\\x80\\xae, written by php\\xc2\\x9b\n"
 		"    nodefs     70000 of 1000000 inodes free, against a threshold of 80000\n"
 		"    runner-up  cgroup /x, which held 40 inodes, and gained 30 in 2 minutes\n"
@@ -74,7 +75,8 @@ static void the_evidence_is_shown_and_stays_text(void **state)
 
 static void five_thousand_nodes_are_merged_by_time_in_bounded_memory(void **state)
 {
-	AUTO(history_view_free) struct history_view view = { .limit = 100 };
+	AUTO(history_view_free)
+	struct history_view view = { .limit = 100, .since_utc_ms = 1798761600000 /* 2027 */ };
 	AUTO(free_memory) char *table = NULL;
 
 	(void)state;
@@ -92,7 +94,57 @@ static void five_thousand_nodes_are_merged_by_time_in_bounded_memory(void **stat
 		assert_int_equal(strtoul(member_text(view.decisions[i].json, "node") + 1, NULL, 10),
 				 4900 + i);
 	assert_has(table, "the newest 100 of 5000");
-	assert_has(table, "\n4995 more reach back");
+	assert_has(table, "more.\nThe histories of all 5000 nodes cover that time.\n");
+}
+
+static void the_footer_of_a_large_cluster_is_a_few_lines(void **state)
+{
+	AUTO(history_view_free) struct history_view view = { .limit = 1, "web-1", 1 };
+	AUTO(free_memory) char *table = NULL;
+	const struct buffer none = { 0 };
+	size_t lines = 0;
+
+	(void)state;
+	for (int i = 0; i < 5000; i++) {
+		AUTO(free_memory) char *node = xasprintf("n%d", i);
+		AUTO(free_memory) char *own = xasprintf("cannot dial %s", node);
+
+		if (i < 1000)
+			reply(&view, node, 0, "%s", "");
+		else
+			history_view_add(&(struct agent_reply){ node, 0, &none,
+								i < 3000 ? "timed out" : own },
+					 &view);
+	}
+	table = table_of(&view);
+	assert_has(table, "No decisions in the namespace web-1.\n");
+	assert_has(table, "1000 of 1000 nodes have a shorter history than that");
+	assert_has(table, "n1009 and 1990 more: timed out\n");
+	assert_has(table, "No answer from 1991 more nodes, for other reasons");
+	for (const char *at = table; *at; at++)
+		lines += *at == '\n';
+	assert_in_range(lines, 1, 16);
+}
+
+static void a_narrow_terminal_gets_no_longer_line(void **state)
+{
+	(void)state;
+	for (int summarizes = 0; summarizes < 2; summarizes++) {
+		AUTO(history_view_free)
+		struct history_view view = { summarizes, .limit = 10, .width = 80 };
+		AUTO(free_memory) char *table = NULL;
+
+		for (int i = 0; i < 2; i++)
+			reply(&view, i ? "ip-10-0-0-1.ec2.internal" : "b", 1, "%s",
+			      "{" AT("01:00:00.000") ",'climb':123456,'climb_seconds':7200," POD(
+				      "observed", "checkout-frontend-canary") "}");
+		table = table_of(&view);
+		assert_has(table, "checkout-frontend-canary");
+		assert_has(table, summarizes ? "over_limit (limit)" : "gained 123456");
+		for (char *rest = table, *line; (line = strsep(&rest, "\n"));)
+			if (strlen(line) > 80)
+				fail_msg("too long: %s", line);
+	}
 }
 
 static void a_summary_has_the_worst_first_and_says_what_is_missing(void **state)
@@ -125,7 +177,8 @@ static void a_summary_has_the_worst_first_and_says_what_is_missing(void **state)
 		"Enforcing would have evicted 3 pods of 2 workloads, on 2 nodes.\n");
 	assert_has(
 		table,
-		"2 of 5 nodes did not answer, and their decisions are missing:\n  d: timed out\n  e: its answer is no history");
+		"2 of 5 nodes did not answer, and their decisions are missing.\nNo answer from e: its answer is no history");
+	assert_has(table, "\nNo answer from d: timed out\n");
 	json = history_view_json(&view);
 	assert_string_equal(
 		member_text(json_array_get(json_object_get(json, "workloads"), 0), "workload"),
@@ -140,7 +193,12 @@ static const struct target_case {
 } targets[] = {
 	{ "shop", "&namespace=shop" },
 	{ "shop/a&b", "&namespace=shop&name=a%26b" },
-	{ "shop/deployment/web", "&namespace=shop&kind=deployment&name=web" },
+	{ "shop/deployment/web", "&namespace=shop&kind=Deployment&name=web" },
+	{ "shop/deploy/web", "&namespace=shop&kind=Deployment&name=web" },
+	{ "shop/statefulsets.apps/db", "&namespace=shop&kind=StatefulSet&name=db" },
+	{ "shop/rollout/web", "&namespace=shop&kind=rollout&name=web" },
+	{ "shop/pod/web-1", "&namespace=shop&name=web-1" },
+	{ "shop/pvc/data", NULL },
 	{ "shop/", NULL },
 	{ "shop//web", NULL },
 	{ "/var/spool", NULL },
@@ -165,6 +223,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(the_evidence_is_shown_and_stays_text),
 		cmocka_unit_test(five_thousand_nodes_are_merged_by_time_in_bounded_memory),
+		cmocka_unit_test(the_footer_of_a_large_cluster_is_a_few_lines),
+		cmocka_unit_test(a_narrow_terminal_gets_no_longer_line),
 		cmocka_unit_test(a_summary_has_the_worst_first_and_says_what_is_missing),
 	};
 

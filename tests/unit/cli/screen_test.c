@@ -98,6 +98,18 @@ static void eighty_columns_show_everything(void **state)
 	assert_null(strchr(text, '\033'));
 }
 
+static void a_victim_that_an_enforcing_agent_leaves_alone_is_not_shown_as_going(void **state)
+{
+	AUTO(sample_free) struct sample *sample = sample_new();
+	AUTO(rank_reply_free) struct rank_reply reply = reply_of(sample);
+	AUTO(top_frame_free) struct top_frame drawn = { 0 };
+
+	(void)state;
+	reply.gauges->victim_observed = true;
+	drawn = top_frame_render(&reply, &no_reply, &(struct top_view){ 80, .height = 24 });
+	assert_has(drawn.text.data, " - observed\n");
+}
+
 static void bytes_images_and_run_fit_eighty_columns(void **state)
 {
 	AUTO(sample_free) struct sample *sample = sample_new_with_bytes();
@@ -356,6 +368,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(figures_stay_short),
 		cmocka_unit_test(eighty_columns_show_everything),
+		cmocka_unit_test(
+			a_victim_that_an_enforcing_agent_leaves_alone_is_not_shown_as_going),
 		cmocka_unit_test(bytes_images_and_run_fit_eighty_columns),
 		cmocka_unit_test(a_name_that_is_cut_keeps_what_tells_it_apart),
 		cmocka_unit_test(eighty_columns_keep_the_directory_and_end_a_summary_between_words),
