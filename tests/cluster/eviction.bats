@@ -180,6 +180,7 @@ eviction_fails() {
 @test "a Namespace's limit: a warning at 80%, then its pod goes; outside --enforce-namespaces two are observed" {
 	WATCHED_NAMESPACE=kube-public
 	local name
+	api /api/v1/namespaces/default/events -X DELETE >/dev/null # the last test's culprit was warned too
 	audit_from_here
 	pod_start culprit -- sh -c 'workload leak /scratch --count 850 --exit &&
 		exec workload leak /tmp --count 500 --gate /gates/go'
