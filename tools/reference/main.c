@@ -88,10 +88,7 @@ static void print_metric_tables(void)
 			"## Volumes\n\nEach hostPath or local volume that pods can write to has the label `path`. One with a\nclaim also has `namespace` and `claim`.",
 		[SCOPE_FS] = "## Filesystems\n\nEach has the label `fs`.",
 		[SCOPE_CLIMB] =
-			"## Climbs\n\nThe five greatest [climbs](monitoring.md#the-forecast) of each "
-			"resource on each filesystem. Each has\nthe labels `fs`, `resource` and `part` "
-			"(`reclaimable` or `elsewhere`). Pods are named by `namespace`,\n`workload` and "
-			"`workload_kind`, a cgroup by `path`, and a volume by `path`, `namespace` and `claim`.",
+			"## Climbs\n\nThe five greatest [climbs](monitoring.md#the-forecast) of each resource on each filesystem. Each has\nthe labels `fs`, `resource` and `part` (`reclaimable` or `elsewhere`). Pods are named by `namespace`,\n`workload` and `workload_kind`, a cgroup by `path`, and a volume by `path`, `namespace` and `claim`.",
 		[SCOPE_NODE] = "## The node and the agent",
 	};
 
