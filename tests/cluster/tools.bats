@@ -104,7 +104,7 @@ fake_checkout() {
 BUILD := build
 LINT_CHECKS := lint-good lint-bad
 include tools/test.mk
-cluster-programs build/timeline: ; @$(BUILD_COMMAND)
+cluster-programs build/timeline build/timeline-metrics: ; @$(BUILD_COMMAND)
 lint-good test-timelines: ; @true
 lint-bad: ; @echo 'a.c:1:1: untidy'; false
 test-unit: ; @printf '1..2\nok 1 - fine\nnot ok 2 - wrong_sum\n'; false
