@@ -49,9 +49,6 @@ static bool weigh(void *context, const struct usage_root *root, ino_t ino, uint6
 		if (job->counts_bytes && !*bytes)
 			*bytes = call_size_of(job->maps, root->fs, ino, job->slots[i]);
 	}
-	/* In a volume, sizes are found only through the volume's own slot. */
-	if (owned && root->slot && job->counts_bytes && !*bytes)
-		*bytes = call_size_of(job->maps, root->fs, ino, root->slot);
 	return owned;
 }
 
