@@ -313,6 +313,16 @@ static inline uint64_t volume_unowned(const struct holder *holder, enum gauge_id
 	return left;
 }
 
+/* On all filesystems, as a limit counts it. */
+static inline uint64_t holder_reclaimable(const struct holder *holder, enum fs_resource resource)
+{
+	uint64_t sum = 0;
+
+	for (enum fs_role role = 0; role < FS_ROLES; role++)
+		sum += holding_reclaimable(&holder->holdings[gauge_of(resource, role)]);
+	return sum;
+}
+
 /* Whether a pod is. Volumes are dated one by one, and may take long. */
 static inline bool snapshot_is_undated(const struct snapshot *snapshot)
 {

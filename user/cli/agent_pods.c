@@ -81,9 +81,8 @@ static const char *problem_of(struct agent_pods *pods, const json_t *status, uns
 /* Anyone can copy labels. Whoever may run a privileged pod among the host's processes is root. */
 static bool is_genuine(const json_t *spec, const json_t *container, const json_t *owner)
 {
-	return owner && json_is_true(json_object_get(spec, "hostPID")) &&
-	       json_is_true(json_object_get(json_object_get(container, "securityContext"),
-					    "privileged"));
+	return owner && member_is_true(spec, "hostPID") &&
+	       member_is_true(json_object_get(container, "securityContext"), "privileged");
 }
 
 static void add(struct agent_pods *pods, const struct agent_pod *pod)

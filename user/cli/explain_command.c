@@ -35,7 +35,7 @@ static void answers_free(struct answers *answers)
 
 static double holder_score(const json_t *holder)
 {
-	return json_number_value(json_object_get(holder, "score"));
+	return member_number(holder, "score");
 }
 
 static const json_t *first_holder(const json_t *page)

@@ -22,16 +22,6 @@ struct section {
 	struct buffer *out;
 };
 
-static double member_number(const json_t *object, const char *key)
-{
-	return json_number_value(json_object_get(object, key));
-}
-
-static bool member_is_true(const json_t *object, const char *key)
-{
-	return json_is_true(json_object_get(object, key));
-}
-
 char *explain_view_name(const json_t *holder)
 {
 	const char *kind = member_text(holder, "kind");

@@ -46,7 +46,7 @@ static void put_amount(struct buffer *out, const char *before, enum fs_resource 
 /* Of the cause or of the runner-up. */
 static void put_counts(struct buffer *out, enum fs_resource resource, const json_t *holder)
 {
-	double seconds = json_number_value(json_object_get(holder, "climb_seconds"));
+	double seconds = member_number(holder, "climb_seconds");
 	int64_t pods = member_amount(holder, "climb_pods");
 
 	put_amount(out, "held ", resource, member_amount(holder, "amount"));

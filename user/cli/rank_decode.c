@@ -18,16 +18,6 @@ static int64_t integer(const json_t *object, const char *key)
 	return bounded(json_integer_value(json_object_get(object, key)));
 }
 
-static double number(const json_t *object, const char *key)
-{
-	return json_number_value(json_object_get(object, key));
-}
-
-static bool flag(const json_t *object, const char *key)
-{
-	return json_is_true(json_object_get(object, key));
-}
-
 static const char *key_of(const json_t *holder)
 {
 	return member_text(holder, streq(member_text(holder, "kind"), "pod") ? "uid" : "cgroup");
@@ -46,7 +36,7 @@ static struct rank_identity decode_identity(struct arena *arena, const json_t *j
 
 static struct rank_climb decode_climb(const json_t *json)
 {
-	return (struct rank_climb){ integer(json, "gain"), number(json, "seconds"),
+	return (struct rank_climb){ integer(json, "gain"), member_number(json, "seconds"),
 				    integer(json, "pods") };
 }
 
@@ -80,7 +70,7 @@ static struct rank_holder decode_holder(struct arena *arena, const json_t *json,
 		.largest_dir_location = member_text(dir, "location"),
 		.largest_dir_amount = integer(dir, unit),
 		.growing_in = decode_spot(arena, json_object_get(json, "growing_in")),
-		.would_go = flag(json, "would_go"),
+		.would_go = member_is_true(json, "would_go"),
 		.is_cause = streq(key_of(json), key_of(json_object_get(gauge, "cause"))),
 		.is_victim = json_is_object(victim) && streq(key_of(json), key_of(victim)),
 		.reason = member_text(json, "reason"),
@@ -132,7 +122,7 @@ static struct room decode_room(const json_t *fs, enum fs_resource resource)
 
 static struct rank_images decode_images(const json_t *json)
 {
-	return (struct rank_images){ json_is_object(json), flag(json, "complete"),
+	return (struct rank_images){ json_is_object(json), member_is_true(json, "complete"),
 				     integer(json, "in_use"), integer(json, "unused") };
 }
 
@@ -157,18 +147,18 @@ static struct rank_gauge decode_gauge(struct arena *arena, const json_t *fs,
 		.name = member_text(fs, "fs"),
 		.type = member_text(fs, "type"),
 		.path = member_text(fs, "path"),
-		.counted = flag(json, "counted"),
-		.victim_observed = flag(json_object_get(json, "victim"), "observed"),
+		.counted = member_is_true(json, "counted"),
+		.victim_observed = member_is_true(json_object_get(json, "victim"), "observed"),
 		.has_victim = json_is_object(json_object_get(json, "victim")),
-		.routine = flag(json, "routine"),
+		.routine = member_is_true(json, "routine"),
 		.eventful = is_eventful(json),
 		.room = decode_room(fs, resource),
 		.images = images,
 		.unattributed =
 			MAX(integer(json, "unattributed") - images.in_use - images.unused, 0),
 		.rate = integer(json, "rate"),
-		.hard_seconds = number(times, "hard"),
-		.kubelet_seconds = number(times, "kubelet"),
+		.hard_seconds = member_number(times, "hard"),
+		.kubelet_seconds = member_number(times, "kubelet"),
 		.pressure = member_text(json, "pressure"),
 		.summary = member_text(json, "summary"),
 		.threshold_summary = member_text(json, "threshold_summary"),
@@ -189,9 +179,9 @@ static struct rank_gauge decode_gauge(struct arena *arena, const json_t *fs,
 
 static const char *caveat_of(const json_t *json)
 {
-	if (flag(json, "degraded"))
+	if (member_is_true(json, "degraded"))
 		return "Events were lost: counts are not exact until the repair ends.";
-	if (!flag(json, "seeded"))
+	if (!member_is_true(json, "seeded"))
 		return "The first walk is under way: counts are still too low.";
 	if (json_is_false(json_object_get(json, "api_healthy")))
 		return "The API server is out of reach: what is known of pods may be stale.";
@@ -213,7 +203,7 @@ int rank_reply_decode(const struct buffer *text, struct rank_reply *out)
 		.caveat = caveat_of(json),
 		.monotonic_ms = integer(json, "monotonic_ms"),
 		.cpu_usage = json_is_number(json_object_get(cpu, "usage_ratio"))
-				     ? number(cpu, "usage_ratio")
+				     ? member_number(cpu, "usage_ratio")
 				     : -1,
 	};
 	json_array_foreach(json_object_get(json, "enforce"), i, item) {
@@ -223,10 +213,10 @@ int rank_reply_decode(const struct buffer *text, struct rank_reply *out)
 		out->evicts |= streq(action, "evict");
 	}
 	json_array_foreach(json_object_get(json, "taints"), i, item)
-		if (flag(item, "active") || flag(item, "wanted"))
+		if (member_is_true(item, "active") || member_is_true(item, "wanted"))
 			buffer_printf(&out->taints, "%s%s%s", out->taints.length ? ", " : "",
 				      member_text(item, "key"),
-				      flag(item, "active") ? "" : " (wanted)");
+				      member_is_true(item, "active") ? "" : " (wanted)");
 	for (enum fs_resource resource = 0; resource < FS_RESOURCES; resource++)
 		out->run[resource] = decode_room(json_object_get(json, "run"), resource);
 	json_array_foreach(json_object_get(json, "filesystems"), i, item)
@@ -237,8 +227,8 @@ int rank_reply_decode(const struct buffer *text, struct rank_reply *out)
 	json_array_foreach(json_object_get(cpu, "holders"), i, item)
 		*ARENA_APPEND(arena, out->cpu_holders, out->cpu_holder_count) =
 			(struct rank_cpu_holder){ decode_identity(arena, item),
-						  number(item, "seconds"),
-						  number(item, "requested_cores") };
+						  member_number(item, "seconds"),
+						  member_number(item, "requested_cores") };
 	return 0;
 }
 

@@ -99,15 +99,9 @@ static void set_runner_up(json_t *fields, const struct gauge_verdict *verdict)
 /* A limit is on the sum of the filesystems. */
 static uint64_t amount_of(const struct gauge_verdict *verdict)
 {
-	uint64_t sum = 0;
-
 	if (verdict->trigger != TRIGGER_LIMIT || !verdict->cause.row)
 		return verdict->cause.amount;
-	for (enum fs_role role = 0; role < FS_ROLES; role++)
-		sum += holding_reclaimable(
-			&verdict->cause.row->holder
-				 ->holdings[gauge_of(gauge_resource(verdict->id), role)]);
-	return sum;
+	return holder_reclaimable(verdict->cause.row->holder, gauge_resource(verdict->id));
 }
 
 void evidence_add_cause(json_t *fields, const struct gauge_verdict *verdict,

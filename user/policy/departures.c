@@ -42,11 +42,8 @@ static struct nt_departure departure_advance(const struct record *record,
 		table_find(&record->tables[RECORD_DEPARTURES], holder->key) ?: &blank;
 	struct nt_departure next = *known;
 	uint64_t grace_end_ms = snapshot->now_ms + (uint64_t)grace_of(known, holder) * 1000;
-	uint64_t held = 0;
-
 	/* Bytes come back as files are deleted, so the inodes show the progress of both. */
-	for (enum fs_role role = 0; role < FS_ROLES; role++)
-		held += holding_reclaimable(&holder->holdings[gauge_of(FS_INODES, role)]);
+	uint64_t held = holder_reclaimable(holder, FS_INODES);
 
 	next.sign = sign_read(snapshot, holder, known);
 	if (next.sign != known->sign ||

@@ -81,8 +81,7 @@ static bool is_nearing_limit(const struct policy_context *context,
 	enum fs_resource resource = gauge_resource(verdict->id);
 	const struct holding *here = &holder->holdings[verdict->id];
 	uint64_t limit = pod_limit(context->config, holder, resource).amount;
-	uint64_t held = holding_reclaimable(&holder->holdings[gauge_of(resource, FS_NODE)]) +
-			holding_reclaimable(&holder->holdings[gauge_of(resource, FS_IMAGE)]);
+	uint64_t held = holder_reclaimable(holder, resource);
 
 	if (!limit || held < limit - limit / 4 || pod_protection(context->config, holder) ||
 	    rank_exceeds(context->snapshot, holder, resource, limit))
