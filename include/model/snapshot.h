@@ -188,6 +188,28 @@ enum reclaim_state {
 	RECLAIM_EXHAUSTED, /* every image that is left is pinned or in use */
 };
 
+/* Whether the kernel can be made to refuse a holder new inodes. */
+enum contain_state {
+	CONTAIN_OFF,	/* it is not to be asked */
+	CONTAIN_READY,	/* the self-test got its EDQUOT */
+	CONTAIN_UNABLE, /* it is wanted, and this kernel cannot do it */
+};
+
+/* Whether a cgroup outside pods may be contained. */
+enum standing {
+	STANDING_UNLISTED,  /* --contain-cgroups does not name it */
+	STANDING_VITAL,	    /* never, whatever the flags say */
+	STANDING_UNCHECKED, /* it is listed, and what runs in it is not known yet */
+	STANDING_LISTED,
+};
+
+/* The creates that the kernel has refused a holder. They outlast the agent. */
+struct refusals {
+	uint64_t for_limit;
+	uint64_t for_pressure[FS_ROLES];
+	uint64_t last_ms; /* of either kind; 0 for never */
+};
+
 /* What a pod's Namespace says of limits. */
 struct namespace_limits {
 	uint64_t limit[FS_RESOURCES];	 /* 0: none, or it is not valid */
@@ -212,6 +234,10 @@ struct holder {
 	bool asked;   /* a request to evict it is waiting for its reply */
 	bool walking; /* a first walk is under way, so its counts are still too low */
 	uint64_t cpu_ns;
+	uint64_t quota; /* the inode limit that the kernel has for it, maybe from the last agent */
+	struct refusals refusals;
+	enum standing standing; /* of a cgroup */
+	const char *vital_as;	/* with STANDING_VITAL: "the kubelet" */
 	struct holding holdings[GAUGES];
 };
 
@@ -265,6 +291,8 @@ struct snapshot {
 	bool pods_synced; /* the pod list has been read whole at least once */
 	bool asking;	  /* some request for an eviction is waiting for its reply */
 	enum reclaim_state reclaim;
+	enum contain_state contain;
+	const char *contain_problem; /* with CONTAIN_UNABLE: the cause and the remedy */
 };
 
 static inline enum gauge_id gauge_of(enum fs_resource resource, enum fs_role role)

@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include "base/util.h"
+#include "model/cap.h"
 #include "model/snapshot.h"
 
 enum trigger {
@@ -54,6 +55,7 @@ enum held_reason {
 	HELD_MAP_FULL,	  /* what the map had no room for may make another holder the cause */
 	HELD_IMAGES,	  /* unused images go first */
 	HELD_OBSERVED,	  /* nobody else would go, had the observed pods been evicted */
+	HELD_CONTAINED,	  /* the cause can make no more inodes */
 	HELD_REASONS,
 };
 
@@ -109,6 +111,27 @@ struct climb {
 	double rate; /* a second, in the later half of the span; 0 for a climb that has ended */
 };
 
+enum containment_state {
+	CONTAINMENT_NONE,
+	CONTAINMENT_OBSERVED, /* "would contain": the switch is off, or its namespace not enforced
+			       */
+	CONTAINMENT_UNABLE,   /* it would be, if the kernel could */
+	CONTAINMENT_ACTIVE,
+	CONTAINMENT_STATES,
+};
+
+/*
+ * A holder that gets no more inodes: as a cause, or because it is at its limit. A pod that is well
+ * under its limit has a cap, but none of these.
+ */
+struct containment {
+	enum containment_state state;
+	enum trigger trigger; /* hard or limit; hard if both */
+	enum part part;	      /* where it gets none; PARTS for both */
+	uint64_t since_ms;    /* the same for as long as it lasts, through restarts */
+	struct climb climb;   /* under `hard`: that it, or its workload, was contained for */
+};
+
 /* One holder on one filesystem. */
 struct holder_row {
 	const struct holder *holder;
@@ -130,6 +153,8 @@ struct holder_row {
 	bool asked;	  /* a first request is waiting for its reply, and is taken as granted */
 	bool refused;	  /* lately, by the API server */
 	bool backing_off; /* its controller has just lost a pod to the limit */
+
+	struct containment containment;
 };
 
 /* One part of one holder. */
@@ -276,6 +301,10 @@ struct verdict {
 	const struct gauge_verdict *urgent; /* the one whose victim is evicted now, or NULL */
 	bool wants_taint[FS_RESOURCES];	    /* a counted gauge is `alarming` */
 	unsigned next_look_ms;		    /* how long it is safe not to look; a second at most */
+
+	/* All that the kernel is to enforce from now on. */
+	struct cap *caps;
+	size_t cap_count;
 };
 
 static inline bool obstacle_is_refusal(enum obstacle obstacle)
@@ -306,6 +335,12 @@ static inline bool row_would_go(const struct holder_row *row)
 {
 	return row->blame >= BLAME_GROWING && !row->obstacle;
 }
+
+/* A gauge that has any such row is always ranked. */
+#define FOR_EACH_CONTAINED(each, verdict)                                                          \
+	for (const struct holder_row *(each) = (verdict)->rows;                                    \
+	     (each) < (verdict)->rows + (verdict)->row_count; (each)++)                            \
+		if ((each)->containment.state)
 
 static inline const struct observed *verdict_observed(const struct gauge_verdict *verdict,
 						      const struct holder *holder)

@@ -147,12 +147,12 @@ int parse_enforce(const char *text, void *field, struct error *error)
 
 	while (*(text += strspn(text, ", "))) {
 		size_t length = strcspn(text, ", ");
-		int index = choice_index("evict|taint|reclaim", text, length);
+		int index = choice_index("evict|taint|reclaim|contain", text, length);
 
 		if (index < 0)
 			return error_set(
 				error, -EINVAL,
-				"'%.*s' is not an action; write evict, taint, reclaim or a list of them",
+				"'%.*s' is not an action; write evict, taint, reclaim, contain or a list of them",
 				(int)length, text);
 		actions |= 1U << index; /* the order of enum enforce_bit */
 		text += length;

@@ -33,6 +33,7 @@ enum enforce_bit {
 	ENFORCE_EVICT = 1 << 0,
 	ENFORCE_TAINT = 1 << 1,
 	ENFORCE_RECLAIM = 1 << 2,
+	ENFORCE_CONTAIN = 1 << 3,
 };
 
 enum output_format {

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "ledger/places.h"
+#include "model/cap.h"
 #include "model/snapshot.h"
 
 /* The strings must outlive the ledger. */
@@ -22,6 +23,7 @@ struct ledger_config {
 	const char *pin_dir; /* NULL: pin nothing */
 	uint64_t max_inodes; /* 0: as many as there are, and as the memory limit allows */
 	bool count_bytes;
+	bool contain; /* without it, what an earlier agent left for that is removed */
 };
 
 struct ledger;
@@ -88,6 +90,18 @@ void ledger_add_volume(struct ledger *ledger, const char *pod_id, const char *vo
 /* They are looked for until this says that the pod has been deleted. */
 void ledger_drop_volumes(struct ledger *ledger, const char *pod_id);
 
+/*
+ * Replaces all caps. Their rooms count from the last snapshot. Call it, or ledger_keep_caps(), at
+ * every step: all caps lapse NT_CAP_LEASE_MS after the last call's `now_ms`.
+ */
+void ledger_set_caps(struct ledger *ledger, const struct cap *caps, size_t count, uint64_t now_ms);
+
+/* For a step that has no verdict: an earlier agent's caps stay, unless they have lapsed. */
+void ledger_keep_caps(struct ledger *ledger, uint64_t now_ms);
+
+/* It changes when a pod gets its first cgroup. */
+uint64_t ledger_pod_arrivals(const struct ledger *ledger);
+
 const struct maps *ledger_maps(const struct ledger *ledger);
 const struct pins *ledger_pins(const struct ledger *ledger);
 
@@ -110,5 +124,8 @@ uint64_t ledger_kernel_bytes(struct ledger *ledger);
 /* Unpins everything, so that programs and maps go at ledger_close. For an uninstall. */
 int ledger_unpin(struct ledger *ledger, struct error *error);
 
-/* The same without a ledger, for `cleanup`. -EBUSY while an agent runs; 0 if nothing is pinned. */
+/*
+ * The same without a ledger, for `cleanup`. -EBUSY while an agent runs; 0 if nothing is pinned.
+ * Either way all caps lapse at once, since that agent may be hung.
+ */
 int ledger_remove_pins(const char *host_root, const char *pin_dir, struct error *error);

@@ -228,5 +228,6 @@ void verdict_free(struct verdict *verdict)
 		free(verdict->gauges[id].groups);
 		free(verdict->gauges[id].observed);
 	}
+	free(verdict->caps);
 	*verdict = (struct verdict){ 0 };
 }

@@ -65,7 +65,7 @@ struct eviction_config {
 	uint64_t pod_limit[FS_RESOURCES]; /* 0: none */
 	bool evict_writers;
 	bool evict_daemonsets;
-	bool observes; /* there is no --enforce=evict */
+	bool observes; /* there is no --enforce=evict; a snapshot tells of --enforce=contain */
 
 	/* The strings are borrowed, and may be NULL. */
 	int64_t protect_priority;

@@ -64,6 +64,7 @@ static const struct wording holds[HELD_REASONS] = {
 			       .phrase = "it is out of blocks, and only so of inodes" },
 	[HELD_NOT_COUNTED] = { "not_counted", "this type of filesystem is not counted",
 			       "its bytes are not counted" },
+	[HELD_CONTAINED] = { "contained", "the cause is contained, and can make no more inodes" },
 	[HELD_OBSERVED] = { "observed",
 			    .phrase = "no other pod would go, had the observed ones been evicted" },
 	[HELD_IMAGES] = { "images", .phrase = "unused images go first" },
