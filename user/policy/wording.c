@@ -1,5 +1,10 @@
 #include "policy/wording.h"
 
+#include <inttypes.h>
+
+#include "base/cleanup.h"
+#include "policy/protection.h"
+
 struct wording {
 	const char *name;
 	const char *phrase;
@@ -110,6 +115,21 @@ const char *obstacle_name(enum obstacle obstacle)
 	return obstacles[obstacle].name;
 }
 
+const char *containment_state_name(enum containment_state state)
+{
+	static const char *const names[CONTAINMENT_STATES] = { "none", "observed", "unable",
+							       "active" };
+
+	return names[state];
+}
+
+const char *containment_part_name(enum part part)
+{
+	static const char *const names[PARTS + 1] = { "own", "elsewhere", "both" };
+
+	return names[part];
+}
+
 const struct wording *reason_wording(const struct holder_row *row)
 {
 	return row->obstacle ? &obstacles[row->obstacle] : &blames[row->blame];
@@ -139,4 +159,52 @@ const char *wording_phrase(const struct wording *wording, enum gauge_id id)
 {
 	return gauge_resource(id) == FS_BYTES && wording->of_bytes ? wording->of_bytes
 								   : wording->phrase;
+}
+
+const char *containment_word(const struct containment *containment)
+{
+	static const char *const words[CONTAINMENT_STATES] = { "", "would contain",
+							       "cannot contain", "contained" };
+
+	return containment->state == CONTAINMENT_ACTIVE && containment->trigger == TRIGGER_LIMIT
+		       ? "at limit"
+		       : words[containment->state];
+}
+
+static const char *containment_place(const struct holder_row *row)
+{
+	if (row->holder->kind != HOLDER_POD || row->containment.part == PARTS)
+		return "";
+	return row->containment.part == PART_OWN ? " in its own directories"
+						 : " outside its own directories";
+}
+
+const char *containment_sentence(const struct gauge_verdict *verdict, const struct holder_row *row,
+				 struct sentence *out)
+{
+	const struct containment *containment = &row->containment;
+	bool active = containment->state == CONTAINMENT_ACTIVE;
+	AUTO(buffer_free) struct buffer words = { 0 };
+
+	buffer_printf(&words, "Its creates%s", containment_place(row));
+	if (containment->trigger != TRIGGER_LIMIT)
+		buffer_printf(&words, " on %s", fs_role_name(gauge_role(verdict->id)));
+	buffer_printf(&words, " %s with EDQUOT (Disk quota exceeded) ",
+		      active ? "fail" : "would fail");
+	if (containment->trigger == TRIGGER_LIMIT)
+		buffer_printf(&words,
+			      "at its limit of %" PRIu64
+			      " inodes, set by %s, until it deletes files or the limit is raised",
+			      row->limit ?: row->holder->quota,
+			      limit_source_phrase(row->limit_source, FS_INODES));
+	else
+		buffer_puts(
+			&words,
+			"for its part in the node's inode pressure, until that ends or it deletes files");
+	if (containment->state == CONTAINMENT_UNABLE)
+		buffer_puts(&words, ", but this kernel cannot refuse them");
+	else if (!active)
+		buffer_puts(&words, ", but it is only observed");
+	buffer_putc(&words, '.');
+	return sentence_end(&words, out);
 }

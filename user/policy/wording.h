@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/verdict.h"
+#include "policy/sentence.h"
 
 /* In lower case with underscores, such as "no_suspect". The *_NONE values are "none". */
 const char *trigger_name(enum trigger trigger);
@@ -10,7 +11,9 @@ const char *pressure_name(enum pressure pressure);
 const char *held_reason_name(enum held_reason reason);
 const char *blame_name(enum blame blame);
 const char *obstacle_name(enum obstacle obstacle);
-const char *reason_name(const struct holder_row *row); /* its obstacle, else its blame */
+const char *reason_name(const struct holder_row *row);		  /* its obstacle, else its blame */
+const char *containment_state_name(enum containment_state state); /* active, observed, unable */
+const char *containment_part_name(enum part part);		  /* own, elsewhere, both */
 
 struct wording;
 
@@ -20,3 +23,10 @@ const struct wording *held_wording(enum held_reason reason);
 const struct wording *reason_wording(const struct holder_row *row);
 
 const char *wording_phrase(const struct wording *wording, enum gauge_id id);
+
+/* For a table: "contained", "at limit", "would contain", "cannot contain", or "". */
+const char *containment_word(const struct containment *containment);
+
+/* Why the holder's creates fail or would, where, and what ends it. It does not name the holder. */
+const char *containment_sentence(const struct gauge_verdict *verdict, const struct holder_row *row,
+				 struct sentence *out);
