@@ -297,6 +297,7 @@ const struct holder *explanation_begin(struct explanation *explanation, const st
 	set(page, "node", text(report->node_name));
 	set(page, "target", text(target));
 	set(page, "evicts", json_boolean(report->evicts));
+	set(page, "contain", contain_json(report->snapshot));
 	set(page, "gauges", gauges_json(report));
 	set(page, "holders", holders);
 	for (size_t i = 0; i < found; i++)

@@ -70,6 +70,36 @@ static json_t *largest_dir_json(const struct holding *holding, const char *unit)
 			 count(holding->largest_dir_amount));
 }
 
+static json_t *containment_json(const struct gauge_verdict *verdict, const struct holder_row *row)
+{
+	const struct containment *containment = &row->containment;
+	struct sentence sentence;
+
+	return json_pack("{s:s, s:s, s:s, s:o, s:o, s:o}", "state",
+			 containment_state_name(containment->state), "trigger",
+			 trigger_name(containment->trigger), "part",
+			 containment_part_name(containment->part), "seconds",
+			 seconds(excess(verdict->now_ms, containment->since_ms)), "climb",
+			 climb_json(containment->climb, 0), "explanation",
+			 text(containment_sentence(verdict, row, &sentence)));
+}
+
+void holder_set_containment(json_t *json, const struct gauge_verdict *verdict,
+			    const struct holder_row *row)
+{
+	const struct refusals *refusals = &row->holder->refusals;
+	uint64_t hard = refusals->for_pressure[FS_NODE] + refusals->for_pressure[FS_IMAGE];
+
+	if (row->containment.state)
+		set(json, "containment", containment_json(verdict, row));
+	set(json, "creates_refused", count(hard + refusals->for_limit));
+	if (hard || refusals->for_limit)
+		set(json, "refusals",
+		    json_pack("{s:o, s:o, s:o}", "hard", count(hard), "limit",
+			      count(refusals->for_limit), "seconds_ago",
+			      seconds(excess(verdict->now_ms, refusals->last_ms))));
+}
+
 /* Every member but its identity. */
 static json_t *pod_or_cgroup_json(const struct gauge_verdict *verdict, const struct holder_row *row)
 {
@@ -100,6 +130,11 @@ static json_t *pod_or_cgroup_json(const struct gauge_verdict *verdict, const str
 	if (row->limit) {
 		set(json, "limit", count(row->limit));
 		set(json, "limit_source", text(limit_source_name(row->limit_source)));
+	}
+	if (gauge_resource(verdict->id) == FS_INODES) {
+		if (row->holder->quota)
+			set(json, "quota", count(row->holder->quota));
+		holder_set_containment(json, verdict, row);
 	}
 	if (row->observed)
 		set(json, "observed", json_true());

@@ -38,6 +38,14 @@ static inline void set(json_t *object, const char *key, json_t *value)
 	json_object_set_new_nocheck(object, key, value);
 }
 
+static inline json_t *contain_json(const struct snapshot *snapshot)
+{
+	static const char *const states[] = { "off", "ready", "unable" };
+
+	return json_pack("{s:s, s:o}", "state", states[snapshot->contain], "problem",
+			 text(snapshot->contain_problem));
+}
+
 static inline json_t *spot_json(const struct spot *spot)
 {
 	if (!spot)

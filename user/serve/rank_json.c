@@ -34,6 +34,21 @@ static json_t *observed_json(const struct gauge_verdict *verdict)
 	return list;
 }
 
+static void set_contained(json_t *gauge, const struct gauge_verdict *verdict)
+{
+	json_auto_t *list = json_array();
+
+	FOR_EACH_CONTAINED(row, verdict)
+	{
+		json_t *json = holder_title_json(row->holder);
+
+		holder_set_containment(json, verdict, row);
+		json_array_append_new(list, json);
+	}
+	if (json_array_size(list))
+		set(gauge, "contained", json_incref(list));
+}
+
 static json_t *cause_json(const struct gauge_verdict *verdict)
 {
 	const struct holder_row *row = verdict->cause.row;
@@ -124,6 +139,7 @@ static json_t *gauge_json(const struct report *report, const struct gauge_verdic
 	set(json, "victim", verdict->victim ? victim_json(verdict) : json_null());
 	if (verdict->observed_count)
 		set(json, "observed", observed_json(verdict));
+	set_contained(json, verdict);
 	set(json, "cause", cause_json(verdict));
 	set(json, "summary", text(explain_verdict(verdict, &sentence)));
 	return json;
@@ -157,8 +173,10 @@ static json_t *node_json(const struct report *report)
 	set(json, "version", text(NODETALLY_VERSION));
 	set(json, "node", text(report->node_name));
 	set(json, "enforce",
-	    json_pack("[s*, s*, s*]", report->evicts ? "evict" : NULL,
-		      report->taints ? "taint" : NULL, report->reclaims ? "reclaim" : NULL));
+	    json_pack("[s*, s*, s*, s*]", report->evicts ? "evict" : NULL,
+		      report->taints ? "taint" : NULL, report->reclaims ? "reclaim" : NULL,
+		      report->snapshot->contain ? "contain" : NULL));
+	set(json, "contain", contain_json(report->snapshot));
 	set(json, "monotonic_ms", count(report->snapshot->now_ms));
 	set(json, "seeded", json_boolean(report->snapshot->seeded));
 	set(json, "degraded", json_boolean(report->snapshot->degraded));
