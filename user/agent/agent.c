@@ -24,17 +24,33 @@
 /* Birth times are read once, so that waits for the pods' volumes, but no longer than this. */
 #define VOLUMES_PATIENCE_MS 5000
 
+/* A pod that a flag is meant to spare must not be contained because its name is not known. */
+static int check_standalone(const struct options *options, struct error *error)
+{
+	const struct eviction_config *config = &options->eviction;
+	bool by_namespace = config->enforce_namespaces && !enforces_nowhere(config);
+
+	if (options->enforce & ~(unsigned)ENFORCE_STANDALONE)
+		return error_set(
+			error, -ENODEV,
+			"--enforce needs a cluster for all but contain, and there are no credentials; give --kubeconfig, or drop the other actions");
+	if (options->enforce && (by_namespace || config->protect_label))
+		return error_set(
+			error, -ENODEV,
+			"--%s needs a cluster to tell pods apart, and there are no credentials; give --kubeconfig, or drop it",
+			by_namespace ? "enforce-namespaces" : "protect-label");
+	return 0;
+}
+
 int agent_find_credentials(const struct options *options, struct credentials **out,
 			   struct error *error)
 {
 	struct credentials *credentials = NULL;
 	int r = credentials_for_agent(options->kubeconfig, &credentials, error);
 
-	if (r == -ENODEV && options->enforce)
-		return error_set(
-			error, r,
-			"--enforce needs a cluster, and there are no credentials; give --kubeconfig, or drop --enforce");
-	if (r < 0 && r != -ENODEV)
+	if (r == -ENODEV)
+		r = check_standalone(options, error);
+	if (r < 0)
 		return r;
 	if (credentials && !options->node_name) {
 		credentials_free(credentials);
@@ -62,6 +78,7 @@ void agent_find_kubelet(struct options *options)
 static void create_actors(struct agent *agent)
 {
 	const struct options *options = agent->options;
+	bool acts_on_pods = options->enforce & ENFORCE_ON_PODS;
 	const struct evictor_setup eviction = {
 		.ledger = agent->ledger,
 		.enforce = options->enforce & ENFORCE_EVICT,
@@ -88,12 +105,12 @@ static void create_actors(struct agent *agent)
 	};
 
 	thresholds_warn_of_ignored(&options->eviction);
-	if (eviction.enforce && enforces_nowhere(&options->eviction))
+	if (acts_on_pods && enforces_nowhere(&options->eviction))
 		log_warn(ENFORCED_NOWHERE);
 	agent->evictor = evictor_new(&eviction);
 	agent->limit_notices =
 		(struct limit_notices){ &agent->eviction,
-					.events = eviction.enforce ? agent->events : NULL };
+					.events = acts_on_pods ? agent->events : NULL };
 	agent->tainter = tainter_create(&tainting);
 }
 
@@ -113,6 +130,16 @@ static int start_reclaimer(struct agent *agent, struct error *error)
 	return options->enforce & ENFORCE_RECLAIM
 		       ? reclaimer_start(&setup, &agent->reclaimer, error)
 		       : 0;
+}
+
+static int open_standings(struct agent *agent, struct error *error)
+{
+	const struct options *options = agent->options;
+	const struct cgroup_checker checker = { ledger_cgroups_fd(agent->ledger),
+						options->ledger.host_root,
+						.kubelet_dir = options->ledger.kubelet_dir };
+
+	return standings_open(options->contain_cgroups, &checker, &agent->standings, error);
 }
 
 static void add_volume(const char *pod_uid, const char *place, bool lent, void *context)
@@ -165,7 +192,7 @@ int agent_open(struct agent *agent, const struct options *options, struct creden
 	}
 	agent->opened_ms = clock_now_ms();
 	create_actors(agent);
-	r = start_reclaimer(agent, error);
+	r = start_reclaimer(agent, error) ?: open_standings(agent, error);
 	if (r < 0)
 		return r;
 	return follower_start(&query, agent->view, &agent->kubelet, error);
@@ -175,6 +202,7 @@ void agent_close(struct agent *agent)
 {
 	server_close(agent->server);
 	follower_stop(agent->kubelet);
+	standings_close(agent->standings);
 	reclaimer_stop(agent->reclaimer);
 	tainter_free(agent->tainter);
 	evictor_free(agent->evictor);
@@ -209,6 +237,7 @@ const struct snapshot *agent_snapshot(struct agent *agent, enum ledger_detail de
 				    : NULL;
 	}
 	ledger_name_volumes(agent->ledger);
+	standings_mark(agent->standings, snapshot);
 	evictor_mark_asked(agent->evictor, snapshot);
 	reclaimer_observe(agent->reclaimer, snapshot);
 	record_observe(&agent->record, snapshot);
@@ -300,6 +329,8 @@ static unsigned step(struct agent *agent, uint64_t now_ms)
 	if (!agent->awaits_kubelet) {
 		eviction_step(&agent->policy, snapshot, &verdict);
 		wait_ms = act(agent, snapshot, &verdict);
+		if (standings_follow(agent->standings, &verdict, snapshot->now_ms))
+			wait_ms = MIN(wait_ms, STEP_MIN_MS);
 	}
 	if (agent->server && verdict.urgent && !snapshot->asking &&
 	    agent->options->enforce & ENFORCE_EVICT)

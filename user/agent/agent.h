@@ -9,6 +9,7 @@
 #include "act/notices.h"
 #include "act/reclaimer.h"
 #include "act/tainter.h"
+#include "agent/standings.h"
 #include "config/options.h"
 #include "kernel/history_maps.h"
 #include "kube/namespaces.h"
@@ -27,6 +28,7 @@ struct agent {
 	struct evictor *evictor;
 	struct limit_notices limit_notices;
 	struct tainter *tainter;
+	struct standings *standings;
 	struct reclaimer *reclaimer; /* NULL without --enforce=reclaim */
 	struct server *server;	     /* NULL inside `rank` and `top` */
 

@@ -25,7 +25,7 @@ static const struct api_permission {
 	{ 0, "watch", "", "nodes", "" },
 	{ WITH_DAEMONSET, "get", "apps", "daemonsets", "" },
 	{ WITH_DAEMONSET, "get", "", "namespaces", "" },
-	{ ENFORCE_EVICT | ENFORCE_TAINT | ENFORCE_RECLAIM, "create", "", "events", "" },
+	{ ENFORCE_ON_PODS | ENFORCE_TAINT | ENFORCE_RECLAIM, "create", "", "events", "" },
 	{ ENFORCE_EVICT, "create", "", "pods", "eviction" },
 	{ ENFORCE_TAINT, "get", "", "nodes", "" },
 	{ ENFORCE_TAINT, "patch", "", "nodes", "" },
@@ -142,10 +142,11 @@ static void check_permissions(struct doctor *doctor, struct kube_client *client)
 			    "may not %s; grant that to the agent's account, as the chart does",
 			    missing.data);
 	else
-		doctor_note(doctor, FINDING_OK, "permissions", "enough to observe%s%s%s",
+		doctor_note(doctor, FINDING_OK, "permissions", "enough to observe%s%s%s%s",
 			    options->enforce & ENFORCE_EVICT ? ", evict" : "",
 			    options->enforce & ENFORCE_TAINT ? ", taint" : "",
-			    options->enforce & ENFORCE_RECLAIM ? ", reclaim" : "");
+			    options->enforce & ENFORCE_RECLAIM ? ", reclaim" : "",
+			    options->enforce & ENFORCE_CONTAIN ? ", contain" : "");
 }
 
 /* The agent does without these rights, so they are not among the others. */
@@ -154,7 +155,7 @@ static void check_namespaces(struct doctor *doctor, struct kube_client *client)
 	static const char *const verbs[] = { "get", "list", "watch" };
 	struct error error;
 
-	if (doctor->options->enforce & ENFORCE_EVICT &&
+	if (doctor->options->enforce & ENFORCE_ON_PODS &&
 	    enforces_nowhere(&doctor->options->eviction))
 		doctor_note(doctor, FINDING_WARN, "namespaces", ENFORCED_NOWHERE);
 	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++) {

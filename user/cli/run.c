@@ -2,6 +2,7 @@
 
 #include "act/uninstall.h"
 #include "agent/pages.h"
+#include "base/alloc.h"
 #include "base/cleanup.h"
 #include "cli/commands.h"
 #include "cli/signals.h"
@@ -12,30 +13,42 @@
 
 #define FLUSH_TIMEOUT_MS 2000
 
+/* Such as "reclaiming, evicting and tainting". */
+static char *mode_of(unsigned enforce)
+{
+	static const struct {
+		unsigned bit;
+		const char *word;
+	} actions[] = { { ENFORCE_RECLAIM, "reclaiming" },
+			{ ENFORCE_EVICT, "evicting" },
+			{ ENFORCE_CONTAIN, "containing" },
+			{ ENFORCE_TAINT, "tainting" } };
+	struct buffer mode = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(actions); i++) {
+		if (!(enforce & actions[i].bit))
+			continue;
+		enforce &= ~actions[i].bit;
+		if (mode.length)
+			buffer_puts(&mode, enforce ? ", " : " and ");
+		buffer_puts(&mode, actions[i].word);
+	}
+	return mode.length ? buffer_take(&mode) : xstrdup("observing only");
+}
+
 static void log_start(const struct agent *agent)
 {
-	static const char *const modes[] = {
-		"observing only",
-		[ENFORCE_EVICT] = "evicting",
-		[ENFORCE_TAINT] = "tainting",
-		[ENFORCE_EVICT | ENFORCE_TAINT] = "evicting and tainting",
-		[ENFORCE_RECLAIM] = "reclaiming",
-		[ENFORCE_RECLAIM | ENFORCE_EVICT] = "reclaiming and evicting",
-		[ENFORCE_RECLAIM | ENFORCE_TAINT] = "reclaiming and tainting",
-		[ENFORCE_RECLAIM | ENFORCE_EVICT | ENFORCE_TAINT] =
-			"reclaiming, evicting and tainting",
-	};
 	const struct options *options = agent->options;
+	AUTO(free_memory) char *mode = mode_of(options->enforce);
 	char address[ADDRESS_TEXT_MAX];
 
 	address_format(&options->listen, address);
 	if (agent->client)
 		log_info("nodetally " NODETALLY_VERSION " on node %s, %s, with %s",
-			 options->node_name, modes[options->enforce],
-			 kube_credentials(agent->client)->source);
+			 options->node_name, mode, kube_credentials(agent->client)->source);
 	else
-		log_info("nodetally " NODETALLY_VERSION
-			 " standalone: no credentials, so no actions");
+		log_info("nodetally " NODETALLY_VERSION " standalone: no credentials, so %s",
+			 options->enforce ? "containing only" : "no actions");
 	log_info("listening on %s", address);
 }
 

@@ -196,6 +196,9 @@ int options_parse(enum command_bit command, int argc, char **argv, struct option
 		    ?: apply_all(command, given, out, error);
 	if (r < 0)
 		return r;
+	/* `doctor`, `rank` and `top` read the agent's config file, and open ledgers of their own.
+	 */
+	out->ledger.contain = command == FOR_RUN && out->enforce & ENFORCE_CONTAIN;
 	qualify_target(command, out);
 	return check_scope(command, out, error);
 }

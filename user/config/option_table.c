@@ -93,8 +93,9 @@ const struct option_spec option_table[] = {
 	  .help = "The DaemonSet that runs the agent, in its own namespace. If that is gone or "
 		  "has left this node, a stopping agent removes its pins and taints." },
 	{ "enforce", "ACTIONS", NULL, parse_enforce, AT(enforce), AGENT,
-	  .help = "What the agent may do: any of evict, taint and reclaim. Unset: it "
-		  "reports what it would do and writes nothing to the API.",
+	  .help = "What the agent may do: any of evict, taint, reclaim and contain. Only contain "
+		  "works without a cluster. Unset: it reports what it would do and writes nothing to "
+		  "the API.",
 	  .is_list = true },
 	{ "container-runtime-endpoint", "SOCKET", NULL, parse_endpoint, AT(runtime_endpoint), AGENT,
 	  .help = "The runtime's CRI socket on the host, as for the kubelet. It is opened only with "
@@ -175,25 +176,28 @@ const struct option_spec option_table[] = {
 	  .help = "The climb that a workload needs to lose a pod under the soft trigger." },
 	{ "pod-inode-limit", "QUANTITY", NULL, parse_inode_limit,
 	  AT(eviction.pod_limit[FS_INODES]), AGENT,
-	  .help = "Evict any pod with more reclaimable inodes. The annotation "
+	  .help = "Evict any pod with more reclaimable inodes. With --enforce=contain it is a quota "
+		  "instead: creates fail at the limit. The annotation "
 		  "nodetally/inode-limit can set or lower a pod's own limit, never raise it." },
 	{ "pod-bytes-limit", "QUANTITY", NULL, parse_bytes_limit,
 	  AT(eviction.pod_limit[FS_BYTES]), AGENT,
-	  .help = "Likewise for bytes, such as 1.5Gi, with the annotation nodetally/bytes-limit." },
+	  .help = "Evict any pod with more reclaimable bytes, such as 1.5Gi. It is never a quota. "
+		  "The annotation is nodetally/bytes-limit." },
 	{ "enforce-namespaces", "NAMES", "*", parse_enforced_namespaces,
 	  AT(eviction.enforce_namespaces), AGENT,
-	  .help = "With --enforce=evict, evict only in these namespaces, and observe the others. "
-		  "An empty list means none.",
+	  .help = "Evict and contain pods only in these namespaces, and observe the others. An "
+		  "empty list means none. It needs a cluster.",
 	  .is_list = true, .null_is_empty = true },
 	{ "protect-priority", "N", "2000000000", parse_integer,
 	  AT(eviction.protect_priority), AGENT,
-	  .help = "Never evict a pod of this priority or above." },
+	  .help = "Never evict a pod of this priority or above. It can still be contained." },
 	{ "protect-namespaces", "NAMES", NULL, parse_namespaces, AT(eviction.protect_namespaces),
 	  AGENT,
-	  .help = "Never evict a pod in one of these namespaces.",
+	  .help = "Never evict a pod in one of these namespaces. It can still be contained.",
 	  .is_list = true },
 	{ "protect-label", "KEY[=VALUE]", NULL, parse_labels, AT(eviction.protect_label), AGENT,
-	  .help = "Never evict a pod with this label, or with any one of a list.",
+	  .help = "Never evict or contain a pod with this label, or with any one of a list. Only its "
+		  "own annotation gives it a quota. It needs a cluster.",
 	  .is_list = true, .pair = '=' },
 	{ "evict-writers", NULL, NULL, parse_switch, AT(eviction.evict_writers), AGENT,
 	  .help = "Also evict a pod that fills a hostPath or other volume. That stops the "
@@ -202,6 +206,11 @@ const struct option_spec option_table[] = {
 	{ "evict-daemonsets", NULL, NULL, parse_switch, AT(eviction.evict_daemonsets), AGENT,
 	  .help = "Also evict a DaemonSet's pod, for what it has in its own directories. The "
 		  "agent and the other protected pods still stay." },
+	{ "contain-cgroups", "CGROUPS", NULL, parse_cgroups, AT(contain_cgroups), AGENT,
+	  .help = "The cgroups outside pods that may be contained: paths, unit names or shell "
+		  "patterns, each with all that is below it. The kubelet, the runtime, logins and the "
+		  "agent never are.",
+	  .is_list = true },
 
 	{ "taint-high", "RULES", "cpu.usage>80%", parse_taint_rules, AT(taint.high), AGENT,
 	  .help = "Set overutilized when any of these holds. Signals: cpu.usage, cpu.pressure, "

@@ -5,9 +5,11 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/cleanup.h"
 #include "base/duration.h"
 #include "base/text.h"
 #include "config/options.h"
+#include "policy/cgroup_list.h"
 #include "policy/protection.h"
 
 #define OBJECT_NAME_MAX 253
@@ -104,6 +106,13 @@ int parse_enforced_namespaces(const char *text, void *field, struct error *error
 int parse_labels(const char *text, void *field, struct error *error)
 {
 	return protected_list(text, LABEL_BYTES, "example.com/keep or tier=database", field, error);
+}
+
+int parse_cgroups(const char *text, void *field, struct error *error)
+{
+	AUTO(cgroup_list_free) struct cgroup_list list = { 0 };
+
+	return cgroup_list_parse(text, &list, error) ?: parse_text(text, field, error);
 }
 
 /* The place of the first `length` bytes of `text` among "a|b|c", in any case; or -1. */

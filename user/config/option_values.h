@@ -16,6 +16,7 @@ option_parser parse_pin_dir;	   /* likewise, NULL for "none" */
 option_parser parse_object_name;   /* const char *: of an API object, NULL if empty */
 option_parser parse_namespaces;	   /* const char *: a list, NULL if empty */
 option_parser parse_labels;	   /* likewise, of KEY or KEY=VALUE */
+option_parser parse_cgroups;	   /* likewise, of cgroups */
 
 /* const char *: a list, which may be empty; NULL for "*" */
 option_parser parse_enforced_namespaces;

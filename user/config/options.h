@@ -36,6 +36,12 @@ enum enforce_bit {
 	ENFORCE_CONTAIN = 1 << 3,
 };
 
+/* The others write to the API server, or need to know which images its pods use. */
+#define ENFORCE_STANDALONE ENFORCE_CONTAIN
+
+/* Those that --enforce-namespaces confines. */
+#define ENFORCE_ON_PODS (ENFORCE_EVICT | ENFORCE_CONTAIN)
+
 enum output_format {
 	OUTPUT_TABLE,
 	OUTPUT_JSON,
@@ -61,6 +67,7 @@ struct options {
 	const char *daemonset;
 	unsigned enforce;	      /* enum enforce_bit */
 	const char *runtime_endpoint; /* the host path of the CRI socket */
+	const char *contain_cgroups;  /* for cgroup_list_parse() */
 	enum log_level log_level;
 	enum log_format log_format;
 

@@ -53,6 +53,13 @@ static int listener_find(const char *host_root, const char *kubelet_dir, struct 
 	return 0;
 }
 
+pid_t kubelet_process_id(const char *host_root, const char *kubelet_dir)
+{
+	struct ucred peer = { 0 };
+
+	return listener_find(host_root, kubelet_dir, &peer) < 0 ? 0 : peer.pid;
+}
+
 /* Pods that watch devices mount the socket's directory, and could put their own there. */
 static bool is_outside_pods(int process_fd)
 {

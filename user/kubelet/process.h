@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 
@@ -14,6 +15,9 @@ uint64_t kubelet_process_stamp(const char *host_root, const char *kubelet_dir);
 
 /* Returns a descriptor of its directory in /proc, or -errno. */
 int kubelet_process_open(const char *host_root, const char *kubelet_dir, struct error *error);
+
+/* The process that listens on that socket, or 0. */
+pid_t kubelet_process_id(const char *host_root, const char *kubelet_dir);
 
 /* Its root directory if that is not the usual one, else NULL. The caller frees it. */
 char *kubelet_dir_find(const char *host_root);

@@ -14,6 +14,9 @@ enforce:
   taint: false
   # Remove unused images through the runtime's socket, before any pod is evicted.
   reclaim: false
+  # Have the kernel refuse new inodes to a cause that eviction cannot end, and make inode limits
+  # quotas. Host services need config.contain-cgroups too.
+  contain: false
 
 # Any other flag of `nodetally run`, as in its --config file. For example:
 #   eviction-hard: nodefs.inodesFree<10%

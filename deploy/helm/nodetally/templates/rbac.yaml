@@ -47,6 +47,14 @@ rules:
     verbs: [create]
 {{- end }}
 
+{{- if .Values.enforce.contain }}
+{{ include "nodetally.role" (dict "root" . "name" (print $name "-contain") "account" $name) }}
+rules:
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+{{- end }}
+
 {{- if .Values.enforce.taint }}
 {{- $annotations := dict "nodetally/taint-prefix" (include "nodetally.taintPrefix" .) }}
 {{ include "nodetally.role" (dict "root" . "name" (print $name "-taint") "account" $name "annotations" $annotations) }}
