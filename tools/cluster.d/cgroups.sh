@@ -103,6 +103,12 @@ cgroup_enter_service() {
 	cgroup_enter "$root/system.slice/$1.service"
 }
 
+# cgroup_exec_service NAME COMMAND...
+cgroup_exec_service() {
+	cgroup_enter_service "$1"
+	exec "${@:2}"
+}
+
 cgroup_remove_tree() {
 	[[ ! -d $1 ]] || find "$1" -depth -type d -delete
 }

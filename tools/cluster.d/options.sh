@@ -12,6 +12,7 @@ declare -A OPTION=(
 	[kubelet-config]='{}'
 	[vm]=''
 	[vm-command]=''
+	[lsm]=''
 	[owner]=''
 )
 
@@ -27,6 +28,7 @@ option_check() {
 	--kubelet-config) jq -en 'input | objects' <<<"$2" &>/dev/null || die "$1 takes a JSON object" ;;
 	--vm) [[ -d $CACHE/kernels/$2-$(host_arch) ]] || die "no kernel '$2'; see tools/vm --help" ;;
 	--vm-command) [[ $2 ]] || die "$1 takes a shell command" ;;
+	--lsm) [[ $2 =~ ^[a-z_,]+$ ]] || die "$1 takes a list such as capability,bpf, not '$2'" ;;
 	--arg) service_check "${2%%=*}" ;;
 	*) die "unknown option '$1'; see tools/cluster --help" ;;
 	esac
@@ -47,6 +49,7 @@ options_parse() {
 		fi
 		shift 2
 	done
+	node_is_guest || [[ -z ${OPTION[lsm]} ]] || die "--lsm needs --vm"
 }
 
 options_save() {

@@ -51,6 +51,8 @@ static void leak_one(const struct job *job, int dir, const char *name)
 			hand_over_descriptors(dir + 1);
 		else if (errno == ENOSPC)
 			usleep(RETRY_US);
+		else if (errno == EDQUOT && job->retry)
+			usleep(job->rate ? (useconds_t)(1000000 / job->rate) : RETRY_US);
 		else
 			err(1, "%s/%s", job->path, name);
 	}

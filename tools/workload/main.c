@@ -20,6 +20,7 @@ static const char usage[] =
 	"    --count N   stop at N files, and hold them\n"
 	"    --rate N    files a second (full speed)\n"
 	"    --unlinked  unlink each file, and keep it open\n"
+	"    --retry     try again after EDQUOT, at the same rate, rather than exit\n"
 	"  write FILE  append lines of text to FILE, or to standard output if it is -\n"
 	"    --count N      stop at N bytes\n"
 	"    --rate N       bytes a second (full speed)\n"
@@ -28,8 +29,9 @@ static const char usage[] =
 	"    --unlinked     unlink the file, and keep it open\n"
 	"  keep DIR    open and delete each file that appears in DIR, and never close it\n"
 	"  burn        spin on every CPU, or in --count processes\n"
-	"  watch DIR   sample free inodes and bytes each millisecond; print a summary on SIGTERM\n"
+	"  watch DIR   sample free inodes and bytes; print a summary on SIGTERM\n"
 	"    --count N   also note the last time before free inodes first fell under N\n"
+	"    --rate N    samples a second (1000)\n"
 	"\n"
 	"  --gate FILE    wait for FILE before starting\n"
 	"  --done FILE    create FILE when the work is done\n"
@@ -99,6 +101,7 @@ static struct job parse_options(int argc, char **argv)
 		{ "gate", required_argument, NULL, 'g' },
 		{ "done", required_argument, NULL, 'd' },
 		{ "unlinked", no_argument, NULL, 'u' },
+		{ "retry", no_argument, NULL, 't' },
 		{ "exit", no_argument, NULL, 'e' },
 		{ "ignore-term", no_argument, NULL, 'i' },
 		{ "file-size", required_argument, NULL, 's' },
@@ -129,6 +132,9 @@ static struct job parse_options(int argc, char **argv)
 			break;
 		case 'u':
 			job.unlinked = true;
+			break;
+		case 't':
+			job.retry = true;
 			break;
 		case 'e':
 			job.exit_when_done = true;

@@ -18,7 +18,8 @@ static double unix_time(void)
 
 void watch_free(const struct job *job)
 {
-	const struct timespec period = { .tv_nsec = 1000000 };
+	const long period_ns = 1000000000 / (job->rate ? (long)job->rate : 1000);
+	const struct timespec period = { period_ns / 1000000000, period_ns % 1000000000 };
 	uint64_t lowest = UINT64_MAX, zero_us = 0, samples = 0, last_us = now_us();
 	uint64_t lowest_blocks = UINT64_MAX, full_us = 0;
 	double last_above = 0;

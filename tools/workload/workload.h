@@ -16,6 +16,7 @@ struct job {
 	uint64_t file_size; /* 0 to write one file */
 	bool fallocate;
 	bool unlinked; /* unlink each file, and keep it open */
+	bool retry;    /* after EDQUOT, which otherwise ends the program */
 	bool ignore_term;
 	bool exit_when_done;
 };

@@ -8,7 +8,7 @@ fail() {
 
 # wait_for [SECONDS] COMMAND...: until it succeeds, for two minutes unless told otherwise.
 wait_for() {
-	local limit=120
+	local limit=${WAIT_SECONDS:-120}
 	if [[ $1 =~ ^[0-9]+$ ]]; then
 		limit=$1
 		shift
