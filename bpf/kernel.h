@@ -109,12 +109,30 @@ struct dentry___with_d_u {
 	} d_u;
 };
 
+struct vfsmount {
+	struct dentry *mnt_root;
+};
+
+struct mount {
+	struct vfsmount mnt;
+	struct mnt_namespace *mnt_ns;
+};
+
+struct nsproxy {
+	struct mnt_namespace *mnt_ns;
+};
+
 struct path {
+	struct vfsmount *mnt;
 	struct dentry *dentry;
 };
 
 struct file {
 	struct path f_path;
+};
+
+struct mm_struct {
+	struct file *exe_file;
 };
 
 struct fdtable {
@@ -164,6 +182,7 @@ struct xfs_da_args {
 };
 
 struct kernfs_node {
+	const char *name;
 	__u64 id;
 };
 
@@ -200,6 +219,9 @@ struct task_struct {
 	struct css_set *cgroups;
 	struct files_struct *files;
 	struct nameidata *nameidata;
+	struct mm_struct *mm;
+	struct nsproxy *nsproxy;
+	const struct cred *cred, *real_cred;
 };
 
 #pragma clang attribute pop

@@ -328,9 +328,12 @@ static unsigned step(struct agent *agent, uint64_t now_ms)
 	/* A step on assumed thresholds would also reset the timers that an earlier agent pinned. */
 	if (!agent->awaits_kubelet) {
 		eviction_step(&agent->policy, snapshot, &verdict);
+		ledger_set_caps(agent->ledger, verdict.caps, verdict.cap_count, now_ms);
 		wait_ms = act(agent, snapshot, &verdict);
 		if (standings_follow(agent->standings, &verdict, snapshot->now_ms))
 			wait_ms = MIN(wait_ms, STEP_MIN_MS);
+	} else {
+		ledger_keep_caps(agent->ledger, now_ms);
 	}
 	if (agent->server && verdict.urgent && !snapshot->asking &&
 	    agent->options->enforce & ENFORCE_EVICT)
@@ -349,8 +352,10 @@ static unsigned step(struct agent *agent, uint64_t now_ms)
 
 static void decide(struct agent *agent, uint64_t now_ms)
 {
+	/* A new pod must have its cap before its containers run. */
+	uint64_t arrivals = agent->options->ledger.contain ? ledger_pod_arrivals(agent->ledger) : 0;
 	uint64_t generation =
-		view_status(agent->view).changes + namespaces_changes(agent->namespaces);
+		view_status(agent->view).changes + namespaces_changes(agent->namespaces) + arrivals;
 	bool changed = generation != agent->stepped_generation || !agent->seeded;
 
 	if (agent->kubelet) {

@@ -19,14 +19,6 @@ static char *link_name(enum object_kind kind, int copy, const struct bpf_program
 	return xasprintf("%s%s", prefix, bpf_program__name(program));
 }
 
-static int64_t program_misses(int fd)
-{
-	struct bpf_prog_info info = {};
-	uint32_t size = sizeof(info);
-
-	return bpf_obj_get_info_by_fd(fd, &info, &size) == 0 ? (int64_t)info.recursion_misses : 0;
-}
-
 /* Recursion misses of the first copies: ours if they are attached, else the pinned ones. */
 static int64_t misses(const struct hooks *hooks, enum object_kind kind)
 {
@@ -86,20 +78,6 @@ static void balance_settle(struct hooks *hooks, int64_t balance)
 	hooks->suspect_checks = 0;
 }
 
-/* Linux 7.0 made tracepoints preemptible. On other kernels backups follow the first miss. */
-static bool kernel_preempts_programs(void)
-{
-	AUTO(close_file) FILE *file = NULL;
-	char line[4096] = "";
-
-	if (!kernel_at_least(7, 0))
-		return false;
-	file = fopen("/proc/cmdline", "re");
-	if (file && !fgets(line, sizeof(line), file))
-		return true;
-	return !strstr(line, "preempt=none") && !strstr(line, "preempt=voluntary");
-}
-
 static int discard(void *context, void *record, size_t size)
 {
 	(void)context, (void)record, (void)size;
@@ -115,7 +93,10 @@ int hooks_open(struct hooks *hooks, const struct maps *maps, const struct pins *
 	*hooks = (struct hooks){ .maps = maps, .pins = pins };
 	balance_read(hooks, true, &low, &high);
 	balance_settle(hooks, low);
-	hooks->backups = maps->control->backups_needed || kernel_preempts_programs();
+	/* Linux 7.0 made tracepoints preemptible. On other kernels backups follow the first miss.
+	 */
+	hooks->backups =
+		maps->control->backups_needed || (kernel_at_least(7, 0) && kernel_preempts_tasks());
 	r = hooks_attach(hooks, OBJECT_CPU, error);
 	if (r < 0)
 		return r;

@@ -1,5 +1,6 @@
 #include "kernel/objects.h"
 
+#include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <errno.h>
 #include <linux/capability.h>
@@ -17,6 +18,7 @@
 #include "base/log.h"
 
 #include <calls.skel.h>
+#include <contain.skel.h>
 #include <cpu.skel.h>
 #include <ext4.skel.h>
 #include <ext4_sizes.skel.h>
@@ -38,6 +40,7 @@ static const struct {
 	[OBJECT_EXT4_SIZES] = { "ext4_sizes", nt_ext4_sizes__elf_bytes },
 	[OBJECT_XFS_SIZES] = { "xfs_sizes", nt_xfs_sizes__elf_bytes },
 	[OBJECT_HISTORY] = { "history", nt_history__elf_bytes },
+	[OBJECT_CONTAIN] = { "contain", nt_contain__elf_bytes },
 };
 
 const char *object_name(enum object_kind kind)
@@ -124,6 +127,28 @@ int objects_check_btf(struct error *error)
 				 "the kernel has no BTF at " BTF_PATH
 				 "; boot one built with CONFIG_DEBUG_INFO_BTF=y, and mount /sys");
 	return 0;
+}
+
+int64_t program_misses(int fd)
+{
+	struct bpf_prog_info info = {};
+	uint32_t size = sizeof(info);
+
+	return bpf_obj_get_info_by_fd(fd, &info, &size) == 0 ? (int64_t)info.recursion_misses : 0;
+}
+
+bool kernel_preempts_tasks(void)
+{
+	AUTO(close_file) FILE *file = fopen("/proc/cmdline", "re");
+	struct utsname name = {};
+	char line[4096] = "";
+
+	uname(&name);
+	if (file && fgets(line, sizeof(line), file) && strstr(line, "preempt="))
+		return !strstr(line, "preempt=none") && !strstr(line, "preempt=voluntary");
+	/* Distributions that can choose at boot did not preempt by default before Linux 7.0. */
+	return kernel_at_least(7, 0) ||
+	       (strstr(name.version, "PREEMPT") && !strstr(name.version, "PREEMPT_DYNAMIC"));
 }
 
 bool kernel_at_least(unsigned major, unsigned minor)

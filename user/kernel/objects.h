@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bpf/libbpf.h>
+#include <sys/sysmacros.h>
 
 #include "base/error.h"
 
@@ -14,6 +15,7 @@ enum object_kind {
 	OBJECT_EXT4_SIZES,
 	OBJECT_XFS_SIZES,
 	OBJECT_HISTORY, /* maps alone */
+	OBJECT_CONTAIN,
 };
 
 #define HOOKED_OBJECTS OBJECT_CALLS
@@ -36,6 +38,18 @@ static inline int objects_check(struct error *error)
 {
 	return objects_check_privileges(error) ?: objects_check_btf(error);
 }
+
+/* The number by which the kernel itself knows a device. */
+static inline uint32_t kernel_dev(dev_t dev)
+{
+	return major(dev) << 20 | minor(dev);
+}
+
+/* How often the kernel has skipped a program, because it was running on that CPU already. */
+int64_t program_misses(int fd);
+
+/* Whether it preempts a task that is in a system call, as far as its build and command line say. */
+bool kernel_preempts_tasks(void);
 
 /* Whether the running kernel is at least that version. */
 bool kernel_at_least(unsigned major, unsigned minor);

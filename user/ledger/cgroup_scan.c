@@ -20,6 +20,7 @@ struct scanned_cgroup {
 	uint64_t removed_ms; /* when we saw that; 0 before */
 	unsigned children;   /* that have ended, and are not folded yet */
 	unsigned holds;
+	bool is_nested; /* below a pod's own */
 	bool living, was_living, in_tree, in_map;
 };
 
@@ -75,6 +76,7 @@ static void choose_account(struct cgroup_scan *scan, struct scanned_cgroup *cgro
 	/* A user with a delegated cgroup can call it anything, and must not pass for a pod. */
 	if (cgroup_path_parse(node->path, &place) && (inherited || !node->delegated)) {
 		account = account_get(scan->accounts, HOLDER_POD, place.pod_uid);
+		cgroup->is_nested = inherited;
 		if (!inherited || place.is_container)
 			known_pod_add_cgroup(scan->pods, account, node->path, place.is_container,
 					     scan->has_run, scan->now_ms);
@@ -252,6 +254,15 @@ void cgroup_scan_each_living(const struct cgroup_scan *scan,
 {
 	for (const struct scanned_cgroup *cgroup = scan->table; cgroup; cgroup = cgroup->hh.next)
 		if (cgroup->living)
+			visit(cgroup->id, cgroup->slot.account, context);
+}
+
+void cgroup_scan_each_topmost(const struct cgroup_scan *scan,
+			      void (*visit)(uint64_t id, const struct account *, void *context),
+			      void *context)
+{
+	for (const struct scanned_cgroup *cgroup = scan->table; cgroup; cgroup = cgroup->hh.next)
+		if (cgroup->living && !cgroup->is_nested)
 			visit(cgroup->id, cgroup->slot.account, context);
 }
 

@@ -73,6 +73,11 @@ void cgroup_scan_each_living(const struct cgroup_scan *scan,
 			     void (*visit)(uint64_t id, const struct account *, void *context),
 			     void *context);
 
+/* The same without those below a pod's own cgroup. */
+void cgroup_scan_each_topmost(const struct cgroup_scan *scan,
+			      void (*visit)(uint64_t id, const struct account *, void *context),
+			      void *context);
+
 /* Adds every cgroup to its holder. The agent runs in the cgroup `self_id`. */
 void cgroup_scan_report(const struct cgroup_scan *scan, uint64_t self_id,
 			struct snapshot *snapshot);

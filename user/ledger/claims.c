@@ -2,7 +2,6 @@
 
 #include <bpf/bpf.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
@@ -18,10 +17,8 @@ struct replace_job {
 
 enum fs_role claims_role_of(const struct claims *claims, dev_t dev)
 {
-	uint32_t kernel_dev = major(dev) << 20 | minor(dev);
-
 	for (enum fs_role fs = 0; fs < FS_ROLES; fs++)
-		if (claims->maps->control->fs[fs].dev == kernel_dev)
+		if (claims->maps->control->fs[fs].dev == kernel_dev(dev))
 			return fs;
 	return FS_ROLES;
 }

@@ -70,6 +70,7 @@ void known_pod_add_cgroup(struct known_pods *pods, struct account *account, cons
 		.path = xstrdup(path), .lacks_layer = is_container, .is_container = is_container
 	};
 	pod->changed_ms = is_new ? now_ms : 0;
+	pods->arrivals += !is_container;
 }
 
 void known_pod_add_volume(struct known_pods *pods, struct account *account, const char *place,
@@ -92,6 +93,16 @@ char **known_pod_containers(const struct known_pods *pods, const char *uid, size
 		if (pod->cgroups[i].is_container)
 			*APPEND(paths, *count) = xstrdup(pod->cgroups[i].path);
 	return paths;
+}
+
+bool known_pod_awaits_layer(const struct known_pods *pods, const char *uid, uint64_t since_ms)
+{
+	const struct known_pod *pod = known_pod_find(pods, uid);
+
+	for (size_t i = 0; pod && pod->changed_ms > since_ms && i < pod->cgroup_count; i++)
+		if (pod->cgroups[i].lacks_layer)
+			return true;
+	return false;
 }
 
 bool known_pods_mount(const struct known_pods *pods, const char *volume_id)

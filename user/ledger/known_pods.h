@@ -32,6 +32,7 @@ struct known_pods {
 
 	struct known_pod *table;
 	uint64_t first_search_ms;
+	uint64_t arrivals; /* of pods' own cgroups, ever */
 	bool warned;
 };
 
@@ -49,6 +50,9 @@ void known_pod_add_volume(struct known_pods *pods, struct account *account, cons
 
 /* The cgroups of its containers, for the caller to free. */
 char **known_pod_containers(const struct known_pods *pods, const char *uid, size_t *count);
+
+/* Whether it has got a cgroup after `since_ms`, and a container's layer has yet to be found. */
+bool known_pod_awaits_layer(const struct known_pods *pods, const char *uid, uint64_t since_ms);
 
 /* Whether a pod that has a cgroup has had the volume with this id as a writable mount. */
 bool known_pods_mount(const struct known_pods *pods, const char *volume_id);

@@ -35,6 +35,7 @@ static int open_kernel(struct ledger *ledger, struct error *error)
 	if (r < 0)
 		return r;
 	ledger->size_hooks = (struct size_hooks){ &ledger->maps, .pins = &ledger->pins };
+	ledger->cap_hooks = (struct cap_hooks){ &ledger->maps, .pins = &ledger->pins };
 	return hooks_open(&ledger->hooks, &ledger->maps, &ledger->pins, error);
 }
 
@@ -112,6 +113,10 @@ static void wire_parts(struct ledger *ledger)
 					    cgroups,
 					    dirs,
 					    .news.lock = PTHREAD_MUTEX_INITIALIZER };
+	ledger->caps =
+		(struct caps){ &ledger->cap_hooks, accounts, slots, pods, cgroups, .dirs = dirs };
+	ledger->refusals =
+		(struct refusal_counts){ &ledger->cap_hooks.maps, .caps = &ledger->caps };
 }
 
 static int open_parts(struct ledger *ledger, struct error *error)
@@ -124,6 +129,8 @@ static int open_parts(struct ledger *ledger, struct error *error)
 	memory_cgroup_open(&ledger->memory);
 	ledger->reader_memory = ledger->memory;
 	wire_parts(ledger);
+	caps_open(&ledger->caps, ledger->config.contain);
+	caps_keep(&ledger->caps, clock_now_ms());
 	slot_samples_open(&ledger->samples, clock_now_ms());
 	r = worker_start(&ledger->walker, "nodetally-walk", trim_caches, &ledger->memory)
 		    ?: worker_start(&ledger->finder, "nodetally-find", NULL, NULL)
@@ -194,6 +201,8 @@ void ledger_close(struct ledger *ledger)
 		pins_close(&ledger->pins);
 		return;
 	}
+	refusal_counts_close(&ledger->refusals);
+	caps_close(&ledger->caps);
 	sweep_cancel(&ledger->sweep);
 	keepers_close(&ledger->keepers);
 	discovery_close(&ledger->discovery);
@@ -212,6 +221,7 @@ void ledger_close(struct ledger *ledger)
 	exactness_close(&ledger->exactness);
 	accounts_close(&ledger->accounts);
 	filesystems_close(&ledger->filesystems);
+	cap_hooks_close(&ledger->cap_hooks);
 	size_hooks_close(&ledger->size_hooks);
 	hooks_close(&ledger->hooks);
 	maps_close(&ledger->maps);
@@ -224,8 +234,10 @@ void ledger_close(struct ledger *ledger)
 
 int ledger_unpin(struct ledger *ledger, struct error *error)
 {
-	int r = pins_destroy(&ledger->pins, error);
+	int r;
 
+	cap_maps_lapse(&ledger->pins);
+	r = pins_destroy(&ledger->pins, error);
 	pins_close(&ledger->pins);
 	return r;
 }
@@ -234,8 +246,10 @@ int ledger_remove_pins(const char *host_root, const char *pin_dir, struct error 
 {
 	AUTO(free_memory) char *path = path_on_host(host_root, pin_dir);
 	AUTO(pins_close) struct pins pins = {};
-	int r = pins_open(&pins, path, false, error);
+	int r;
 
+	cap_maps_lapse(&(struct pins){ .path = path });
+	r = pins_open(&pins, path, false, error);
 	if (r < 0)
 		return r == -ENOENT ? 0 : r;
 	return pins_destroy(&pins, error);

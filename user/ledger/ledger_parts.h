@@ -15,6 +15,7 @@
 #include "ledger/keepers.h"
 #include "ledger/ledger.h"
 #include "ledger/pod_paths.h"
+#include "ledger/refusal_counts.h"
 #include "ledger/repair.h"
 #include "ledger/spare_blocks.h"
 #include "ledger/spots.h"
@@ -29,6 +30,7 @@ struct ledger {
 	struct maps maps;
 	struct hooks hooks;
 	struct size_hooks size_hooks;
+	struct cap_hooks cap_hooks;
 	struct memory_cgroup memory;
 	struct worker walker; /* for long jobs */
 	struct worker finder; /* for short ones, which no walk must hold up */
@@ -60,6 +62,8 @@ struct ledger {
 	struct repair repair;
 	struct usage_walker usage;
 	struct keepers keepers;
+	struct caps caps;
+	struct refusal_counts refusals;
 
 	uint64_t housekeeping_ms;  /* when it is next due; 0 if there is news for it */
 	uint64_t checked_ms;	   /* the last of the checks that are made once a second */

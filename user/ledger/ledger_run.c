@@ -70,6 +70,8 @@ static void catch_up(struct ledger *ledger, uint64_t now_ms, uint64_t pause_ms,
 	if (changed)
 		shares_follow(&ledger->shares, now_ms);
 	slots_read_overflow(&ledger->slots);
+	if (changed || ledger->housekeeping_ms == 0)
+		caps_follow(&ledger->caps, now_ms);
 }
 
 /* Time never runs backwards for the record, whenever the caller read its clock. */
@@ -109,6 +111,7 @@ static uint64_t do_housekeeping(struct ledger *ledger, uint64_t now_ms)
 	if (now_ms >= beat_after(ledger->checked_ms)) {
 		ledger->checked_ms = now_ms;
 		hooks_check(&ledger->hooks);
+		cap_hooks_check(&ledger->cap_hooks);
 		maps_follow_clock(&ledger->maps);
 		repair_tick(&ledger->repair, now_ms);
 		keepers_tick(&ledger->keepers, now_ms);
@@ -123,6 +126,7 @@ static uint64_t do_housekeeping(struct ledger *ledger, uint64_t now_ms)
 	due_ms = MIN(due_ms, images_tick(&ledger->images, now_ms));
 	host_volumes_tick(&ledger->host_volumes, ledger->sweep.job, now_ms);
 	sweep_tick(&ledger->sweep, now_ms);
+	caps_follow(&ledger->caps, now_ms);
 
 	if (exactness_tick(&ledger->exactness, now_ms) || ledger->dirs.unsettled ||
 	    ledger->sweep.job || cgroup_scan_is_due(&ledger->cgroups, now_ms))
@@ -179,6 +183,8 @@ struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detai
 	birth_times_report(&ledger->births, snapshot);
 	discovery_report(&ledger->discovery, snapshot);
 	repair_report(&ledger->repair, snapshot);
+	caps_report(&ledger->caps, snapshot);
+	refusal_counts_report(&ledger->refusals, snapshot);
 	return snapshot;
 }
 
@@ -224,6 +230,21 @@ void ledger_add_volume(struct ledger *ledger, const char *pod_id, const char *vo
 void ledger_drop_volumes(struct ledger *ledger, const char *pod_id)
 {
 	pod_volumes_drop(&ledger->volumes, account_find(&ledger->accounts, pod_id));
+}
+
+void ledger_set_caps(struct ledger *ledger, const struct cap *caps, size_t count, uint64_t now_ms)
+{
+	caps_set(&ledger->caps, caps, count, now_ms);
+}
+
+void ledger_keep_caps(struct ledger *ledger, uint64_t now_ms)
+{
+	caps_keep(&ledger->caps, now_ms);
+}
+
+uint64_t ledger_pod_arrivals(const struct ledger *ledger)
+{
+	return ledger->pods.arrivals;
 }
 
 const struct maps *ledger_maps(const struct ledger *ledger)
