@@ -19,6 +19,9 @@ enum nt_decision_kind {
 	NT_DECISION_OBSERVED,
 	NT_DECISION_HOLD,
 	NT_DECISION_OTHER,
+	NT_DECISION_CONTAINMENT, /* in force, or once so, under pressure */
+	NT_DECISION_LIMIT,	 /* likewise at a pod's limit */
+	NT_DECISION_UNCONTAINED, /* observed, failed or released */
 	NT_DECISION_KINDS,
 };
 

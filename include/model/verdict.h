@@ -221,6 +221,33 @@ static inline const struct spot *row_spot(const struct holder_row *row)
 					     : NULL;
 }
 
+/* The same for what a holder is contained in. */
+static inline const struct spot *containment_spot(const struct holder_row *row)
+{
+	const struct spot *const *spots = row->holding->spots;
+
+	return row->containment.part < PARTS ? spots[row->containment.part]
+					     : spots[PART_OWN] ?: spots[PART_ELSEWHERE];
+}
+
+/* What it holds there. A limit is on the sum of the filesystems. */
+static inline uint64_t containment_amount(const struct holder_row *row)
+{
+	enum part part = row->containment.part;
+
+	if (row->containment.trigger == TRIGGER_LIMIT)
+		return holder_reclaimable(row->holder, FS_INODES);
+	return (part != PART_ELSEWHERE ? holding_reclaimable(row->holding) : 0) +
+	       (part != PART_OWN ? holding_elsewhere(row->holding) : 0);
+}
+
+static inline uint64_t refusals_for(const struct refusals *refusals, enum trigger trigger)
+{
+	return trigger == TRIGGER_LIMIT
+		       ? refusals->for_limit
+		       : refusals->for_pressure[FS_NODE] + refusals->for_pressure[FS_IMAGE];
+}
+
 #define NEVER_MS UINT64_MAX
 
 struct gauge_verdict {

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "act/limit_notices.h"
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/json.h"
@@ -97,12 +98,22 @@ void report_on_node(struct kube_events *events, const char *node_name, enum even
 	emit_on_node(events, node_name, type, reason, message);
 }
 
-static void emit_on_pod(const struct eviction_reporter *reporter, const struct pod *pod,
-			const char *reason, const char *message)
+void emit_on_pod(struct kube_events *events, const struct pod *pod, enum event_type type,
+		 const char *reason, const char *message)
 {
 	const struct event_object object = { "v1", "Pod", pod->namespace, pod->name, pod->uid };
 
-	events_emit(reporter->events, &object, EVENT_WARNING, reason, message);
+	events_emit(events, &object, type, reason, message);
+}
+
+void emit_on_controller(struct kube_events *events, const struct pod *pod, enum event_type type,
+			const char *reason, const char *message)
+{
+	const struct controller *owner = &pod->controller;
+	const struct event_object object = { owner->api_version, owner->kind, pod->namespace,
+					     owner->name, owner->uid };
+
+	events_emit(events, &object, type, reason, message);
 }
 
 /* On the node, and, given a pod, on it and on the controller that outlives it. */
@@ -110,14 +121,9 @@ static void warn_everywhere(const struct eviction_reporter *reporter, const stru
 			    const char *reason, const char *message)
 {
 	if (pod)
-		emit_on_pod(reporter, pod, reason, message);
-	if (pod && pod->controller.kind && !pod->mirror) {
-		const struct controller *owner = &pod->controller;
-		const struct event_object object = { owner->api_version, owner->kind,
-						     pod->namespace, owner->name, owner->uid };
-
-		events_emit(reporter->events, &object, EVENT_WARNING, reason, message);
-	}
+		emit_on_pod(reporter->events, pod, EVENT_WARNING, reason, message);
+	if (pod && pod->controller.kind && !pod->mirror)
+		emit_on_controller(reporter->events, pod, EVENT_WARNING, reason, message);
 	emit_on_node(reporter->events, reporter->node_name, EVENT_WARNING, reason, message);
 }
 
@@ -174,11 +180,11 @@ static bool hold_is_routine(const struct gauge_verdict *verdict)
 	return verdict->routine && verdict->trigger != TRIGGER_LIMIT;
 }
 
-/* It needs nobody's attention, and names nobody. */
+/* It needs nobody's attention, and names nobody. A containment has reports of its own. */
 static bool hold_is_passing(const struct gauge_verdict *verdict)
 {
 	return hold_is_routine(verdict) || verdict->held == HELD_RECLAIMING ||
-	       verdict->held == HELD_WALKING;
+	       verdict->held == HELD_WALKING || verdict->held == HELD_CONTAINED;
 }
 
 /* Most evictions for a limit first wait a moment for a count. Under pressure, a moment is news. */
@@ -280,8 +286,8 @@ static void observed_note(struct eviction_reporter *reporter, const struct gauge
 		     now_ms);
 }
 
-static void annotation_check(struct eviction_reporter *reporter, const struct holder *holder,
-			     enum fs_resource resource, uint64_t now_ms)
+static void annotation_check(struct eviction_reporter *reporter, const struct snapshot *snapshot,
+			     const struct holder *holder, enum fs_resource resource)
 {
 	const char *text = holder->pod ? pod_limit_text(holder->pod, resource) : NULL;
 	AUTO(free_memory) char *message = NULL;
@@ -290,13 +296,16 @@ static void annotation_check(struct eviction_reporter *reporter, const struct ho
 	uint64_t limit;
 
 	if (!text || limit_parse(text, resource, &limit, &error) == 0 ||
-	    !notice_is_due(&reporter->annotation_notices, now_ms, "%d %s", resource, holder->id))
+	    !notice_is_due(&reporter->annotation_notices, snapshot->now_ms, "%d %s", resource,
+			   holder->id))
 		return;
 	message = xasprintf("The annotation %s of %s is ignored: %s",
 			    event_names[resource].annotation, explain_holder(holder, &name),
 			    error.text);
 	log_warn("%s", message);
-	emit_on_pod(reporter, holder->pod, event_names[resource].limit_invalid, message);
+	if (limit_has_events(reporter->events, snapshot, resource))
+		emit_on_pod(reporter->limit_events, holder->pod, EVENT_WARNING,
+			    event_names[resource].limit_invalid, message);
 }
 
 void report_verdict(struct eviction_reporter *reporter, const struct snapshot *snapshot,
@@ -326,8 +335,7 @@ void report_verdict(struct eviction_reporter *reporter, const struct snapshot *s
 	reporter->annotations_due_ms = snapshot->now_ms + ANNOTATION_CHECK_MS;
 	for (size_t i = 0; i < snapshot->holder_count; i++)
 		for (enum fs_resource resource = 0; resource < FS_RESOURCES; resource++)
-			annotation_check(reporter, &snapshot->holders[i], resource,
-					 snapshot->now_ms);
+			annotation_check(reporter, snapshot, &snapshot->holders[i], resource);
 }
 
 /* The caller frees it. */

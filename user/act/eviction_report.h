@@ -17,9 +17,10 @@ enum eviction_result {
 
 const char *eviction_result_name(enum eviction_result result);
 
-/* Start with the first three set and the rest zero. */
+/* Start with the first four set and the rest zero. */
 struct eviction_reporter {
-	struct kube_events *events; /* NULL without --enforce=evict */
+	struct kube_events *events;	  /* NULL without --enforce=evict */
+	struct kube_events *limit_events; /* the agent's, whatever it enforces */
 	const char *node_name;
 	struct history *history;
 	struct notices notices;
@@ -46,6 +47,12 @@ struct eviction_case {
 void eviction_case_open(struct eviction_reporter *reporter, struct eviction_case *eviction,
 			const struct gauge_verdict *verdict);
 void eviction_case_free(struct eviction_case *eviction);
+
+/* An Event on the pod, or on its controller, which it must have; unless `events` is NULL. */
+void emit_on_pod(struct kube_events *events, const struct pod *pod, enum event_type type,
+		 const char *reason, const char *message);
+void emit_on_controller(struct kube_events *events, const struct pod *pod, enum event_type type,
+			const char *reason, const char *message);
 
 /* An Event on the Node, unless `events` is NULL. */
 void emit_on_node(struct kube_events *events, const char *node_name, enum event_type type,

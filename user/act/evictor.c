@@ -54,6 +54,7 @@ struct evictor *evictor_new(const struct evictor_setup *setup)
 
 	evictor->setup = *setup;
 	evictor->reporter.events = setup->enforce ? setup->events : NULL;
+	evictor->reporter.limit_events = setup->events;
 	evictor->reporter.node_name = setup->node_name;
 	evictor->reporter.history = setup->history;
 	evictor->frozen.ledger = setup->ledger;

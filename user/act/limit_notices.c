@@ -24,13 +24,6 @@ static const struct limit_reasons {
 	[FS_BYTES] = { "BytesLimitNear", "BytesLimitInvalid" },
 };
 
-static bool has_allowance(const struct limit_notices *notices, uint64_t now_ms)
-{
-	return excess(notices->spent_until_ms, now_ms) <=
-		       (uint64_t)(LIMIT_NOTICES_AT_ONCE - 1) * LIMIT_NOTICE_PACE_MS &&
-	       events_waiting(notices->events) < LIMIT_NOTICES_AT_ONCE;
-}
-
 /* For a subject that is not back to normal. Without `begins`, an earlier notice only stands. */
 static bool is_due(struct limit_notices *notices, uint64_t subject, uint64_t detail, bool begins,
 		   uint64_t now_ms)
@@ -46,19 +39,20 @@ static bool is_due(struct limit_notices *notices, uint64_t subject, uint64_t det
 		    now_ms < notice->given_ms + NOTICE_PERIOD_MS)
 			return false;
 	}
-	if (!begins || !has_allowance(notices, now_ms))
+	if (!begins || !allowance_take(&notices->spent_until_ms, notices->events, now_ms))
 		return false;
 	*(notice ?: APPEND(notices->given, notices->given_count)) =
 		(struct limit_notice){ subject, detail, now_ms, true, true };
-	notices->spent_until_ms = MAX(notices->spent_until_ms, now_ms) + LIMIT_NOTICE_PACE_MS;
 	return true;
 }
 
-static void notice_give(const struct limit_notices *notices, const struct event_object *object,
+static void notice_give(const struct limit_notices *notices, const struct snapshot *snapshot,
+			enum fs_resource resource, const struct event_object *object,
 			const char *reason, const char *message)
 {
 	log_warn("%s", message);
-	events_emit(notices->events, object, EVENT_WARNING, reason, message);
+	if (limit_has_events(!notices->config->observes, snapshot, resource))
+		events_emit(notices->events, object, EVENT_WARNING, reason, message);
 }
 
 static bool has_reached(const struct snapshot *snapshot, const struct holder *holder,
@@ -72,12 +66,14 @@ static void nearness_check(struct limit_notices *notices, const struct snapshot 
 			   const struct holder *holder, enum fs_resource resource)
 {
 	const struct limit limit = pod_limit(notices->config, holder, resource);
+	bool as_quota = resource == FS_INODES && snapshot->contain == CONTAIN_READY;
+	bool has_quota = as_quota && holder->quota;
 	const struct pod *pod = holder->pod;
 	struct sentence message;
 
 	if (!limit.amount ||
 	    !has_reached(snapshot, holder, resource, limit.amount, LIMIT_CLEAR_PERCENT) ||
-	    pod_protection(notices->config, holder) ||
+	    (!has_quota && pod_protection(notices->config, holder)) ||
 	    !is_due(notices, hash_add(holder->key, &resource, sizeof(resource)), limit.amount,
 		    !pod->terminating && !holder->asked &&
 			    has_reached(snapshot, holder, resource, limit.amount,
@@ -85,26 +81,27 @@ static void nearness_check(struct limit_notices *notices, const struct snapshot 
 		    snapshot->now_ms))
 		return;
 	explain_near_limit(snapshot, holder, resource, &limit,
-			   pod_is_enforced(notices->config, pod), &message);
-	notice_give(notices,
+			   as_quota ? has_quota : pod_is_enforced(notices->config, pod), &message);
+	notice_give(notices, snapshot, resource,
 		    &(struct event_object){ "v1", "Pod", pod->namespace, pod->name, pod->uid },
 		    reasons[resource].near, message.text);
 }
 
 /* The Event goes into the namespace itself, where its tenants can read it. */
-static void namespace_check(struct limit_notices *notices, const struct holder *holder,
-			    enum fs_resource resource, uint64_t now_ms)
+static void namespace_check(struct limit_notices *notices, const struct snapshot *snapshot,
+			    const struct holder *holder, enum fs_resource resource)
 {
 	const char *fault = holder->namespace ? holder->namespace->fault[resource] : NULL;
 	const char *name = holder->pod->namespace;
 	AUTO(free_memory) char *message = NULL;
 
 	if (!fault || !is_due(notices, hash_add(hash_text(name), &resource, sizeof(resource)),
-			      hash_text(fault), true, now_ms))
+			      hash_text(fault), true, snapshot->now_ms))
 		return;
 	message = xasprintf("The annotation %s of Namespace %s is ignored: %s",
 			    limit_annotation(resource), name, fault);
-	notice_give(notices, &(struct event_object){ "v1", "Namespace", name, name, NULL },
+	notice_give(notices, snapshot, resource,
+		    &(struct event_object){ "v1", "Namespace", name, name, NULL },
 		    reasons[resource].invalid, message);
 }
 
@@ -118,7 +115,7 @@ void limit_notices_give(struct limit_notices *notices, const struct snapshot *sn
 		for (enum fs_resource resource = 0; holder->pod && resource < FS_RESOURCES;
 		     resource++) {
 			nearness_check(notices, snapshot, holder, resource);
-			namespace_check(notices, holder, resource, snapshot->now_ms);
+			namespace_check(notices, snapshot, holder, resource);
 		}
 	}
 	for (size_t i = 0; i < notices->given_count; i++) {

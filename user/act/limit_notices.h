@@ -10,10 +10,6 @@
 #define LIMIT_NEAR_PERCENT  80
 #define LIMIT_CLEAR_PERCENT 70 /* under this a pod can cross again */
 
-/* The rest wait for their turn. */
-#define LIMIT_NOTICES_AT_ONCE 10
-#define LIMIT_NOTICE_PACE_MS  1000
-
 /* Start with the first two set and the rest zero. */
 struct limit_notices {
 	const struct eviction_config *config;
@@ -22,6 +18,13 @@ struct limit_notices {
 	size_t given_count;
 	uint64_t spent_until_ms;
 };
+
+/* Whether a limit's notices are Events too: so, if some action goes by it. */
+static inline bool limit_has_events(bool evicts, const struct snapshot *snapshot,
+				    enum fs_resource resource)
+{
+	return evicts || (resource == FS_INODES && snapshot->contain != CONTAIN_OFF);
+}
 
 void limit_notices_give(struct limit_notices *notices, const struct snapshot *snapshot);
 void limit_notices_free(struct limit_notices *notices);

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/util.h"
+#include "kube/events.h"
 
 #define NOTICE_PERIOD_MS 600000
 #define NOTICE_SLOTS	 64
@@ -19,3 +20,10 @@ struct notices {
 
 /* True at most once in NOTICE_PERIOD_MS for each subject, which the format spells out. */
 bool notice_is_due(struct notices *notices, uint64_t now_ms, const char *format, ...) PRINTF(3, 4);
+
+/* For notices of which a node can have hundreds. The rest wait for their turn. */
+#define ALLOWANCE_AT_ONCE 10
+#define ALLOWANCE_PACE_MS 1000
+
+/* Whether one more may go now, which is then counted in `*spent_until_ms`. That starts at 0. */
+bool allowance_take(uint64_t *spent_until_ms, const struct kube_events *events, uint64_t now_ms);

@@ -108,9 +108,12 @@ static void create_actors(struct agent *agent)
 	if (acts_on_pods && enforces_nowhere(&options->eviction))
 		log_warn(ENFORCED_NOWHERE);
 	agent->evictor = evictor_new(&eviction);
-	agent->limit_notices =
-		(struct limit_notices){ &agent->eviction,
-					.events = acts_on_pods ? agent->events : NULL };
+	agent->limit_notices = (struct limit_notices){ &agent->eviction, .events = agent->events };
+	agent->contain_reporter = (struct contain_reporter){
+		&agent->history,
+		.sender = { options->enforce & ENFORCE_CONTAIN ? agent->events : NULL,
+			    .node_name = options->node_name },
+	};
 	agent->tainter = tainter_create(&tainting);
 }
 
@@ -208,6 +211,7 @@ void agent_close(struct agent *agent)
 	evictor_free(agent->evictor);
 	events_free(agent->events);
 	limit_notices_free(&agent->limit_notices);
+	contain_reporter_free(&agent->contain_reporter);
 	namespaces_free(agent->namespaces);
 	volumes_free(agent->volumes);
 	view_free(agent->view);
@@ -305,6 +309,7 @@ static unsigned act(struct agent *agent, const struct snapshot *snapshot,
 			if (row->limit_stale)
 				namespaces_confirm(agent->namespaces, row->holder->pod->namespace,
 						   snapshot->now_ms);
+	contain_report(&agent->contain_reporter, snapshot, verdict);
 	limit_notices_give(&agent->limit_notices, snapshot);
 	agent->pressure_taints = (verdict->wants_taint[FS_INODES] ? TAINT_BIT(TAINT_INODES) : 0) |
 				 (verdict->wants_taint[FS_BYTES] ? TAINT_BIT(TAINT_DISK) : 0);

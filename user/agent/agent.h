@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdbool.h>
 
+#include "act/contain_report.h"
 #include "act/evictor.h"
 #include "act/limit_notices.h"
 #include "act/notices.h"
@@ -27,6 +28,7 @@ struct agent {
 	struct eviction_policy policy;
 	struct evictor *evictor;
 	struct limit_notices limit_notices;
+	struct contain_reporter contain_reporter;
 	struct tainter *tainter;
 	struct standings *standings;
 	struct reclaimer *reclaimer; /* NULL without --enforce=reclaim */

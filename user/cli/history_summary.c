@@ -19,6 +19,11 @@ static enum summary_count count_of(const json_t *decision)
 		return SUMMARY_COUNTS;
 	if (streq(action, "hold"))
 		return SUMMARY_HELD;
+	if (streq(action, "contain"))
+		return streq(result, "contained")  ? SUMMARY_CONTAINED
+		       : streq(result, "observed") ? SUMMARY_WOULD_CONTAIN
+		       : streq(result, "failed")   ? SUMMARY_CANNOT_CONTAIN
+						   : SUMMARY_COUNTS;
 	if (!streq(action, "evict") || streq(result, "gone"))
 		return SUMMARY_COUNTS;
 	if (streq(result, "evicted"))
@@ -125,8 +130,10 @@ void history_summary_free(struct history_summary *summary)
 
 static json_t *row_json(const struct summary_row *row)
 {
-	static const char *const names[SUMMARY_COUNTS] = { "evicted", "observed", "unknown",
-							   "refused", "held" };
+	static const char *const names[SUMMARY_COUNTS] = {
+		"evicted",	 "observed",	   "unknown", "contained",
+		"would_contain", "cannot_contain", "refused", "held",
+	};
 	json_t *reasons = json_array();
 	json_t *json = *row->kind ? json_pack("{ss ss ss}", "namespace", row->namespace, "workload",
 					      row->name, "workload_kind", row->kind)

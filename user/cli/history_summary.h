@@ -10,11 +10,14 @@
 /* Further workloads are added up in one more row. */
 #define SUMMARY_ROWS_MAX 20000
 
-/* In the order of how bad they are. All but the last count pods. */
+/* In the order of how bad they are. All but the last count pods or cgroups. */
 enum summary_count {
 	SUMMARY_EVICTED,
 	SUMMARY_OBSERVED,
 	SUMMARY_UNKNOWN, /* asked for, with no answer yet or ever */
+	SUMMARY_CONTAINED,
+	SUMMARY_WOULD_CONTAIN,
+	SUMMARY_CANNOT_CONTAIN,
 	SUMMARY_REFUSED,
 	SUMMARY_HELD,
 	SUMMARY_COUNTS,

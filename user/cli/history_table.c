@@ -127,6 +127,9 @@ static void put_reasons(struct buffer *out, const struct summary_row *row)
 	if (row->counts[SUMMARY_UNKNOWN])
 		buffer_printf(out, "; %" PRIu64 " asked for, with no answer",
 			      row->counts[SUMMARY_UNKNOWN]);
+	if (row->counts[SUMMARY_CANNOT_CONTAIN])
+		buffer_printf(out, "; %" PRIu64 " that the kernel could not contain",
+			      row->counts[SUMMARY_CANNOT_CONTAIN]);
 }
 
 static struct figure largest_figure(const struct summary_row *row, enum fs_resource resource)
@@ -137,7 +140,7 @@ static struct figure largest_figure(const struct summary_row *row, enum fs_resou
 
 /* A terminal of `narrow` columns, unless that is 0, gets the last columns as a line of words. */
 static void put_summary_row(struct buffer *out, const struct summary_row *row, size_t width,
-			    size_t narrow)
+			    size_t narrow, bool contains)
 {
 	AUTO(free_memory) char *name = workload_text(row);
 	AUTO(buffer_free) struct buffer words = { 0 };
@@ -149,11 +152,18 @@ static void put_summary_row(struct buffer *out, const struct summary_row *row, s
 		      counts[SUMMARY_HELD]);
 	put_reasons(&words, row);
 	if (!narrow) {
+		if (contains)
+			buffer_printf(out, "  %13" PRIu64 "  %9" PRIu64,
+				      counts[SUMMARY_WOULD_CONTAIN], counts[SUMMARY_CONTAINED]);
 		put_line(out, "  %5" PRIu64 "  %7s  %7s  %-19s  %s", row->nodes,
 			 largest_figure(row, FS_INODES).text, largest_figure(row, FS_BYTES).text,
 			 history_time(row->last).text, buffer_text(&words));
 		return;
 	}
+	if (counts[SUMMARY_WOULD_CONTAIN])
+		buffer_printf(&words, ", would contain %" PRIu64, counts[SUMMARY_WOULD_CONTAIN]);
+	if (counts[SUMMARY_CONTAINED])
+		buffer_printf(&words, ", contained %" PRIu64, counts[SUMMARY_CONTAINED]);
 	for (enum fs_resource resource = 0; resource < FS_RESOURCES; resource++)
 		if (row->largest[resource])
 			buffer_printf(&words, ", %s%s", largest_figure(row, resource).text,
@@ -168,7 +178,8 @@ static void put_summary(struct buffer *out, const struct history_view *view)
 {
 	const struct history_summary *summary = &view->summary;
 	size_t width = strlen("WORKLOAD"), workloads = 0, narrow;
-	uint64_t pods = 0;
+	uint64_t pods = 0, would_contain = 0, contained = 0;
+	const char *contain_headings;
 
 	for (size_t i = 0; i < summary->count; i++) {
 		AUTO(free_memory) char *name = workload_text(summary->rows[i]);
@@ -176,13 +187,17 @@ static void put_summary(struct buffer *out, const struct history_view *view)
 		widen(&width, name);
 		pods += summary->rows[i]->counts[SUMMARY_OBSERVED];
 		workloads += summary->rows[i]->counts[SUMMARY_OBSERVED] > 0;
+		would_contain += summary->rows[i]->counts[SUMMARY_WOULD_CONTAIN];
+		contained += summary->rows[i]->counts[SUMMARY_CONTAINED];
 	}
-	narrow = width + SUMMARY_WIDTH > view->width ? view->width : 0;
+	contain_headings = would_contain || contained ? "  WOULD CONTAIN  CONTAINED" : "";
+	narrow = width + SUMMARY_WIDTH + strlen(contain_headings) > view->width ? view->width : 0;
 	if (summary->count)
-		put_line(out, "%-*s  WOULD GO  EVICTED  REFUSED  HELD%s", (int)width, "WORKLOAD",
+		put_line(out, "%-*s  WOULD GO  EVICTED  REFUSED  HELD%s%s", (int)width, "WORKLOAD",
+			 narrow ? "" : contain_headings,
 			 narrow ? "" : "  NODES   INODES    BYTES  LAST (UTC)           WHY");
 	for (size_t i = 0; i < summary->count; i++)
-		put_summary_row(out, summary->rows[i], width, narrow);
+		put_summary_row(out, summary->rows[i], width, narrow, *contain_headings);
 	buffer_puts(out, summary->count ? "\n" : "");
 	if (pods)
 		put_line(out,
@@ -192,6 +207,9 @@ static void put_summary(struct buffer *out, const struct history_view *view)
 			 plural(summary->observing_nodes));
 	else
 		put_line(out, "Enforcing would have evicted no further pod.");
+	if (would_contain)
+		put_line(out, "It would have contained %" PRIu64 " %s.", would_contain,
+			 would_contain == 1 ? "pod or cgroup" : "pods or cgroups");
 }
 
 /* However many nodes there are, only the one that reaches back least is named. */

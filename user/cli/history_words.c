@@ -100,12 +100,14 @@ static void put_cause(struct evidence_text *text, const json_t *decision)
 	enum fs_resource resource =
 		streq(member_text(decision, "resource"), fs_resource_name(FS_BYTES)) ? FS_BYTES
 										     : FS_INODES;
-	const struct wording *reason = reason_named(member_text(decision, "reason"));
+	const char *name = member_text(decision, "reason");
+	const struct wording *reason = reason_named(name);
 	const json_t *runner_up = json_object_get(decision, "runner_up");
 	struct buffer *line = &text->line;
 
 	buffer_puts(line, reason ? wording_phrase(reason, gauge_of(resource, FS_NODE))
-				 : member_text(decision, "reason"));
+			  : streq(name, REASON_AT_LIMIT) ? "is at its inode limit"
+							 : name);
 	buffer_puts(line, line->length ? "; " : "");
 	put_counts(line, resource, decision);
 	end_as(text, "why");
@@ -148,6 +150,10 @@ static void put_evidence(struct evidence_text *text, const json_t *decision)
 	else
 		buffer_puts(line, member_text(decision, "explanation"));
 	end_as(text, "why");
+	if (member_amount(decision, "creates_refused"))
+		buffer_printf(line, "%" PRId64 " of its creates by then",
+			      member_amount(decision, "creates_refused"));
+	end_as(text, "refused");
 	buffer_puts(line, member_text(decision, "answer"));
 	end_as(text, "answer");
 }

@@ -108,3 +108,13 @@ void table_save(struct table *table, void (*write)(uint64_t key, const void *val
 		row->changed = false;
 	}
 }
+
+static void row_forget(uint64_t key, const void *value, void *context)
+{
+	(void)key, (void)value, (void)context;
+}
+
+void table_forget_changes(struct table *table)
+{
+	table_save(table, row_forget, NULL);
+}

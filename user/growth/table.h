@@ -42,3 +42,6 @@ void table_load(struct table *table, uint64_t key, const void *value);
 /* Calls `write` for each row that has changed, and with a NULL value for each that was dropped. */
 void table_save(struct table *table, void (*write)(uint64_t key, const void *value, void *context),
 		void *context);
+
+/* For a table that is never saved, whose list of dropped rows would grow for ever. */
+void table_forget_changes(struct table *table);

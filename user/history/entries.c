@@ -84,6 +84,11 @@ static enum nt_decision_kind kind_of(const json_t *fields)
 	if (streq(action, "evict"))
 		return streq(member_text(fields, "result"), "observed") ? NT_DECISION_OBSERVED
 									: NT_DECISION_EVICTION;
+	if (streq(action, "contain") && !streq(member_text(fields, "result"), "contained"))
+		return NT_DECISION_UNCONTAINED;
+	if (streq(action, "contain"))
+		return streq(member_text(fields, "trigger"), "limit") ? NT_DECISION_LIMIT
+								      : NT_DECISION_CONTAINMENT;
 	return streq(action, "hold") ? NT_DECISION_HOLD : NT_DECISION_OTHER;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "growth/workload.h"
 #include "policy/explain.h"
@@ -78,6 +79,14 @@ static void set_spot(json_t *fields, const struct spot *spot)
 	json_object_set_new(fields, "growing_in", json);
 }
 
+static void set_limit(json_t *fields, const struct holder_row *row)
+{
+	if (!row->limit)
+		return;
+	evidence_set_amount(fields, "limit", row->limit);
+	evidence_set_text(fields, "limit_source", limit_source_name(row->limit_source));
+}
+
 /* The greatest climb of anyone else. */
 static void set_runner_up(json_t *fields, const struct gauge_verdict *verdict)
 {
@@ -128,9 +137,61 @@ void evidence_add_cause(json_t *fields, const struct gauge_verdict *verdict,
 		return;
 	evidence_set_text(fields, "reason",
 			  verdict->victim ? blame_name(victim_blame(verdict)) : reason_name(row));
-	if (row->limit) {
-		evidence_set_amount(fields, "limit", row->limit);
-		evidence_set_text(fields, "limit_source", limit_source_name(row->limit_source));
-	}
+	set_limit(fields, row);
 	set_spot(fields, cause_spot(cause));
+}
+
+static void set_refusals(json_t *fields, const struct holder *holder)
+{
+	enum trigger trigger = streq(member_text(fields, "trigger"), trigger_name(TRIGGER_LIMIT))
+				       ? TRIGGER_LIMIT
+				       : TRIGGER_HARD;
+
+	if (holder && refusals_for(&holder->refusals, trigger))
+		evidence_set_amount(fields, "creates_refused",
+				    refusals_for(&holder->refusals, trigger));
+}
+
+json_t *evidence_of_containment(const char *result, const struct gauge_verdict *verdict,
+				const struct holder_row *row)
+{
+	struct gauge_verdict view = *verdict;
+	json_t *fields;
+
+	view.trigger = row->containment.trigger;
+	view.threshold = verdict->hard_threshold;
+	fields = evidence_of_gauge("contain", result, &view);
+	if (row->holder->pod)
+		set_pod(fields, row->holder->pod);
+	else
+		set_holder(fields, row);
+	evidence_set_amount(fields, "amount", containment_amount(row));
+	evidence_set_text(fields, "part", containment_part_name(row->containment.part));
+	if (view.trigger == TRIGGER_LIMIT) {
+		evidence_set_text(fields, "reason", REASON_AT_LIMIT);
+	} else {
+		evidence_set_text(fields, "reason",
+				  row->obstacle ? obstacle_name(row->obstacle)
+						: blame_name(BLAME_GROWING));
+		set_climb(fields, row->containment.climb);
+		if (row->rank && row->group && row->containment.climb.gain)
+			evidence_set_amount(fields, "climb_pods", row->group->count);
+	}
+	set_limit(fields, row);
+	set_refusals(fields, row->holder);
+	set_spot(fields, containment_spot(row));
+	return fields;
+}
+
+json_t *evidence_of_release(const json_t *contained, const struct holder *holder)
+{
+	static const char *const kept[] = { "resource", "fs",	    "namespace",     "pod",
+					    "uid",	"workload", "workload_kind", "holder" };
+	json_t *fields = evidence_new("contain", "released", member_text(contained, "trigger"));
+
+	for (size_t i = 0; i < ARRAY_SIZE(kept); i++)
+		evidence_set_text(fields, kept[i],
+				  json_string_value(json_object_get(contained, kept[i])));
+	set_refusals(fields, holder);
+	return fields;
 }

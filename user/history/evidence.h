@@ -19,6 +19,13 @@ json_t *evidence_of_gauge(const char *action, const char *result,
 void evidence_add_cause(json_t *fields, const struct gauge_verdict *verdict,
 			const struct pod *blamed);
 
+/* Of a row that is contained, or would be. */
+json_t *evidence_of_containment(const char *result, const struct gauge_verdict *verdict,
+				const struct holder_row *row);
+
+/* Of the end of what `contained` has the fields of. `holder` is NULL if it is gone. */
+json_t *evidence_of_release(const json_t *contained, const struct holder *holder);
+
 /* `text` is any bytes, and NULL sets nothing. */
 void evidence_set_text(json_t *fields, const char *key, const char *text);
 void evidence_set_amount(json_t *fields, const char *key, uint64_t amount);

@@ -10,9 +10,8 @@
 #include "base/utc.h"
 #include "history/entries.h"
 
-/* How often the last time of a lasting state is written, and ended ones are looked for. */
-#define EXTEND_MS 1000
-#define SWEEP_MS  10000
+/* How often states that have ended are looked for. */
+#define SWEEP_MS 10000
 
 uint64_t decision_key(const char *format, ...)
 {
@@ -37,11 +36,6 @@ void history_free(struct history *history)
 	table_free(&history->counters.totals);
 }
 
-static void row_forget(uint64_t key, const void *value, void *context)
-{
-	(void)key, (void)value, (void)context;
-}
-
 static void save(struct history *history)
 {
 	history->unsaved = false;
@@ -49,9 +43,8 @@ static void save(struct history *history)
 		history->save(history, history->save_context);
 		return;
 	}
-	/* Or the lists of dropped rows would grow for ever. */
-	table_save(&history->entries, row_forget, NULL);
-	table_save(&history->counters.sums, row_forget, NULL);
+	table_forget_changes(&history->entries);
+	table_forget_changes(&history->counters.sums);
 }
 
 static uint64_t utc_of(uint64_t ms)
@@ -104,7 +97,7 @@ static void log_decision(const struct decision *decision, uint64_t count)
 	log_fields(decision->level, fields, decision->message);
 }
 
-void history_note(struct history *history, const struct decision *decision, uint64_t now_ms)
+bool history_note(struct history *history, const struct decision *decision, uint64_t now_ms)
 {
 	struct nt_decision *entry = entry_get(history, decision->key);
 	bool goes_on = decision->resumes ? entry->count > 0 : still_lasts(history, entry, now_ms);
@@ -123,6 +116,7 @@ void history_note(struct history *history, const struct decision *decision, uint
 	save(history);
 	if (logs)
 		log_decision(decision, entry->count);
+	return counts;
 }
 
 bool history_extend(struct history *history, uint64_t key, uint64_t quiet_ms, uint64_t now_ms)
@@ -138,6 +132,12 @@ bool history_extend(struct history *history, uint64_t key, uint64_t quiet_ms, ui
 		edited->seen_ms = now_ms;
 	}
 	return is_quiet(history, entry, quiet_ms, now_ms);
+}
+
+void history_end(struct history *history, const struct nt_decision *entry)
+{
+	((struct nt_decision *)table_edit(entry))->seen_ms = 0;
+	history->unsaved = true;
 }
 
 void history_await(struct history *history, uint64_t key, const json_t *fields, uint64_t now_ms)
@@ -215,12 +215,9 @@ void history_tick(struct history *history, uint64_t now_ms)
 {
 	if (now_ms >= history->swept_ms + SWEEP_MS) {
 		history->swept_ms = now_ms;
-		TABLE_EACH(struct nt_decision, entry, &history->entries) {
-			if (!entry->seen_ms || still_lasts(history, entry, now_ms))
-				continue;
-			((struct nt_decision *)table_edit(entry))->seen_ms = 0;
-			history->unsaved = true;
-		}
+		TABLE_EACH(struct nt_decision, entry, &history->entries)
+			if (entry->seen_ms && !still_lasts(history, entry, now_ms))
+				history_end(history, entry);
 	}
 	if (history->unsaved)
 		save(history);

@@ -10,6 +10,9 @@
 /* A state that has not been seen for this long has ended, and counts again if it comes back. */
 #define LASTING_GAP_MS 600000
 
+/* How often the last time of a lasting state is written. */
+#define EXTEND_MS 1000
+
 /* The totals that are about the history itself. */
 #define TOTAL_VERSION	    "version"
 #define TOTAL_BEGAN	    "began at"
@@ -50,13 +53,17 @@ void history_free(struct history *history);
 /* Once the tables have been loaded, if there were any. */
 void history_begin(struct history *history, uint64_t now_ms);
 
-void history_note(struct history *history, const struct decision *decision, uint64_t now_ms);
+/* Returns whether it counted. */
+bool history_note(struct history *history, const struct decision *decision, uint64_t now_ms);
 
 /*
  * Says that a lasting state still holds, at the cost of one lookup. False if the caller is to
  * note it: it is new, or was last logged more than `quiet_ms` ago.
  */
 bool history_extend(struct history *history, uint64_t key, uint64_t quiet_ms, uint64_t now_ms);
+
+/* The state is over, and counts again as soon as it is back. It is saved with the next change. */
+void history_end(struct history *history, const struct nt_decision *entry);
 
 /*
  * Keeps an eviction from before it is asked for, under a key of its own. Note the answer, and then

@@ -216,23 +216,6 @@ static void put_volume_link(struct buffer *out, const struct gauge_verdict *verd
 	}
 }
 
-static void put_spot(struct buffer *out, const struct spot *spot)
-{
-	if (!spot)
-		return;
-	buffer_puts(out, " The growth is in ");
-	if (spot->container) {
-		sentence_put_quote(out, spot->container);
-		buffer_puts(out, ": ");
-	}
-	sentence_put_quote(out, spot->container ? spot->path : spot->host_path);
-	if (spot->command) {
-		buffer_puts(out, ", written by ");
-		sentence_put_quote(out, spot->command);
-	}
-	buffer_putc(out, '.');
-}
-
 /* The pod, cgroup or volume that is the cause, what is true of it, and its counts. */
 static void put_cause_and_counts(struct buffer *out, const struct gauge_verdict *verdict,
 				 const struct wording *reason)
@@ -246,7 +229,7 @@ static void put_cause_and_counts(struct buffer *out, const struct gauge_verdict 
 	buffer_puts(out, ", which ");
 	put_reason(out, verdict, row, reason);
 	buffer_putc(out, '.');
-	put_spot(out, cause_spot(cause));
+	sentence_put_spot(out, cause_spot(cause));
 	of_workload = cause->group && put_climb(out, verdict);
 	buffer_printf(out, " %s holds %s%s%s", of_workload ? "The pod" : "It",
 		      explain_amount(verdict, cause->amount).text, unit_of(verdict),
@@ -335,19 +318,25 @@ const char *explain_near_limit(const struct snapshot *snapshot, const struct hol
 			       enum fs_resource resource, const struct limit *limit, bool enforced,
 			       struct sentence *out)
 {
+	static const char *const outcomes[2][2] = {
+		{ "Over that it would be evicted, but it is only observed",
+		  "Over that it is evicted" },
+		{ "At the limit its creates would fail, but it is only observed",
+		  "At the limit its creates will fail with EDQUOT (Disk quota exceeded)" },
+	};
 	const struct gauge_verdict unit = { .id = gauge_of(resource, FS_NODE) };
+	bool is_quota = resource == FS_INODES && snapshot->contain == CONTAIN_READY;
 	enum fs_role role = rank_is_limit_gauge(holder, unit.id) ? FS_NODE : FS_IMAGE;
 	uint64_t held = rank_certain_amount(snapshot, holder, resource);
 	AUTO(buffer_free) struct buffer words = { 0 };
 
 	buffer_puts(&words, "Pod ");
 	sentence_put_pod(&words, holder->pod);
-	buffer_printf(&words, " holds %s%s, %.0f%% of its limit of %s, set by %s. Over that it %s.",
+	buffer_printf(&words, " holds %s%s, %.0f%% of its limit of %s, set by %s. %s.",
 		      explain_amount(&unit, held).text, unit_of(&unit),
 		      100 * (double)held / (double)limit->amount,
 		      explain_amount(&unit, limit->amount).text,
-		      limit_source_phrase(limit->source, resource),
-		      enforced ? "is evicted" : "would be evicted, but it is only observed");
+		      limit_source_phrase(limit->source, resource), outcomes[is_quota][enforced]);
 	put_place(&words, &holder->holdings[gauge_of(resource, role)]);
 	return sentence_end(&words, out);
 }

@@ -74,6 +74,23 @@ void sentence_put_holder(struct buffer *out, const struct holder *holder)
 		sentence_put_quote(out, holder->id);
 }
 
+void sentence_put_spot(struct buffer *out, const struct spot *spot)
+{
+	if (!spot)
+		return;
+	buffer_puts(out, " The growth is in ");
+	if (spot->container) {
+		sentence_put_quote(out, spot->container);
+		buffer_puts(out, ": ");
+	}
+	sentence_put_quote(out, spot->container ? spot->path : spot->host_path);
+	if (spot->command) {
+		buffer_puts(out, ", written by ");
+		sentence_put_quote(out, spot->command);
+	}
+	buffer_putc(out, '.');
+}
+
 static int writer_order(const void *left, const void *right, void *id)
 {
 	const struct volume_writer *a = left, *b = right;

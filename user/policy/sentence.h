@@ -13,6 +13,9 @@ void sentence_put_quote(struct buffer *out, const char *raw);
 void sentence_put_pod(struct buffer *out, const struct pod *pod);
 void sentence_put_holder(struct buffer *out, const struct holder *holder);
 
+/* " The growth is in app: /tmp, written by php." Nothing for NULL. */
+void sentence_put_spot(struct buffer *out, const struct spot *spot);
+
 /* A copy of a volume's writers, the one that has most there first. The caller frees it. */
 struct volume_writer *explain_writer_order(const struct volume *volume, enum gauge_id id);
 

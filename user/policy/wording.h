@@ -15,6 +15,9 @@ const char *reason_name(const struct holder_row *row);		  /* its obstacle, else 
 const char *containment_state_name(enum containment_state state); /* active, observed, unable */
 const char *containment_part_name(enum part part);		  /* own, elsewhere, both */
 
+/* The history's reason for a pod that its quota has stopped. */
+#define REASON_AT_LIMIT "at_limit"
+
 struct wording;
 
 const struct wording *blame_wording(enum blame blame);

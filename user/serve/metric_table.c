@@ -7,6 +7,7 @@
 #include "policy/explain.h"
 #include "policy/resource_math.h"
 #include "policy/summary.h"
+#include "serve/contain_metrics.h"
 #include "serve/metrics.h"
 
 /* Defines the writer of a metric with no labels of its own: its value is a subject's member. */
@@ -65,8 +66,8 @@ static void pod_amounts(struct metric_family *family, const struct metric_subjec
 static void pod_rank(struct metric_family *family, const struct metric_subject *pod)
 {
 	for (enum fs_role role = 0; role < FS_ROLES; role++)
-		if (holding_on(pod, role) && pod->rank[role])
-			family_integer(family, LABELS(fs_role_name(role)), pod->rank[role]);
+		if (holding_on(pod, role) && pod->rows[role])
+			family_integer(family, LABELS(fs_role_name(role)), pod->rows[role]->rank);
 }
 
 static void pod_requested(struct metric_family *family, const struct metric_subject *pod)
@@ -323,6 +324,7 @@ static void enforcing(struct metric_family *family, const struct metric_subject 
 	family_integer(family, LABELS("evict"), node->report->evicts);
 	family_integer(family, LABELS("taint"), node->report->taints);
 	family_integer(family, LABELS("reclaim"), node->report->reclaims);
+	family_integer(family, LABELS("contain"), node->report->snapshot->contain != CONTAIN_OFF);
 }
 
 static void build_info(struct metric_family *family, const struct metric_subject *node)
@@ -351,6 +353,15 @@ const struct metric_source metric_sources[] = {
 	{ SCOPE_POD, .metric = { "pod_requested", { "resource", "unit" },
 	  "What the pod requests, by the scheduler's formula. Absent once it has finished." },
 	  pod_requested },
+	{ SCOPE_POD, .metric = { "pod_contained", { "fs", "trigger" },
+	  "1 while the pod gets no more inodes: as a cause (hard), or at its limit. Else absent." },
+	  metric_contained },
+	{ SCOPE_POD, .metric = { "pod_creates_refused_total", { "trigger" },
+	  "Creates that failed with EDQUOT. It is there, at 0, once the pod has a quota (limit), or "
+	  "grows enough to be a cause (hard)." }, metric_refused },
+	{ SCOPE_POD, .metric = { "pod_last_refusal_timestamp_seconds", { NULL },
+	  "When a create last failed so. Alert on time() minus this, which also sees refusals from "
+	  "before the pod's first scrape." }, metric_refusal_time },
 
 	{ SCOPE_CGROUP, FS_INODES, { "cgroup_inodes", { "fs" },
 	  "Live inodes that the cgroup and its removed descendants created." },
@@ -362,6 +373,11 @@ const struct metric_source metric_sources[] = {
 	  "Inodes that the cgroup's tasks have allocated." }, holder_created },
 	{ SCOPE_CGROUP, .metric = { "cgroup_cpu_seconds_total", { NULL },
 	  "CPU time of the cgroup, without its children." }, holder_cpu },
+	{ SCOPE_CGROUP, .metric = { "cgroup_contained", { "fs", "trigger" },
+	  "1 while the cgroup gets no more inodes. Else absent." }, metric_contained },
+	{ SCOPE_CGROUP, .metric = { "cgroup_creates_refused_total", { "trigger" },
+	  "Creates that failed with EDQUOT. It is there, at 0, for each cgroup that may be "
+	  "contained." }, metric_refused },
 
 	{ SCOPE_VOLUME, FS_INODES, { "volume_inodes", { "fs" },
 	  "Live inodes in the volume. Those that a living pod made are also its elsewhere." },
@@ -467,8 +483,8 @@ const struct metric_source metric_sources[] = {
 	  images_removed },
 	{ SCOPE_NODE, .metric = { "decisions_total",
 	  { "namespace", "workload", "action", "trigger", "result" },
-	  "Decisions, as in the history: evict, hold, reclaim, taint and untaint. A series begins "
-	  "at 1, which increase() does not see." }, decisions },
+	  "Decisions, as in the history: evict, contain, hold, reclaim, taint and untaint. A series "
+	  "begins at 1, which increase() does not see." }, decisions },
 	{ SCOPE_NODE, .metric = { "last_decision_timestamp_seconds",
 	  { "namespace", "workload", "action", "trigger", "result" },
 	  "When that series of decisions_total last rose. Alert on time() minus this, which sees "
@@ -503,6 +519,9 @@ const struct metric_source metric_sources[] = {
 	  api_skipped },
 	{ SCOPE_NODE, .metric = { "enforcing", { "action" }, "1 if --enforce names the action." },
 	  enforcing },
+	{ SCOPE_NODE, .metric = { "containment_available", { NULL },
+	  "1 if the kernel refused the self-test's create, else 0. Only under --enforce=contain." },
+	  metric_contain_available },
 	{ SCOPE_NODE, .metric = { "build_info", { "version" }, "Always 1." }, build_info },
 };
 /* clang-format on */

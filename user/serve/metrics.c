@@ -50,9 +50,14 @@ static struct metric_subject *list_subjects(const struct report *report, size_t 
 		next->scope = scopes[next->holder->kind];
 		next->labels = holder_labels(next->holder);
 	}
-	for (enum fs_role role = 0; role < FS_ROLES; role++)
-		FOR_EACH_POD(row, &report->verdict->gauges[gauge_of(FS_INODES, role)])
-			subjects[row->holder - snapshot->holders].rank[role] = row->rank;
+	for (enum fs_role role = 0; role < FS_ROLES; role++) {
+		const struct gauge_verdict *inodes =
+			&report->verdict->gauges[gauge_of(FS_INODES, role)];
+
+		for (size_t i = 0; i < inodes->row_count; i++)
+			subjects[inodes->rows[i].holder - snapshot->holders].rows[role] =
+				&inodes->rows[i];
+	}
 	for (enum gauge_id id = 0; id < GAUGES; id++) {
 		struct buffer labels = { 0 };
 

@@ -61,6 +61,12 @@ bool view_pods_fresh(const struct kube_view *view, uint64_t now_ms)
 	return false;
 }
 
+size_t events_waiting(const struct kube_events *events)
+{
+	(void)events;
+	return 0;
+}
+
 void events_emit(struct kube_events *events, const struct event_object *object,
 		 enum event_type type, const char *reason, const char *message)
 {

@@ -91,16 +91,41 @@ static void a_protected_pod_is_not_warned(void **state)
 	assert_int_equal(events_at(scene, NODE_INODES, 900, 0), 0);
 }
 
+static void with_contain_alone_a_daemonset_is_warned_of_its_quota(void **state)
+{
+	AUTO(scene_free) struct scene *scene = scene_new(*state, 1);
+
+	scene->config.observes = true;
+	scene->snapshot.contain = CONTAIN_READY;
+	scene->holders[0].quota = 1000;
+	assert_int_equal(events_at(scene, NODE_BYTES, 900 << 10, 0), 0);
+	scene->pod.controller = (struct controller){ "apps/v1", "DaemonSet", "logs", "c" };
+	assert_int_equal(events_at(scene, NODE_INODES, 800, 0), 1);
+	events_drain(scene);
+	assert_contains(mock_seen(*state, "/shop/events", 0)->body,
+			"At the limit its creates will fail with EDQUOT (Disk quota exceeded).");
+}
+
+static void a_kernel_that_cannot_contain_leaves_the_limit_an_eviction(void **state)
+{
+	AUTO(scene_free) struct scene *scene = scene_new(*state, 1);
+
+	scene->snapshot.contain = CONTAIN_UNABLE;
+	assert_int_equal(events_at(scene, NODE_INODES, 800, 0), 1);
+	events_drain(scene);
+	assert_contains(mock_seen(*state, "/shop/events", 0)->body, "Over that it is evicted.");
+}
+
 static void many_wait_their_turn_and_leave_the_queue_to_others(void **state)
 {
 	AUTO(scene_free) struct scene *scene = scene_new(*state, 25);
 
-	assert_int_equal(events_at(scene, NODE_INODES, 900, 0), LIMIT_NOTICES_AT_ONCE);
+	assert_int_equal(events_at(scene, NODE_INODES, 900, 0), ALLOWANCE_AT_ONCE);
 	assert_int_equal(events_at(scene, NODE_INODES, 900, 60000), 0);
 	events_drain(scene);
-	assert_int_equal(events_at(scene, NODE_INODES, 900, 0), LIMIT_NOTICES_AT_ONCE);
+	assert_int_equal(events_at(scene, NODE_INODES, 900, 0), ALLOWANCE_AT_ONCE);
 	events_drain(scene);
-	assert_int_equal(events_at(scene, NODE_INODES, 900, LIMIT_NOTICE_PACE_MS), 1);
+	assert_int_equal(events_at(scene, NODE_INODES, 900, ALLOWANCE_PACE_MS), 1);
 	assert_int_equal(events_at(scene, NODE_INODES, 900, 60000), 4);
 }
 
@@ -133,6 +158,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		MOCK_TEST(it_is_said_once_for_each_crossing),
 		MOCK_TEST(a_protected_pod_is_not_warned),
+		MOCK_TEST(with_contain_alone_a_daemonset_is_warned_of_its_quota),
+		MOCK_TEST(a_kernel_that_cannot_contain_leaves_the_limit_an_eviction),
 		MOCK_TEST(many_wait_their_turn_and_leave_the_queue_to_others),
 		MOCK_TEST(a_namespace_is_told_once_of_a_fault),
 		MOCK_TEST(the_place_stays_text),

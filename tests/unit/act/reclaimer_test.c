@@ -103,6 +103,12 @@ const struct pod *view_next_pod(const struct kube_view *view, const struct pod *
 	return previous ? NULL : &w.pod;
 }
 
+size_t events_waiting(const struct kube_events *events)
+{
+	(void)events;
+	return 0;
+}
+
 void events_emit(struct kube_events *events, const struct event_object *object,
 		 enum event_type type, const char *reason, const char *message)
 {

@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "base/json.h"
 #include "check.h"
+#include "cli/page_text.h"
 
 #define AT(time) "'first':'2027-01-31T" time "Z','last':'2027-01-31T" time "Z','count':1"
 #define POD(result, workload)                                                                      \
@@ -187,6 +188,49 @@ static void a_summary_has_the_worst_first_and_says_what_is_missing(void **state)
 	assert_int_equal(json_array_size(json_object_get(json, "unanswered")), 2);
 }
 
+#define CONTAIN(result, rest)                                                                      \
+	"{" AT("01:00:00.000") ",'action':'contain','result':'" result "'," rest "}"
+#define LOGS                                                                                       \
+	"'trigger':'limit','resource':'inodes','namespace':'ops','pod':'p','workload':'logs','workload_kind':'DaemonSet'"
+#define LOGS_HELD LOGS ",'reason':'at_limit','amount':1000"
+#define SPOOL	  "'trigger':'hard','holder':'cgroup /spool','reason':'host','amount':70"
+
+static char *containments_table(struct history_view *view)
+{
+	reply(view, "a", 3, "%s,%s,%s", CONTAIN("contained", LOGS_HELD),
+	      CONTAIN("released", LOGS ",'creates_refused':41,'explanation':'It is gone.'"),
+	      CONTAIN("observed", SPOOL));
+	reply(view, "b", 2, "%s,%s", CONTAIN("contained", LOGS_HELD), CONTAIN("failed", SPOOL));
+	return table_of(view);
+}
+
+static void containments_are_listed_and_summed_over_nodes(void **state)
+{
+	AUTO(history_view_free) struct history_view list = { .limit = 10 };
+	AUTO(history_view_free) struct history_view wide = { true, .limit = 1 };
+	AUTO(history_view_free) struct history_view narrow = { true, .limit = 1, .width = 130 };
+	AUTO(free_memory) char *listed = containments_table(&list);
+	AUTO(free_memory) char *columns = containments_table(&wide);
+	AUTO(free_memory) char *words = containments_table(&narrow);
+	json_auto_t *json = history_view_json(&wide);
+
+	(void)state;
+	assert_has(listed, "contain  contained  limit    pod ops/p of DaemonSet logs\n"
+			   "    why        is at its inode limit; held 1000 inodes\n");
+	assert_has(listed,
+		   "    why        It is gone.\n    refused    41 of its creates by then\n");
+	assert_has(
+		columns,
+		"WORKLOAD            WOULD GO  EVICTED  REFUSED  HELD  WOULD CONTAIN  CONTAINED  NODES   INODES    BYTES  LAST (UTC)           WHY\n"
+		"ops/DaemonSet/logs         0        0        0     0              0          2      2     1000        -  2027-01-31 01:00:00  at_limit (limit)\n"
+		"cgroup /spool              0        0        0     0              1          0      2       70        -  2027-01-31 01:00:00  host (hard); 1 that the kernel could not contain\n\n"
+		"Enforcing would have evicted no further pod.\nIt would have contained 1 pod or cgroup.\n");
+	assert_has(words, "    at_limit (limit), contained 2, 1000 inodes, on 2 nodes");
+	assert_int_equal(member_amount(json_array_get(json_object_get(json, "workloads"), 1),
+				       "cannot_contain"),
+			 1);
+}
+
 static const struct target_case {
 	const char *name;
 	const char *arguments; /* NULL: it is refused */
@@ -225,6 +269,7 @@ int main(void)
 		cmocka_unit_test(five_thousand_nodes_are_merged_by_time_in_bounded_memory),
 		cmocka_unit_test(the_footer_of_a_large_cluster_is_a_few_lines),
 		cmocka_unit_test(a_narrow_terminal_gets_no_longer_line),
+		cmocka_unit_test(containments_are_listed_and_summed_over_nodes),
 		cmocka_unit_test(a_summary_has_the_worst_first_and_says_what_is_missing),
 	};
 

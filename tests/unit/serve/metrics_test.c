@@ -80,6 +80,28 @@ static void after_a_loss(struct sample *sample)
 	sample->snapshot.lost_events[LOSS_INODES_FULL] = 9;
 }
 
+static void with_a_quota(struct sample *sample)
+{
+	sample->snapshot.contain = CONTAIN_READY;
+	sample->holders[SAMPLE_QUIET].quota = 5000;
+}
+
+static void after_refusals(struct sample *sample)
+{
+	sample->holders[SAMPLE_QUIET].refusals = (struct refusals){ 7, { 20, 300 }, 1 };
+}
+
+static void with_a_listed_cgroup(struct sample *sample)
+{
+	sample->snapshot.contain = CONTAIN_READY;
+	sample->holders[SAMPLE_CGROUP].standing = STANDING_LISTED;
+}
+
+static void unable_to_contain(struct sample *sample)
+{
+	sample->snapshot.contain = CONTAIN_UNABLE;
+}
+
 static const struct row {
 	const char *name;
 	void (*change)(struct sample *sample);
@@ -162,6 +184,22 @@ static const struct row {
 	  "pod_inodes{" },
 	{ "no exhaustion in sight", on_btrfs, "fs_exhaustion_seconds{fs=\"nodefs\"} +Inf",
 	  "fs_inodes_unattributed" },
+	{ "without the switch nothing is available or refused",
+	  .present = "enforcing{action=\"contain\"} 0", .absent = "containment_available" },
+	{ "a kernel that cannot contain", unable_to_contain, "containment_available 0",
+	  "pod_creates_refused_total" },
+	{ "a quota's counter is there before its first refusal", with_a_quota,
+	  "pod_creates_refused_total{" QUIET ",trigger=\"limit\"} 0",
+	  "pod_creates_refused_total{" QUIET ",trigger=\"hard\"" },
+	{ "so is a cause's", with_a_quota,
+	  "pod_creates_refused_total{" LEAKER ",trigger=\"hard\"} 0",
+	  "cgroup_creates_refused_total" },
+	{ "and a listed cgroup's", with_a_listed_cgroup,
+	  "cgroup_creates_refused_total{cgroup=\"/a\\\"b\\\\c\\n\033[2J\xef\xbf\xbd"
+	  "ff\",trigger=\"hard\"} 0",
+	  "pod_last_refusal" },
+	{ "refusals outlast the containment, on both filesystems", after_refusals,
+	  "pod_creates_refused_total{" QUIET ",trigger=\"hard\"} 320", "pod_contained" },
 	{ "standalone", standalone, "eviction_held{fs=\"nodefs\",reason=\"standalone\"} 1",
 	  "node_requested" },
 };
@@ -192,7 +230,13 @@ static void every_metric_appears_once_with_its_type(void **state)
 	sample->holders[SAMPLE_IMAGES].kind = HOLDER_VOLUME;
 	sample->holders[SAMPLE_IMAGES].volume = &volume;
 	sample->holders[SAMPLE_IMAGES].key++;
-	metrics_render(sample_report(sample), &page);
+	with_a_listed_cgroup(sample);
+	after_refusals(sample);
+	sample_report(sample);
+	for (size_t i = 0; i < sample->verdict.gauges[NODE_INODES].row_count; i++)
+		sample->verdict.gauges[NODE_INODES].rows[i].containment =
+			(struct containment){ CONTAINMENT_ACTIVE, .trigger = TRIGGER_HARD };
+	metrics_render(&sample->report, &page);
 	for (size_t i = 0; i < metric_source_count; i++) {
 		AUTO(free_memory)
 		char *type =
