@@ -51,6 +51,7 @@ ingress() {
 		'persistentvolumeclaims persistentvolumes get' | sort)" rights
 	prints 'pods/eviction events create' added_rights --set enforce.evict=true
 	prints 'events create' added_rights --set enforce.reclaim=true
+	prints 'events create' added_rights --set enforce.contain=true
 	prints $'events create\nleases list create delete\nnodes get patch' added_rights --set enforce.taint=true
 }
 
@@ -58,6 +59,15 @@ ingress() {
 	render --set enforce.reclaim=true | grep -A 1 ' enforce:' | grep -e '- reclaim'
 	command helm install nodetally "$CHART" --dry-run=client --set enforce.reclaim=null |
 		grep 'left to the kubelet'
+}
+
+@test "enforce.contain and its cgroups reach the agent, and values from before it still render" {
+	render --set enforce.contain=true --set-json 'config.contain-cgroups=["*", "a\\x2db.service"]' |
+		sed -n '/nodetally\/config: |/,/^    spec:/s/^          //p' >"$BATS_TEST_TMPDIR/config.yaml"
+	prints $'contain-cgroups:\n- \'*\'\n- a\\x2db.service\ndaemonset: nodetally\nenforce:\n- contain' \
+		head -n 6 "$BATS_TEST_TMPDIR/config.yaml"
+	command helm install nodetally "$CHART" --dry-run=client --set enforce.contain=null |
+		grep '^Containment is only reported'
 }
 
 @test "a mistake in the values is named" {

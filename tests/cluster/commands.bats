@@ -64,6 +64,9 @@ WITHOUT_CGROUPS=(unshare --mount sh -c 'umount --lazy /sys/fs/cgroup && exec "$@
 	refuses '127.0.0.1:9478: the port is in use' --listen "$NODETALLY" run
 	refuses 'another nodetally agent' --pin-dir "${run[@]}"
 	refuses 'needs a cluster' --kubeconfig "${run[@]}" --enforce evict
+	refuses 'needs a cluster for all but contain' --kubeconfig "${run[@]}" --enforce contain,taint
+	refuses '--protect-label needs a cluster' --kubeconfig "${run[@]}" --enforce contain --protect-label a
+	refuses '--enforce-namespaces needs a' --kubeconfig "${run[@]}" --enforce contain --enforce-namespaces a
 	refuses 'no agent answers at 127.0.0.1:1:' --agent "$NODETALLY" rank --agent 127.0.0.1:1
 }
 
@@ -356,6 +359,105 @@ explain_has() {
 	not has 'leases|daemonsets'
 	run on_node "${doctor[@]}" --kubeconfig "$CLUSTER_DIR/nobody.conf" --enforce taint --daemonset agent
 	has 'get daemonsets in default, get namespaces in default, .*get nodes, .*delete leases in default'
+}
+
+# resident CGROUP COMMAND...: starts it there, below /listed.
+resident() {
+	on_node sh -c 'cd "$(findmnt -nt cgroup2 -o TARGET)" && mkdir -p "listed/$0" &&
+		echo $$ >"listed/$0/cgroup.procs" && exec setsid --fork "$@"' "$@" </dev/null &>/dev/null
+}
+
+doctor_has() {
+	output=$(nodetally doctor "${@:2}")
+	has "$1"
+}
+
+@test "doctor tells which listed cgroups are never contained, by their paths and by what runs in them" {
+	local cgroups listed=(--contain-cgroups '/listed/,kubelet,nosuch.service' --kubelet-dir /run/odd)
+	cgroups=$(on_node findmnt -nt cgroup2 -o TARGET)
+	on_node sh -c 'mkdir -p /run/odd/pod-resources /run/odd/pods && cp "$0" /run/odd/containerd-shim-runc-v2 &&
+		ln -s "$0" /run/odd/sshd' "$WORKLOAD"
+	resident backup.service "$WORKLOAD" idle
+	resident shim.service /run/odd/containerd-shim-runc-v2 idle
+	resident door.service /run/odd/sshd idle
+	resident node.service python3 -c 'import signal, socket
+server = socket.socket(socket.AF_UNIX)
+server.bind("/run/odd/pod-resources/kubelet.sock")
+server.listen()
+signal.pause()'
+	on_node mkdir -p "$cgroups/listed/custom/kubepods/pod$(</proc/sys/kernel/random/uuid)"
+	wait_for test -S "$NODE_ROOT/run/odd/pod-resources/kubelet.sock"
+
+	wait_for doctor_has '^skip +listed +/listed/node.service is never contained: it is the kubelet$' "${listed[@]}"
+	has '^skip +listed +/listed/shim.service is .* the container runtime$'
+	has '^skip +listed +/listed/door.service is .* a login'
+	has "^skip +listed +/listed/custom is .* a parent of pods' cgroups$"
+	has "^warn +listed +'kubelet' .* has no effect: /system.slice/kubelet.service is never contained"
+	has "^warn +listed +'nosuch.service' .* matches no cgroup"
+	has '^ok +listed +1 cgroup of --contain-cgroups can be contained$'
+
+	# The real kubelet, away from its service.
+	on_node sh -c 'cat /run/services/kubelet >"$0/listed/backup.service/cgroup.procs"' "$cgroups"
+	run nodetally doctor --contain-cgroups '*'
+	on_node sh -c 'cat /run/services/kubelet >"$0/system.slice/kubelet.service/cgroup.procs"' "$cgroups"
+	has '^skip +listed +/listed/backup.service is .* the kubelet$'
+	has '^skip +listed +/ is .* the root cgroup$'
+	has '^skip +listed +/system.slice/init.service is .* the init system$'
+	has '^skip +listed +/system.slice/containerd.service is .* the container runtime$'
+	has '^skip +listed +/user.slice is .* a login'
+
+	on_node sh -c 'cat "$0"/listed/*/cgroup.procs | xargs kill -KILL' "$cgroups"
+	wait_for on_node find "$cgroups/listed" -depth -type d -delete
+}
+
+# How many programs that could refuse an inode it asks the kernel to load. SIGTERM ends a start.
+refusers_tried() {
+	on_node timeout -s INT 120 strace -f --seccomp-bpf -o /run/bpf-calls -e trace=bpf \
+		-e inject=bpf:signal=TERM:when=1 "$NODETALLY" run --pin-dir none --listen 127.0.0.1:0 "$@" >&2 &&
+		awk '/BPF_PROG_TYPE_LSM|BPF_MODIFY_RETURN/ { n++ } END { print n + 0 }' "$NODE_ROOT/run/bpf-calls"
+}
+
+@test "only an agent with --enforce=contain loads a program that refuses inodes, and it needs no cluster" {
+	prints 0 refusers_tried --contain-cgroups / --pod-inode-limit 1k
+	holds "$(refusers_tried --enforce contain) > 0"
+}
+
+@test "an agent that is to contain says once whether this kernel can, and holds a limit either way" {
+	local flags=(--node-name node1 --kubeconfig "$CLUSTER_DIR/agent.conf" --enforce 'evict,contain')
+	agent_stop
+	agent_start "${flags[@]}"
+	pod_start leaker --annotation nodetally/inode-limit=300 -- sh -c '
+		until [ -e /gates/greedy ]; do sleep 0.2; done
+		i=0; while [ $i -lt 600 ] && touch /scratch/$i; do i=$((i + 1)); done; exec workload idle'
+	run nodetally doctor "${flags[@]}"
+	has '^ok +permissions +enough to observe, evict, contain$'
+	gate_open greedy
+
+	if ((status == 0)); then
+		has '^ok +contain +a self-test got EDQUOT from the (LSM|fmod_ret) program'
+		prints 1 grep -c 'containment is on' "$CLUSTER_DIR/log/agent"
+		wait_for prints 1 metric pod_contained pod=leaker trigger=limit
+		pod_untouched leaker
+		prints 1 metric containment_available
+		daemon_signal agent STOP
+		run nodetally cleanup
+		daemon_signal agent CONT
+		has '^Ended all containment'
+	else
+		has '^FAIL +contain +this kernel cannot refuse new inodes .*; .*CONFIG_BPF_LSM=y and bpf in lsm='
+		wait_for pod_gone leaker
+		prints 1 metric evictions_total result=evicted trigger=limit
+		prints 1 grep -c 'warn .*without containment: .*; .*bpf in lsm=' "$CLUSTER_DIR/log/agent"
+		prints 0 metric containment_available
+		run nodetally doctor
+		((status == 0))
+		has '^warn +contain +--enforce=contain would do nothing: .*; '
+	fi
+	agent_get /readyz
+	prints 20001 metric pod_inodes pod=loader location=emptydir
+	agent_stop
+	agent_start
+	not grep nt_cap <<<"$(on_node ls /sys/fs/bpf/nodetally)"
 }
 
 pinned_ids() {

@@ -286,6 +286,9 @@ steady_is() {
 		jq -en 'input | [.. | strings] | index("monitoring") and index("mine")'
 	kubectl get -n nodetally daemonset nodetally -o yaml | grep 'remote-pages: monitoring'
 	kubectl get -n nodetally daemonset nodetally -o yaml | grep '^ *memory: 2Gi'
+	not kubectl get clusterrole nodetally-contain
+	"${upgrade[@]}" --reuse-values --set enforce.contain=true | grep '^Containment is on'
+	kubectl get clusterrole nodetally-contain
 
 	"${upgrade[@]}" --reset-then-reuse-values --set admissionPolicy.evict=false | grep 'any pod of the cluster'
 	prints nodetally cut -d / -f 2 <("${guards[@]}")

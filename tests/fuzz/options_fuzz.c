@@ -17,7 +17,8 @@ static void check_options(const struct options *options)
 	assert(address_parse(text, &again, &error) == 0 ||
 	       strchr(options->listen.host, '%')); /* a zone, but no IPv6 address before it */
 	assert(options->listen.port <= UINT16_MAX);
-	assert(options->enforce <= (ENFORCE_EVICT | ENFORCE_TAINT));
+	assert(options->enforce <=
+	       (ENFORCE_EVICT | ENFORCE_TAINT | ENFORCE_RECLAIM | ENFORCE_CONTAIN));
 	assert(options->log_level <= LOG_LEVEL_ERROR && options->log_format <= LOG_FORMAT_JSON);
 	assert(options->ledger.kubelet_dir && options->ledger.kubelet_dir[0] == '/');
 	assert(!options->node_name || !strpbrk(options->node_name, "/?%& "));

@@ -2,17 +2,33 @@
 #include <stdio.h>
 
 #include "act/untaint.h"
+#include "base/cleanup.h"
 #include "cli/commands.h"
 #include "host/freezer.h"
+#include "host/paths.h"
+#include "kernel/cap_maps.h"
+
+static bool has_caps(const struct ledger_config *config)
+{
+	AUTO(free_memory) char *path = path_on_host(config->host_root, config->pin_dir);
+
+	return cap_maps_in_force(&(struct pins){ .path = path });
+}
 
 static int remove_pins(const struct options *options, struct error *error)
 {
 	const struct ledger_config *config = &options->ledger;
+	bool had_caps;
 	int r;
 
 	if (!config->pin_dir)
 		return 0;
+	had_caps = has_caps(config);
 	r = ledger_remove_pins(config->host_root, config->pin_dir, error);
+	if (had_caps && (r == 0 || r == -EBUSY))
+		printf("Ended all containment and inode quotas on this host.%s\n",
+		       r == 0 ? "" : " Unless its agent is hung, they are back within a second.");
+	fflush(stdout); /* before the error */
 	if (r == 0)
 		printf("Nothing is pinned in %s now.\n", config->pin_dir);
 	return r;

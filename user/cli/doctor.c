@@ -26,6 +26,7 @@ int cmd_doctor(struct options *options, struct error *error)
 		      options->log_format);
 	agent_find_kubelet(options);
 	doctor_check_host(&doctor);
+	doctor_check_contain(&doctor);
 	doctor_check_api(&doctor);
 	doctor_check_thresholds(&doctor);
 	doctor_check_runtime(&doctor);

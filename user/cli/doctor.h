@@ -18,6 +18,8 @@ struct doctor {
 	/* From the host and API checks, for the threshold check. Zero where they failed. */
 	struct snapshot filesystems; /* only `present` and `total` of each gauge */
 	struct kubelet_endpoint kubelet;
+
+	bool has_ext4; /* nodefs or imagefs is */
 };
 
 /* Prints one finding. A warning or a failure says "cause; remedy". */
@@ -26,6 +28,7 @@ void doctor_note(struct doctor *doctor, enum doctor_finding finding, const char 
 
 /* None changes anything on the host or in the cluster. */
 void doctor_check_host(struct doctor *doctor);
+void doctor_check_contain(struct doctor *doctor);
 void doctor_check_api(struct doctor *doctor);
 void doctor_check_thresholds(struct doctor *doctor);
 void doctor_check_runtime(struct doctor *doctor);

@@ -138,6 +138,7 @@ static void check_inodes(struct doctor *doctor, const struct snapshot *snapshot,
 	const struct gauge *gauge = &snapshot->gauges[gauge_of(FS_INODES, role)];
 	const char *name = fs_role_name(role);
 
+	doctor->has_ext4 |= gauge->counted && streq(gauge->type, "ext4");
 	if (!gauge->present)
 		doctor_note(doctor, FINDING_SKIP, name,
 			    "no container has its layer on another device than nodefs");

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "kernel/map_fds.h"
 
 static const char *const map_names[CAP_MAPS] = { "nt_caps", "nt_refusals", "nt_cap_control" };
@@ -79,6 +80,18 @@ int cap_maps_adopt(struct cap_maps *maps, const struct pins *pins, const struct 
 	if (r < 0)
 		maps_drop(maps);
 	return r;
+}
+
+bool cap_maps_in_force(const struct pins *pins)
+{
+	AUTO(close_fd) int fd = pins_get(pins, map_names[CAP_MAP_CONTROL]);
+	volatile struct nt_cap_control *control = control_map(fd);
+	bool in_force = control && control->version == NT_CAPS_VERSION && control->count &&
+			control->deadline_ns / 1000000 > clock_now_ms();
+
+	if (control)
+		munmap((void *)control, sizeof(*control));
+	return in_force;
 }
 
 void cap_maps_lapse(const struct pins *pins)

@@ -31,6 +31,9 @@ int cap_maps_adopt(struct cap_maps *maps, const struct pins *pins, const struct 
 
 void cap_maps_close(struct cap_maps *maps);
 
+/* Whether the pinned maps have any cap that has not lapsed. It needs no lock. */
+bool cap_maps_in_force(const struct pins *pins);
+
 /* Ends the pinned caps at once, whoever has the programs attached. It needs no lock. */
 void cap_maps_lapse(const struct pins *pins);
 

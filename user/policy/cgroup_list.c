@@ -51,6 +51,9 @@ static const char *fault_of(const char *typed)
 		{ "*" MOUNT "/@(systemd|memory|cpu|pids|blkio|freezer|devices)?(/*)",
 		  "is in a cgroup v1 tree; give the path in the v2 tree" },
 		{ "?(*/).?(.)?(/*)", "has . or .. in it; give the path from the root cgroup" },
+		{ "/@(etc|run|lib|usr/lib|usr/local/lib)/systemd/*",
+		  "is a unit file; give the unit's name alone" },
+		{ "[[]*.*]", "is in brackets; only a config file takes a list that way" },
 		{ "*.@(timer|target|path)",
 		  "is a kind of unit that has no cgroup; name the service that it starts" },
 	};

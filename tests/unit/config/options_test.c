@@ -184,6 +184,8 @@ static const struct refusal {
 	{ "a pattern for a namespace", "--protect-namespaces=kube-*", NULL,
 	  "--protect-namespaces: 'kube-*' will not do" },
 	{ "a selector for a label", "", "protect-label: a!=b", ":1: protect-label: 'a!=b'" },
+	{ "a timer for a cgroup", "", "contain-cgroups: [a, b.timer]",
+	  ":1: contain-cgroups: 'b.timer' " },
 	{ "no file", "--config=/nonexistent/a.yaml", NULL, "/nonexistent/a.yaml" },
 	{ "a misspelt key", "", "# ours\r\nlisten: ':1'\r\ntaint-afer: 1m\r\n",
 	  ":3: unknown key 'taint-afer'; did you mean 'taint-after'?" },
@@ -242,6 +244,23 @@ static void an_empty_list_enforces_no_namespace(void **state)
 
 		assert_string_equal(options.eviction.enforce_namespaces ?: "all",
 				    rows[i].list ?: "all");
+	}
+}
+
+static void only_run_contains_whatever_the_config_file_says(void **state)
+{
+	static const enum command_bit commands[] = { FOR_RUN, FOR_TOP, FOR_RANK, FOR_DOCTOR,
+						     FOR_CLEANUP };
+	AUTO(options_free)
+	struct options off = accepted(FOR_RUN, "--enforce=evict", "enforce: contain");
+
+	(void)state;
+	assert_false(off.ledger.contain);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+		AUTO(options_free)
+		struct options options = accepted(commands[i], "", "enforce: contain");
+
+		assert_int_equal(options.ledger.contain, commands[i] == FOR_RUN);
 	}
 }
 
@@ -328,6 +347,7 @@ int main(void)
 		cmocka_unit_test(a_point_is_fine_where_it_has_one_meaning),
 		cmocka_unit_test(a_threshold_that_is_set_leaves_the_others_following),
 		cmocka_unit_test(an_empty_list_enforces_no_namespace),
+		cmocka_unit_test(only_run_contains_whatever_the_config_file_says),
 		cmocka_unit_test(aliases_cannot_blow_up_a_value),
 		cmocka_unit_test(every_flag_of_run_is_a_key),
 		cmocka_unit_test(the_node_name_comes_last_from_the_environment),
