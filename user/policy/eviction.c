@@ -190,7 +190,7 @@ void eviction_step(struct eviction_policy *policy, const struct snapshot *snapsh
 		   struct verdict *out)
 {
 	AUTO(projection_free) struct projection projection = { 0 };
-	struct judgement real;
+	struct judgement real = { 0 };
 
 	departures_observe(policy->record, snapshot);
 	projection_end(policy, snapshot);
@@ -214,7 +214,7 @@ void eviction_judge(const struct eviction_policy *policy, const struct snapshot 
 		    struct verdict *out)
 {
 	AUTO(projection_free) struct projection projection = { 0 };
-	struct judgement real;
+	struct judgement real = { 0 };
 
 	all_judge(policy, snapshot, true, &real, &projection);
 	verdict_move(&real.verdict, out);
