@@ -1,7 +1,5 @@
 #include "act/contain_account.h"
 
-#include <inttypes.h>
-
 #include "base/cleanup.h"
 #include "policy/explain.h"
 #include "policy/protection.h"
@@ -12,8 +10,9 @@ static void put_facts(struct buffer *out, const struct gauge_verdict *verdict,
 	const struct climb *climb = &row->containment.climb;
 	struct sentence part;
 
-	buffer_printf(out, "%s It holds %" PRIu64 " inodes",
-		      containment_sentence(verdict, row, &part), containment_amount(row));
+	buffer_printf(out, "%s It holds %s%s", containment_sentence(verdict, row, &part),
+		      explain_amount(verdict, containment_amount(row)).text,
+		      gauge_resource(verdict->id) == FS_INODES ? " inodes" : "");
 	if (row->containment.trigger == TRIGGER_LIMIT) {
 		buffer_putc(out, '.');
 		return;
@@ -21,7 +20,7 @@ static void put_facts(struct buffer *out, const struct gauge_verdict *verdict,
 	if (climb->gain)
 		buffer_printf(out, " there, and %sgained %s in %s",
 			      row->group && row->group->count > 1 ? "its workload " : "",
-			      figure_count((int64_t)climb->gain).text,
+			      explain_amount(verdict, climb->gain).text,
 			      figure_span((double)climb->span_ms / 1000).text);
 	buffer_printf(out, ". %s", explain_pressure(verdict, &part));
 }

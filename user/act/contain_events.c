@@ -49,7 +49,8 @@ void contain_events_end(struct contain_events *sender, const struct holder *hold
 {
 	struct told *told = sender->events ? told_get(sender, holder, TRIGGER_HARD, role) : NULL;
 
-	if (!told)
+	/* It can still be contained there for the other resource. */
+	if (!told || told->seen_ms == now_ms)
 		return;
 	told->end_due = told->told_ms || !told->seen_ms;
 	told->seen_ms = now_ms;
@@ -145,7 +146,7 @@ static void send_end(struct contain_events *sender, const struct holder *holder,
 	    !allowance_take(&sender->spent_until_ms[TRIGGER_HARD], sender->events, now_ms))
 		return;
 	*(struct told *)table_edit(told) = (struct told){ .seen_ms = now_ms, .ended_ms = now_ms };
-	message = xasprintf("The creates of %s on %s no longer fail for the node's inode pressure.",
+	message = xasprintf("The creates of %s on %s no longer fail for the node's pressure.",
 			    explain_holder(holder, &name), fs_role_name(role));
 	emit(sender, holder, EVENT_NORMAL, "InodeContainmentEnded", message, now_ms);
 }

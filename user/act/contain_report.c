@@ -22,9 +22,8 @@ static const struct outcome {
 /* A limit is on all filesystems together, whichever shows it. */
 static uint64_t key_of(const struct holder_row *row, enum trigger trigger, enum gauge_id id)
 {
-	return decision_key("contain %s %s %s", outcomes[row->containment.state].result,
-			    trigger == TRIGGER_LIMIT ? "limit" : fs_role_name(gauge_role(id)),
-			    row->holder->id);
+	return decision_key("contain %s %d %s", outcomes[row->containment.state].result,
+			    trigger == TRIGGER_LIMIT ? GAUGES : id, row->holder->id);
 }
 
 /* Returns whether it has just begun. */
@@ -76,7 +75,7 @@ static const struct holder *holder_named(const struct snapshot *snapshot, const 
 }
 
 static const char *release_cause(const struct snapshot *snapshot, const struct holder *holder,
-				 bool of_limit, enum fs_role role, const struct verdict *verdict)
+				 bool of_limit, const struct gauge_verdict *verdict)
 {
 	if (snapshot->contain != CONTAIN_READY)
 		return "This agent does not contain.";
@@ -84,9 +83,8 @@ static const char *release_cause(const struct snapshot *snapshot, const struct h
 		return "It is gone.";
 	if (of_limit)
 		return holder->quota ? "It is under its limit." : "It has no quota any more.";
-	return verdict->gauges[gauge_of(FS_INODES, role)].hard
-		       ? "The pressure goes on, but it is no longer a cause to contain."
-		       : "The filesystem is above the hard threshold again.";
+	return verdict->hard ? "The pressure goes on, but it is no longer a cause to contain."
+			     : "The filesystem is above the hard threshold again.";
 }
 
 /* The entry is all that is known of the containment, since an earlier agent may have made it. */
@@ -97,12 +95,14 @@ static void release_note(struct contain_reporter *reporter, const struct nt_deci
 	const char *trigger = member_text(contained, "trigger"), *fs = member_text(contained, "fs");
 	bool of_limit = streq(trigger, trigger_name(TRIGGER_LIMIT));
 	enum fs_role role = streq(fs, fs_role_name(FS_IMAGE)) ? FS_IMAGE : FS_NODE;
+	bool of_bytes = streq(member_text(contained, "resource"), fs_resource_name(FS_BYTES));
+	enum gauge_id id = gauge_of(of_bytes ? FS_BYTES : FS_INODES, role);
 	const struct holder *holder = holder_named(snapshot, contained);
 	json_auto_t *fields = evidence_of_release(contained, holder);
 	AUTO(buffer_free) struct buffer why = { 0 }, name = { 0 };
 	AUTO(free_memory) char *message = NULL;
 
-	buffer_puts(&why, release_cause(snapshot, holder, of_limit, role, verdict));
+	buffer_puts(&why, release_cause(snapshot, holder, of_limit, &verdict->gauges[id]));
 	if (entry->seen_ms < reporter->history->begun_ms)
 		buffer_printf(&why, " An earlier agent last saw it contained at %s.",
 			      utc_format(entry->last_utc_ms).text);
@@ -115,7 +115,7 @@ static void release_note(struct contain_reporter *reporter, const struct nt_deci
 	message = xasprintf("released %s (trigger %s): %s", name.data, trigger, why.data);
 	history_end(reporter->history, entry);
 	history_note(reporter->history,
-		     &(struct decision){ decision_key("contain released %s %s %s %s", trigger, fs,
+		     &(struct decision){ decision_key("contain released %s %d %s %s", trigger, id,
 						      member_text(contained, "uid"), name.data),
 					 fields, .level = LOG_LEVEL_INFO, .message = message },
 		     snapshot->now_ms);
@@ -127,12 +127,10 @@ static void release_note(struct contain_reporter *reporter, const struct nt_deci
 static bool end_if_over(struct contain_reporter *reporter, const struct nt_decision *entry,
 			const struct snapshot *snapshot, const struct verdict *verdict)
 {
-	uint64_t unseen_ms = excess(snapshot->now_ms, entry->seen_ms);
-	bool of_limit = entry->kind == NT_DECISION_LIMIT;
 	json_auto_t *fields = NULL;
 
-	if ((entry->kind != NT_DECISION_CONTAINMENT && !of_limit) || !entry->seen_ms ||
-	    unseen_ms < (of_limit ? LIMIT_RELEASE_MS : EXTEND_MS))
+	if ((entry->kind != NT_DECISION_CONTAINMENT && entry->kind != NT_DECISION_LIMIT) ||
+	    !entry->seen_ms || snapshot->now_ms < entry->seen_ms + EXTEND_MS)
 		return false;
 	fields = json_loads(entry->json, 0, NULL);
 	release_note(reporter, entry, fields, snapshot, verdict);

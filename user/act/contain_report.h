@@ -4,10 +4,6 @@
 #include "act/contain_events.h"
 #include "history/history.h"
 
-/* A pod that deletes and creates at its limit is released once it has stayed under for this long.
- */
-#define LIMIT_RELEASE_MS 60000
-
 /* Start with `history`, and what `sender` needs, set and the rest zero. */
 struct contain_reporter {
 	struct history *history;

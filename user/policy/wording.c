@@ -198,9 +198,10 @@ const char *containment_sentence(const struct gauge_verdict *verdict, const stru
 			      row->limit ?: row->holder->quota,
 			      limit_source_phrase(row->limit_source, FS_INODES));
 	else
-		buffer_puts(
+		buffer_printf(
 			&words,
-			"for its part in the node's inode pressure, until that ends or it deletes files");
+			"for its part in the node's %s pressure, until that ends or it deletes files",
+			gauge_resource(verdict->id) == FS_INODES ? "inode" : "disk");
 	if (containment->state == CONTAINMENT_UNABLE)
 		buffer_puts(&words, ", but this kernel cannot refuse them");
 	else if (!active)

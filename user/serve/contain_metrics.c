@@ -3,17 +3,28 @@
 #include "base/utc.h"
 #include "policy/wording.h"
 
+/* Where inodes take up blocks, it may be for the pressure of either resource. */
+static bool is_contained(const struct metric_subject *subject, enum fs_role role,
+			 enum trigger trigger)
+{
+	for (enum fs_resource resource = 0; resource < FS_RESOURCES; resource++) {
+		const struct holder_row *row = subject->rows[gauge_of(resource, role)];
+
+		if (row && row->containment.state == CONTAINMENT_ACTIVE &&
+		    row->containment.trigger == trigger)
+			return true;
+	}
+	return false;
+}
+
 void metric_contained(struct metric_family *family, const struct metric_subject *subject)
 {
-	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		const struct holder_row *row = subject->rows[role];
-
-		if (row && row->containment.state == CONTAINMENT_ACTIVE)
-			family_integer(
-				family,
-				LABELS(fs_role_name(role), trigger_name(row->containment.trigger)),
-				1);
-	}
+	for (enum fs_role role = 0; role < FS_ROLES; role++)
+		for (enum trigger trigger = TRIGGER_NONE + 1; trigger < TRIGGERS; trigger++)
+			if (is_contained(subject, role, trigger))
+				family_integer(family,
+					       LABELS(fs_role_name(role), trigger_name(trigger)),
+					       1);
 }
 
 static bool may_be_contained(const struct metric_subject *subject)
@@ -21,12 +32,11 @@ static bool may_be_contained(const struct metric_subject *subject)
 	bool likely = subject->holder->standing == STANDING_LISTED;
 
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		const struct holder_row *row = subject->rows[role];
+		const struct holder_row *row = subject->rows[gauge_of(FS_INODES, role)];
 
-		likely |= row && row->rank &&
-			  (row->blame == BLAME_GROWING || row->blame == BLAME_WRITER);
-		likely |= row && row->containment.state == CONTAINMENT_ACTIVE &&
-			  row->containment.trigger == TRIGGER_HARD;
+		likely |= is_contained(subject, role, TRIGGER_HARD) ||
+			  (row && row->rank &&
+			   (row->blame == BLAME_GROWING || row->blame == BLAME_WRITER));
 	}
 	return likely && subject->report->snapshot->contain == CONTAIN_READY;
 }

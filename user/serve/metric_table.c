@@ -66,8 +66,9 @@ static void pod_amounts(struct metric_family *family, const struct metric_subjec
 static void pod_rank(struct metric_family *family, const struct metric_subject *pod)
 {
 	for (enum fs_role role = 0; role < FS_ROLES; role++)
-		if (holding_on(pod, role) && pod->rows[role])
-			family_integer(family, LABELS(fs_role_name(role)), pod->rows[role]->rank);
+		if (holding_on(pod, role) && pod->rows[gauge_of(FS_INODES, role)])
+			family_integer(family, LABELS(fs_role_name(role)),
+				       pod->rows[gauge_of(FS_INODES, role)]->rank);
 }
 
 static void pod_requested(struct metric_family *family, const struct metric_subject *pod)

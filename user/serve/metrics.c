@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "serve/contain_metrics.h"
 #include "serve/labels.h"
 
 /* Returns the end of what it has added. */
@@ -30,6 +31,37 @@ static struct metric_subject *add_climbs(const struct gauge_verdict *verdict,
 	return next;
 }
 
+/* Gives each holder's subject its row. Returns the end of the subjects that this has added. */
+static struct metric_subject *add_rows(const struct snapshot *snapshot,
+				       const struct gauge_verdict *verdict,
+				       struct metric_subject *subjects, struct metric_subject *end)
+{
+	for (size_t i = 0; i < verdict->row_count; i++) {
+		const struct holder *holder = verdict->rows[i].holder;
+		size_t index = ((uintptr_t)holder - (uintptr_t)snapshot->holders) / sizeof(*holder);
+		struct metric_subject *subject = subjects + MIN(index, snapshot->holder_count);
+
+		while (subject < end && subject->holder->key != holder->key)
+			subject++;
+		if (subject == end)
+			*end++ = (struct metric_subject){ .scope = SCOPE_ABSENT,
+							  .holder = holder,
+							  .labels = holder_labels(holder) };
+		subject->rows[verdict->id] = &verdict->rows[i];
+	}
+	return end;
+}
+
+static size_t subjects_most(const struct report *report)
+{
+	size_t most = report->snapshot->holder_count + (size_t)GAUGES * (1 + FORECASTS_MAX) + 1;
+
+	for (enum gauge_id id = 0; id < GAUGES; id++)
+		FOR_EACH_CONTAINED(row, &report->verdict->gauges[id])
+	most++;
+	return most;
+}
+
 /* The holders in the snapshot's order, then the gauges with their climbs, then the node. */
 static struct metric_subject *list_subjects(const struct report *report, size_t *count)
 {
@@ -40,9 +72,7 @@ static struct metric_subject *list_subjects(const struct report *report, size_t 
 		[HOLDER_VOLUME] = SCOPE_VOLUME,
 	};
 	const struct snapshot *snapshot = report->snapshot;
-	struct metric_subject *subjects =
-		xcalloc(snapshot->holder_count + (size_t)GAUGES * (1 + FORECASTS_MAX) + 1,
-			sizeof(*subjects));
+	struct metric_subject *subjects = xcalloc(subjects_most(report), sizeof(*subjects));
 	struct metric_subject *next = subjects;
 
 	for (size_t i = 0; i < snapshot->holder_count; i++, next++) {
@@ -50,14 +80,8 @@ static struct metric_subject *list_subjects(const struct report *report, size_t 
 		next->scope = scopes[next->holder->kind];
 		next->labels = holder_labels(next->holder);
 	}
-	for (enum fs_role role = 0; role < FS_ROLES; role++) {
-		const struct gauge_verdict *inodes =
-			&report->verdict->gauges[gauge_of(FS_INODES, role)];
-
-		for (size_t i = 0; i < inodes->row_count; i++)
-			subjects[inodes->rows[i].holder - snapshot->holders].rows[role] =
-				&inodes->rows[i];
-	}
+	for (enum gauge_id id = 0; id < GAUGES; id++)
+		next = add_rows(snapshot, &report->verdict->gauges[id], subjects, next);
 	for (enum gauge_id id = 0; id < GAUGES; id++) {
 		struct buffer labels = { 0 };
 
@@ -79,6 +103,9 @@ static struct metric_subject *list_subjects(const struct report *report, size_t 
 
 static bool is_subject_of(const struct metric_source *source, const struct metric_subject *subject)
 {
+	/* It has no counts, but an alert must not end each time that a refused service exits. */
+	if (subject->scope == SCOPE_ABSENT)
+		return source->scope == SCOPE_CGROUP && source->write == metric_contained;
 	return subject->scope == source->scope &&
 	       (!subject->verdict || gauge_resource(subject->verdict->id) == source->resource);
 }

@@ -9,6 +9,7 @@
 enum metric_scope {
 	SCOPE_POD,
 	SCOPE_CGROUP,
+	SCOPE_ABSENT, /* a contained cgroup that is between two runs */
 	SCOPE_VOLUME,
 	SCOPE_FS,
 	SCOPE_CLIMB,
@@ -19,11 +20,11 @@ enum metric_scope {
 /* One holder, gauge or climb, or the node. */
 struct metric_subject {
 	const struct report *report;
-	enum fs_resource resource;		 /* of the metric that is being written */
-	const struct holder *holder;		 /* SCOPE_POD, SCOPE_CGROUP and SCOPE_VOLUME */
-	const struct holder_row *rows[FS_ROLES]; /* of its inodes; NULL where it has none */
-	const struct gauge_verdict *verdict;	 /* SCOPE_FS */
-	struct forecast forecast;		 /* SCOPE_CLIMB */
+	enum fs_resource resource;	       /* of the metric that is being written */
+	const struct holder *holder;	       /* SCOPE_POD, SCOPE_CGROUP and SCOPE_VOLUME */
+	const struct holder_row *rows[GAUGES]; /* its own; NULL where it has none */
+	const struct gauge_verdict *verdict;   /* SCOPE_FS */
+	struct forecast forecast;	       /* SCOPE_CLIMB */
 	enum metric_scope scope;
 	char *labels;
 };

@@ -113,7 +113,9 @@ static int teardown(void **state)
 static void pass(uint64_t ms, uint64_t step_ms, bool trying)
 {
 	for (uint64_t gone_ms = 0; gone_ms < ms; gone_ms += step_ms) {
-		scene.verdict.gauges[NODE_INODES].now_ms = scene.snapshot.now_ms += step_ms;
+		scene.snapshot.now_ms += step_ms;
+		for (enum gauge_id id = 0; id < GAUGES; id++)
+			scene.verdict.gauges[id].now_ms = scene.snapshot.now_ms;
 		for (size_t i = 0; trying && i < PODS; i++) {
 			scene.holders[i].refusals.last_ms = scene.snapshot.now_ms;
 			scene.holders[i].refusals.for_pressure[FS_NODE]++;
@@ -265,6 +267,30 @@ static void a_cgroup_is_told_of_on_the_node(void **state)
 	assert_sent("InodeContained Node/n1\nInodeContainmentEnded Node/n1\n");
 }
 
+static void inodes_that_take_the_disk_are_told_of_in_bytes(void **state)
+{
+	struct gauge_verdict *bytes = &scene.verdict.gauges[NODE_BYTES];
+	struct holder_row row = { scene.holders, &scene.holders[0].holdings[NODE_BYTES],
+				  .containment = for_pressure };
+
+	(void)state;
+	scene.holders[0].holdings[NODE_BYTES].metadata[PART_OWN] = 3 << 20;
+	*bytes = (struct gauge_verdict){ NODE_BYTES, .total = 1 << 30, .rows = &row,
+					 .row_count = 1 };
+	pass_seconds(1);
+	assert_non_null(
+		strstr(scene.events.last,
+		       "disk pressure, until that ends or it deletes files. It holds 3MiB there"));
+
+	/* The end of one of two reasons is no end. */
+	scene.rows[0].containment = for_pressure;
+	pass_seconds(1);
+	bytes->row_count = 0;
+	pass_seconds(3);
+	assert_sent(EVERYWHERE("InodeContained"));
+	assert_entry_has("released", "\"resource\":\"bytes\"");
+}
+
 static void what_is_not_in_force_has_an_entry_alone(void **state)
 {
 	(void)state;
@@ -282,7 +308,7 @@ static void what_is_not_in_force_has_an_entry_alone(void **state)
 	assert_entry_has("failed", "\"answer\":\"add bpf to lsm=\"");
 }
 
-static void a_pod_that_hovers_at_its_limit_is_one_decision(void **state)
+static void a_pod_that_is_back_at_its_limit_is_no_news(void **state)
 {
 	(void)state;
 	for (int i = 0; i < 9; i++) {
@@ -295,11 +321,11 @@ static void a_pod_that_hovers_at_its_limit_is_one_decision(void **state)
 		"fail with EDQUOT (Disk quota exceeded) at its limit of 50000 inodes, set by its Namespace,"));
 	scene.rows[0].containment = for_pressure;
 	pass_seconds(120);
-	assert_int_equal(counted("limit", "released"), 0);
+	assert_int_equal(counted("limit", "released"), 4);
 	scene.rows[0].containment = (struct containment){ 0 };
-	pass_seconds(61);
-	assert_int_equal(counted("limit", "contained"), 1);
-	assert_int_equal(counted("limit", "released"), 1);
+	pass_seconds(2);
+	assert_int_equal(counted("limit", "contained"), 5);
+	assert_int_equal(counted("limit", "released"), 5);
 }
 
 static void a_full_node_at_its_limits_tells_each_once_and_then_one_a_minute(void **state)
@@ -356,8 +382,9 @@ int main(void)
 		TEST(a_release_between_two_agents_is_recorded_once),
 		TEST(a_pod_that_is_gone_is_released_without_an_event),
 		TEST(a_cgroup_is_told_of_on_the_node),
+		TEST(inodes_that_take_the_disk_are_told_of_in_bytes),
 		TEST(what_is_not_in_force_has_an_entry_alone),
-		TEST(a_pod_that_hovers_at_its_limit_is_one_decision),
+		TEST(a_pod_that_is_back_at_its_limit_is_no_news),
 		TEST(a_full_node_at_its_limits_tells_each_once_and_then_one_a_minute),
 		TEST(a_pod_that_rests_at_its_limit_is_not_reminded),
 		TEST(a_workload_has_one_event_for_all_its_replicas),

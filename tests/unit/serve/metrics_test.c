@@ -249,6 +249,33 @@ static void every_metric_appears_once_with_its_type(void **state)
 	assert_non_null(strstr(page.data, "# TYPE nodetally_pod_inodes gauge\n"));
 }
 
+/* The policy gives such a cgroup a row, with a holder that is not the snapshot's. */
+static void a_contained_cgroup_that_has_exited_has_one_series(void **state)
+{
+	static const struct holder exited = { "/spool", 7, .kind = HOLDER_CGROUP };
+	AUTO(sample_free) struct sample *sample = sample_new_with_bytes();
+	AUTO(buffer_free) struct buffer page = { 0 };
+	const char *series;
+
+	(void)state;
+	sample_report(sample);
+	for (enum fs_resource resource = 0; resource < FS_RESOURCES; resource++) {
+		struct gauge_verdict *verdict =
+			&sample->verdict.gauges[gauge_of(resource, FS_NODE)];
+		struct holder_row *row = &verdict->rows[verdict->row_count - 1];
+
+		row->holder = &exited;
+		row->containment =
+			(struct containment){ CONTAINMENT_ACTIVE, .trigger = TRIGGER_HARD };
+	}
+	metrics_render(&sample->report, &page);
+	series = strstr(page.data,
+			"cgroup_contained{cgroup=\"/spool\",fs=\"nodefs\",trigger=\"hard\"} 1\n");
+	assert_non_null(series);
+	assert_ptr_equal(strstr(page.data, "{cgroup=\"/spool"), strchr(series, '{'));
+	assert_null(strstr(strchr(series, '\n'), "{cgroup=\"/spool"));
+}
+
 static void decimals_are_exact(void **state)
 {
 	static const struct {
@@ -283,6 +310,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_metric_appears_once_with_its_type),
+		cmocka_unit_test(a_contained_cgroup_that_has_exited_has_one_series),
 		cmocka_unit_test(decimals_are_exact),
 	};
 
