@@ -230,6 +230,9 @@ finds() {
 	wait_for finds 'workload:nodetally_pod_inodes:top and workload:nodetally_pod_bytes:top'
 	wait_for finds 'count(count by (resource) (nodetally_climb_rate)) == 2'
 	for query in "${queries[@]}"; do
+		# Nothing is contained on this node. tests/deploy/timelines.py finds these series.
+		[[ ! $query =~ _contained|_creates_refused|_last_refusal|containment_available ]] ||
+			query="absent($query)"
 		finds "$query"
 	done
 	daemon_stop files

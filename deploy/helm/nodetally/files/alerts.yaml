@@ -3,12 +3,29 @@
 groups:
   - name: nodetally
     rules:
+      # A node whose cause is contained rests at the hard threshold. That is in hand for as long as
+      # it stays nearer to that than to the kubelet's.
+      - record: fs:nodetally_inodes_pressure:contained
+        expr: |
+          max without (reason) (nodetally_eviction_held{reason="contained"} == 1)
+          and (nodetally_fs_inodes_free
+            > sum without (threshold) (nodetally_fs_inodes_threshold{threshold=~"hard|kubelet"}) / 2)
+
+      - record: fs:nodetally_bytes_pressure:contained
+        expr: |
+          max without (reason) (nodetally_disk_eviction_held{reason="contained"} == 1)
+          and (nodetally_fs_bytes_available
+            > sum without (threshold) (nodetally_fs_bytes_threshold{threshold=~"hard|kubelet"}) / 2)
+
       # A forecast reaches no further ahead than the climb has lasted, until it has outlasted a day.
       - record: climb:nodetally_threshold_seconds:credible
         expr: |
           (nodetally_climb_threshold_seconds < 5 * 86400)
           and ((nodetally_climb_threshold_seconds < nodetally_climb_seconds)
             or (nodetally_climb_seconds > 30 * 3600))
+          unless on (instance, fs, resource) (
+            label_replace(fs:nodetally_inodes_pressure:contained, "resource", "inodes", "", "")
+            or label_replace(fs:nodetally_bytes_pressure:contained, "resource", "bytes", "", ""))
 
       - record: climb:nodetally_threshold_seconds:alerted
         expr: |
@@ -57,7 +74,9 @@ groups:
             inodes free, and falling.
 
       - alert: NodetallyInodePressure
-        expr: nodetally_fs_pressure{state="active"} == 1
+        expr: |
+          (nodetally_fs_pressure{state="active"} == 1)
+          unless ignoring (state) fs:nodetally_inodes_pressure:contained
         for: 2m
         labels:
           severity: critical
@@ -80,7 +99,7 @@ groups:
       # An average, because a refused eviction shows as "evicting" each time it is asked for again.
       - alert: NodetallyEvictionHeld
         expr: |
-          avg_over_time(nodetally_eviction_held{reason!~"evicting|reclaiming|standalone"}[2m]) > 0.5
+          avg_over_time(nodetally_eviction_held{reason!~"contained|evicting|reclaiming|standalone"}[2m]) > 0.5
           unless (nodetally_eviction_held{reason="refused"}
             and on (instance) workload:nodetally_eviction_failed:timestamp)
         for: 2m
@@ -132,6 +151,7 @@ groups:
         expr: |
           (nodetally_fs_bytes_pressure{state="active"} == 1)
           unless ignoring (state) fs:nodetally_bytes_pressure:harmless
+          unless ignoring (state) fs:nodetally_bytes_pressure:contained
         for: 2m
         labels:
           severity: critical
@@ -143,7 +163,7 @@ groups:
 
       - alert: NodetallyDiskEvictionHeld
         expr: |
-          avg_over_time(nodetally_disk_eviction_held{reason!~"evicting|reclaiming|standalone"}[2m]) > 0.5
+          avg_over_time(nodetally_disk_eviction_held{reason!~"contained|evicting|reclaiming|standalone"}[2m]) > 0.5
           unless (nodetally_disk_eviction_held{reason=~"images|no_suspect"}
             and ignoring (reason) fs:nodetally_bytes_pressure:harmless)
           unless (nodetally_disk_eviction_held{reason="refused"}
@@ -181,6 +201,20 @@ groups:
           description: >-
             The API server has not let a pod of {{ $labels.namespace }}/{{ $labels.workload }} be
             evicted, and no disruption budget is the reason.
+
+      # Once for the cluster, since all nodes of one kind lack the same.
+      - alert: NodetallyCannotContain
+        expr: count without (instance, node) (nodetally_containment_available == 0)
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          runbook_url: "docs/runbook.md#nodetallycannotcontain"
+          summary: Containment is switched on, and some nodes cannot do it.
+          description: >-
+            On {{ $value }} of the nodes, such as
+            {{- range query "topk(1, nodetally_containment_available == 0)" }} {{ .Labels.instance }}{{ end }},
+            no cause is contained and no limit is a quota.
 
       # The severe taint never comes alone, and pressure that goes on has an alert of its own.
       - alert: NodetallyTaintStays
@@ -253,7 +287,7 @@ groups:
           summary: Prometheus has found no agent.
           description: The job nodetally has no targets, so none of its other alerts can fire.
 
-  # For the dashboard. These read every pod's series, so they run seldom and keep few.
+  # These read every pod's series, so they run seldom and keep few.
   - name: nodetally-workloads
     interval: 2m
     rules:
@@ -268,3 +302,55 @@ groups:
           topk(50, sum by (namespace, workload, workload_kind) (
             sum by (instance, uid) (nodetally_pod_bytes)
             * on (instance, uid) group_right nodetally_pod_info))
+
+      - record: pod:nodetally_creates_refused:top
+        expr: topk(50, rate(nodetally_pod_creates_refused_total[5m]) > 0)
+
+      # A pod that the API server does not list has only its uid.
+      - record: holder:nodetally_contained:named
+        expr: |
+          max without (pod, uid, fs, trigger) (
+            (nodetally_pod_contained{trigger="hard"}
+              * on (instance, uid) group_left (workload, workload_kind) nodetally_pod_info))
+          or max without (fs, trigger) (
+            (nodetally_pod_contained{trigger="hard"} unless on (instance, uid) nodetally_pod_info)
+            or nodetally_cgroup_contained)
+
+      - alert: NodetallyContained
+        expr: count without (instance, node) (holder:nodetally_contained:named)
+        labels:
+          severity: warning
+        annotations:
+          runbook_url: "docs/runbook.md#nodetallycontained"
+          summary: Something that was filling a node can create no more files.
+          description: >-
+            {{ if $labels.cgroup }}{{ $labels.cgroup | printf "%q" }}
+            {{- else if $labels.uid }}Pod {{ $labels.uid }}
+            {{- else }}{{ $labels.workload_kind }} {{ $labels.namespace }}/{{ $labels.workload }}{{ end }}
+            gets "Disk quota exceeded" on {{ $value }} of the nodes, such as
+            {{- range printf "topk(1, holder:nodetally_contained:named{namespace=%q,workload=%q,cgroup=%q,uid=%q})"
+            $labels.namespace $labels.workload $labels.cgroup $labels.uid | query }} {{ .Labels.instance }}{{ end }}.
+            That lasts until its files are deleted.
+
+      # By the time of the last one, since a pod can be refused before its first scrape.
+      - record: pod:nodetally_refused_at_limit:age
+        expr: |
+          (time() - nodetally_pod_last_refusal_timestamp_seconds < 900)
+          and on (instance, uid) (nodetally_pod_creates_refused_total{trigger="limit"} > 0)
+          unless on (instance, uid) max_over_time(nodetally_pod_contained{trigger="hard"}[20m])
+
+      - alert: NodetallyLimitReached
+        expr: |
+          count without (instance, node, pod, uid) (pod:nodetally_refused_at_limit:age
+            * on (instance, uid) group_left (workload, workload_kind) nodetally_pod_info)
+          or count without (instance, node) (
+            pod:nodetally_refused_at_limit:age unless on (instance, uid) nodetally_pod_info)
+        labels:
+          severity: warning
+        annotations:
+          runbook_url: "docs/runbook.md#nodetallylimitreached"
+          summary: A pod's creates fail at its inode limit.
+          description: >-
+            {{ if $labels.uid }}Pod {{ $labels.uid }}
+            {{- else }}{{ $labels.workload_kind }} {{ $labels.namespace }}/{{ $labels.workload }}, in {{ $value }} of its pods,{{ end }}
+            got "Disk quota exceeded" in the last 15 minutes.
