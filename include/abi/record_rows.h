@@ -57,6 +57,47 @@ struct nt_observed {
 	_Bool writes; /* elsewhere */
 };
 
+enum nt_bound_kind {
+	NT_BOUND_POD,
+	NT_BOUND_CGROUP,
+	NT_BOUND_WORKLOAD, /* for its pods to come */
+	NT_BOUND_QUOTA,	   /* a pod that has been at its inode limit */
+};
+
+enum nt_bound_stage {
+	NT_BOUND_WATCHED, /* a pod that is no replacement, or a workload whose gain is added up */
+	NT_BOUND_CONTAINED,
+	NT_BOUND_RELEASED, /* `hard` has ended, but the minimum reclaim is not back */
+};
+
+#define NT_BOUND_QUOTA_PART 2
+
+/* What containment remembers of one part of a holder or a workload. Amounts are in inodes. */
+struct nt_bound {
+	__u64 owner;	 /* its whole key */
+	__u64 since_ms;	 /* in this stage */
+	__s64 room;	 /* what it has freed since then, less what it has made */
+	__u64 held;	 /* at the last sample */
+	__u64 settle_ms; /* when a room below zero is raised to zero; 0 once that is done */
+	__u64 asked_ms;	 /* since when a request to evict it has had no reply; or 0 */
+	__u64 heir;	 /* the cgroup that has what it left when it last ended; or 0 */
+	__u64 left;	 /* how much that is */
+	__u64 volume;	 /* the key of the one that it last added to; or 0 */
+	__u64 free;	 /* of the gauge, in its unit, at the release */
+	__u64 gain;	 /* the climb that it was contained for, likewise */
+	__u64 span_ms;
+	__u64 limit;	/* the quota */
+	__u64 refused;	/* creates, for the quota */
+	__u64 until_ms; /* it is shown as at its limit until then */
+	__u8 kind, stage;
+	__u8 gauge;	 /* whose `hard` it is contained under: that of bytes, on XFS */
+	__u8 part;	 /* NT_PART_OWN, NT_PART_ELSEWHERE or NT_BOUND_QUOTA_PART */
+	_Bool enforced;	 /* --enforce-namespaces allowed it when its pod was last known */
+	_Bool active;	 /* the kernel was told to refuse */
+	_Bool has_ended; /* a pod of the workload has, in this stage */
+	char path[640];	 /* of a cgroup, cut if need be: it is named while it does not exist */
+};
+
 #define NT_TRACK_EVICTED  1 /* by us */
 #define NT_TRACK_UNDATED  2 /* birth times have yet to be read */
 #define NT_TRACK_VOLUME	  4
@@ -70,6 +111,7 @@ enum nt_part {
 	NT_PART_USED,	      /* likewise */
 	NT_PART_LEFT,	      /* likewise: what ended writers have left in volumes */
 	NT_PART_OBSERVED,     /* it has `observed`, and no series */
+	NT_PART_BOUND,	      /* likewise `bound` */
 };
 
 /* nt_record: one part of one holder on one gauge. With the map's own header it takes 1 KiB. */
@@ -77,6 +119,7 @@ struct nt_track {
 	union {
 		struct nt_series series;
 		struct nt_observed observed;
+		struct nt_bound bound;
 	};
 	__u64 held;
 	__u64 workload; /* a hash of its name; 0 for none */

@@ -351,6 +351,15 @@ static inline uint64_t holder_reclaimable(const struct holder *holder, enum fs_r
 	return sum;
 }
 
+/* NULL if there is none with this `key`. */
+static inline const struct holder *snapshot_holder(const struct snapshot *snapshot, uint64_t key)
+{
+	for (size_t i = 0; i < snapshot->holder_count; i++)
+		if (snapshot->holders[i].key == key)
+			return &snapshot->holders[i];
+	return NULL;
+}
+
 /* Whether a pod is. Volumes are dated one by one, and may take long. */
 static inline bool snapshot_is_undated(const struct snapshot *snapshot)
 {

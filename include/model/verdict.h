@@ -164,6 +164,7 @@ struct member {
 	const struct nt_track *track;
 	uint64_t held;
 	bool evicted;	    /* by us, or being asked for */
+	bool contained;	    /* the kernel refuses it new inodes */
 	bool unconfirmed;   /* it has a guessed past, which does not count */
 	struct climb climb; /* now */
 	struct climb blame; /* that, or one that is kept against it */
@@ -183,6 +184,7 @@ struct group {
 	const struct member *lead; /* the largest that had; one that can be evicted, if any can */
 	bool spared;		   /* it has the blame of a cause, but none that a pod goes for */
 	bool evictable;
+	uint64_t overdraft; /* what it has gained since it would have been contained */
 };
 
 /* Who is behind the use of a filesystem. If there is a victim, it is that pod. */
@@ -267,6 +269,7 @@ struct gauge_verdict {
 	uint64_t exhaustion_ms; /* until none is free at the last second's rate, or never */
 	uint64_t unseen_ms;	/* when it was found crossed, if no agent saw that happen; or 0 */
 	bool hard;		/* a hard threshold fires, even if the trigger is the limit */
+	bool contains; /* a cause is contained, or was and the minimum reclaim is not back */
 	bool routine;  /* a threshold is met only for images that the kubelet will remove */
 	bool alarming; /* one is met otherwise, or was within the transition period */
 
@@ -285,8 +288,10 @@ struct gauge_verdict {
 	 */
 	struct holder_row *rows;
 	size_t row_count;
-	uint64_t returning; /* held by leaving pods, and worth waiting for */
-	uint64_t immovable; /* what no eviction can give back */
+	struct holder *absent; /* for the rows of contained cgroups that do not exist just now */
+	struct arena arena;    /* has those */
+	uint64_t returning;    /* held by leaving pods, and worth waiting for */
+	uint64_t immovable;    /* what no eviction can give back */
 
 	/* Unused images, as far as they count against the pressure. */
 	uint64_t images_unused;

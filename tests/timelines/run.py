@@ -1,6 +1,7 @@
 """Runs the timeline tests whose names hold the argument, or all, and prints TAP."""
 import sys
 
+import containing
 import disks
 import named
 import observing
@@ -8,7 +9,7 @@ import seeded
 import tool
 import volumes
 
-chosen = [(name, test) for module in (tool, named, disks, volumes, seeded, observing)
+chosen = [(name, test) for module in (tool, named, disks, volumes, seeded, observing, containing)
           for name, test in module.tests() if "".join(sys.argv[1:]) in name]
 failed = not chosen
 print(f"1..{len(chosen)}")

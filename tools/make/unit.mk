@@ -5,7 +5,8 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-o
 
 UNIT_SOURCES := $(wildcard tests/unit/*/*_test.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*/*.c)) \
-	tools/timeline/sim.c tools/timeline/measure.c tools/timeline/sim_volumes.c
+	tools/timeline/sim.c tools/timeline/measure.c tools/timeline/sim_volumes.c \
+	tools/timeline/sim_caps.c
 UNIT_TESTS   := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 UNIT_RUNS    := $(UNIT_SOURCES:tests/unit/%_test.c=test-unit-%)
 

@@ -73,6 +73,22 @@ static json_t *observed_pods(const struct sim *sim)
 	return pods;
 }
 
+static json_t *contained_holders(const struct sim *sim)
+{
+	json_t *holders = json_object();
+
+	for (const struct actor *actor = sim->actors; actor->name; actor++)
+		if (actor->containment)
+			json_object_set_new(
+				holders, actor->name + (actor->name[0] == '/'),
+				json_pack("{s:f, s:b, s:I}", "at",
+					  (double)actor->contained_ms / 1000, "active",
+					  actor->containment == CONTAINMENT_ACTIVE, "refused",
+					  (json_int_t)(actor->refusals.for_limit +
+						       actor->refusals.for_pressure[FS_NODE])));
+	return holders;
+}
+
 int main(int argc, char **argv)
 {
 	bool explains = argc > 1 && streq(argv[1], "--verdicts");
@@ -105,6 +121,8 @@ int main(int argc, char **argv)
 	if (json_is_true(json_object_get(json, "observe")) ||
 	    timeline.sim->config.enforce_namespaces)
 		json_object_set_new(result, "observed", observed_pods(timeline.sim));
+	if (json_object_get(json, "contain"))
+		json_object_set_new(result, "contained", contained_holders(timeline.sim));
 	json_dumpf(result, stdout, JSON_REAL_PRECISION(12));
 	putchar('\n');
 	return 0;

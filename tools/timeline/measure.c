@@ -3,6 +3,7 @@
 
 #include "base/hash.h"
 #include "growth/series.h"
+#include "timeline/sim_caps.h"
 #include "timeline/sim_volumes.h"
 
 #define BIRTH_STEPS 4096
@@ -10,7 +11,8 @@
 /* A pod with a curve is there from its first file until it has none for good. */
 static bool is_present(const struct sim *sim, const struct actor *actor)
 {
-	if (actor->volume && actor_has_stopped(sim, actor))
+	if ((actor->volume && actor_has_stopped(sim, actor)) || actor->exited ||
+	    sim->elapsed_ms < actor->back_ms)
 		return false;
 	if (actor->amount)
 		return true;
@@ -37,8 +39,8 @@ static int64_t hidden_gain(const struct actor *actor)
 static void holder_measure(struct sim *sim, struct actor *actor, struct holder *holder)
 {
 	bool is_pod = actor->name[0] != '/';
-	bool listed = is_pod && !actor->unlisted && sim->snapshot.pods_synced &&
-		      !actor_has_stopped(sim, actor);
+	bool listed = is_pod && !actor->unlisted && sim->snapshot.clustered &&
+		      sim->snapshot.pods_synced && !actor_has_stopped(sim, actor);
 	struct holding *holding = &holder->holdings[sim_gauge(sim, actor->fs)];
 	enum part part = actor->host_path ? PART_ELSEWHERE : PART_OWN;
 	uint64_t hidden = hidden_of(actor, actor->amount);
@@ -53,9 +55,12 @@ static void holder_measure(struct sim *sim, struct actor *actor, struct holder *
 		.is_self = actor->self,
 		.asked = actor->asked,
 		.walking = actor->walking,
+		.quota = actor->cap.limit,
+		.refusals = actor->refusals,
+		.standing = actor->standing,
 	};
 	holding->amount[actor->host_path ? LOCATION_ELSEWHERE : LOCATION_EMPTYDIR] =
-		actor->amount - hidden;
+		excess(actor->amount - hidden, actor->left);
 	holding->spare[part] = actor->spare;
 	holding->hidden[part] = hidden;
 	if (sim->resource == FS_INODES)
@@ -153,6 +158,7 @@ static void snapshot_take(struct sim *sim)
 			hidden_gain(actor);
 	}
 	sim_volumes_measure(sim);
+	sim_exits_measure(sim);
 	for (struct actor *actor = sim->actors; actor->name; actor++) {
 		actor->gained = 0;
 		actor->freed = 0;

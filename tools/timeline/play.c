@@ -96,6 +96,7 @@ static void outlook_note(struct sim *sim, const struct gauge_verdict *verdict)
 					 : excess(verdict->free, MAX(verdict->soft_threshold,
 								     verdict->hard_threshold));
 	uint64_t now_ms = sim->elapsed_ms;
+	double speed;
 
 	if ((verdict->victim && !verdict->victim->observed) || verdict->held != outlook->held)
 		outlook->changed_ms = now_ms;
@@ -108,6 +109,10 @@ static void outlook_note(struct sim *sim, const struct gauge_verdict *verdict)
 		verdict->pressure == PRESSURE_GRACE ? now_ms + verdict->pressure_ms : NEVER_MS;
 	if (verdict->trigger)
 		outlook->latest_ms = now_ms + MIN((now_ms - outlook->changed_ms) / 4, SKIP_MOST_MS);
+	/* A new pod may have to be capped before its first file. */
+	if (verdict->contains)
+		outlook->latest_ms =
+			(uint64_t)MIN((double)outlook->latest_ms, next_turn_ms(sim, &speed));
 	removal_begin(sim, outlook, verdict);
 	if (outlook->removal)
 		outlook->latest_ms = MIN(outlook->latest_ms, outlook->removal_ms);

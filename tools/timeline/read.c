@@ -45,8 +45,8 @@ static int points_read(json_t *points, struct actor *actor, struct error *error)
 static int holder_read(json_t *json, struct timeline *timeline, struct error *error)
 {
 	const char *name, *kind = "pod", *workload = NULL, *volume = NULL, *claim = NULL;
-	int elsewhere = 0, budget = 0, kept_open = 0, status;
-	double lifetime = 0, deleted = -1, grace = 30;
+	int elsewhere = 0, budget = 0, kept_open = 0, listed = 0, status;
+	double lifetime = 0, deleted = -1, grace = 30, restart = 0;
 	json_t *points, *replicas = NULL;
 	json_error_t problem;
 	enum image_use images;
@@ -54,11 +54,11 @@ static int holder_read(json_t *json, struct timeline *timeline, struct error *er
 	struct sim *sim = timeline->sim;
 
 	if (json_unpack_ex(json, &problem, 0,
-			   "{s:s, s?s, s?o, s:o, s?b, s?b, s?b, s?F, s?F, s?F, s?s, s?s}", "name",
-			   &name, "kind", &kind, "workload", &replicas, "points", &points,
+			   "{s:s, s?s, s?o, s:o, s?b, s?b, s?b, s?F, s?F, s?F, s?s, s?s, s?b, s?F}",
+			   "name", &name, "kind", &kind, "workload", &replicas, "points", &points,
 			   "elsewhere", &elsewhere, "budget", &budget, "kept_open", &kept_open,
 			   "lifetime", &lifetime, "deleted", &deleted, "grace", &grace, "volume",
-			   &volume, "claim", &claim) < 0)
+			   &volume, "claim", &claim, "listed", &listed, "restart", &restart) < 0)
 		return error_set(error, -EINVAL, "holder %zu: %s", sim->actor_count + 1,
 				 problem.text);
 	images = streq(kind, "images")	 ? IMAGES_IN_USE
@@ -68,12 +68,17 @@ static int holder_read(json_t *json, struct timeline *timeline, struct error *er
 		return error_set(error, -EINVAL,
 				 "the kind of %s is not pod, daemonset, host, images or unused",
 				 name);
-	if (!is_time(lifetime) || !is_time(grace) || deleted > MOST_SECONDS)
+	if (!is_time(lifetime) || !is_time(grace) || !is_time(restart) || deleted > MOST_SECONDS)
 		return error_set(error, -EINVAL, "%s has a time that is out of range", name);
 	if (volume && (volume[0] != '/' || images))
 		return error_set(
 			error, -EINVAL,
 			"the volume of %s is not the absolute path of what a pod or a host process writes to",
+			name);
+	if ((listed || restart > 0) && (!streq(kind, "host") || (volume && restart > 0)))
+		return error_set(
+			error, -EINVAL,
+			"%s: listed and restart are for a host process, and restart for one without a volume",
 			name);
 	workload = json_string_length(replicas) ? json_string_value(replicas) : NULL;
 	if (streq(kind, "host"))
@@ -89,6 +94,8 @@ static int holder_read(json_t *json, struct timeline *timeline, struct error *er
 				     .claim = claim,
 				     .images = images,
 				     .budget = budget,
+				     .standing = listed ? STANDING_LISTED : STANDING_UNLISTED,
+				     .restart_ms = ms_of(restart),
 				     .lifetime_ms = ms_of(lifetime),
 				     .linger_s = kept_open ? (uint64_t)MOST_SECONDS : 3,
 				     .pod.controller.kind = streq(kind, "daemonset") ? "DaemonSet"
@@ -206,6 +213,8 @@ int timeline_read(json_t *json, struct timeline *timeline, struct error *error)
 		return -EINVAL;
 	kubelet_set(timeline, kubelet);
 	timeline->sim->config.observes = json_is_true(json_object_get(json, "observe"));
+	if (json_is_true(json_object_get(json, "contain")))
+		timeline->sim->snapshot.contain = CONTAIN_READY;
 	if (enforced > 0)
 		*APPEND(timeline->events, timeline->event_count) =
 			(struct event){ .ms = ms_of(enforced), EVENT_ENFORCE };

@@ -7,6 +7,7 @@
 #include "base/cleanup.h"
 #include "base/hash.h"
 #include "config/command_line.h"
+#include "timeline/sim_caps.h"
 
 struct eviction_config sim_default_config(void)
 {
@@ -39,7 +40,7 @@ struct sim *sim_new(enum fs_resource resource, uint64_t total, uint64_t images, 
 	sim->births = xcalloc(most_actors + 1, sizeof(*sim->births));
 	sim->lowest_free = total;
 	sim->snapshot = (struct snapshot){
-		.holders = xcalloc(2 * most_actors + 1, sizeof(struct holder)),
+		.holders = xcalloc(2 * most_actors + 2, sizeof(struct holder)),
 		.births = sim->births,
 		.seeded = true,
 		.clustered = true,
@@ -183,6 +184,7 @@ void sim_advance(struct sim *sim, uint64_t ms)
 		double replaced;
 
 		change = MAX(MIN(change, (int64_t)free[actor->fs]), -(int64_t)actor->amount);
+		change = sim_caps_allow(sim, actor, change);
 		actor->amount += (uint64_t)change;
 		actor->gained += change;
 		replaced = actor->lifetime_ms
@@ -231,6 +233,9 @@ static void request(struct sim *sim, const struct gauge_verdict *verdict)
 	struct eviction_answer answer = answer_awaited(verdict);
 
 	actor->requests++;
+	actor->asked = actor->unanswered;
+	if (actor->asked)
+		return;
 	answer.kind = refused ? ANSWER_BUDGET : ANSWER_ACCEPTED;
 	answer.retry_ms = SIM_RETRY_MS;
 	departures_note_answer(&sim->record, &answer, sim->snapshot.now_ms);
@@ -284,6 +289,7 @@ void sim_look(struct sim *sim)
 	urgent = verdict.urgent;
 	if (sim->on_verdict)
 		sim->on_verdict(sim, urgent ?: &verdict.gauges[sim_gauge(sim, FS_NODE)]);
+	sim_caps_set(sim, &verdict);
 	for (enum gauge_id id = 0; id < GAUGES; id++)
 		observed_note(sim, &verdict.gauges[id]);
 	if (urgent) {

@@ -58,7 +58,18 @@ struct actor {
 	bool never_stops;  /* its kubelet hangs */
 	uint64_t linger_s; /* from its end until its files start to go */
 
+	enum standing standing; /* of a cgroup */
+	uint64_t restart_ms;	/* a cgroup exits when it is refused, and is back so much later */
+	bool unanswered;	/* a request to evict it gets no reply */
+
 	/* What became of it. */
+	enum containment_state containment; /* the highest that it was shown with */
+	uint64_t contained_ms;		    /* when it first was */
+	struct refusals refusals;
+	struct cap cap;	       /* its room goes down as it grows */
+	uint64_t left;	       /* of its amount: made before it last exited, and so its parent's */
+	uint64_t back_ms;      /* after that exit */
+	bool exited;	       /* since the last measurement */
 	enum trigger observed; /* for which it was first listed as one that would go */
 	uint64_t observed_ms;
 	unsigned requests;

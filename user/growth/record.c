@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/util.h"
+#include "growth/bounds.h"
 #include "growth/handover.h"
 #include "growth/series.h"
 #include "growth/workload.h"
@@ -40,7 +41,7 @@ void record_free(struct record *record)
 		table_free(&record->tables[table]);
 }
 
-static uint64_t track_key(uint64_t owner, enum gauge_id gauge, enum nt_part part)
+uint64_t track_key(uint64_t owner, enum gauge_id gauge, enum nt_part part)
 {
 	return owner << 6 | gauge << 3 | part;
 }
@@ -311,7 +312,7 @@ static void tracks_sweep(const struct sample *sample)
 
 	TABLE_EACH(struct nt_track, track, tracks) {
 		if (track->gauge != sample->gauge || track->part == NT_PART_ENDED ||
-		    table_take_mark(track))
+		    track->part == NT_PART_BOUND || table_take_mark(track))
 			continue;
 		any_ended |= track->part == NT_PART_OWN;
 		track_end(sample, track);
@@ -352,8 +353,10 @@ static void gauge_observe(struct record *record, enum gauge_id id, struct snapsh
 
 	sample = (struct sample){ tracks, id, MIN(kept->sampled_ms, snapshot->now_ms),
 				  snapshot->now_ms, record->watching[id] };
-	for (size_t i = 0; i < snapshot->transfer_count && sample.watched; i++)
+	for (size_t i = 0; i < snapshot->transfer_count && sample.watched; i++) {
+		bounds_note_transfer(record, id, &snapshot->transfers[i]);
 		left += transfer_take(&sample, &snapshot->transfers[i]);
+	}
 	left_sample(&sample, snapshot, left);
 	track_sample(&sample, NULL, NT_PART_USED, gauge_used(gauge), &gauge->used_growth);
 	track_sample(&sample, NULL, NT_PART_UNATTRIBUTED, gauge->unattributed,
@@ -364,6 +367,7 @@ static void gauge_observe(struct record *record, enum gauge_id id, struct snapsh
 		if (snapshot->handovers[i].gauge == id)
 			handover_take(&sample, &snapshot->handovers[i]);
 	tracks_sweep(&sample);
+	bounds_observe(record, snapshot, id, sample.since_ms);
 	kept->sampled_ms = snapshot->now_ms;
 	record->watching[id] = true;
 }

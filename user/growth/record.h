@@ -20,7 +20,11 @@ enum record_table {
 struct record {
 	struct table tables[RECORD_TABLES];
 	bool watching[GAUGES]; /* this agent has taken a sample */
+	bool has_no_bounds;    /* known, so that an idle step need not look for any */
 };
+
+/* Of a row in RECORD_TRACKS. */
+uint64_t track_key(uint64_t owner, enum gauge_id gauge, enum nt_part part);
 
 void record_init(struct record *record);
 void record_free(struct record *record);

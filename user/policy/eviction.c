@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/cleanup.h"
+#include "policy/containment.h"
 #include "policy/groups.h"
 #include "policy/observation.h"
 #include "policy/protection.h"
@@ -120,14 +121,33 @@ static void projection_apply(const struct eviction_policy *policy, const struct 
 	real->verdict.next_look_ms = MIN(real->verdict.next_look_ms, all->next_look_ms);
 }
 
+/*
+ * Where containment stands in for eviction, the observed pods are here to stay, and it judges the
+ * node as it is. Otherwise it follows the evictions, also those that are only observed.
+ */
+static void containment_apply(const struct eviction_policy *policy, const struct snapshot *snapshot,
+			      struct judgement *real, struct projection *projection,
+			      struct bound_set *bounds)
+{
+	if (projection->made && !contains_without_evicting(policy->config, snapshot))
+		containment_decide(policy, &projection->node.snapshot, &projection->judgement,
+				   bounds);
+	else
+		containment_decide(policy, snapshot, real, bounds);
+	containment_conclude(policy, snapshot, real, bounds);
+}
+
 static void all_judge(const struct eviction_policy *policy, const struct snapshot *snapshot,
-		      bool always_rank, struct judgement *real, struct projection *projection)
+		      bool always_rank, struct judgement *real, struct projection *projection,
+		      struct bound_set *bounds)
 {
 	timers_load(policy->record, false, real);
 	judgement_make(policy, snapshot, always_rank, real);
 	projection_make(policy, snapshot, real, projection);
 	if (projection->made)
 		projection_apply(policy, snapshot, projection, real);
+	bound_set_load(bounds, policy->record);
+	containment_apply(policy, snapshot, real, projection, bounds);
 }
 
 static void verdict_move(const struct verdict *from, struct verdict *to)
@@ -137,7 +157,7 @@ static void verdict_move(const struct verdict *from, struct verdict *to)
 }
 
 static void timers_keep(struct record *record, const struct snapshot *snapshot, bool of_projection,
-			const struct judgement *judgement)
+			const struct judgement *judgement, const bool awaits_walk[GAUGES])
 {
 	for (enum gauge_id id = 0; id < GAUGES; id++) {
 		const struct gauge_verdict *verdict = &judgement->verdict.gauges[id];
@@ -147,7 +167,8 @@ static void timers_keep(struct record *record, const struct snapshot *snapshot, 
 
 		gauge->version = NT_RECORD_VERSION;
 		*timers = judgement->timers[id];
-		if (verdict->held == HELD_WALKING && snapshot->seeded && !verdict->lag_holds)
+		if ((verdict->held == HELD_WALKING || awaits_walk[id]) && snapshot->seeded &&
+		    !verdict->lag_holds)
 			timers->walk_deadline_ms =
 				timers->walk_deadline_ms ?: snapshot->now_ms + WALK_PATIENCE_MS;
 		else if (!verdict->victim && !verdict->lag_holds)
@@ -190,15 +211,18 @@ void eviction_step(struct eviction_policy *policy, const struct snapshot *snapsh
 		   struct verdict *out)
 {
 	AUTO(projection_free) struct projection projection = { 0 };
+	AUTO(bound_set_free) struct bound_set bounds = { 0 };
 	struct judgement real = { 0 };
 
 	departures_observe(policy->record, snapshot);
 	projection_end(policy, snapshot);
-	all_judge(policy, snapshot, false, &real, &projection);
+	all_judge(policy, snapshot, false, &real, &projection, &bounds);
 
-	timers_keep(policy->record, snapshot, false, &real);
+	bound_set_keep(&bounds, policy->record);
+	timers_keep(policy->record, snapshot, false, &real, bounds.awaits_walk);
 	if (projection.made) {
-		timers_keep(policy->record, snapshot, true, &projection.judgement);
+		timers_keep(policy->record, snapshot, true, &projection.judgement,
+			    bounds.awaits_walk);
 		observation_keep(policy->record, snapshot, &real.verdict);
 	}
 	for (enum gauge_id id = 0; id < GAUGES; id++) {
@@ -214,9 +238,10 @@ void eviction_judge(const struct eviction_policy *policy, const struct snapshot 
 		    struct verdict *out)
 {
 	AUTO(projection_free) struct projection projection = { 0 };
+	AUTO(bound_set_free) struct bound_set bounds = { 0 };
 	struct judgement real = { 0 };
 
-	all_judge(policy, snapshot, true, &real, &projection);
+	all_judge(policy, snapshot, true, &real, &projection, &bounds);
 	verdict_move(&real.verdict, out);
 }
 
@@ -227,6 +252,7 @@ void verdict_free(struct verdict *verdict)
 		free(verdict->gauges[id].members);
 		free(verdict->gauges[id].groups);
 		free(verdict->gauges[id].observed);
+		arena_free(&verdict->gauges[id].arena);
 	}
 	free(verdict->caps);
 	*verdict = (struct verdict){ 0 };

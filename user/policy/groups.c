@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "growth/bounds.h"
 #include "growth/series.h"
 #include "policy/pressure.h"
 #include "policy/unused_images.h"
@@ -75,6 +76,10 @@ void groups_list(const struct policy_context *context, struct gauge_verdict *ver
 			if (workload && member->part == PART_OWN)
 				group->ended = record_ended(context->record, workload, verdict->id);
 		}
+		member->contained =
+			verdict->contains && member->row &&
+			bound_is_active(bound_find(context->record, member->row->holder->key,
+						   verdict->id, member->part));
 		group->count++;
 		group->held += member->held;
 	}
@@ -158,8 +163,9 @@ static bool blame_counts(const struct gauge_verdict *verdict, const struct nt_bl
 {
 	if (blame->real_only && verdict->gauge->projected)
 		return false;
-	return verdict->hard || (blame->lasting && (verdict->pressure == PRESSURE_ACTIVE ||
-						    verdict->pressure == PRESSURE_GRACE));
+	return verdict->hard || verdict->contains ||
+	       (blame->lasting &&
+		(verdict->pressure == PRESSURE_ACTIVE || verdict->pressure == PRESSURE_GRACE));
 }
 
 struct climb member_kept_blame(const struct gauge_verdict *verdict, const struct member *member,
@@ -212,6 +218,7 @@ static void group_keep(const struct gauge_verdict *verdict, const struct group *
 	uint64_t kept = 0, climbs = 0;
 
 	FOR_EACH_MEMBER(member, group) {
+		is_cause |= member->contained;
 		if (member->evicted) {
 			member_keep(verdict, has_projection, member, member->blame, false);
 			continue;

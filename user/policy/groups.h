@@ -33,7 +33,8 @@ struct climb member_kept_blame(const struct gauge_verdict *verdict, const struct
  * A leak that has stopped, as all do on a full filesystem, still explains the pressure. So under
  * a hard threshold the cause keeps the greatest climb that it has had since the crossing. A pod
  * that we evicted keeps its own until its room is back, or no threshold is met. Blame that
- * unused images excuse is spared after minutes.
+ * unused images excuse is spared after minutes. A leak that we stopped has no climb either, so all
+ * is kept while the verdict `contains`.
  *
  * `projection` is the verdict without the observed pods, or NULL. It never sees a blame that only
  * the real one keeps.

@@ -2,12 +2,14 @@
 
 #include <limits.h>
 
+#include "growth/bounds.h"
 #include "policy/blame.h"
 #include "policy/groups.h"
 #include "policy/kept_files.h"
 #include "policy/lag.h"
 #include "policy/pressure.h"
 #include "policy/protection.h"
+#include "policy/quota.h"
 #include "policy/unused_images.h"
 
 /* What rules out any eviction here, whoever the cause is. */
@@ -61,6 +63,8 @@ static bool must_freeze(const struct eviction_config *config, const struct gauge
 static bool any_over_limit(const struct eviction_config *config, const struct snapshot *snapshot,
 			   enum fs_resource resource)
 {
+	if (limit_is_quota(snapshot, resource))
+		return false;
 	for (size_t i = 0; i < snapshot->holder_count; i++) {
 		const struct holder *holder = &snapshot->holders[i];
 
@@ -142,26 +146,36 @@ static void holders_judge(const struct policy_context *context, struct gauge_ver
 	if (verdict->trigger)
 		action_complete(context, verdict);
 	verdict->search_holds =
-		verdict->victim && !verdict->victim->observed && kept_search_is_awaited(verdict);
+		verdict->victim && !verdict->victim->observed &&
+		kept_search_is_awaited(verdict, verdict->victim, verdict->cause.group);
 	if (verdict->search_holds)
 		verdict_hold(verdict, HELD_WALKING);
 }
 
-static void gauge_judge(const struct eviction_policy *policy, const struct snapshot *snapshot,
-			enum gauge_id id, bool always_rank, struct nt_pressure *timers,
-			struct gauge_verdict *verdict)
+struct policy_context judgement_context(const struct eviction_policy *policy,
+					const struct snapshot *snapshot,
+					const struct nt_pressure *timers)
 {
-	const struct policy_context context = {
+	return (struct policy_context){
 		policy->config,
 		snapshot,
 		policy->record,
 		.waits_for_walks =
 			!timers->walk_deadline_ms || snapshot->now_ms < timers->walk_deadline_ms,
 	};
+}
+
+static void gauge_judge(const struct eviction_policy *policy, const struct snapshot *snapshot,
+			enum gauge_id id, bool always_rank, struct nt_pressure *timers,
+			struct gauge_verdict *verdict)
+{
+	const struct policy_context context = judgement_context(policy, snapshot, timers);
 
 	pressure_assess(policy->config, snapshot, id, policy->watching[id], timers, verdict);
 	if (!verdict->gauge->present)
 		return;
+	verdict->contains =
+		snapshot->contain == CONTAIN_READY && bounds_were_active(policy->record, id);
 	if (always_rank || verdict->trigger ||
 	    (verdict->pressure && verdict->gauge->images_unused_most) ||
 	    any_over_limit(policy->config, snapshot, gauge_resource(id)))

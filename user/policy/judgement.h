@@ -2,7 +2,7 @@
 #pragma once
 
 #include "growth/record.h"
-#include "policy/eviction_config.h"
+#include "policy/ranking.h"
 
 /* Start with the first two set and the rest zero. All that outlasts the agent is in the record. */
 struct eviction_policy {
@@ -15,6 +15,10 @@ struct judgement {
 	struct nt_pressure timers[GAUGES]; /* a judgement moves them on */
 	struct verdict verdict;
 };
+
+struct policy_context judgement_context(const struct eviction_policy *policy,
+					const struct snapshot *snapshot,
+					const struct nt_pressure *timers);
 
 /* Without `always_rank`, a gauge's holders are ranked only while a trigger fires. */
 void judgement_make(const struct eviction_policy *policy, const struct snapshot *snapshot,

@@ -5,6 +5,7 @@
 #include "policy/lag.h"
 #include "policy/pressure.h"
 #include "policy/protection.h"
+#include "policy/quota.h"
 
 /* A holder's gain, as a part of the filesystem, that is worth a search: near a threshold, and far.
  */
@@ -40,21 +41,21 @@ static bool is_half_searched(const struct gauge_verdict *verdict, const struct g
  * A victim that can wait is judged on a search that has just ended. For a fast one, any search that
  * saw half of its climb will do, and it waits only if that surely leaves the time to stop it.
  */
-bool kept_search_is_awaited(const struct gauge_verdict *verdict)
+bool kept_search_is_awaited(const struct gauge_verdict *verdict, const struct holder_row *victim,
+			    const struct group *group)
 {
 	const struct open_search *search = &verdict->gauge->search;
-	const struct holder_row *victim = verdict->victim;
-	const struct group *group = verdict->hard ? verdict->cause.group : NULL;
 	uint64_t now_ms = verdict->now_ms, left_ms;
 
 	/* One with an obstacle has been asked for before. */
 	if (!search->possible || search->failing || !victim || victim->refused ||
-	    obstacle_is_departure(victim->obstacle) || victim->holder->pod->finished)
+	    obstacle_is_departure(victim->obstacle) ||
+	    (victim->holder->pod && victim->holder->pod->finished))
 		return false;
 	if ((search->ended_ms && now_ms <= search->ended_ms + FRESH_MS) ||
 	    (search->running_ms && now_ms >= search->running_ms + PATIENCE_MS))
 		return false;
-	if (!group)
+	if (!group || !verdict->hard)
 		return true;
 	left_ms = group_time_left_ms(verdict, group, true);
 	if (pressure_is_last_moment(verdict) ||
@@ -80,10 +81,12 @@ static bool is_nearing_limit(const struct policy_context *context,
 {
 	enum fs_resource resource = gauge_resource(verdict->id);
 	const struct holding *here = &holder->holdings[verdict->id];
-	uint64_t limit = pod_limit(context->config, holder, resource).amount;
+	uint64_t limit = limit_in_force(context, holder, resource).amount;
 	uint64_t held = holder_reclaimable(holder, resource);
 
-	if (!limit || held < limit - limit / 4 || pod_protection(context->config, holder) ||
+	if (!limit || held < limit - limit / 4 ||
+	    (pod_protection(context->config, holder) &&
+	     !limit_is_quota(context->snapshot, resource)) ||
 	    rank_exceeds(context->snapshot, holder, resource, limit))
 		return false;
 	return has_outgrown_search(verdict, here, PART_OWN, held > limit ? 1 : limit / LIMIT_PARTS);

@@ -9,8 +9,9 @@
 /* How often to look whether the search that a victim waits for has ended. */
 #define SEARCH_LOOK_MS 20
 
-/* Whether the verdict's victim is to wait for a search. */
-bool kept_search_is_awaited(const struct gauge_verdict *verdict);
+/* Whether evicting or containing a holder is to wait for a search. `group` may be NULL. */
+bool kept_search_is_awaited(const struct gauge_verdict *verdict, const struct holder_row *victim,
+			    const struct group *group);
 
 /* It needs the pressure, but no ranking. */
 enum search_need kept_search_need(const struct policy_context *context,

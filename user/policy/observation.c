@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "growth/series.h"
+#include "policy/quota.h"
 #include "policy/ranking.h"
 #include "policy/volume_blame.h"
 
@@ -113,14 +114,6 @@ void enforced_node_free(struct enforced_node *node)
 	arena_free(&node->arena);
 }
 
-static struct holder_row *row_of(const struct gauge_verdict *verdict, const struct holder *holder)
-{
-	FOR_EACH_POD(pod, verdict)
-		if (pod->holder == holder)
-			return pod;
-	return NULL;
-}
-
 static const struct holder *real_holder(const struct snapshot *snapshot,
 					const struct enforced_node *node,
 					const struct holder_row *pod)
@@ -146,7 +139,7 @@ static struct cause cause_of(const struct gauge_verdict *verdict, const struct h
 static struct observed translate(const struct gauge_verdict *verdict, const struct holder *holder,
 				 const struct gauge_verdict *enforced)
 {
-	const struct holder_row *pod = row_of(verdict, holder);
+	const struct holder_row *pod = rank_row(verdict, holder->key);
 
 	return (struct observed){
 		pod, enforced->trigger,
@@ -222,6 +215,19 @@ void observation_complete(const struct record *record, struct verdict *verdict)
 						   true };
 }
 
+static bool quota_replaces_eviction(const struct record *record, const struct snapshot *snapshot,
+				    const struct holder *holder)
+{
+	for (enum fs_role role = 0; role < FS_ROLES; role++) {
+		const struct nt_observed *kept =
+			record_observed(record, holder->key, gauge_of(FS_INODES, role));
+
+		if (kept && kept->limit && limit_is_quota(snapshot, FS_INODES))
+			return true;
+	}
+	return false;
+}
+
 bool observation_revise(const struct eviction_config *config, struct record *record,
 			const struct snapshot *snapshot)
 {
@@ -230,7 +236,9 @@ bool observation_revise(const struct eviction_config *config, struct record *rec
 	for (size_t i = 0; i < snapshot->holder_count; i++) {
 		const struct holder *holder = &snapshot->holders[i];
 
-		if (pod_was_observed(holder) && !pod_would_be_gone(config, record, holder)) {
+		if (pod_was_observed(holder) &&
+		    (!pod_would_be_gone(config, record, holder) ||
+		     quota_replaces_eviction(record, snapshot, holder))) {
 			record_forget_observed(record, holder->key);
 			any = true;
 		}

@@ -35,10 +35,15 @@ static bool namespace_is_listed(const char *list, const struct pod *pod)
 	return false;
 }
 
+bool namespace_is_enforced(const struct eviction_config *config, const struct pod *pod)
+{
+	return !config->enforce_namespaces ||
+	       (pod && namespace_is_listed(config->enforce_namespaces, pod));
+}
+
 bool pod_is_enforced(const struct eviction_config *config, const struct pod *pod)
 {
-	return !config->observes && (!config->enforce_namespaces ||
-				     namespace_is_listed(config->enforce_namespaces, pod));
+	return !config->observes && namespace_is_enforced(config, pod);
 }
 
 bool enforces_nowhere(const struct eviction_config *config)
@@ -67,6 +72,11 @@ static bool label_is_listed(const char *list, const struct pod *pod)
 	return false;
 }
 
+bool pod_grows_on_purpose(const struct eviction_config *config, const struct pod *pod)
+{
+	return pod && label_is_listed(config->protect_label, pod);
+}
+
 /*
  * A false claim on apps/v1 does not last: the garbage collector deletes a pod whose owner does not
  * exist, and a DaemonSet disowns or deletes a stranger. Under another version nothing checks it.
@@ -77,6 +87,13 @@ bool pod_is_of_daemonset(const struct pod *pod)
 
 	return owner->kind && streq(owner->kind, "DaemonSet") &&
 	       streq(owner->api_version, "apps/v1");
+}
+
+/* A DaemonSet's pod is back at once, so evicting it does not even stop what it writes elsewhere. */
+bool eviction_stops_writer(const struct eviction_config *config, const struct holder *holder)
+{
+	return config->evict_writers && holder->running && !holder->pod->finished &&
+	       !pod_is_of_daemonset(holder->pod);
 }
 
 enum obstacle pod_protection(const struct eviction_config *config, const struct holder *holder)
@@ -95,7 +112,7 @@ enum obstacle pod_protection(const struct eviction_config *config, const struct 
 		return OBSTACLE_PRIORITY;
 	if (namespace_is_listed(config->protect_namespaces, pod))
 		return OBSTACLE_NAMESPACE;
-	return label_is_listed(config->protect_label, pod) ? OBSTACLE_LABEL : OBSTACLE_NONE;
+	return pod_grows_on_purpose(config, pod) ? OBSTACLE_LABEL : OBSTACLE_NONE;
 }
 
 int limit_parse(const char *text, enum fs_resource resource, uint64_t *out, struct error *error)
@@ -128,17 +145,25 @@ static bool is_lower(uint64_t limit, uint64_t other)
 	return limit && (!other || limit < other);
 }
 
+uint64_t pod_own_limit(const struct pod *pod, enum fs_resource resource)
+{
+	const char *text = pod_limit_text(pod, resource);
+	struct error ignored;
+	uint64_t own = 0;
+
+	return text && limit_parse(text, resource, &own, &ignored) == 0 ? own : 0;
+}
+
 struct limit pod_limit(const struct eviction_config *config, const struct holder *holder,
 		       enum fs_resource resource)
 {
-	const char *text = holder->pod ? pod_limit_text(holder->pod, resource) : NULL;
-	uint64_t own = 0, shared = holder->namespace ? holder->namespace->limit[resource] : 0;
+	uint64_t own, shared = holder->namespace ? holder->namespace->limit[resource] : 0;
 	struct limit limit = { config->pod_limit[resource], .source = LIMIT_OF_FLAG };
-	struct error ignored;
 
 	if (!holder->pod)
 		return (struct limit){ 0 };
-	if (text && limit_parse(text, resource, &own, &ignored) == 0 && is_lower(own, limit.amount))
+	own = pod_own_limit(holder->pod, resource);
+	if (is_lower(own, limit.amount))
 		limit = (struct limit){ own, .source = LIMIT_OF_POD };
 	limit.without_namespace = limit.amount;
 	if (is_lower(shared, limit.amount))

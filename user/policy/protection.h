@@ -7,7 +7,16 @@
 /* What protects the holder, a pod; or OBSTACLE_NONE. */
 enum obstacle pod_protection(const struct eviction_config *config, const struct holder *holder);
 
-/* If not, it is only observed. */
+/* Whether it has --protect-label, whatever else protects it. `pod` may be NULL. */
+bool pod_grows_on_purpose(const struct eviction_config *config, const struct pod *pod);
+
+/* Whether a listed pod may be evicted for what it writes elsewhere. */
+bool eviction_stops_writer(const struct eviction_config *config, const struct holder *holder);
+
+/* By --enforce-namespaces alone. A NULL pod is in no namespace that can be listed. */
+bool namespace_is_enforced(const struct eviction_config *config, const struct pod *pod);
+
+/* For eviction. If not, it is only observed. */
 bool pod_is_enforced(const struct eviction_config *config, const struct pod *pod);
 
 /* Whether --enforce-namespaces is an empty list. */
@@ -21,6 +30,9 @@ const char *limit_annotation(enum fs_resource resource);
 
 /* Its annotation for the resource as written, or NULL. */
 const char *pod_limit_text(const struct pod *pod, enum fs_resource resource);
+
+/* What that says; 0 if there is none, or it is not valid. */
+uint64_t pod_own_limit(const struct pod *pod, enum fs_resource resource);
 
 struct limit {
 	uint64_t amount; /* 0: none */

@@ -3,9 +3,11 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
+#include "growth/bounds.h"
 #include "growth/handover.h"
 #include "policy/pressure.h"
 #include "policy/protection.h"
+#include "policy/quota.h"
 
 uint64_t rank_certain_amount(const struct snapshot *snapshot, const struct holder *holder,
 			     enum fs_resource resource)
@@ -37,6 +39,14 @@ bool rank_is_limit_gauge(const struct holder *holder, enum gauge_id id)
 			holding_reclaimable(&holder->holdings[node]);
 
 	return id == (on_image ? image : node);
+}
+
+struct holder_row *rank_row(const struct gauge_verdict *verdict, uint64_t key)
+{
+	for (size_t i = 0; i < verdict->row_count; i++)
+		if (verdict->rows[i].holder->key == key)
+			return &verdict->rows[i];
+	return NULL;
 }
 
 struct cause rank_cause(const struct gauge_verdict *verdict, const struct holder_row *row,
@@ -89,16 +99,40 @@ static int row_order(const void *left, const void *right)
 	return order ?: strcmp(a->holder->id, b->holder->id);
 }
 
-static void rows_list(const struct snapshot *snapshot, struct gauge_verdict *verdict)
+/* A service that exits when it is refused an inode stays the contained cause until it is back. */
+static size_t absent_list(const struct policy_context *context, struct gauge_verdict *verdict)
 {
-	verdict->rows = xcalloc(snapshot->holder_count + 1, sizeof(*verdict->rows));
+	size_t count = 0;
 
-	for (size_t i = 0; i < snapshot->holder_count; i++) {
-		const struct holder *holder = &snapshot->holders[i];
+	FOR_EACH_BOUND(bound, context->record)
+		if (bound->kind == NT_BOUND_CGROUP && bound->gauge == verdict->id &&
+		    bound_is_contained(bound) && !snapshot_holder(context->snapshot, bound->owner))
+			*ARENA_APPEND(&verdict->arena, verdict->absent, count) = (struct holder){
+				.id = arena_strdup(&verdict->arena, bound->path),
+				.key = bound->owner,
+				.kind = HOLDER_CGROUP,
+				.standing = STANDING_UNCHECKED,
+			};
+	return count;
+}
+
+static void rows_list(const struct policy_context *context, struct gauge_verdict *verdict)
+{
+	const struct snapshot *snapshot = context->snapshot;
+	size_t count = snapshot->holder_count + absent_list(context, verdict);
+
+	verdict->rows = xcalloc(count + 1, sizeof(*verdict->rows));
+
+	for (size_t i = 0; i < count; i++) {
+		const struct holder *holder =
+			i < snapshot->holder_count ? &snapshot->holders[i]
+						   : &verdict->absent[i - snapshot->holder_count];
 		const struct holding *holding = &holder->holdings[verdict->id];
 		uint64_t held = holding_reclaimable(holding);
 
-		if (holder->kind != HOLDER_POD && holding_elsewhere(holding) == 0)
+		if (holder->kind != HOLDER_POD && holding_elsewhere(holding) == 0 &&
+		    !bound_is_contained(
+			    bound_find(context->record, holder->key, verdict->id, PART_ELSEWHERE)))
 			continue;
 		verdict->rows[verdict->row_count++] = (struct holder_row){
 			.holder = holder,
@@ -143,12 +177,13 @@ static void pod_assess(const struct policy_context *context, struct gauge_verdic
 	struct pod_state state = departures_state(context->record, context->snapshot, holder);
 	enum obstacle protection = pod_protection(context->config, holder);
 	enum fs_resource resource = gauge_resource(verdict->id);
-	const struct limit limit = pod_limit(context->config, holder, resource);
+	const struct limit limit = limit_in_force(context, holder, resource);
 	bool returning;
 
 	row->limit = limit.amount;
 	row->limit_source = limit.source;
-	row->over_limit = rank_exceeds(context->snapshot, holder, resource, row->limit);
+	row->over_limit = !limit_is_quota(context->snapshot, resource) &&
+			  rank_exceeds(context->snapshot, holder, resource, row->limit);
 	row->observed = pod_would_be_gone(context->config, context->record, holder);
 	/* With no reason to ask again, nobody would learn that the refusal no longer stands. */
 	state.refused &= verdict->trigger || row->over_limit;
@@ -184,7 +219,7 @@ void rank_holders(const struct policy_context *context, struct gauge_verdict *ve
 {
 	uint64_t time_left_ms = pressure_time_left_ms(verdict);
 
-	rows_list(context->snapshot, verdict);
+	rows_list(context, verdict);
 	verdict->immovable = verdict->gauge->unattributed + verdict->gauge->error_bound;
 	for (size_t i = 0; i < verdict->row_count; i++) {
 		struct holder_row *row = &verdict->rows[i];

@@ -26,6 +26,9 @@ bool rank_exceeds(const struct snapshot *snapshot, const struct holder *holder,
 /* A limit is on the sum, and is dealt with on the filesystem where the pod holds the most. */
 bool rank_is_limit_gauge(const struct holder *holder, enum gauge_id id);
 
+/* Of the holder with this `key`, or NULL. */
+struct holder_row *rank_row(const struct gauge_verdict *verdict, uint64_t key);
+
 /* A part of a holder as the cause. For NULL, what no holder is known to own. */
 struct cause rank_cause(const struct gauge_verdict *verdict, const struct holder_row *row,
 			enum part part);

@@ -1,0 +1,169 @@
+"""Containment: who gets a cap, that nobody else does or goes, and that the kubelet never acts."""
+import random
+
+from curves import (DAY, HOUR, MINUTE, daemonset, flat, host, in_use, job, play, plus, pod, ramp,
+                    replicas, unused)
+from observing import replay
+from seeded import SEEDS, Node
+
+TOTAL = 1000000
+D20 = 20 * DAY
+FAST = ramp(D20, 300, 80)
+CACHE = pod("cache", ramp(0, D20, 3))
+IDLE = [in_use(flat(50)), pod("db", ramp(0, 60, 30))]
+LEAK = ramp(HOUR, HOUR, 30)  # beside IDLE, `hard` fires 24 minutes after it begins
+SHIPPER = daemonset("ds", LEAK)
+
+
+def service(name, curve, **more):
+    return {**host(name, curve), "listed": True, **more}
+
+
+def runs(name, count, period, percent, start=HOUR, **more):
+    """The pods of a CronJob. Each is there two seconds before it writes, and leaves its files."""
+    return [pod(f"{name}-{n}", [(at - 3, 0), (at - 2, 0), (at, 0), (at + 2, percent), (at + 9, percent)],
+                workload=name, deleted=at + 5, grace=1, **more)
+            for n in range(count) for at in [start + n * period]]
+
+
+# Each has the holders, the seconds, who is contained (or the start of all their names), who is
+# evicted, and more of the node.
+CASES = {
+    "a DaemonSet that leaks for a month beside an idle pod of 60%": (
+        [in_use(flat(10)), pod("db", ramp(0, 60, 60)), daemonset("ds", ramp(DAY, 29 * DAY, 29))],
+        30 * DAY, {"ds"}, [], {"restarts": [25 * DAY, 29 * DAY]}),
+    "a fast DaemonSet beside a cache that gained 3% in 20 days": (
+        [in_use(flat(40)), CACHE, daemonset("ds", FAST)], 21 * DAY, {"ds"}, [], {}),
+    "a slow DaemonSet beside that cache": (
+        [in_use(flat(55)), CACHE, daemonset("ds", ramp(0, 30 * DAY, 60))], 30 * DAY, {"ds"}, [], {}),
+    "nobody for images that pile up beside an idle pod": (
+        [in_use(ramp(0, 30 * DAY, 54)), pod("db", ramp(0, 60, 40))], 30 * DAY, set(), [], {}),
+    "nobody for images that pile up, and evicts a pod that leaks": (
+        [in_use(ramp(0, D20, 80)), pod("leaker", FAST)], 21 * DAY, set(), ["leaker"], {}),
+    "nobody for a DaemonSet that stops at 91.9%": (
+        [in_use(flat(60)), daemonset("ds", ramp(DAY, 60, 31.9))], 2 * DAY, set(), [], {}),
+    "nobody for a host process that is not listed": (
+        [*IDLE, host("cron", ramp(HOUR, HOUR, 14))], DAY, set(), [], {}),
+    "20,000 a second on 262,144 inodes": (
+        [*IDLE, daemonset("ds", ramp(HOUR, 13.1, 100))], 2 * HOUR, {"ds"}, [], {"total": 262144}),
+    "that behind a budget": (
+        [*IDLE, pod("web", ramp(HOUR, 13.1, 100), budget=True)], 2 * HOUR, {"web"}, [],
+        {"total": 262144}),
+    "replicas behind a budget, and not their idle sibling": (
+        [*IDLE, *replicas("web", 3, ramp(HOUR, 600, 10), budget=True),
+         pod("idle", flat(1), workload="web", budget=True)], 2 * HOUR, "web-", [], {}),
+    "forty slow replicas that write to a hostPath": (
+        [*IDLE, *replicas("web", 40, ramp(HOUR, DAY, 1), volume="/data")], 2 * DAY, "web-", [], {}),
+    "an idle replica once it leaks too": (
+        [*IDLE, pod("web-0", LEAK, workload="web", elsewhere=True),
+         pod("web-1", plus(flat(0.1), ramp(5 * HOUR, HOUR, 10)), workload="web", elsewhere=True)],
+        DAY, {"web-0", "web-1"}, [], {}),
+    "the writers that fill a volume, and not a quiet one": (
+        [*IDLE, pod("quiet", ramp(0, DAY, 1), volume="/data"),
+         *[pod(f"writer-{n}", ramp(HOUR, 5 * HOUR, 4 + n), volume="/data") for n in range(4)]],
+        DAY, "writer-", [], {}),
+    "the replacement of a writer, and not a quiet one": (
+        [*IDLE, pod("quiet", ramp(0, DAY, 1.5), volume="/data"),
+         pod("web-0", LEAK, workload="web", volume="/data", deleted=3 * HOUR),
+         pod("web-1", [(4 * HOUR - 9, 0), (4 * HOUR - 5, 0), *ramp(4 * HOUR, 10, 30)],
+             workload="web", volume="/data")], DAY, "web-", [], {"least": 6}),
+    "a CronJob whose pods each leave a few files in a volume": (
+        [*IDLE, pod("quiet", ramp(0, DAY, 1), volume="/data"),
+         pod("other", ramp(0, DAY, 1.5), volume="/other"),
+         *runs("cron", 170, MINUTE, 0.1, volume="/data")], 5 * HOUR, "cron-", [], {"least": 7}),
+    "that where no volume is known": (
+        [*IDLE, *runs("cron", 170, MINUTE, 0.1, volume="/data")], 5 * HOUR, "cron-", [],
+        {"volumes": False, "least": 7}),
+    "a host service": ([*IDLE, CACHE, service("cron", LEAK)], DAY, {"cron"}, [], {}),
+    "a host service that exits when it is refused, and is restarted": (
+        [in_use(flat(80)), pod("cache", ramp(0, 3 * HOUR, 3)),
+         service("cron", ramp(2 * HOUR, HOUR, 30), restart=10)], 3 * HOUR, {"cron"}, [],
+        {"restarts": [2.8 * HOUR], "least": 6}),
+    "three leaks at once": (
+        [*IDLE, *[daemonset(f"ds-{n}", ramp(HOUR, HOUR, 20 - 3 * n)) for n in range(3)]], DAY,
+        {"ds-0", "ds-1", "ds-2"}, [], {}),
+    "three fast leaks at once": (
+        [*IDLE, *[daemonset(f"ds-{n}", ramp(HOUR, 20, 40 - 3 * n)) for n in range(3)]], DAY,
+        {"ds-0", "ds-1", "ds-2"}, [], {}),
+    "three leaks one after the other": (
+        [*IDLE, *[daemonset(f"ds-{n}", ramp(HOUR + n * DAY, 9 * HOUR, 30)) for n in range(3)]],
+        4 * DAY, {"ds-0", "ds-1", "ds-2"}, [], {}),
+    "a first leak, and evicts a second": (
+        [*IDLE, SHIPPER, pod("second", ramp(5 * HOUR, HOUR, 30))], DAY, {"ds"}, ["second"], {}),
+    "a leak, and not a protected pod that then loads 2.5%": (
+        [*IDLE, SHIPPER, daemonset("loader", ramp(5 * HOUR, 30, 2.5)),
+         pod("build", job(3 * HOUR, 30, 1.8, 600))], DAY, {"ds"}, [], {}),
+    "a leak again that was released just above the threshold": (
+        [in_use(flat(70)), pod("cache", ramp(0, DAY, 6)),
+         host("tmp", [(0, 3), *[(11 * HOUR + n * HOUR + at, 3 - 0.4 * n - fall)
+                                for n in range(6) for at, fall in ((0, 0), (1, 0.4))]]),
+         daemonset("ds", ramp(10 * HOUR, 14 * HOUR, 300))], 17 * HOUR, {"ds"}, [], {"least": 7}),
+    "nobody while unused images cover the shortfall": (
+        [in_use(flat(60)), unused(flat(28)), daemonset("ds", ramp(HOUR, HOUR, 6))], DAY, set(), [], {}),
+    "any cause while evict is off": (
+        [*IDLE, CACHE, pod("leaker", LEAK), pod("build", job(5 * HOUR, 30, 2.5, 600))], DAY,
+        {"leaker"}, [], {"observe": True}),
+    "a leak until evict is turned on, and then evicts it": (
+        [*IDLE, pod("leaker", LEAK)], DAY, {"leaker"}, ["leaker"],
+        {"observe": True, "enforced": 5 * HOUR}),
+}
+
+
+def case_test(holders, seconds, contained, evicted, more):
+    def test():
+        node = {"total": TOTAL, "least": 5, **more}
+        least = node.pop("least")
+        result = play(node.pop("total"), seconds, holders, contain=True, **node)
+        story = {key: result[key] for key in ("contained", "evicted", "least_percent")}
+        names = set(result["contained"])
+        if isinstance(contained, str):
+            assert names and all(name.startswith(contained) for name in names), story
+        else:
+            assert names == contained, story
+        assert result["evicted"] == evicted and result["least_percent"] > least, story
+        if contained and not evicted:
+            assert result["verdicts"][-1]["held"] == "contained", result["verdicts"][-3:]
+    return test
+
+
+def forecast_test(holders, seconds, _contained, _evicted, more):
+    def test():
+        node = {"total": TOTAL, **more}
+        enforced = play(node.pop("total"), seconds, holders, contain=True, **node)
+        observed = replay(enforced, contain=False)
+        assert set(observed["contained"]) == set(enforced["contained"]), observed
+        assert not any(each["active"] or each["refused"] for each in observed["contained"].values())
+    return test
+
+
+FORECAST = ("a slow DaemonSet beside that cache", "a host service", "three leaks at once",
+            "the writers that fill a volume, and not a quiet one",
+            "a leak, and not a protected pod that then loads 2.5%")
+
+
+def a_restarted_service_stays_the_cause():
+    holders, seconds, *_ = CASES["a host service that exits when it is refused, and is restarted"]
+    result = play(TOTAL, seconds, holders, contain=True)
+    later = [(verdict["held"], verdict["cause"]) for verdict in result["verdicts"]
+             if verdict["at"] >= result["contained"]["cron"]["at"]]
+    assert later == [("contained", "cron")], later[:5]
+
+
+def random_nodes_stay_above_the_kubelet():
+    for seed in range(SEEDS // 20 + 1):
+        node = Node(seed)
+        node.add_leak(**random.Random(seed).choice([
+            {"kind": "daemonset"}, {"budget": True}, {"volume": "/data"}, {"elsewhere": True}]))
+        result = play(node.total, node.end, node.holders, restarts=node.restarts, contain=True)
+        story = f"seed {seed}: {result['contained']}, {result['evicted']}, {result['least_percent']}"
+        assert result["contained"] and not result["evicted"], story
+        assert all(name.startswith("leaker") for name in result["contained"]), story
+        assert result["least_percent"] > 5, story
+
+
+def tests():
+    return [(f"containment takes {name}", case_test(*case)) for name, case in CASES.items()] + [
+        (f"containment is forecast for {name}", forecast_test(*CASES[name])) for name in FORECAST
+    ] + [("containment names a service while it is restarted", a_restarted_service_stays_the_cause),
+         ("containment stops the leak on random nodes, and nobody else",
+          random_nodes_stay_above_the_kubelet)]
