@@ -412,7 +412,7 @@ signal.pause()'
 
 # How many programs that could refuse an inode it asks the kernel to load. SIGTERM ends a start.
 refusers_tried() {
-	on_node timeout -s INT 120 strace -f --seccomp-bpf -o /run/bpf-calls -e trace=bpf \
+	on_node timeout -s INT 120 strace -f -o /run/bpf-calls -e trace=bpf \
 		-e inject=bpf:signal=TERM:when=1 "$NODETALLY" run --pin-dir none --listen 127.0.0.1:0 "$@" >&2 &&
 		awk '/BPF_PROG_TYPE_LSM|BPF_MODIFY_RETURN/ { n++ } END { print n + 0 }' "$NODE_ROOT/run/bpf-calls"
 }
@@ -426,9 +426,9 @@ refusers_tried() {
 	local flags=(--node-name node1 --kubeconfig "$CLUSTER_DIR/agent.conf" --enforce 'evict,contain')
 	agent_stop
 	agent_start "${flags[@]}"
-	pod_start leaker --annotation nodetally/inode-limit=300 -- sh -c '
+	pod_start leaker --annotation nodetally/inode-limit=300 --grace 1 -- sh -c '
 		until [ -e /gates/greedy ]; do sleep 0.2; done
-		i=0; while [ $i -lt 600 ] && touch /scratch/$i; do i=$((i + 1)); done; exec workload idle'
+		i=0; while [ $i -lt 600 ] && true >/scratch/$i; do i=$((i + 1)); done; exec workload idle'
 	run nodetally doctor "${flags[@]}"
 	has '^ok +permissions +enough to observe, evict, contain$'
 	gate_open greedy

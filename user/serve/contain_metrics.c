@@ -29,7 +29,8 @@ void metric_contained(struct metric_family *family, const struct metric_subject 
 
 static bool may_be_contained(const struct metric_subject *subject)
 {
-	bool likely = subject->holder->standing == STANDING_LISTED;
+	enum standing standing = subject->holder->standing; /* unchecked while it is idle */
+	bool likely = standing == STANDING_LISTED || standing == STANDING_UNCHECKED;
 
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
 		const struct holder_row *row = subject->rows[gauge_of(FS_INODES, role)];
