@@ -8,6 +8,8 @@
 #include "cli/amounts.h"
 #include "cli/cells.h"
 #include "cli/chart.h"
+#include "cli/containment_view.h"
+#include "cli/explain_containment.h"
 #include "cli/page_text.h"
 #include "cli/prose.h"
 #include "model/usage.h"
@@ -66,7 +68,8 @@ static void put_head(const struct section *section)
 	const json_t *filesystems = json_object_get(section->json, "filesystems");
 	int64_t amount = member_amount(section->json, "amount");
 	int64_t own = member_amount(section->json, "reclaimable");
-	int64_t limit = member_amount(json_array_get(filesystems, 0), "limit");
+	int64_t quota = member_amount(json_array_get(filesystems, 0), "quota");
+	int64_t limit = member_amount(json_array_get(filesystems, 0), "limit") ?: quota;
 	enum fs_resource resource = section->resource;
 	AUTO(buffer_free) struct buffer line = { 0 };
 
@@ -82,6 +85,10 @@ static void put_head(const struct section *section)
 				      exact_figure(resource, limit).text);
 		else
 			buffer_puts(&line, ". It has no limit.");
+		if (quota)
+			buffer_puts(
+				&line,
+				" That is a quota: creates fail there, and it is not evicted for it.");
 	}
 	buffer_putc(section->out, '\n');
 	prose_line(section->out, 0, "%s", line.data);
@@ -136,7 +143,11 @@ static void put_kept(const struct section *section, const json_t *kept)
 static void put_verdict(const struct section *section, const json_t *row)
 {
 	const json_t *own = json_object_get(row, "own_climb"), *all = json_object_get(row, "climb");
-	bool is_observed = member_is_true(row, "would_go") && !member_is_true(row, "observed") &&
+	const struct containment_view containment = containment_view_of(row);
+	bool contains =
+		streq(member_text(json_object_get(section->page, "contain"), "state"), "ready");
+	bool is_observed = !containment.active && member_is_true(row, "would_go") &&
+			   !member_is_true(row, "observed") &&
 			   !member_is_true(section->page, "evicts");
 	AUTO(free_memory)
 	char *replicas = xasprintf("Its workload's %lld pods on this node",
@@ -145,7 +156,11 @@ static void put_verdict(const struct section *section, const json_t *row)
 	if (!streq(member_text(section->holder, "kind"), "images"))
 		prose_line(section->out, 2, "Verdict on %s: %s.%s", member_text(row, "fs"),
 			   member_text(row, "verdict"),
-			   is_observed ? " This agent only observes." : "");
+			   !is_observed ? ""
+			   : contains	? " This agent does not evict."
+					: " This agent only observes.");
+	if (*containment.bar)
+		prose_line(section->out, 2, "Not contained. %s", containment.bar_explanation);
 	put_climb(section, "It", own ?: all);
 	if (member_amount(all, "pods") > 1)
 		put_climb(section, replicas, all);
@@ -288,7 +303,7 @@ static void put_walk(const json_t *page, const json_t *holder, struct buffer *ou
 }
 
 /* All of them for the node's cause, else those that are under pressure. */
-static void put_gauges(const json_t *page, struct buffer *out)
+static void put_gauges(const json_t *page, const json_t *holder, struct buffer *out)
 {
 	const json_t *gauge;
 	size_t i;
@@ -298,6 +313,7 @@ static void put_gauges(const json_t *page, struct buffer *out)
 			continue;
 		buffer_puts(out, out->length ? "\n" : "");
 		prose_line(out, 0, "%s", member_text(gauge, "summary"));
+		explain_other_containments(gauge, holder, out);
 	}
 }
 
@@ -309,6 +325,7 @@ void explain_view_full(const json_t *page, bool unicode, struct buffer *out)
 		put_title(page, holder, out);
 	else if (*member_text(page, "node"))
 		prose_line(out, 0, "node %s", member_text(page, "node"));
+	explain_containment(page, holder, out);
 	for (enum fs_resource resource = 0; resource < FS_RESOURCES; resource++) {
 		const json_t *json = json_object_get(holder, fs_resource_name(resource));
 
@@ -317,7 +334,7 @@ void explain_view_full(const json_t *page, bool unicode, struct buffer *out)
 				    unicode);
 	}
 	put_walk(page, holder, out);
-	put_gauges(page, out);
+	put_gauges(page, holder, out);
 }
 
 void explain_view_others(const struct explained *holders, size_t count, struct buffer *out)
@@ -340,12 +357,16 @@ void explain_view_others(const struct explained *holders, size_t count, struct b
 		for (enum fs_resource resource = 0; resource < FS_RESOURCES; resource++) {
 			const json_t *json =
 				json_object_get(holders[i].holder, fs_resource_name(resource));
+			const char *word = resource == FS_INODES
+						   ? explain_refusal_word(holders[i].holder)
+						   : NULL;
+			struct figure rate = rate_figure(resource, member_number(json, "rate"));
 
 			buffer_printf(
 				out, "%8s%12s",
 				json ? amount_figure(resource, member_amount(json, "amount")).text
 				     : "-",
-				rate_figure(resource, member_number(json, "rate")).text);
+				word ?: rate.text);
 		}
 		buffer_putc(out, '\n');
 	}

@@ -5,31 +5,12 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "cli/amounts.h"
+#include "cli/fleet_table.h"
 
 #define PIPED_WIDTH	4096
 #define PAGE_WIDTH_MIN	80 /* under it, lines that wrap are better than lines that are cut */
-#define COLUMNS_MAX	9
-#define GAP		2
-#define SQUEEZED_WIDTH	16
+#define BARS_EXPLAINED	16
 #define SILENT_PROBLEMS 4 /* beside the other panes of a window */
-
-struct fleet_column {
-	const char *title;
-	enum cell_fit fit; /* CELL_NAME may be squeezed */
-	unsigned needs;	   /* it is left out of a narrower window */
-};
-
-struct fleet_row {
-	const char *cells[COLUMNS_MAX];
-	enum top_style style;
-};
-
-struct fleet_table {
-	const struct fleet_column *columns;
-	struct arena arena;
-	struct fleet_row *rows;
-	size_t count;
-};
 
 static const struct fleet_column node_columns[COLUMNS_MAX] = {
 	{ "NODE", CELL_NAME, 0 },	   { "PRESSURE", CELL_LEFT, 0 },
@@ -45,71 +26,15 @@ static const struct fleet_column workload_columns[COLUMNS_MAX] = {
 	{ "WORST NODE", CELL_NAME, 110 },
 };
 
+static const struct fleet_column containment_columns[COLUMNS_MAX] = {
+	{ "HOLDER", CELL_NAME, 0 }, { "NODE", CELL_NAME, 0 },	  { "VERDICT", CELL_LEFT, 0 },
+	{ "FOR", CELL_RIGHT, 0 },   { "REFUSED", CELL_RIGHT, 0 }, { "WHY NOT", CELL_LEFT, 0 },
+};
+
 static const struct fleet_column silent_columns[COLUMNS_MAX] = {
 	{ "NODE", CELL_NAME, 0 },
 	{ "WHY IT DID NOT ANSWER", CELL_NAME, 0 },
 };
-
-static void table_free(struct fleet_table *table)
-{
-	arena_free(&table->arena);
-}
-
-static void add_row(struct fleet_table *table, struct fleet_row row)
-{
-	for (size_t i = 0; i < COLUMNS_MAX; i++)
-		row.cells[i] = arena_strdup(&table->arena, row.cells[i]);
-	*ARENA_APPEND(&table->arena, table->rows, table->count) = row;
-}
-
-/* Takes from the widest name until the table fits. A width of 0 is a column that is left out. */
-static void fit_widths(const struct fleet_table *table, size_t room, size_t widths[COLUMNS_MAX])
-{
-	size_t total = 0;
-
-	for (size_t c = 0; c < COLUMNS_MAX && table->columns[c].title; c++) {
-		if (room < table->columns[c].needs)
-			continue;
-		widths[c] = strlen(table->columns[c].title);
-		for (size_t i = 0; i < table->count; i++)
-			widths[c] = MAX(widths[c], cell_width(table->rows[i].cells[c]));
-		widths[c] = MIN(widths[c], room);
-		total += widths[c] + (c ? GAP : 0);
-	}
-	for (; total > room; total--) {
-		size_t widest = 0;
-
-		for (size_t c = 0; c < COLUMNS_MAX; c++)
-			if (table->columns[c].fit == CELL_NAME && widths[c] > widths[widest])
-				widest = c;
-		if (widths[widest] <= SQUEEZED_WIDTH)
-			break;
-		widths[widest]--;
-	}
-}
-
-static void draw_table(struct top_canvas *canvas, const struct fleet_table *table)
-{
-	size_t widths[COLUMNS_MAX] = { 0 };
-
-	fit_widths(table, canvas->width, widths);
-	end_line(canvas);
-	for (size_t line = 0; line <= table->count; line++) {
-		const struct fleet_row *row = line ? &table->rows[line - 1] : NULL;
-		enum top_style style = row ? row->style : INVERSE;
-
-		for (size_t c = 0; c < COLUMNS_MAX; c++) {
-			const struct fleet_column *column = &table->columns[c];
-
-			if (!widths[c])
-				continue;
-			draw_cell(canvas, style, "", c ? GAP : 0, CELL_LEFT);
-			draw_cell(canvas, style, row ? row->cells[c] : column->title, widths[c],
-				  column->fit);
-		}
-		end_line(canvas);
-	}
-}
 
 static const char *threshold_text(struct arena *arena, double seconds)
 {
@@ -122,7 +47,7 @@ static void draw_nodes(struct top_canvas *canvas, const struct fleet_ranking *ra
 		       size_t rows)
 {
 	static const char *const words[] = { "none", "limit", "easing", "grace", "active" };
-	AUTO(table_free) struct fleet_table table = { .columns = node_columns };
+	AUTO(fleet_table_free) struct fleet_table table = { .columns = node_columns };
 	struct arena *arena = &table.arena;
 
 	for (size_t i = skip; i < ranking->node_count && table.count < rows; i++) {
@@ -130,19 +55,19 @@ static void draw_nodes(struct top_canvas *canvas, const struct fleet_ranking *ra
 		double percent = 100 * (double)node->room.free / (double)node->room.total;
 		bool warns = node->urgency || isfinite(node->seconds);
 
-		add_row(&table,
-			(struct fleet_row){ { node->name, words[node->urgency],
-					      arena_printf(arena, "%s %s", node->fs,
-							   fs_resource_name(node->resource)),
-					      arena_printf(arena, "%.1f%%", percent),
-					      threshold_text(arena, node->seconds),
-					      arena_printf(arena, "%s%s", node->cause,
-							   node->caveat ? " (?)" : "") },
-					    node->urgency == URGENCY_ACTIVE ? RED
-					    : warns			    ? YELLOW
-									    : PLAIN });
+		fleet_table_add(&table, (struct fleet_row){
+						{ node->name, words[node->urgency],
+						  arena_printf(arena, "%s %s", node->fs,
+							       fs_resource_name(node->resource)),
+						  arena_printf(arena, "%.1f%%", percent),
+						  threshold_text(arena, node->seconds),
+						  arena_printf(arena, "%s%s", node->cause,
+							       node->caveat ? " (?)" : "") },
+						node->urgency == URGENCY_ACTIVE ? RED
+						: warns				? YELLOW
+										: PLAIN });
 	}
-	draw_table(canvas, &table);
+	fleet_table_draw(canvas, &table);
 }
 
 static const char *climb_text(struct arena *arena, const struct fleet_workload *workload,
@@ -159,13 +84,14 @@ static const char *climb_text(struct arena *arena, const struct fleet_workload *
 static void draw_workloads(struct top_canvas *canvas, const struct fleet_ranking *ranking,
 			   size_t skip, size_t rows)
 {
-	AUTO(table_free) struct fleet_table table = { .columns = workload_columns };
+	AUTO(fleet_table_free) struct fleet_table table = { .columns = workload_columns };
 	const struct fleet_workload *each = ranking->workloads;
 	struct arena *arena = &table.arena;
 
 	for (size_t i = 0; each && table.count < rows; each = each->hh.next, i++)
 		if (i >= skip)
-			add_row(&table,
+			fleet_table_add(
+				&table,
 				(struct fleet_row){
 					{ each->key, arena_printf(arena, "%zu", each->blamed),
 					  arena_printf(arena, "%zu", each->nodes),
@@ -175,19 +101,79 @@ static void draw_workloads(struct top_canvas *canvas, const struct fleet_ranking
 					  figure_bytes(each->sums[FS_BYTES].amount).text,
 					  climb_text(arena, each, FS_BYTES), each->worst_node },
 					each->blamed ? YELLOW : PLAIN });
-	draw_table(canvas, &table);
+	fleet_table_draw(canvas, &table);
+}
+
+static void draw_containments(struct top_canvas *canvas, const struct fleet_containments *list,
+			      size_t skip, size_t rows)
+{
+	AUTO(fleet_table_free) struct fleet_table table = { .columns = containment_columns };
+
+	for (size_t i = skip; i < list->count && table.count < rows; i++) {
+		const struct fleet_containment *each = &list->items[i];
+		const struct containment_view *view = &each->view;
+		struct figure span = figure_seconds(view->seconds);
+
+		fleet_table_add(&table, (struct fleet_row){ { each->holder, each->node, view->word,
+							      view->timed ? span.text : "-",
+							      figure_count(view->refused).text,
+							      *view->bar ? view->bar : "-" },
+							    view->of_limit ? YELLOW : RED });
+	}
+	fleet_table_draw(canvas, &table);
+}
+
+/* What the table's WHY NOT means, in the words of the first row that has each. */
+static void draw_bars(struct top_canvas *canvas, const struct fleet_containments *list, size_t rows)
+{
+	AUTO(arena_free) struct arena arena = { 0 };
+	struct strings said = { 0 };
+
+	for (size_t i = 0; i < MIN(list->count, rows) && said.count < BARS_EXPLAINED; i++) {
+		const struct fleet_containment *each = &list->items[i];
+		size_t before = said.count;
+
+		if (*each->view.bar)
+			strings_add_once(&arena, &said, each->view.bar);
+		if (said.count > before)
+			draw_paragraph(canvas, PLAIN,
+				       arena_printf(&arena, "%s, as on %s: %s", each->view.bar,
+						    each->node, each->view.bar_explanation));
+	}
+}
+
+static void draw_containment_counts(struct top_canvas *canvas,
+				    const struct fleet_containments *list)
+{
+	size_t contained = 0, at_limit = 0;
+
+	for (size_t i = 0; i < list->count; i++) {
+		contained += list->items[i].view.active && !list->items[i].view.of_limit;
+		at_limit += list->items[i].view.active && list->items[i].view.of_limit;
+	}
+	if (list->count) {
+		draw(canvas, YELLOW, "Holders: %zu contained, %zu at limit, %zu not contained.",
+		     contained, at_limit, list->count - contained - at_limit);
+		end_line(canvas);
+	}
+	if (list->unable_nodes) {
+		draw(canvas, YELLOW, "Nodes that cannot contain: %zu. rank --node says why.",
+		     list->unable_nodes);
+		end_line(canvas);
+	}
 }
 
 static void draw_silent(struct top_canvas *canvas, const struct fleet_ranking *ranking, size_t skip,
 			size_t rows)
 {
-	AUTO(table_free) struct fleet_table table = { .columns = silent_columns };
+	AUTO(fleet_table_free) struct fleet_table table = { .columns = silent_columns };
 
 	for (size_t i = skip; i < ranking->unanswered.count && table.count < rows; i++)
-		add_row(&table, (struct fleet_row){ { ranking->unanswered.nodes[i].node,
+		fleet_table_add(&table,
+				(struct fleet_row){ { ranking->unanswered.nodes[i].node,
 						      ranking->unanswered.nodes[i].problem },
 						    PLAIN });
-	draw_table(canvas, &table);
+	fleet_table_draw(canvas, &table);
 }
 
 static void draw_problems(struct top_canvas *canvas, const struct fleet_ranking *ranking)
@@ -219,6 +205,7 @@ static void draw_counts(struct top_canvas *canvas, const struct fleet_ranking *r
 	draw(canvas, pressed ? RED : PLAIN, "%zu under pressure", pressed);
 	draw(canvas, PLAIN, ", %zu more with a threshold in sight.", in_sight);
 	end_line(canvas);
+	draw_containment_counts(canvas, &ranking->containments);
 	if (unsure) {
 		draw(canvas, PLAIN,
 		     "(?) marks figures that may be off; --node says why. Nodes with it: %zu.",
@@ -230,13 +217,18 @@ static void draw_counts(struct top_canvas *canvas, const struct fleet_ranking *r
 static void draw_page(struct top_canvas *canvas, const struct fleet_ranking *ranking, size_t rows)
 {
 	size_t workloads = HASH_COUNT(ranking->workloads);
+	size_t longest = MAX(workloads, ranking->containments.count);
 
 	draw_counts(canvas, ranking);
 	if (ranking->node_count)
 		draw_nodes(canvas, ranking, 0, rows ?: SIZE_MAX);
+	if (ranking->containments.count) {
+		draw_containments(canvas, &ranking->containments, 0, rows ?: SIZE_MAX);
+		draw_bars(canvas, &ranking->containments, rows ?: SIZE_MAX);
+	}
 	if (workloads)
 		draw_workloads(canvas, ranking, 0, rows ?: SIZE_MAX);
-	if (rows && MAX(ranking->node_count, workloads) > rows) {
+	if (rows && MAX(ranking->node_count, longest) > rows) {
 		end_line(canvas);
 		draw(canvas, PLAIN, "These are the worst; rank --rows=0 lists all.");
 		end_line(canvas);
@@ -264,13 +256,14 @@ static void draw_head(struct top_canvas *canvas, const struct fleet_ranking *ran
 
 static void draw_keys(struct top_canvas *canvas, enum fleet_pane pane)
 {
-	static const char *const names[] = { "(a)ll", "(n)odes", "(w)orkloads", "(u)nanswered" };
+	static const char *const names[] = { "(a)ll", "(n)odes", "(w)orkloads", "(c)ontained",
+					     "(u)nanswered" };
 
 	while (canvas->y + 1 < canvas->height)
 		end_line(canvas);
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		draw(canvas, i == pane ? BOLD : DIM, "%s%s ", names[i], i == pane ? "*" : "");
-	draw(canvas, DIM, " j/k scroll  (r)efresh (q)uit");
+	draw(canvas, DIM, "j/k scroll (r)efresh (q)uit");
 	end_line(canvas);
 }
 
@@ -280,6 +273,7 @@ static void draw_window(struct top_canvas *canvas, const struct fleet_ranking *r
 	const size_t table_lines = 2; /* a gap and the titles */
 	const size_t counts[] = { [PANE_NODES] = ranking->node_count,
 				  [PANE_WORKLOADS] = HASH_COUNT(ranking->workloads),
+				  [PANE_CONTAINMENTS] = ranking->containments.count,
 				  [PANE_SILENT] = ranking->unanswered.count };
 	size_t rows, nodes;
 
@@ -287,14 +281,22 @@ static void draw_window(struct top_canvas *canvas, const struct fleet_ranking *r
 	rows = excess(canvas->height, canvas->y + table_lines + 1);
 	view->scroll = MIN(view->scroll, excess(counts[view->pane], rows));
 	if (view->pane == PANE_ALL) {
-		rows = excess(rows, table_lines);
+		size_t contained =
+			MIN(counts[PANE_CONTAINMENTS], excess(rows, 2 * table_lines) / 3);
+
+		rows = excess(rows, table_lines + (contained ? table_lines + contained : 0));
 		nodes = MIN(counts[PANE_NODES], rows - MIN(rows / 2, counts[PANE_WORKLOADS]));
 		draw_nodes(canvas, ranking, 0, nodes);
+		if (contained)
+			draw_containments(canvas, &ranking->containments, 0, contained);
 		draw_workloads(canvas, ranking, 0, rows - nodes);
 	} else if (view->pane == PANE_NODES) {
 		draw_nodes(canvas, ranking, view->scroll, rows);
 	} else if (view->pane == PANE_WORKLOADS) {
 		draw_workloads(canvas, ranking, view->scroll, rows);
+	} else if (view->pane == PANE_CONTAINMENTS) {
+		draw_containments(canvas, &ranking->containments, view->scroll, rows);
+		draw_bars(canvas, &ranking->containments, SIZE_MAX);
 	} else {
 		draw_silent(canvas, ranking, view->scroll, rows);
 	}

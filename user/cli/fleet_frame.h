@@ -8,6 +8,7 @@ enum fleet_pane {
 	PANE_ALL,
 	PANE_NODES,
 	PANE_WORKLOADS,
+	PANE_CONTAINMENTS,
 	PANE_SILENT,
 };
 

@@ -36,14 +36,27 @@ static double share(int64_t amount, const struct room *room)
 static int compare_danger(const struct fleet_node *a, const struct fleet_node *b)
 {
 	return ORDER(b->urgency, a->urgency)
-		       ?: ORDER(a->seconds, b->seconds)
+		       ?: ORDER(a->seconds, b->seconds) ?: ORDER(b->contains, a->contains)
 		       ?: ORDER(share((int64_t)a->room.free, &a->room),
 				share((int64_t)b->room.free, &b->room));
 }
 
+/* The gravest holder that has a containment, or NULL. */
+static const struct rank_holder *first_contained(const struct rank_gauge *gauge)
+{
+	for (size_t i = 0; i < gauge->contained_count; i++)
+		if (gauge->contained[i]->containment.timed)
+			return gauge->contained[i];
+	return NULL;
+}
+
 static struct fleet_node node_by(const struct rank_gauge *gauge)
 {
-	return (struct fleet_node){ .urgency = urgency_of(gauge),
+	bool contains = first_contained(gauge);
+
+	return (struct fleet_node){ .urgency = MAX(urgency_of(gauge),
+						   contains ? URGENCY_LIMIT : URGENCY_NONE),
+				    .contains = contains,
 				    .seconds = seconds_left(gauge),
 				    .room = gauge->room,
 				    .resource = gauge->resource };
@@ -82,16 +95,32 @@ static const struct rank_holder *hidden_climber(const struct rank_gauge *gauge)
 	return best && !best->is_cause ? best : NULL;
 }
 
+/* The contained holder that stands for the node: its cause, or any if nothing else is amiss. */
+static const struct rank_holder *contained_cause(const struct rank_gauge *gauge)
+{
+	bool is_calm = !urgency_of(gauge) && !isfinite(seconds_left(gauge));
+
+	for (size_t i = 0; i < gauge->contained_count; i++)
+		if (gauge->contained[i]->is_cause && gauge->contained[i]->containment.timed)
+			return gauge->contained[i];
+	return is_calm || streq(member_text(gauge->json, "held"), "contained")
+		       ? first_contained(gauge)
+		       : NULL;
+}
+
 static char *describe_cause(const struct rank_gauge *gauge)
 {
 	json_t *cause = json_object_get(gauge->json, "cause");
 	json_t *amount = json_object_get(cause, fs_resource_name(gauge->resource));
 	const struct rank_holder *climber = hidden_climber(gauge);
+	const struct rank_holder *contained = climber ? NULL : contained_cause(gauge);
 	const struct rank_climb *climb = climber ? &climber->climb : &gauge->cause_climb;
 	AUTO(free_memory) char *name = climber ? xstrdup(climber->id.name) : name_cause(cause);
 
 	if (!gauge->counted)
 		return xstrdup("(not counted)");
+	if (contained && contained->containment.active)
+		return xasprintf("%s %s", contained->id.name, contained->containment.word);
 	if (climb->gain)
 		return xasprintf("%s %s in %s", name,
 				 amount_change(gauge->resource, climb->gain).text,
@@ -104,7 +133,8 @@ static char *describe_cause(const struct rank_gauge *gauge)
 static char *entry_json(const char *name, const struct rank_reply *reply,
 			const struct rank_gauge *gauge)
 {
-	static const char *const of_node[] = { "version", "enforce", "seeded", "degraded" };
+	static const char *const of_node[] = { "version", "enforce", "contain", "seeded",
+					       "degraded" };
 	static const char *const of_gauge[] = { "pressure", "routine", "trigger",
 						"held",	    "victim",  "threshold_seconds",
 						"cause",    "summary" };
@@ -170,6 +200,7 @@ static void add_holder(struct fleet_ranking *ranking, const struct rank_gauge *g
 	workload->last_node = ranking->node_count;
 	add_bounded(&sum->amount, holder->amount);
 	workload->held_share += held;
+	workload->contained += holder->containment.active;
 	/* The climb of each replica is that of all on its node. */
 	if (holder->climb.gain > 0 && workload->last_gauge != ranking->gauges_seen) {
 		workload->last_gauge = ranking->gauges_seen;
@@ -243,6 +274,7 @@ static const char *add_node(struct fleet_ranking *ranking, const struct agent_re
 	node.json = arena_take(arena, entry_json(node.name, &reply, worst));
 	*APPEND(ranking->nodes, ranking->node_count) = node;
 	add_workloads(ranking, &reply);
+	fleet_containments_add(&ranking->containments, node.name, &reply);
 	return NULL;
 }
 
@@ -264,7 +296,7 @@ static int compare_nodes(const void *left, const void *right)
 
 static int compare_workloads(const struct fleet_workload *a, const struct fleet_workload *b)
 {
-	return ORDER(b->blamed, a->blamed)
+	return ORDER(b->blamed, a->blamed) ?: ORDER(b->contained, a->contained)
 		       ?: ORDER(b->climb_share, a->climb_share)
 		       ?: ORDER(b->held_share, a->held_share) ?: strcmp(a->key, b->key);
 }
@@ -273,6 +305,7 @@ void fleet_ranking_sort(struct fleet_ranking *ranking)
 {
 	if (ranking->nodes)
 		qsort(ranking->nodes, ranking->node_count, sizeof(*ranking->nodes), compare_nodes);
+	fleet_containments_sort(&ranking->containments);
 	unanswered_sort(&ranking->unanswered);
 	HASH_SORT(ranking->workloads, compare_workloads);
 }
@@ -304,8 +337,9 @@ json_t *fleet_ranking_json(const struct fleet_ranking *ranking)
 		json_array_append_new(nodes, json_loads(ranking->nodes[i].json, 0, NULL));
 	for (const struct fleet_workload *each = ranking->workloads; each; each = each->hh.next)
 		json_array_append_new(workloads, workload_json(each));
-	return json_pack("{s:o, s:o, s:o}", "nodes", nodes, "workloads", workloads, "unanswered",
-			 unanswered_json(&ranking->unanswered));
+	return json_pack("{s:o, s:o, s:o, s:o}", "nodes", nodes, "workloads", workloads,
+			 "containments", fleet_containments_json(&ranking->containments),
+			 "unanswered", unanswered_json(&ranking->unanswered));
 }
 
 void fleet_ranking_free(struct fleet_ranking *ranking)
@@ -313,6 +347,7 @@ void fleet_ranking_free(struct fleet_ranking *ranking)
 	HASH_CLEAR(hh, ranking->workloads);
 	arena_free(&ranking->arena);
 	free(ranking->nodes);
+	fleet_containments_free(&ranking->containments);
 	unanswered_free(&ranking->unanswered);
 	*ranking = (struct fleet_ranking){ .namespace = ranking->namespace };
 }

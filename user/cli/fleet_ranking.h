@@ -6,6 +6,7 @@
 #include <uthash.h>
 
 #include "cli/agent_query.h"
+#include "cli/fleet_containments.h"
 #include "cli/rank_decode.h"
 #include "cli/unanswered.h"
 
@@ -14,7 +15,7 @@
 
 enum fleet_urgency {
 	URGENCY_NONE,
-	URGENCY_LIMIT, /* no pressure, but a pod is over its limit */
+	URGENCY_LIMIT, /* no pressure, but a pod is over its limit, or at it as a quota */
 	URGENCY_EASING,
 	URGENCY_GRACE,
 	URGENCY_ACTIVE,
@@ -24,6 +25,7 @@ enum fleet_urgency {
 struct fleet_node {
 	const char *name;
 	enum fleet_urgency urgency;
+	bool contains;	/* some holder there is contained, or would be */
 	double seconds; /* to the next of the hard and the kubelet's thresholds, or INFINITY */
 	struct room room;
 	const char *fs;
@@ -45,6 +47,7 @@ struct fleet_workload {
 	size_t pods, nodes;
 	size_t blamed; /* on so many nodes it is the cause, and there is pressure or a threshold in
 			  sight */
+	size_t contained; /* its pods whose creates are being refused, once for each filesystem */
 	struct fleet_sum sums[FS_RESOURCES];
 	double climb_share, held_share; /* of each node's filesystem, summed */
 	const char *worst_node;
@@ -60,6 +63,7 @@ struct fleet_ranking {
 	struct fleet_node *nodes;
 	size_t node_count;
 	struct fleet_workload *workloads;
+	struct fleet_containments containments;
 	struct unanswered unanswered;
 	size_t gauges_seen;
 };

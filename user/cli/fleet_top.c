@@ -72,7 +72,7 @@ static void show(struct fleet_top *top)
 
 static void press(struct fleet_top *top, int key)
 {
-	static const char pane_keys[] = "anwu"; /* in the order of enum fleet_pane */
+	static const char pane_keys[] = "anwcu"; /* in the order of enum fleet_pane */
 	const char *pane = key ? strchr(pane_keys, key) : NULL;
 	struct fleet_view *view = &top->view;
 

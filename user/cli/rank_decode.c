@@ -75,6 +75,7 @@ static struct rank_holder decode_holder(struct arena *arena, const json_t *json,
 		.is_victim = json_is_object(victim) && streq(key_of(json), key_of(victim)),
 		.reason = member_text(json, "reason"),
 		.explanation = member_text(json, "explanation"),
+		.containment = containment_view_of(json),
 	};
 
 	for (void *at = json_object_iter(amounts); at; at = json_object_iter_next(amounts, at))
@@ -133,6 +134,25 @@ static bool is_eventful(const json_t *gauge)
 	       json_is_object(json_object_get(json_object_get(gauge, "cause"), "climb"));
 }
 
+static int gravest_first(const void *left, const void *right)
+{
+	const struct rank_holder *a = *(const struct rank_holder *const *)left;
+	const struct rank_holder *b = *(const struct rank_holder *const *)right;
+
+	return containment_order(&a->containment, &b->containment) ?: ORDER(a, b);
+}
+
+static void list_contained(struct arena *arena, struct rank_gauge *gauge)
+{
+	for (size_t i = 0; i < gauge->holder_count; i++)
+		if (gauge->holders[i].containment.word)
+			*ARENA_APPEND(arena, gauge->contained, gauge->contained_count) =
+				&gauge->holders[i];
+	if (gauge->contained)
+		qsort(gauge->contained, gauge->contained_count, sizeof(const struct rank_holder *),
+		      gravest_first);
+}
+
 static struct rank_gauge decode_gauge(struct arena *arena, const json_t *fs,
 				      enum fs_resource resource)
 {
@@ -168,6 +188,7 @@ static struct rank_gauge decode_gauge(struct arena *arena, const json_t *fs,
 	json_array_foreach(json_object_get(json, "holders"), i, holder)
 		*ARENA_APPEND(arena, gauge.holders, gauge.holder_count) =
 			decode_holder(arena, holder, json, fs_resource_name(resource));
+	list_contained(arena, &gauge);
 	json_array_foreach(json_object_get(json, "volumes"), i, holder) {
 		*ARENA_APPEND(arena, gauge.volumes, gauge.volume_count) = decode_volume(
 			arena, holder, json_object_get(json, "cause"), fs_resource_name(resource));
@@ -201,6 +222,7 @@ int rank_reply_decode(const struct buffer *text, struct rank_reply *out)
 		.json = json_incref(json),
 		.node = member_text(json, "node"),
 		.caveat = caveat_of(json),
+		.contain_problem = member_text(json_object_get(json, "contain"), "problem"),
 		.monotonic_ms = integer(json, "monotonic_ms"),
 		.cpu_usage = json_is_number(json_object_get(cpu, "usage_ratio"))
 				     ? member_number(cpu, "usage_ratio")

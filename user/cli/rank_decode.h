@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/buffer.h"
+#include "cli/containment_view.h"
 #include "model/room.h"
 #include "model/snapshot.h"
 
@@ -39,6 +40,7 @@ struct rank_holder {
 	bool is_victim;
 	const char *reason;
 	const char *explanation;
+	struct containment_view containment;
 };
 
 struct rank_cpu_holder {
@@ -90,6 +92,8 @@ struct rank_gauge {
 	const char *threshold_summary;
 	struct rank_holder *holders;
 	size_t holder_count;
+	const struct rank_holder **contained; /* or would be, or cannot be; the gravest first */
+	size_t contained_count;
 	struct rank_volume *volumes;
 	size_t volume_count;
 };
@@ -102,6 +106,7 @@ struct rank_reply {
 	struct buffer enforce; /* "evict,taint" */
 	struct buffer taints;  /* "KEY, KEY (wanted)" */
 	bool evicts;
+	const char *contain_problem; /* why it cannot contain although it is asked to, or "" */
 	int64_t monotonic_ms;
 	double cpu_usage;	   /* from 0 to 1; negative if it is not known */
 	struct rank_gauge *gauges; /* each filesystem's inodes, then its bytes */

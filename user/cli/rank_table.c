@@ -9,8 +9,10 @@
 #include "cli/amounts.h"
 #include "cli/cells.h"
 
-#define NAME_WIDTH_MAX 64
-#define IMAGES_IN_USE  "(images in use)"
+#define NAME_WIDTH_MAX	 64
+#define CONTAINED_NAMED	 5
+#define REFUSED_LATELY_S 300
+#define IMAGES_IN_USE	 "(images in use)"
 
 /* The holders of one gauge. */
 struct holder_table {
@@ -48,6 +50,17 @@ static char *climb_text(const struct holder_table *table, struct rank_climb clim
 			 figure_span(climb.seconds).text);
 }
 
+static void append_containment(struct buffer *out, const struct containment_view *view)
+{
+	AUTO(buffer_free) struct buffer figures = { 0 };
+
+	containment_put_figures(view, &figures);
+	if (view->timed)
+		append_line(out, "%8s%s %s", "", view->word, figures.data);
+	else if (figures.length)
+		append_line(out, "%8s%s", "", figures.data);
+}
+
 static void append_holder(const struct holder_table *table, const struct rank_holder *holder)
 {
 	AUTO(free_memory) char *own_climb = climb_text(table, holder->own_climb);
@@ -64,6 +77,7 @@ static void append_holder(const struct holder_table *table, const struct rank_ho
 	append_line(out, "  %11s  %9s  %-*s  %s", amount_text(table, holder->reclaimable).text,
 		    amount_text(table, holder->elsewhere).text, table->climb_width, own_climb,
 		    holder->explanation);
+	append_containment(out, &holder->containment);
 	if (holder->workload && holder->climb.pods > 1)
 		append_line(out, "%8sof %s, whose %" PRId64 " pods together climbed %s", "",
 			    holder->workload, holder->climb.pods, climb);
@@ -125,6 +139,15 @@ static void columns_widen(struct holder_table *table, const char *name, struct r
 	table->climb_width = MAX(table->climb_width, (int)strlen(text));
 }
 
+/* A pod that deletes as it goes is at its limit only now and then. */
+static bool is_always_listed(const struct rank_holder *holder)
+{
+	const struct containment_view *view = &holder->containment;
+
+	return holder->would_go || holder->is_cause || view->word ||
+	       (view->refused && view->refused_seconds_ago < REFUSED_LATELY_S);
+}
+
 static void append_holders(struct buffer *out, const struct rank_gauge *gauge, size_t rows)
 {
 	struct holder_table table = { out, gauge->resource, strlen(IMAGES_IN_USE),
@@ -136,7 +159,7 @@ static void append_holders(struct buffer *out, const struct rank_gauge *gauge, s
 		const struct rank_holder *holder = &gauge->holders[i];
 		size_t place = holder->id.is_pod ? ++pods : ++cgroups;
 
-		if (rows && place > rows && !holder->would_go && !holder->is_cause)
+		if (rows && place > rows && !is_always_listed(holder))
 			continue;
 		*APPEND(chosen, count) = i;
 		columns_widen(&table, holder->id.name, holder->own_climb);
@@ -161,12 +184,44 @@ static void append_holders(struct buffer *out, const struct rank_gauge *gauge, s
 		append_line(out, "%zu smaller holders are left out; --rows=0 lists all.", left_out);
 }
 
+static void append_contained(struct buffer *out, const struct rank_gauge *gauge)
+{
+	for (size_t i = 0; i < MIN(gauge->contained_count, CONTAINED_NAMED); i++) {
+		const struct rank_holder *holder = gauge->contained[i];
+		const struct containment_view *view = &holder->containment;
+
+		append_line(out, "%s: %s. %s", view->word, holder->id.name,
+			    *view->bar ? view->bar_explanation : view->explanation);
+	}
+	if (gauge->contained_count > CONTAINED_NAMED)
+		append_line(out, "The table has %zu more.",
+			    gauge->contained_count - CONTAINED_NAMED);
+}
+
+static void append_victim_note(struct buffer *out, const struct rank_reply *reply,
+			       const struct rank_gauge *gauge)
+{
+	const char *fate = "only reported";
+
+	for (size_t i = 0; i < gauge->contained_count; i++)
+		if (gauge->contained[i]->is_victim && gauge->contained[i]->containment.active)
+			fate = "not evicted";
+	if (gauge->has_victim && !reply->evicts)
+		append_line(out, "It is %s: this agent runs without --enforce=evict.", fate);
+	else if (gauge->victim_observed)
+		append_line(out, "It is %s: its namespace is not in --enforce-namespaces.", fate);
+}
+
 void rank_table_render(const struct rank_reply *reply, size_t rows, struct buffer *out)
 {
 	AUTO(free_memory) char *run = run_describe(reply->run);
 
 	if (reply->caveat)
 		buffer_printf(out, "%s\n\n", reply->caveat);
+	if (*reply->contain_problem) {
+		append_line(out, CANNOT_CONTAIN, reply->contain_problem);
+		buffer_putc(out, '\n');
+	}
 	for (size_t i = 0; i < reply->gauge_count; i++) {
 		const struct rank_gauge *gauge = &reply->gauges[i];
 
@@ -176,14 +231,8 @@ void rank_table_render(const struct rank_reply *reply, size_t rows, struct buffe
 		else
 			append_line(out, "%s: disk space", gauge->name);
 		append_line(out, "%s", gauge->summary);
-		if (gauge->has_victim && !reply->evicts)
-			append_line(
-				out,
-				"It is only reported: this agent runs without --enforce=evict.");
-		else if (gauge->victim_observed)
-			append_line(
-				out,
-				"It is only reported: its namespace is not in --enforce-namespaces.");
+		append_victim_note(out, reply, gauge);
+		append_contained(out, gauge);
 		if (*gauge->threshold_summary)
 			append_line(out, "%s", gauge->threshold_summary);
 		if (gauge->counted)

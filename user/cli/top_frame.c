@@ -9,6 +9,7 @@
 
 #define NAME_WIDTH_MIN	  16
 #define NAME_WIDTH_WANTED 22 /* no further column is shown at the cost of this */
+#define VERDICT_WIDTH	  11
 #define PIPED_NAME_MAX	  120
 
 enum top_field {
@@ -54,7 +55,7 @@ static const struct top_column {
 	{ "RATE", FIELD_RATE, FS_BYTES, 9, SORT_RATE, TIER_ALWAYS, TIER_OTHER_RATE },
 	{ "CPU", FIELD_CPU, FS_RESOURCES, 6, SORT_CPU, .tier = TIER_ALWAYS },
 	{ "REQ", FIELD_REQUEST, FS_RESOURCES, 6, -1, .tier = TIER_ALWAYS },
-	{ "VERDICT", FIELD_VERDICT, FS_RESOURCES, 11, -1, .tier = TIER_ALWAYS },
+	{ "VERDICT", FIELD_VERDICT, FS_RESOURCES, VERDICT_WIDTH, -1, .tier = TIER_ALWAYS },
 };
 
 #define FOR_EACH_COLUMN(each)                                                                      \
@@ -67,6 +68,7 @@ struct top_layout {
 	bool has_bytes;
 	bool has_workloads;
 	enum top_tier tier;
+	size_t verdict_extra; /* what that column is widened by, for "would contain" */
 };
 
 static bool is_chosen(const struct top_layout *layout, const struct top_column *column)
@@ -83,12 +85,17 @@ static bool is_shown(const struct top_layout *layout, const struct top_column *c
 	       layout->tier;
 }
 
+static size_t column_width(const struct top_layout *layout, const struct top_column *column)
+{
+	return column->width + (column->field == FIELD_VERDICT ? layout->verdict_extra : 0);
+}
+
 static size_t figures_width(const struct top_layout *layout)
 {
 	size_t width = 0;
 
 	FOR_EACH_COLUMN(column)
-		width += is_shown(layout, column) ? column->width : 0;
+		width += is_shown(layout, column) ? column_width(layout, column) : 0;
 	return width;
 }
 
@@ -107,7 +114,7 @@ static void draw_column(struct top_canvas *canvas, const struct top_layout *layo
 		canvas->x = canvas->width;
 	} else if (column->field == FIELD_VERDICT || column->field == FIELD_WORKLOAD) {
 		draw(canvas, style, " ");
-		draw_cell(canvas, style, text, column->width - 1, CELL_LEFT);
+		draw_cell(canvas, style, text, column_width(layout, column) - 1, CELL_LEFT);
 	} else {
 		draw_cell(canvas, style, text, column->width, CELL_RIGHT);
 	}
@@ -150,7 +157,7 @@ static char *field_text(const struct top_row *row, const struct top_column *colu
 	case FIELD_REQUEST:
 		return cores_text(row->holder->requested_cores, row->holder->requested_cores > 0);
 	default:
-		return xstrdup(row->verdict);
+		return xstrdup(top_row_verdict(row));
 	}
 }
 
@@ -158,6 +165,8 @@ static enum top_style field_style(const struct top_row *row, enum top_field fiel
 {
 	double requested = row->holder->requested_cores;
 
+	if (field != FIELD_CPU && row->containment.timed && !row->evicted)
+		return row->containment.of_limit ? YELLOW : RED;
 	if (field == FIELD_NAME && !row->holder->id.is_pod)
 		return DIM;
 	if (field == FIELD_CPU && requested > 0 && row->cores > requested)
@@ -228,6 +237,11 @@ static void fit_columns(struct top_canvas *canvas, struct top_layout *layout,
 {
 	size_t longest = NAME_WIDTH_MIN;
 
+	for (size_t i = 0; i < rows->count; i++)
+		if (rows->items[i].containment.timed)
+			layout->verdict_extra = MAX(
+				layout->verdict_extra,
+				excess(1 + strlen(rows->items[i].containment.word), VERDICT_WIDTH));
 	layout->tier = TIER_OTHER_RECLAIMABLE;
 	layout->has_workloads = canvas->height; /* so that a window's columns stay where they are */
 	if (canvas->height) {

@@ -7,6 +7,7 @@
 #define LABEL_WIDTH	15 /* "imagefs inodes" */
 #define FIGURES_WIDTH	50
 #define TABLE_LINES_MIN 6 /* a gap, the titles, three rows and the keys */
+#define CONTAINED_NAMED 3
 #define BAR_WIDTH_MIN	10
 #define BAR_WIDTH_MAX	50
 
@@ -15,6 +16,8 @@ static void draw_title(struct top_canvas *canvas, const struct rank_reply *reply
 	draw(canvas, BOLD, "nodetally  %s", *reply->node ? reply->node : "standalone");
 	draw(canvas, PLAIN, "  %s%s", reply->enforce.length ? "enforcing " : "observing",
 	     buffer_text(&reply->enforce));
+	if (*reply->contain_problem)
+		draw(canvas, RED, " (cannot contain)");
 	if (reply->cpu_usage >= 0)
 		draw(canvas, PLAIN, "  CPU %.0f%%", 100 * reply->cpu_usage);
 	end_line(canvas);
@@ -57,6 +60,48 @@ static void draw_gauge(struct top_canvas *canvas, const struct rank_gauge *gauge
 		draw(canvas, style, "  %s in %s", gauge->hard_seconds > 0 ? "hard" : "kubelet",
 		     figure_seconds(seconds).text);
 	end_line(canvas);
+}
+
+static void draw_containment(struct top_canvas *canvas, const struct rank_holder *holder)
+{
+	const struct containment_view *view = &holder->containment;
+	enum top_style style = view->of_limit ? YELLOW : RED;
+	AUTO(buffer_free) struct buffer figures = { 0 };
+	size_t room;
+
+	containment_put_figures(view, &figures);
+	room = MAX(excess(canvas->width, LABEL_WIDTH + strlen(", ") + figures.length), LABEL_WIDTH);
+	draw_cell(canvas, style, view->word, LABEL_WIDTH, CELL_LEFT);
+	draw_cell(canvas, PLAIN, holder->id.name, MIN(cell_width(holder->id.name), room),
+		  CELL_HOLDER);
+	if (figures.length)
+		draw(canvas, PLAIN, ", %s", figures.data);
+	end_line(canvas);
+}
+
+/* The gravest few, whatever the table is sorted by, and why the first that is not contained isn't.
+ */
+static void draw_containments(struct top_canvas *canvas, const struct rank_reply *reply)
+{
+	size_t most = canvas->height ? CONTAINED_NAMED : SIZE_MAX, count = 0;
+	const char *bar = "";
+
+	for (size_t g = 0; g < reply->gauge_count; g++) {
+		for (size_t i = 0; i < reply->gauges[g].contained_count; i++) {
+			const struct rank_holder *holder = reply->gauges[g].contained[i];
+
+			if (count++ >= most)
+				continue;
+			draw_containment(canvas, holder);
+			if (!*bar && *(bar = holder->containment.bar))
+				draw_paragraph(canvas, YELLOW, holder->containment.bar_explanation);
+		}
+	}
+	if (count > most) {
+		draw_cell(canvas, PLAIN, "", LABEL_WIDTH, CELL_LEFT);
+		draw(canvas, PLAIN, "and %zu more", count - most);
+		end_line(canvas);
+	}
 }
 
 static void draw_images(struct top_canvas *canvas, const struct rank_reply *reply)
@@ -164,6 +209,7 @@ void top_head_draw(struct top_canvas *canvas, const struct rank_reply *reply, co
 		draw_paragraph(canvas, RED, caveat);
 	for (size_t i = 0; i < reply->gauge_count; i++)
 		draw_gauge(canvas, &reply->gauges[i]);
+	draw_containments(canvas, reply);
 	draw_images(canvas, reply);
 	draw_run(canvas, reply);
 	draw_spot(canvas, reply);

@@ -40,6 +40,8 @@ static int compare_rows(const void *left, const void *right, void *context)
 		[SORT_NAME] = strcmp(a->holder->id.name, b->holder->id.name),
 	};
 
+	if (order->sort == SORT_INODES && a->containment.timed != b->containment.timed)
+		return DESCENDING(a->containment.timed, b->containment.timed);
 	return by[order->sort] ?: by_amount ?: by[SORT_CPU] ?: by[SORT_NAME];
 }
 
@@ -49,7 +51,7 @@ static struct top_row *find_row(const struct top_rows *rows, const char *key)
 }
 
 static void add_holder(const struct top_rows *rows, const struct rank_holder *holder,
-		       enum fs_resource resource, enum fs_resource chosen, bool spared)
+		       enum fs_resource resource, enum fs_resource chosen, bool evicts, bool spared)
 {
 	struct top_row *row = find_row(rows, holder->id.key);
 	struct top_amounts *amounts;
@@ -65,6 +67,10 @@ static void add_holder(const struct top_rows *rows, const struct rank_holder *ho
 	else if (!streq(row->verdict, "evict") && !streq(row->verdict, "observed") &&
 		 (holder->would_go || (!row->would_go && holds_most)))
 		row->verdict = holder->reason;
+	if (holder->containment.timed &&
+	    containment_order(&holder->containment, &row->containment) < 0)
+		row->containment = holder->containment;
+	row->evicted |= holder->is_victim && evicts && !spared;
 	row->would_go |= holder->would_go;
 	row->workload = row->workload ?: holder->workload;
 	amounts->held += holder->amount;
@@ -74,6 +80,11 @@ static void add_holder(const struct top_rows *rows, const struct rank_holder *ho
 		amounts->climb = holder->own_climb;
 }
 
+const char *top_row_verdict(const struct top_row *row)
+{
+	return row->containment.timed && !row->evicted ? row->containment.word : row->verdict;
+}
+
 /* A host has dozens of cgroups that hold nothing and do nothing. */
 static void drop_idle_cgroups(struct top_rows *rows)
 {
@@ -81,7 +92,7 @@ static void drop_idle_cgroups(struct top_rows *rows)
 
 	for (const struct top_row *row = rows->items; row < rows->items + rows->count; row++)
 		if (row->holder->id.is_pod || row->of[FS_INODES].held || row->of[FS_BYTES].held ||
-		    row->cores >= LEAST_CORES)
+		    row->cores >= LEAST_CORES || row->containment.timed)
 			rows->items[kept++] = *row;
 	rows->count = kept;
 }
@@ -128,7 +139,7 @@ struct top_rows top_rows_build(const struct rank_reply *reply, const struct rank
 	for (size_t g = 0; g < reply->gauge_count; g++)
 		for (size_t i = 0; i < reply->gauges[g].holder_count; i++)
 			add_holder(&rows, &reply->gauges[g].holders[i], reply->gauges[g].resource,
-				   order.resource,
+				   order.resource, reply->evicts,
 				   reply->evicts && reply->gauges[g].victim_observed);
 	for (size_t i = 0; i < previous->cpu_holder_count && elapsed > 0; i++) {
 		const struct rank_cpu_holder *before = &previous->cpu_holders[i];

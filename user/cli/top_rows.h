@@ -19,6 +19,8 @@ struct top_row {
 	double cores; /* negative until there are two samples */
 	const char *verdict;
 	bool would_go;
+	bool evicted;			     /* it is a victim, and not only named as one */
+	struct containment_view containment; /* the gravest on any filesystem that has a state */
 };
 
 /* The caller frees `items`, which point into the reply. */
@@ -32,6 +34,9 @@ struct top_order {
 	enum fs_resource resource; /* the one whose climb, rate and verdict come first */
 	bool pods_only;
 };
+
+/* The word for its VERDICT column. */
+const char *top_row_verdict(const struct top_row *row);
 
 /* Sorting by inodes or by bytes also chooses that resource. */
 void top_order_set(struct top_order *order, enum sort_key sort);

@@ -260,14 +260,16 @@ static json_t *gauges_json(const struct report *report)
 
 	for (enum gauge_id id = 0; id < GAUGES; id++) {
 		const struct gauge_verdict *verdict = &report->verdict->gauges[id];
+		json_t *json;
 
-		if (report->snapshot->gauges[id].present)
-			json_array_append_new(
-				list, json_pack("{s:s, s:s, s:s, s:o}", "fs",
-						fs_role_name(gauge_role(id)), "resource",
-						fs_resource_name(gauge_resource(id)), "pressure",
-						pressure_name(verdict->pressure), "summary",
-						text(explain_verdict(verdict, &sentence))));
+		if (!report->snapshot->gauges[id].present)
+			continue;
+		json = json_pack("{s:s, s:s, s:s, s:o}", "fs", fs_role_name(gauge_role(id)),
+				 "resource", fs_resource_name(gauge_resource(id)), "pressure",
+				 pressure_name(verdict->pressure), "summary",
+				 text(explain_verdict(verdict, &sentence)));
+		gauge_set_contained(json, verdict);
+		json_array_append_new(list, json);
 	}
 	return list;
 }

@@ -113,7 +113,8 @@ bool target_parse_object(char *text, struct object_name *out)
 static double row_score(const struct gauge_verdict *verdict, const struct holder_row *row)
 {
 	uint64_t held = holding_reclaimable(row->holding) + holding_elsewhere(row->holding);
-	bool is_culprit = row->over_limit || (verdict->trigger && row == verdict->cause.row);
+	bool is_culprit = row->over_limit || row->containment.state ||
+			  (verdict->trigger && row == verdict->cause.row);
 
 	return is_culprit + ((double)row->climb.gain + HELD_WEIGHT * (double)held) /
 				    (double)MAX(verdict->total, 1);

@@ -84,7 +84,7 @@ static json_t *containment_json(const struct gauge_verdict *verdict, const struc
 			 text(containment_sentence(verdict, row, &sentence)));
 }
 
-void holder_set_containment(json_t *json, const struct gauge_verdict *verdict,
+static void set_containment(json_t *json, const struct gauge_verdict *verdict,
 			    const struct holder_row *row)
 {
 	const struct refusals *refusals = &row->holder->refusals;
@@ -134,7 +134,7 @@ static json_t *pod_or_cgroup_json(const struct gauge_verdict *verdict, const str
 	if (gauge_resource(verdict->id) == FS_INODES) {
 		if (row->holder->quota)
 			set(json, "quota", count(row->holder->quota));
-		holder_set_containment(json, verdict, row);
+		set_containment(json, verdict, row);
 	}
 	if (row->observed)
 		set(json, "observed", json_true());
@@ -198,4 +198,19 @@ json_t *holder_title_json(const struct holder *holder)
 json_t *holder_row_json(const struct gauge_verdict *verdict, const struct holder_row *row)
 {
 	return row->holder->volume ? volume_json(verdict, row) : pod_or_cgroup_json(verdict, row);
+}
+
+void gauge_set_contained(json_t *gauge, const struct gauge_verdict *verdict)
+{
+	json_auto_t *list = json_array();
+
+	FOR_EACH_CONTAINED(row, verdict)
+	{
+		json_t *json = holder_title_json(row->holder);
+
+		set_containment(json, verdict, row);
+		json_array_append_new(list, json);
+	}
+	if (json_array_size(list))
+		set(gauge, "contained", json_incref(list));
 }

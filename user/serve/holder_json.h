@@ -23,9 +23,8 @@ json_t *holder_row_json(const struct gauge_verdict *verdict, const struct holder
 /* The workload and the climb that a holder is judged by. `row` and `group` may be NULL. */
 void holder_set_group(json_t *json, const struct holder_row *row, const struct group *group);
 
-/* Its containment on a gauge of inodes, and the creates that it was refused on all of them. */
-void holder_set_containment(json_t *json, const struct gauge_verdict *verdict,
-			    const struct holder_row *row);
+/* The list of the holders that have a containment there, if any has. */
+void gauge_set_contained(json_t *gauge, const struct gauge_verdict *verdict);
 
 void holder_set_kept(json_t *json, const struct kept *kept, const char *unit);
 void holder_set_writers(json_t *json, const struct gauge_verdict *verdict,

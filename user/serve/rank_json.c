@@ -34,21 +34,6 @@ static json_t *observed_json(const struct gauge_verdict *verdict)
 	return list;
 }
 
-static void set_contained(json_t *gauge, const struct gauge_verdict *verdict)
-{
-	json_auto_t *list = json_array();
-
-	FOR_EACH_CONTAINED(row, verdict)
-	{
-		json_t *json = holder_title_json(row->holder);
-
-		holder_set_containment(json, verdict, row);
-		json_array_append_new(list, json);
-	}
-	if (json_array_size(list))
-		set(gauge, "contained", json_incref(list));
-}
-
 static json_t *cause_json(const struct gauge_verdict *verdict)
 {
 	const struct holder_row *row = verdict->cause.row;
@@ -139,7 +124,7 @@ static json_t *gauge_json(const struct report *report, const struct gauge_verdic
 	set(json, "victim", verdict->victim ? victim_json(verdict) : json_null());
 	if (verdict->observed_count)
 		set(json, "observed", observed_json(verdict));
-	set_contained(json, verdict);
+	gauge_set_contained(json, verdict);
 	set(json, "cause", cause_json(verdict));
 	set(json, "summary", text(explain_verdict(verdict, &sentence)));
 	return json;
