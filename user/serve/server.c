@@ -3,13 +3,12 @@
 #include <errno.h>
 #include <limits.h>
 #include <microhttpd.h>
-#include <poll.h>
-#include <sys/socket.h>
 #include <utlist.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "serve/client_pool.h"
 #include "serve/gzip.h"
 #include "serve/listen.h"
 
@@ -18,29 +17,9 @@
 
 #define LATE_POLL_MS 20
 
-/* A rendered body, shared by the clients that were waiting for it. */
-struct http_page {
-	struct buffer body;
-	const char *content_type;
-	unsigned status;
-	bool gzipped;
-	unsigned readers;
-	struct http_page *prev, *next;
-};
-
 struct http_request {
 	struct MHD_Connection *connection;
 	struct late_reply *late;
-};
-
-struct http_client {
-	struct MHD_Connection *connection;
-	const struct route *awaited; /* set while the connection is suspended */
-	struct late_reply *late;     /* set once its turn has come, until that has a body */
-	bool wants_gzip;
-	struct http_page *page; /* being sent */
-	bool dropped;		/* shut down, and soon to be reported closed */
-	struct http_client *prev, *next;
 };
 
 struct server {
@@ -48,17 +27,10 @@ struct server {
 	const struct route *routes;
 	enum remote_pages remote_pages;
 	void *context;
-	struct http_client *clients; /* by their last request, oldest first */
-	struct http_page *pages;     /* oldest first */
+	struct client_pool pool;
 	uint64_t rest_until_ms;
 	bool closing;
 };
-
-static struct http_client *client_of(struct MHD_Connection *connection)
-{
-	return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
-		->socket_context;
-}
 
 const char *request_argument(const struct http_request *request, const char *name)
 {
@@ -78,70 +50,6 @@ static unsigned render(const struct server *server, const struct route *route,
 			     : route->render(server->context, body);
 }
 
-static int client_fd(const struct http_client *client)
-{
-	return MHD_get_connection_info(client->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
-		->connect_fd;
-}
-
-/* libmicrohttpd has no call to end a connection, but notices when its socket is shut down. */
-static void client_drop(struct http_client *client)
-{
-	int fd = client_fd(client);
-	const struct linger discard_unsent = { .l_onoff = 1 };
-
-	setsockopt(fd, SOL_SOCKET, SO_LINGER, &discard_unsent, sizeof(discard_unsent));
-	shutdown(fd, SHUT_RDWR);
-	client->dropped = true;
-}
-
-static void client_release_page(struct server *server, struct http_client *client)
-{
-	struct http_page *page = TAKE(client->page);
-
-	if (!page || --page->readers > 0)
-		return;
-	DL_DELETE(server->pages, page);
-	buffer_free(&page->body);
-	free(page);
-}
-
-/* Drops the oldest client. libmicrohttpd's own limit refuses the newest, which may be a probe. */
-static void limit_clients(struct server *server)
-{
-	struct http_client *client, *oldest = NULL;
-	unsigned count = 0;
-
-	DL_FOREACH(server->clients, client) {
-		if (client->dropped)
-			continue;
-		oldest = oldest ? oldest : client;
-		count++;
-	}
-	if (count > SERVER_CLIENTS_MAX)
-		client_drop(oldest);
-}
-
-/* Drops the readers of the oldest pages, until the unsent bytes are within their limit. */
-static void limit_pages(struct server *server)
-{
-	struct http_client *client;
-	struct http_page *page;
-	size_t bytes = 0, count = 0;
-
-	DL_FOREACH(server->pages, page) {
-		bytes += page->body.length;
-		count++;
-	}
-	for (page = server->pages; page && count > 2 && bytes > SERVER_UNSENT_MAX_BYTES;
-	     page = page->next, count--) {
-		bytes -= page->body.length;
-		DL_FOREACH(server->clients, client)
-			if (client->page == page)
-				client_drop(client);
-	}
-}
-
 static void on_connection(void *context, struct MHD_Connection *connection, void **slot,
 			  enum MHD_ConnectionNotificationCode code)
 {
@@ -151,11 +59,11 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 	if (code == MHD_CONNECTION_NOTIFY_STARTED) {
 		*slot = client = xcalloc(1, sizeof(*client));
 		client->connection = connection;
-		DL_APPEND(server->clients, client);
-		limit_clients(server);
+		DL_APPEND(server->pool.clients, client);
+		pool_limit_clients(&server->pool);
 	} else if (client) {
-		client_release_page(server, client);
-		DL_DELETE(server->clients, client);
+		client_release_page(&server->pool, client);
+		DL_DELETE(server->pool.clients, client);
 		free(client);
 	}
 }
@@ -163,9 +71,11 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
 static void on_completed(void *context, struct MHD_Connection *connection, void **request,
 			 enum MHD_RequestTerminationCode code)
 {
+	struct server *server = context;
+
 	(void)request;
 	(void)code;
-	client_release_page(context, client_of(connection));
+	client_release_page(&server->pool, client_of(connection));
 }
 
 static enum MHD_Result send_page(struct MHD_Connection *connection, const struct http_page *page,
@@ -261,8 +171,8 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 		return MHD_NO;
 	if (!*request) {
 		*request = client;
-		DL_DELETE(server->clients, client);
-		DL_APPEND(server->clients, client);
+		DL_DELETE(server->pool.clients, client);
+		DL_APPEND(server->pool.clients, client);
 		return check_headers(connection, method);
 	}
 	if (client->page)
@@ -303,8 +213,8 @@ static void hand_out(struct server *server, const struct http_client *first, uns
 
 	*page = (struct http_page){ body, route->content_type, .status = status };
 	page->gzipped = wants_gzip && gzip_compress(&page->body) == 0;
-	DL_APPEND(server->pages, page);
-	DL_FOREACH(server->clients, client) {
+	DL_APPEND(server->pool.pages, page);
+	DL_FOREACH(server->pool.clients, client) {
 		if (client->awaited != route || client->wants_gzip != wants_gzip ||
 		    (route->answer && client != first))
 			continue;
@@ -312,7 +222,7 @@ static void hand_out(struct server *server, const struct http_client *first, uns
 		page->readers++;
 		client_resume(client);
 	}
-	limit_pages(server);
+	pool_limit_pages(&server->pool);
 }
 
 /* Renders the page that it waits for, or begins to. False if its late reply is not ready. */
@@ -334,14 +244,6 @@ static bool serve(struct server *server, struct http_client *client)
 	return true;
 }
 
-/* libmicrohttpd does not watch a connection that is suspended. */
-static bool has_left(const struct http_client *client)
-{
-	struct pollfd socket = { .fd = client_fd(client), .events = POLLRDHUP };
-
-	return poll(&socket, 1, 0) > 0;
-}
-
 unsigned server_tick(struct server *server)
 {
 	MHD_UNSIGNED_LONG_LONG wait_ms;
@@ -352,8 +254,8 @@ unsigned server_tick(struct server *server)
 	if (MHD_get_timeout(server->daemon, &wait_ms) != MHD_YES)
 		wait_ms = UINT_MAX;
 	now_ms = clock_now_ms();
-	DL_FOREACH(server->clients, client) {
-		if (client->late && has_left(client)) {
+	DL_FOREACH(server->pool.clients, client) {
+		if (client->late && client_has_left(client)) {
 			client_drop(client);
 			client_resume(client);
 			return 0;
@@ -415,7 +317,7 @@ void server_close(struct server *server)
 		return;
 	/* libmicrohttpd aborts if it is stopped with a connection suspended. */
 	server->closing = true;
-	DL_FOREACH(server->clients, client)
+	DL_FOREACH(server->pool.clients, client)
 		if (client->awaited)
 			client_resume(client);
 	MHD_run(server->daemon);
