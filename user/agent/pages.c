@@ -21,6 +21,7 @@ static struct report report_now(struct agent *agent, struct verdict *verdict,
 				history_maps_bytes(agent->history_maps) +
 				record_kernel_bytes(&agent->record, ledger_maps(agent->ledger)),
 		.verdict = verdict,
+		.config = &agent->eviction,
 		.evicts = agent->options->enforce & ENFORCE_EVICT,
 		.taints = agent->options->enforce & ENFORCE_TAINT,
 		.reclaims = agent->options->enforce & ENFORCE_RECLAIM,

@@ -42,7 +42,7 @@ struct containment_view containment_view_of(const json_t *holder)
 }
 
 /* A cause that goes on unchecked needs a person more than one that is held. */
-int containment_gravity(const struct containment_view *view)
+static int containment_gravity(const struct containment_view *view)
 {
 	if (!view->word)
 		return 0;

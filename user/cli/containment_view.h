@@ -24,9 +24,6 @@ struct containment_view {
 
 struct containment_view containment_view_of(const json_t *holder);
 
-/* Higher is graver, and 0 is nothing to show. */
-int containment_gravity(const struct containment_view *view);
-
 /* For sorting: the gravest first, and of those the one that was refused most. */
 int containment_order(const struct containment_view *a, const struct containment_view *b);
 

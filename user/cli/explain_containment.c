@@ -11,21 +11,29 @@
 
 #define OTHERS_NAMED 5
 
-static const json_t *inode_rows(const json_t *holder)
+/* On XFS inodes take disk space, so a holder may be contained for either resource. */
+static json_t *all_rows(const json_t *holder)
 {
-	return json_object_get(json_object_get(holder, "inodes"), "filesystems");
+	json_t *rows = json_array();
+
+	for (enum fs_resource resource = 0; resource < FS_RESOURCES; resource++)
+		json_array_extend(
+			rows, json_object_get(json_object_get(holder, fs_resource_name(resource)),
+					      "filesystems"));
+	return rows;
 }
 
 const char *explain_refusal_word(const json_t *holder)
 {
+	json_auto_t *rows = all_rows(holder);
 	struct containment_view gravest = { 0 };
 	const json_t *row;
 	size_t i;
 
-	json_array_foreach(inode_rows(holder), i, row) {
+	json_array_foreach(rows, i, row) {
 		struct containment_view view = containment_view_of(row);
 
-		if (view.active && containment_gravity(&view) > containment_gravity(&gravest))
+		if (view.active && containment_order(&view, &gravest) < 0)
 			gravest = view;
 	}
 	return gravest.word;
@@ -33,8 +41,9 @@ const char *explain_refusal_word(const json_t *holder)
 
 static void put_state(const struct containment_view *view, struct buffer *out)
 {
-	prose_line(out, 0, "%c%s, for %s. %s", toupper((unsigned char)*view->word), view->word + 1,
-		   figure_span(view->seconds).text, view->explanation);
+	prose_line(out, 0, "%c%s, for %s. %s%s%s", toupper((unsigned char)*view->word),
+		   view->word + 1, figure_span(view->seconds).text, view->explanation,
+		   *view->bar ? " " : "", view->bar_explanation);
 }
 
 static void put_refusals(const json_t *row, bool is_refused_now, struct buffer *out)
@@ -46,7 +55,7 @@ static void put_refusals(const json_t *row, bool is_refused_now, struct buffer *
 	if (limit)
 		buffer_printf(&why, "%s at its limit", exact_figure(FS_INODES, limit).text);
 	if (hard)
-		buffer_printf(&why, "%s%s for the node's inode pressure", limit ? ", and " : "",
+		buffer_printf(&why, "%s%s for the node's pressure", limit ? ", and " : "",
 			      exact_figure(FS_INODES, hard).text);
 	prose_line(out, 0, "Creates refused%s: %s. The last was %s ago.%s",
 		   is_refused_now ? "" : " with EDQUOT (Disk quota exceeded)", buffer_text(&why),
@@ -56,23 +65,24 @@ static void put_refusals(const json_t *row, bool is_refused_now, struct buffer *
 
 void explain_containment(const json_t *page, const json_t *holder, struct buffer *out)
 {
-	const json_t *rows = inode_rows(holder), *first = json_array_get(rows, 0), *row;
+	json_auto_t *rows = all_rows(holder);
+	const json_t *first = json_array_get(rows, 0), *row;
 	bool is_ready = streq(member_text(json_object_get(page, "contain"), "state"), "ready");
 	AUTO(buffer_free) struct buffer lines = { 0 };
-	const char *said = "";
 	size_t i;
 
-	/* A limit is of all filesystems, and reads the same on each. */
 	json_array_foreach(rows, i, row) {
 		struct containment_view view = containment_view_of(row);
 
-		if (view.timed && !streq(view.explanation, said))
+		if (view.timed)
 			put_state(&view, &lines);
-		said = view.explanation;
+		else if (view.word)
+			prose_line(&lines, 0, "Not contained, though it fills %s. %s",
+				   member_text(row, "fs"), view.bar_explanation);
 	}
 	if (member_amount(first, "creates_refused"))
 		put_refusals(first, explain_refusal_word(holder), &lines);
-	else if (is_ready && json_object_get(first, "creates_refused"))
+	else if (is_ready && !lines.length && json_object_get(first, "creates_refused"))
 		prose_line(&lines, 0, "nodetally has refused none of its creates.");
 	if (lines.length)
 		buffer_printf(out, "\n%s", lines.data);

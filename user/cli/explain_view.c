@@ -159,8 +159,6 @@ static void put_verdict(const struct section *section, const json_t *row)
 			   !is_observed ? ""
 			   : contains	? " This agent does not evict."
 					: " This agent only observes.");
-	if (*containment.bar)
-		prose_line(section->out, 2, "Not contained. %s", containment.bar_explanation);
 	put_climb(section, "It", own ?: all);
 	if (member_amount(all, "pods") > 1)
 		put_climb(section, replicas, all);

@@ -83,6 +83,19 @@ static const struct wording *victim_reason(const struct gauge_verdict *verdict)
 	return blame_wording(victim_blame(verdict));
 }
 
+static void put_contained(struct buffer *out, const struct gauge_verdict *verdict,
+			  const struct holder_row *row)
+{
+	buffer_printf(out, "%s: ", containment_word(&row->containment));
+	if (row->containment.trigger == TRIGGER_LIMIT)
+		buffer_printf(out, "has reached its inode limit of %" PRIu64 ", set by %s",
+			      row->limit, limit_source_phrase(row->limit_source, FS_INODES));
+	else if (row->obstacle)
+		put_reason(out, verdict, row, obstacle_wording(row->obstacle));
+	else
+		buffer_puts(out, "has its part in the pressure");
+}
+
 const char *explain_row(const struct gauge_verdict *verdict, const struct holder_row *row,
 			struct sentence *out)
 {
@@ -90,6 +103,10 @@ const char *explain_row(const struct gauge_verdict *verdict, const struct holder
 	const struct wording *reason = reason_wording(row);
 	const struct observed *observed = verdict_observed(verdict, row->holder);
 
+	if (row->containment.state && (row != verdict->victim || row->observed)) {
+		put_contained(&words, verdict, row);
+		return sentence_end(&words, out);
+	}
 	if (observed) {
 		const struct gauge_verdict view = verdict_of_observed(verdict, observed);
 

@@ -143,7 +143,9 @@ static json_t *filesystems_json(const struct subject *subject)
 
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
 		const struct holder_row *row = row_on(subject, role);
-		json_t *json = row ? holder_row_json(verdict_on(subject, role), row) : NULL;
+		json_t *json =
+			row ? holder_row_json(subject->report, verdict_on(subject, role), row)
+			    : NULL;
 
 		if (!json)
 			continue;

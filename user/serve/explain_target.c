@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "growth/workload.h"
 #include "host/paths.h"
+#include "serve/report.h"
 
 #define NEAR_NAMES	  5
 #define NEAR_DISTANCE	  2
@@ -129,8 +130,12 @@ static double *scores_of(const struct snapshot *snapshot, const struct verdict *
 		const struct gauge_verdict *gauge = &verdict->gauges[id];
 
 		for (size_t i = 0; i < gauge->row_count; i++) {
-			double *score = &scores[gauge->rows[i].holder - snapshot->holders];
+			const struct holder *holder = gauge->rows[i].holder;
+			double *score;
 
+			if (!snapshot_has(snapshot, holder))
+				continue;
+			score = &scores[holder - snapshot->holders];
 			*score = fmax(*score, row_score(gauge, &gauge->rows[i]));
 		}
 	}
@@ -164,10 +169,28 @@ static int worst_first(const void *left, const void *right)
 	return ORDER(b->score, a->score) ?: strcmp(a->holder->id, b->holder->id);
 }
 
+/* A service that has exited at its EDQUOT is just what is asked about. */
+static bool absent_find(const struct snapshot *snapshot, const struct verdict *verdict,
+			const char *target, const struct holder *cause, struct target_match *out)
+{
+	for (enum gauge_id id = 0; id < GAUGES; id++) {
+		FOR_EACH_CONTAINED(row, &verdict->gauges[id])
+		{
+			if (snapshot_has(snapshot, row->holder) ||
+			    (row->holder != cause && !path_fit(row->holder, target)))
+				continue;
+			*out = (struct target_match){ row->holder,
+						      row_score(&verdict->gauges[id], row) };
+			return true;
+		}
+	}
+	return false;
+}
+
 struct target_match *target_find(const struct snapshot *snapshot, const struct verdict *verdict,
 				 const char *target, size_t *count)
 {
-	struct target_match *matches = xcalloc(snapshot->holder_count, sizeof(*matches));
+	struct target_match *matches = xcalloc(snapshot->holder_count + 1, sizeof(*matches));
 	const struct holder *cause = *target ? NULL : main_cause(verdict);
 	AUTO(free_memory) double *scores = scores_of(snapshot, verdict);
 	AUTO(free_memory) char *parts = xstrdup(target);
@@ -190,6 +213,8 @@ struct target_match *target_find(const struct snapshot *snapshot, const struct v
 		if (fit && fit == best)
 			matches[(*count)++] = (struct target_match){ holder, scores[i] };
 	}
+	if (best < FITS_EXACTLY && absent_find(snapshot, verdict, target, cause, matches))
+		*count = 1;
 	qsort(matches, *count, sizeof(*matches), worst_first);
 	return matches;
 }

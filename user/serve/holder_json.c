@@ -5,6 +5,7 @@
 #include "growth/record.h"
 #include "growth/workload.h"
 #include "policy/explain.h"
+#include "policy/explain_bar.h"
 #include "policy/summary.h"
 #include "serve/json_values.h"
 
@@ -100,8 +101,20 @@ static void set_containment(json_t *json, const struct gauge_verdict *verdict,
 			      seconds(excess(verdict->now_ms, refusals->last_ms))));
 }
 
+static void set_bar(json_t *json, const struct report *report, const struct gauge_verdict *verdict,
+		    const struct holder_row *row)
+{
+	struct sentence sentence;
+	const char *name = explain_bar(report->config, report->snapshot, verdict, row, &sentence);
+
+	if (name)
+		set(json, "not_contained",
+		    json_pack("{s:s, s:o}", "reason", name, "explanation", text(sentence.text)));
+}
+
 /* Every member but its identity. */
-static json_t *pod_or_cgroup_json(const struct gauge_verdict *verdict, const struct holder_row *row)
+static json_t *pod_or_cgroup_json(const struct report *report, const struct gauge_verdict *verdict,
+				  const struct holder_row *row)
 {
 	const struct holding *holding = row->holding;
 	struct trend own = growth_trend(&holding->growth[PART_OWN], verdict->now_ms);
@@ -131,11 +144,11 @@ static json_t *pod_or_cgroup_json(const struct gauge_verdict *verdict, const str
 		set(json, "limit", count(row->limit));
 		set(json, "limit_source", text(limit_source_name(row->limit_source)));
 	}
-	if (gauge_resource(verdict->id) == FS_INODES) {
-		if (row->holder->quota)
-			set(json, "quota", count(row->holder->quota));
+	if (gauge_resource(verdict->id) == FS_INODES && row->holder->quota)
+		set(json, "quota", count(row->holder->quota));
+	if (gauge_resource(verdict->id) == FS_INODES || row->containment.state)
 		set_containment(json, verdict, row);
-	}
+	set_bar(json, report, verdict, row);
 	if (row->observed)
 		set(json, "observed", json_true());
 	if (row->holder->walking)
@@ -195,9 +208,11 @@ json_t *holder_title_json(const struct holder *holder)
 	return json;
 }
 
-json_t *holder_row_json(const struct gauge_verdict *verdict, const struct holder_row *row)
+json_t *holder_row_json(const struct report *report, const struct gauge_verdict *verdict,
+			const struct holder_row *row)
 {
-	return row->holder->volume ? volume_json(verdict, row) : pod_or_cgroup_json(verdict, row);
+	return row->holder->volume ? volume_json(verdict, row)
+				   : pod_or_cgroup_json(report, verdict, row);
 }
 
 void gauge_set_contained(json_t *gauge, const struct gauge_verdict *verdict)

@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "model/verdict.h"
+#include "serve/report.h"
 
 /* The member that holds an amount: "inodes" or "bytes". */
 static inline const char *unit_of(const struct gauge_verdict *verdict)
@@ -18,7 +18,8 @@ json_t *holder_identity_json(const struct holder *holder);
 json_t *holder_title_json(const struct holder *holder);
 
 /* Every member that it has on one gauge, but for its identity. */
-json_t *holder_row_json(const struct gauge_verdict *verdict, const struct holder_row *row);
+json_t *holder_row_json(const struct report *report, const struct gauge_verdict *verdict,
+			const struct holder_row *row);
 
 /* The workload and the climb that a holder is judged by. `row` and `group` may be NULL. */
 void holder_set_group(json_t *json, const struct holder_row *row, const struct group *group);

@@ -207,7 +207,11 @@ struct rank_page {
 /* One holder at a time: a tree of them all takes nine times the memory of its text. */
 static void dump_holder(const struct rank_page *page, const struct holder *holder, json_t *members)
 {
-	struct buffer *identity = &page->identities[holder - page->report->snapshot->holders];
+	const struct snapshot *snapshot = page->report->snapshot;
+	AUTO(buffer_free) struct buffer of_absent = { 0 };
+	struct buffer *identity = snapshot_has(snapshot, holder)
+					  ? &page->identities[holder - snapshot->holders]
+					  : &of_absent;
 
 	if (!identity->length)
 		dump(identity, "{", holder_identity_json(holder), ",");
@@ -229,12 +233,12 @@ static void dump_gauge(const struct rank_page *page, enum gauge_id id)
 	for (size_t i = 0; i < verdict->row_count; i++)
 		if (runs_tasks(verdict->rows[i].holder))
 			dump_holder(page, verdict->rows[i].holder,
-				    holder_row_json(verdict, &verdict->rows[i]));
+				    holder_row_json(page->report, verdict, &verdict->rows[i]));
 	buffer_puts(page->out, "],\"volumes\":[");
 	for (size_t i = 0; i < verdict->row_count; i++)
 		if (verdict->rows[i].holder->volume)
 			dump_holder(page, verdict->rows[i].holder,
-				    holder_row_json(verdict, &verdict->rows[i]));
+				    holder_row_json(page->report, verdict, &verdict->rows[i]));
 	buffer_putc(page->out, ']');
 }
 

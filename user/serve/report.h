@@ -7,10 +7,12 @@
 #include "model/room.h"
 #include "model/snapshot.h"
 #include "model/verdict.h"
+#include "policy/eviction_config.h"
 
 struct report {
 	const struct snapshot *snapshot;
 	const struct verdict *verdict;
+	const struct eviction_config *config;
 	const struct room *run; /* by resource; NULL unless /run is a filesystem of its own */
 	uint64_t kernel_bytes;
 	bool evicts; /* by --enforce */
@@ -25,6 +27,13 @@ struct report {
 	const struct resources *allocatable;
 	bool api_healthy;
 };
+
+/* False for the holder of a row that stands for a contained cgroup which is gone for now. */
+static inline bool snapshot_has(const struct snapshot *snapshot, const struct holder *holder)
+{
+	return (uintptr_t)holder - (uintptr_t)snapshot->holders <
+	       snapshot->holder_count * sizeof(*holder);
+}
 
 /* The share of all CPUs that was in use, from 0 to 1, or a negative number if it is not known. */
 double report_cpu_ratio(const struct report *report);

@@ -166,6 +166,7 @@ static struct sample *sample_make(bool with_bytes)
 	sample->report = (struct report){
 		.snapshot = &sample->snapshot,
 		.verdict = &sample->verdict,
+		.config = &sample->config,
 		.run = with_bytes ? run : NULL,
 		.evicts = true,
 		.counters = &sample->history.counters,
