@@ -8,6 +8,9 @@
 #include "cli/top_frame.h"
 #include "config/command_line.h"
 
+#define AT_LIMIT                                                                                   \
+	"{'kind':'pod','namespace':'ci','pod':'job','uid':'9','creates_refused':7,"                \
+	"'containment':{'state':'active','trigger':'limit','seconds':5}}"
 #define WEB(pod, amount)                                                                           \
 	"{'kind':'pod','namespace':'shop','pod':'" pod "','uid':'" pod "',"                        \
 	"'inodes':{'layer':" amount "},'workload':{'kind':'Deployment','name':'web'},"             \
@@ -35,6 +38,7 @@ static void nodes_go_by_pressure_then_time_then_room(void **state)
 		"'inodes_free':60,'pressure':'active'",
 		"'inodes_free':900,'bytes':{'total':100,'available':10,'pressure':'grace'}",
 		"'inodes_free':200,'pressure':'easing'",
+		("'inodes_free':990,'holders':[" AT_LIMIT "]"),
 		"'inodes_free':900,'pressure':'none','trigger':'limit'",
 		"'inodes_free':800,'threshold_seconds':{'hard':600}",
 		"'inodes_free':300,'threshold_seconds':{'hard':86400}",
@@ -90,6 +94,18 @@ static void a_pod_over_its_limit_does_not_hide_a_leak(void **state)
 	assert_int_equal(ranking.workloads->blamed, 1);
 }
 
+static void a_pod_at_its_limit_puts_no_blame_on_the_largest(void **state)
+{
+	AUTO(fleet_ranking_free) struct fleet_ranking ranking = { 0 };
+
+	(void)state;
+	add(&ranking, "a", "'cause':" CI ",'holders':[" CI "," AT_LIMIT "]");
+	fleet_ranking_sort(&ranking);
+	assert_string_equal(ranking.nodes->cause, "ci/job at limit");
+	assert_string_equal(ranking.workloads->key, "ci/job");
+	assert_int_equal(((struct fleet_workload *)ranking.workloads->hh.next)->blamed, 0);
+}
+
 static void assert_fits(const struct fleet_ranking *ranking, struct fleet_view view)
 {
 	AUTO(top_frame_free) struct top_frame frame = fleet_frame_render(ranking, &view);
@@ -115,6 +131,9 @@ static void names_stay_text_in_a_window_of_any_size(void **state)
 	fleet_ranking_add(&(struct agent_reply){ "b", .problem = "cut in a character \xe6" },
 			  &ranking);
 	add(&ranking, "c", "not JSON");
+	add(&ranking, "d",
+	    "'holders':[" AT_LIMIT ",{'kind':'cgroup','cgroup':'/\\u001b',"
+	    "'not_contained':{'reason':'\\r','explanation':'\\u202e'}}]");
 	fleet_ranking_sort(&ranking);
 	assert_fits(&ranking, (struct fleet_view){ 0 });
 	assert_fits(&ranking, (struct fleet_view){ .width = 80 });
@@ -184,6 +203,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(nodes_go_by_pressure_then_time_then_room),
 		cmocka_unit_test(a_climb_counts_once_on_each_node_and_outranks_size),
+		cmocka_unit_test(a_pod_at_its_limit_puts_no_blame_on_the_largest),
 		cmocka_unit_test(a_pod_over_its_limit_does_not_hide_a_leak),
 		cmocka_unit_test(the_plugin_gives_a_namespace_only_to_a_bare_name),
 		cmocka_unit_test(names_stay_text_in_a_window_of_any_size),
