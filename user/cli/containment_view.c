@@ -61,11 +61,10 @@ void containment_put_figures(const struct containment_view *view, struct buffer 
 {
 	if (view->timed)
 		buffer_printf(out, "for %s", figure_span(view->seconds).text);
-	if (!view->active && !view->refused)
+	if (!view->refused)
 		return;
 	buffer_printf(out, "%s%s create%s refused", view->timed ? ", " : "",
-		      view->refused ? exact_figure(FS_INODES, view->refused).text : "no",
-		      view->refused == 1 ? "" : "s");
+		      exact_figure(FS_INODES, view->refused).text, view->refused == 1 ? "" : "s");
 	if (!view->active)
 		buffer_printf(out, ", the last %s ago",
 			      figure_span(view->refused_seconds_ago).text);

@@ -59,7 +59,7 @@ static void put_refusals(const json_t *row, bool is_refused_now, struct buffer *
 			      exact_figure(FS_INODES, hard).text);
 	prose_line(out, 0, "Creates refused%s: %s. The last was %s ago.%s",
 		   is_refused_now ? "" : " with EDQUOT (Disk quota exceeded)", buffer_text(&why),
-		   figure_span(member_number(refusals, "seconds_ago")).text,
+		   figure_span(MAX(member_number(refusals, "seconds_ago"), 0.1)).text,
 		   is_refused_now ? "" : " It can make files again now.");
 }
 
@@ -83,7 +83,10 @@ void explain_containment(const json_t *page, const json_t *holder, struct buffer
 	if (member_amount(first, "creates_refused"))
 		put_refusals(first, explain_refusal_word(holder), &lines);
 	else if (is_ready && !lines.length && json_object_get(first, "creates_refused"))
-		prose_line(&lines, 0, "nodetally has refused none of its creates.");
+		prose_line(&lines, 0, "nodetally has refused none of its creates%s.",
+			   streq(member_text(holder, "kind"), "cgroup")
+				   ? " since the cgroup was made"
+				   : "");
 	if (lines.length)
 		buffer_printf(out, "\n%s", lines.data);
 }

@@ -53,10 +53,12 @@ static void draw_nodes(struct top_canvas *canvas, const struct fleet_ranking *ra
 	for (size_t i = skip; i < ranking->node_count && table.count < rows; i++) {
 		const struct fleet_node *node = &ranking->nodes[i];
 		double percent = 100 * (double)node->room.free / (double)node->room.total;
-		bool warns = node->urgency || isfinite(node->seconds);
+		enum fleet_urgency shown =
+			MAX(node->urgency, node->contains ? URGENCY_LIMIT : URGENCY_NONE);
+		bool warns = shown || isfinite(node->seconds);
 
 		fleet_table_add(&table, (struct fleet_row){
-						{ node->name, words[node->urgency],
+						{ node->name, words[shown],
 						  arena_printf(arena, "%s %s", node->fs,
 							       fs_resource_name(node->resource)),
 						  arena_printf(arena, "%.1f%%", percent),
@@ -112,11 +114,12 @@ static void draw_containments(struct top_canvas *canvas, const struct fleet_cont
 	for (size_t i = skip; i < list->count && table.count < rows; i++) {
 		const struct fleet_containment *each = &list->items[i];
 		const struct containment_view *view = &each->view;
-		struct figure span = figure_seconds(view->seconds);
+		struct figure span = figure_seconds(view->seconds),
+			      refused = figure_count(view->refused);
 
 		fleet_table_add(&table, (struct fleet_row){ { each->holder, each->node, view->word,
 							      view->timed ? span.text : "-",
-							      figure_count(view->refused).text,
+							      view->refused ? refused.text : "-",
 							      *view->bar ? view->bar : "-" },
 							    view->of_limit ? YELLOW : RED });
 	}

@@ -8,6 +8,8 @@
 #include "base/json.h"
 #include "cli/amounts.h"
 
+#define CONTAINED_AS_SECONDS 3600
+
 static enum fleet_urgency urgency_of(const struct rank_gauge *gauge)
 {
 	if (!gauge->routine && streq(gauge->pressure, "active"))
@@ -33,10 +35,16 @@ static double share(int64_t amount, const struct room *room)
 	return room->total ? (double)amount / (double)room->total : 0;
 }
 
+/* Pods rest at their quotas for days, and must not bury a node that is about to fill up. */
+static double seconds_to_sort_by(const struct fleet_node *node)
+{
+	return node->contains ? fmin(node->seconds, CONTAINED_AS_SECONDS) : node->seconds;
+}
+
 static int compare_danger(const struct fleet_node *a, const struct fleet_node *b)
 {
 	return ORDER(b->urgency, a->urgency)
-		       ?: ORDER(a->seconds, b->seconds) ?: ORDER(b->contains, a->contains)
+		       ?: ORDER(seconds_to_sort_by(a), seconds_to_sort_by(b))
 		       ?: ORDER(share((int64_t)a->room.free, &a->room),
 				share((int64_t)b->room.free, &b->room));
 }
@@ -52,11 +60,8 @@ static const struct rank_holder *first_contained(const struct rank_gauge *gauge)
 
 static struct fleet_node node_by(const struct rank_gauge *gauge)
 {
-	bool contains = first_contained(gauge);
-
-	return (struct fleet_node){ .urgency = MAX(urgency_of(gauge),
-						   contains ? URGENCY_LIMIT : URGENCY_NONE),
-				    .contains = contains,
+	return (struct fleet_node){ .urgency = urgency_of(gauge),
+				    .contains = first_contained(gauge),
 				    .seconds = seconds_left(gauge),
 				    .room = gauge->room,
 				    .resource = gauge->resource };
@@ -200,7 +205,6 @@ static void add_holder(struct fleet_ranking *ranking, const struct rank_gauge *g
 	workload->last_node = ranking->node_count;
 	add_bounded(&sum->amount, holder->amount);
 	workload->held_share += held;
-	workload->contained += holder->containment.active;
 	/* The climb of each replica is that of all on its node. */
 	if (holder->climb.gain > 0 && workload->last_gauge != ranking->gauges_seen) {
 		workload->last_gauge = ranking->gauges_seen;
@@ -296,7 +300,7 @@ static int compare_nodes(const void *left, const void *right)
 
 static int compare_workloads(const struct fleet_workload *a, const struct fleet_workload *b)
 {
-	return ORDER(b->blamed, a->blamed) ?: ORDER(b->contained, a->contained)
+	return ORDER(b->blamed, a->blamed)
 		       ?: ORDER(b->climb_share, a->climb_share)
 		       ?: ORDER(b->held_share, a->held_share) ?: strcmp(a->key, b->key);
 }

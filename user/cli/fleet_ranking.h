@@ -15,7 +15,7 @@
 
 enum fleet_urgency {
 	URGENCY_NONE,
-	URGENCY_LIMIT, /* no pressure, but a pod is over its limit, or at it as a quota */
+	URGENCY_LIMIT, /* no pressure, but a pod is over its limit */
 	URGENCY_EASING,
 	URGENCY_GRACE,
 	URGENCY_ACTIVE,
@@ -47,7 +47,6 @@ struct fleet_workload {
 	size_t pods, nodes;
 	size_t blamed; /* on so many nodes it is the cause, and there is pressure or a threshold in
 			  sight */
-	size_t contained; /* its pods whose creates are being refused, once for each filesystem */
 	struct fleet_sum sums[FS_RESOURCES];
 	double climb_share, held_share; /* of each node's filesystem, summed */
 	const char *worst_node;

@@ -209,6 +209,18 @@ static const char *caveat_of(const json_t *json)
 	return NULL;
 }
 
+/* A contained service that has exited is a holder of its filesystem, but not of the CPU. */
+static void add_absent(struct rank_reply *reply, const struct rank_holder *holder)
+{
+	if (holder->id.is_pod || holder->amount)
+		return;
+	for (size_t i = 0; i < reply->cpu_holder_count; i++)
+		if (streq(reply->cpu_holders[i].id.key, holder->id.key))
+			return;
+	*ARENA_APPEND(&reply->arena, reply->cpu_holders, reply->cpu_holder_count) =
+		(struct rank_cpu_holder){ .id = holder->id };
+}
+
 int rank_reply_decode(const struct buffer *text, struct rank_reply *out)
 {
 	json_auto_t *json = json_loadb(buffer_text(text), text->length, 0, NULL);
@@ -251,6 +263,9 @@ int rank_reply_decode(const struct buffer *text, struct rank_reply *out)
 			(struct rank_cpu_holder){ decode_identity(arena, item),
 						  member_number(item, "seconds"),
 						  member_number(item, "requested_cores") };
+	for (size_t g = 0; g < out->gauge_count; g++)
+		for (i = 0; i < out->gauges[g].contained_count; i++)
+			add_absent(out, out->gauges[g].contained[i]);
 	return 0;
 }
 

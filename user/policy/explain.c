@@ -83,6 +83,14 @@ static const struct wording *victim_reason(const struct gauge_verdict *verdict)
 	return blame_wording(victim_blame(verdict));
 }
 
+/* An eviction says more, unless it is only observed and the containment is real. */
+static bool is_shown_as_contained(const struct gauge_verdict *verdict, const struct holder_row *row)
+{
+	if (row->observed)
+		return row->containment.state == CONTAINMENT_ACTIVE;
+	return row->containment.state && row != verdict->victim;
+}
+
 static void put_contained(struct buffer *out, const struct gauge_verdict *verdict,
 			  const struct holder_row *row)
 {
@@ -103,7 +111,7 @@ const char *explain_row(const struct gauge_verdict *verdict, const struct holder
 	const struct wording *reason = reason_wording(row);
 	const struct observed *observed = verdict_observed(verdict, row->holder);
 
-	if (row->containment.state && (row != verdict->victim || row->observed)) {
+	if (is_shown_as_contained(verdict, row)) {
 		put_contained(&words, verdict, row);
 		return sentence_end(&words, out);
 	}

@@ -71,8 +71,7 @@ static const struct scene {
 			 "\"refusals\":{\"hard\":0,\"limit\":" },
 	  .has[RANK] = { "at limit: has reached its inode limit of 500, set by its own annotation" },
 	  .has[TOP] = { "at limit default/leak, for ", "VERDICT default/leak " },
-	  .has[FLEET] = { "node1 limit ", " default/leak at limit ",
-			  "WORKLOAD CAUSE ON INODES CLIMB BYTES CLIMB default/leak " },
+	  .has[FLEET] = { "node1 limit ", " default/leak at limit " },
 	  .has[EXPLAIN] = { "At limit, for ", "until it deletes files or the limit is raised",
 			    "it is not evicted for it" },
 	  .never = "would go" },
@@ -121,7 +120,7 @@ static const struct scene {
 	  { "leak", LEAK, AGENT, .pod.labels = exempt, .pod.label_count = 1 },
 	  CONTAIN_READY,
 	  .has[RANK] = { "not contained: default/leak. It has a label of --protect-label" },
-	  .has[FLEET] = { " not contained - 0 label " } },
+	  .has[FLEET] = { " not contained - - label " } },
 	{ "an unlisted service",
 	  { SERVICE, LEAK },
 	  CONTAIN_READY,
@@ -145,7 +144,7 @@ static const struct scene {
 	  CONTAIN_READY,
 	  SERVICE,
 	  .has[RANK] = { "contained: is not a pod" },
-	  .has[TOP] = { "contained /system.slice/log" },
+	  .has[TOP] = { "contained /system.slice/log", " contained /system.slice " },
 	  .has[EXPLAIN] = { "Contained, for " },
 	  .never = "not contained:" },
 	{ "the writer of a volume",
@@ -256,8 +255,6 @@ static void view_check(const struct scene *scene, enum view view, char *text)
 {
 	AUTO(free_memory) char *words = squeezed(text);
 
-	if (getenv("SHOW") && view != JSON && view != FLEET_JSON)
-		puts(text); // TEMP
 	for (size_t i = 0; i < ARRAY_SIZE(scene->has[view]) && scene->has[view][i]; i++)
 		if (!strstr(words, scene->has[view][i]))
 			fail_msg("'%s' is not in:\n%s", scene->has[view][i], text);

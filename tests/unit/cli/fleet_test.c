@@ -38,9 +38,9 @@ static void nodes_go_by_pressure_then_time_then_room(void **state)
 		"'inodes_free':60,'pressure':'active'",
 		"'inodes_free':900,'bytes':{'total':100,'available':10,'pressure':'grace'}",
 		"'inodes_free':200,'pressure':'easing'",
-		("'inodes_free':990,'holders':[" AT_LIMIT "]"),
 		"'inodes_free':900,'pressure':'none','trigger':'limit'",
 		"'inodes_free':800,'threshold_seconds':{'hard':600}",
+		("'inodes_free':990,'holders':[" AT_LIMIT "]"),
 		"'inodes_free':300,'threshold_seconds':{'hard':86400}",
 		"'inodes_free':900,'bytes':{'total':100,'available':16,'pressure':'active','routine':true}",
 		"'inodes_free':500",
@@ -102,8 +102,8 @@ static void a_pod_at_its_limit_puts_no_blame_on_the_largest(void **state)
 	add(&ranking, "a", "'cause':" CI ",'holders':[" CI "," AT_LIMIT "]");
 	fleet_ranking_sort(&ranking);
 	assert_string_equal(ranking.nodes->cause, "ci/job at limit");
-	assert_string_equal(ranking.workloads->key, "ci/job");
-	assert_int_equal(((struct fleet_workload *)ranking.workloads->hh.next)->blamed, 0);
+	assert_string_equal(ranking.workloads->key, "ci/big");
+	assert_int_equal(ranking.workloads->blamed, 0);
 }
 
 static void assert_fits(const struct fleet_ranking *ranking, struct fleet_view view)
