@@ -5,7 +5,6 @@
 #include "base/cleanup.h"
 #include "base/json.h"
 #include "cli/containment_view.h"
-#include "cli/explain_view.h"
 #include "cli/page_text.h"
 #include "cli/prose.h"
 
@@ -93,13 +92,13 @@ void explain_containment(const json_t *page, const json_t *holder, struct buffer
 
 void explain_other_containments(const json_t *gauge, const json_t *shown, struct buffer *out)
 {
-	AUTO(free_memory) char *shown_name = explain_view_name(shown);
+	AUTO(free_memory) char *shown_name = page_holder_name(shown);
 	const json_t *holder;
 	size_t i, count = 0;
 
 	json_array_foreach(json_object_get(gauge, "contained"), i, holder) {
 		struct containment_view view = containment_view_of(holder);
-		AUTO(free_memory) char *name = explain_view_name(holder);
+		AUTO(free_memory) char *name = page_holder_name(holder);
 		AUTO(buffer_free) struct buffer figures = { 0 };
 
 		if (!view.timed || streq(name, shown_name) || ++count > OTHERS_NAMED)

@@ -24,24 +24,10 @@ struct section {
 	struct buffer *out;
 };
 
-char *explain_view_name(const json_t *holder)
-{
-	const char *kind = member_text(holder, "kind");
-
-	if (json_object_get(holder, "pod"))
-		return xasprintf("%s/%s", member_text(holder, "namespace"),
-				 member_text(holder, "pod"));
-	return xstrdup(streq(kind, "images")
-			       ? kind
-			       : member_text(holder, streq(kind, "pod")	     ? "uid"
-						     : streq(kind, "volume") ? "path"
-									     : "cgroup"));
-}
-
 static void put_title(const json_t *page, const json_t *holder, struct buffer *out)
 {
 	const json_t *workload = json_object_get(holder, "workload");
-	AUTO(free_memory) char *name = explain_view_name(holder);
+	AUTO(free_memory) char *name = page_holder_name(holder);
 	AUTO(buffer_free) struct buffer title = { 0 };
 
 	if (!streq(name, member_text(holder, "kind")))
@@ -110,7 +96,7 @@ static void put_writers(const struct section *section, const json_t *row)
 	size_t i;
 
 	json_array_foreach(json_object_get(row, "writers"), i, writer) {
-		AUTO(free_memory) char *name = explain_view_name(writer);
+		AUTO(free_memory) char *name = page_holder_name(writer);
 
 		if (i < WRITERS_SHOWN)
 			buffer_printf(
@@ -129,7 +115,7 @@ static void put_writers(const struct section *section, const json_t *row)
 static void put_kept(const struct section *section, const json_t *kept)
 {
 	const json_t *maker = json_object_get(kept, "maker");
-	AUTO(free_memory) char *name = explain_view_name(maker);
+	AUTO(free_memory) char *name = page_holder_name(maker);
 	AUTO(free_memory)
 	char *size = xasprintf(", with %s", figure_bytes(member_amount(kept, "bytes")).text);
 
@@ -347,7 +333,7 @@ void explain_view_others(const struct explained *holders, size_t count, struct b
 	buffer_printf(out, "\n%-*s %-*s%8s%12s%8s%12s\n", (int)name_width, "OTHERS",
 		      (int)node_width, "NODE", "INODES", "RATE", "BYTES", "RATE");
 	for (size_t i = 0; i < shown; i++) {
-		AUTO(free_memory) char *name = explain_view_name(holders[i].holder);
+		AUTO(free_memory) char *name = page_holder_name(holders[i].holder);
 
 		cell_append(out, name, name_width, CELL_NAME);
 		buffer_putc(out, ' ');

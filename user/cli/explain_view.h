@@ -15,6 +15,3 @@ struct explained {
 
 /* A line for each of the first few. */
 void explain_view_others(const struct explained *holders, size_t count, struct buffer *out);
-
-/* The target that names just this holder. The caller frees it. */
-char *explain_view_name(const json_t *holder);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/alloc.h"
 #include "base/json.h"
 
 void page_print(const json_t *json)
@@ -28,4 +29,18 @@ void place_put_command(const json_t *place, struct buffer *out)
 {
 	if (*member_text(place, "command"))
 		buffer_printf(out, ", written by %s", member_text(place, "command"));
+}
+
+char *page_holder_name(const json_t *holder)
+{
+	const char *kind = member_text(holder, "kind");
+
+	if (json_object_get(holder, "pod"))
+		return xasprintf("%s/%s", member_text(holder, "namespace"),
+				 member_text(holder, "pod"));
+	return xstrdup(streq(kind, "images")
+			       ? kind
+			       : member_text(holder, streq(kind, "pod")	     ? "uid"
+						     : streq(kind, "volume") ? "path"
+									     : "cgroup"));
 }

@@ -16,3 +16,6 @@ void place_put_path(const json_t *place, struct buffer *out);
 
 /* ", written by php-fpm", if the command is known. Likewise. */
 void place_put_command(const json_t *place, struct buffer *out);
+
+/* The target that names just this holder. The caller frees it. */
+char *page_holder_name(const json_t *holder);

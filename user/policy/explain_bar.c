@@ -71,7 +71,7 @@ static const char *put_node_bar(const struct snapshot *snapshot, struct buffer *
 		buffer_puts(out, "Run the agent with --enforce=contain.");
 		return "off";
 	}
-	buffer_printf(out, "This kernel cannot refuse creates: %s.",
+	buffer_printf(out, "The agent reports: %s.",
 		      snapshot->contain_problem ?: "see nodetally doctor");
 	return "unable";
 }

@@ -49,7 +49,7 @@ static const struct account_case {
 	  "Nobody is evicted: no pod that could be evicted is the cause. The main holder is pod "
 	  "default/web, which writes to a volume that eviction would not empty. It gained 150k "
 	  "in 5 minutes. It holds 300000 inodes outside its own directories.",
-	  "stays: writes to a volume that eviction would not empty" },
+	  "would contain: writes to a volume that eviction would not empty" },
 	{ "images",
 	  929000,
 	  { "web", 1000, .past_gain = 1000 },
