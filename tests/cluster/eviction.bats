@@ -135,6 +135,9 @@ eviction_fails() {
 	play daemonset
 	nobody_goes protected 'pod default/culprit-[a-z0-9]+, which belongs to a DaemonSet'
 	wait_for has_event InodeEvictionHeld '^DaemonSet/culprit: '
+	logged 'would contain pod default/culprit-.* would fail with EDQUOT'
+	prints 1 metric decisions_total workload=culprit action=contain trigger=hard result=observed
+	prints '' events InodeContained
 }
 
 @test "a host process is named" {

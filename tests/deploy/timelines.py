@@ -23,7 +23,13 @@ TOTALS = {"inodes": 6553600, "bytes": 100 * GIB}
 THRESHOLDS = {"inodes": 12, "bytes": 17}  # the first, in percent free
 READ = tuple(name + after for name in set(re.findall(r"\bnodetally_\w+", RULES.read_text()))
              for after in "{ " if not re.match("nodetally_(pod|taint)|.*_total", name))
+# Those of single holders, which are read only on nodes that contain.
+OF_CONTAINMENT = set(re.findall(
+    r"\bnodetally_\w*(?:_contained|_creates_refused_total|_last_refusal|containment)\w*",
+    RULES.read_text() + RULES.with_name("dashboard.json").read_text()))
+exported = set()
 
+ENDED = None  # in place of its hours: an alert that may have fired, but is over by the end
 THREE_A_SECOND = 100 * 3 * DAY / TOTALS["inodes"]  # in percent a day
 WEB = 'alertname="NodetallyLeak",namespace="default",workload="web",workload_kind="StatefulSet"'
 
@@ -99,24 +105,51 @@ def fast_nodes(resource):
     ]
 
 
-def scrapes(resource, holders, seconds, step):
+def containing_nodes(resource):
+    if resource != "inodes":
+        return []
+    room = leaving(resource, 4)
+    fills = ramp(0, 9 * HOUR, 24)
+    # Between the soft threshold and the hard one, nobody is contained yet.
+    before = {'alertname=~"Nodetally(Leak|InodesRunningOut|InodePressure|EvictionHeld)"': ENDED}
+    return [
+        ("a contained DaemonSet raises its own alert, which ends those of pressure and a hold",
+         [room, pod("agent", fills, kind="daemonset")],
+         {'alertname="NodetallyContained",workload="agent"': (2.9, 3.2), **before}),
+        ("so does a pod that its budget keeps", [room, pod("kept", fills, budget=True)],
+         {'alertname="NodetallyContained",workload="kept"': (2.9, 3.2), **before}),
+        ("and a host service that exits at each refusal",
+         [room, {**host("log", fills), "listed": True, "restart": 200}],
+         {'alertname="NodetallyContained",cgroup="/log"': (2.9, 3.2), **before}),
+    ]
+
+
+def nodes_with_quotas(resource):
+    return [("a pod that is refused at its quota raises that alert alone",
+             replicas("web", 2, ramp(0, 2 * HOUR, 0.06)),
+             {WEB.replace("Leak", "LimitReached"): (0.4, 0.6)})] if resource == "inodes" else []
+
+
+def scrapes(resource, holders, seconds, step, settings):
     """The series that the rules read, each as its values in promtool's notation."""
     total, series = TOTALS[resource], {}
     asks = range(0, seconds + 1, step)
     scaled = [{**holder, "points": [(t, round(total * v / 100)) for t, v in holder["points"]]}
               for holder in holders]
     text = json.dumps({"resource": resource, "total": total, "seconds": seconds, "holders": scaled,
-                       "asks": list(asks)})
+                       "asks": list(asks), **settings})
+    read = READ + (("nodetally_pod_info", *OF_CONTAINMENT) if settings else ())
     pages = subprocess.run([os.environ["TIMELINE"]], input=text, text=True, check=True,
                            stdout=subprocess.PIPE).stdout.split("\f")[:-1]
     assert len(pages) == len(asks)
     for number, page in enumerate(pages):
         for line in page.split("\n"):
-            if line.startswith(READ):
+            if line.startswith(read):
                 name, value = line.rsplit(" ", 1)
                 if name not in series:
                     series[name] = ["stale"] * len(pages)
                 series[name][number] = value.replace("+Inf", "1e300")
+    exported.update(name.partition("{")[0] for name in series)
     return {name: " ".join(values) for name, values in series.items() if set(values) != {"0"}}
 
 
@@ -131,14 +164,18 @@ def checks(node, alerts, seconds, step):
         return f'count_over_time(ALERTS{{alertstate="firing",job="{node}",{labels}}}[{seconds}s])'
 
     yield " unless ".join(map(evaluations, ["", *alerts]))
-    for labels, (earliest, latest) in alerts.items():
+    for labels, hours in alerts.items():
+        if hours is ENDED:
+            yield f'ALERTS{{job="{node}",{labels}}}'
+            continue
+        earliest, latest = hours
         # It must go on to the end, so the number of evaluations tells when it began.
         began = f"({seconds} - ({evaluations(labels)} - 1) * {step}) / 3600"
         yield f"({began} < {earliest}) or ({began} > {latest}) or absent({began})"
         yield f'absent(ALERTS{{alertstate="firing",job="{node}",{labels}}})'
 
 
-def run(nodes_of, seconds, step):
+def run(nodes_of, seconds, step, **settings):
     """Yields each node's name, and what promtool has against it."""
     names, inputs, tests = {}, [], []
     for resource in TOTALS:
@@ -146,7 +183,7 @@ def run(nodes_of, seconds, step):
             node = f"node{len(names)}"
             names[node] = f"{resource}: {name}"
             # A workload's alert on one node must not keep up that of its namesake on another.
-            for series, values in scrapes(resource, holders, seconds, step).items():
+            for series, values in scrapes(resource, holders, seconds, step, settings).items():
                 inputs.append({"series": own(labelled(series, node), node), "values": values})
             tests += [{"expr": own(expr, node), "eval_time": f"{seconds}s"}
                       for expr in checks(node, alerts, seconds, step)]
@@ -167,7 +204,11 @@ def own(text, node):
     return re.sub(r'\b(workload|path)="([^"]+)"', rf'\1="\2-{node}"', text)
 
 
-results = [*run(slow_nodes, 4 * DAY, 5 * MINUTE), *run(fast_nodes, 5 * HOUR, MINUTE)]
+results = [*run(slow_nodes, 4 * DAY, 5 * MINUTE), *run(fast_nodes, 5 * HOUR, MINUTE),
+           *run(containing_nodes, 188 * MINUTE, 2 * MINUTE, contain=True),
+           *run(nodes_with_quotas, HOUR, MINUTE, contain=True, flags=["--pod-inode-limit=1000"])]
+results.append(("the agent exports each series of containment that the rules and panels read",
+                sorted(OF_CONTAINMENT - exported)))
 print(f"1..{len(results)}")
 for number, (name, faults) in enumerate(results, 1):
     verdict = "not ok" if faults else "ok"

@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "policy/explain.h"
 #include "policy/protection.h"
-#include "policy/ranking.h"
+#include "policy/quota.h"
 
 struct limit_notice {
 	uint64_t subject;
@@ -65,15 +65,15 @@ static bool has_reached(const struct snapshot *snapshot, const struct holder *ho
 static void nearness_check(struct limit_notices *notices, const struct snapshot *snapshot,
 			   const struct holder *holder, enum fs_resource resource)
 {
-	const struct limit limit = pod_limit(notices->config, holder, resource);
-	bool as_quota = resource == FS_INODES && snapshot->contain == CONTAIN_READY;
-	bool has_quota = as_quota && holder->quota;
+	const struct policy_context context = { notices->config, .snapshot = snapshot };
+	const struct limit limit = limit_in_force(&context, holder, resource);
+	bool is_quota = limit_is_quota(snapshot, resource);
 	const struct pod *pod = holder->pod;
 	struct sentence message;
 
 	if (!limit.amount ||
 	    !has_reached(snapshot, holder, resource, limit.amount, LIMIT_CLEAR_PERCENT) ||
-	    (!has_quota && pod_protection(notices->config, holder)) ||
+	    (is_quota ? !holder->running : pod_protection(notices->config, holder)) ||
 	    !is_due(notices, hash_add(holder->key, &resource, sizeof(resource)), limit.amount,
 		    !pod->terminating && !holder->asked &&
 			    has_reached(snapshot, holder, resource, limit.amount,
@@ -81,7 +81,9 @@ static void nearness_check(struct limit_notices *notices, const struct snapshot 
 		    snapshot->now_ms))
 		return;
 	explain_near_limit(snapshot, holder, resource, &limit,
-			   as_quota ? has_quota : pod_is_enforced(notices->config, pod), &message);
+			   is_quota ? namespace_is_enforced(notices->config, pod)
+				    : pod_is_enforced(notices->config, pod),
+			   &message);
 	notice_give(notices, snapshot, resource,
 		    &(struct event_object){ "v1", "Pod", pod->namespace, pod->name, pod->uid },
 		    reasons[resource].near, message.text);

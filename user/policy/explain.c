@@ -390,7 +390,9 @@ const char *explain_verdict(const struct gauge_verdict *verdict, struct sentence
 		buffer_puts(&words, " The victim is ");
 		put_cause_and_counts(&words, verdict, victim_reason(verdict));
 	} else {
-		put_outlook(&words, verdict);
+		/* The pace of a climb outlasts its containment. */
+		if (verdict->held != HELD_CONTAINED)
+			put_outlook(&words, verdict);
 		put_hold(&words, verdict);
 		if (verdict->held == HELD_MAP_FULL) {
 			buffer_puts(&words, " It may be ");

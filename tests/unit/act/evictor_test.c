@@ -6,6 +6,7 @@
 
 #include <errno.h>
 
+#include "act/contain_report.h"
 #include "act/notices.h"
 #include "base/alloc.h"
 #include "base/buffer.h"
@@ -24,6 +25,7 @@ struct kube_client {
 
 struct kube_events {
 	struct buffer sent; /* "Reason Kind/name" a line */
+	unsigned held_warnings;
 };
 
 struct kube_call *kube_send(struct kube_client *client, const struct kube_request *request)
@@ -70,8 +72,10 @@ size_t events_waiting(const struct kube_events *events)
 void events_emit(struct kube_events *events, const struct event_object *object,
 		 enum event_type type, const char *reason, const char *message)
 {
-	(void)type;
 	assert_true(strlen(message) > 0);
+	assert_false(strstr(message, "cause is contained") && strstr(message, "At this pace"));
+	if (events && type == EVENT_WARNING && strstr(reason, "EvictionHeld"))
+		events->held_warnings++;
 	if (events)
 		buffer_printf(&events->sent, "%s %s/%s\n", reason, object->kind, object->name);
 }
@@ -83,6 +87,7 @@ struct fixture {
 	struct kube_events events;
 	struct history history;
 	struct evictor *evictor;
+	struct contain_reporter containments;
 	bool wants_taint;
 	bool searches; /* for files that are kept open, and that never begins */
 };
@@ -98,11 +103,15 @@ static void fixture_open(struct fixture *f, bool enforce)
 	history_init(&f->history);
 	f->evictor = evictor_new(&(struct evictor_setup){ NULL, enforce, "node1", &f->client,
 							  &f->events, NULL, &f->history });
+	f->containments =
+		(struct contain_reporter){ &f->history,
+					   .sender = { &f->events, .node_name = "node1" } };
 }
 
 static void fixture_close(struct fixture *f)
 {
 	evictor_free(f->evictor);
+	contain_reporter_free(&f->containments);
 	history_free(&f->history);
 	sim_free(f->sim);
 	free(f->client.path);
@@ -155,6 +164,7 @@ static void step(struct fixture *f)
 	evictor_mark_asked(f->evictor, snapshot);
 	eviction_step(&f->sim->policy, snapshot, &verdict);
 	assert_in_range(evictor_act(f->evictor, snapshot, &verdict), 20, 1000);
+	contain_report(&f->containments, snapshot, &verdict);
 	f->wants_taint = verdict.wants_taint[FS_INODES];
 	verdict_free(&verdict);
 }
@@ -306,7 +316,7 @@ static void a_lasting_refusal_is_reported_once(void **state)
 	step(&f);
 	blocked = entry_of(&f, "evict", "blocked");
 	held = entry_of(&f, "hold", "budget");
-	assert_int_equal(table_count(&f.history.entries), 2);
+	assert_int_equal(table_count(&f.history.entries), 3); /* and that it would be contained */
 	assert_int_equal(amount_in(blocked, "count"), 50);
 	assert_string_equal(member_text(blocked, "answer"), "as the server put it");
 	assert_int_equal(amount_in(held, "count"), 1);
@@ -430,6 +440,59 @@ static void a_disk_is_silent_until_a_pod_outgrows_its_unused_images(void **state
 	fixture_close(&f);
 }
 
+static void a_contained_daemonset_is_one_warning_and_its_hold_is_none(void **state)
+{
+	json_auto_t *contained = NULL, *released = NULL;
+	struct fixture f;
+
+	(void)state;
+	fixture_open(&f, true);
+	sim_actor(f.sim, "culprit")->pod.controller.kind = "DaemonSet";
+	f.sim->snapshot.contain = CONTAIN_READY;
+	assert_int_equal(wait_for_request(&f, 5000), 0);
+	assert_string_equal(buffer_text(&f.events.sent),
+			    "InodePressure Node/node1\nInodeEvictionHeld Node/node1\n"
+			    "InodeContained Pod/culprit\nInodeContained DaemonSet/web\n"
+			    "InodeContained Node/node1\n");
+	assert_int_equal(f.events.held_warnings, 0);
+
+	sim_look(f.sim); /* it pins the record */
+	sim_restart(f.sim);
+	history_begin(&f.history, f.sim->snapshot.now_ms);
+	assert_int_equal(wait_for_request(&f, 5000), 0);
+	sim_actor(f.sim, "culprit")->amount = 1000;
+	assert_int_equal(wait_for_request(&f, 5000), 0);
+	contained = entry_of(&f, "contain", "contained");
+	released = entry_of(&f, "contain", "released");
+	assert_int_equal(amount_in(contained, "count"), 1);
+	assert_string_equal(member_text(contained, "reason"), "daemonset");
+	assert_int_equal(amount_in(contained, "threshold"), 79999);
+	assert_in_range(amount_in(contained, "climb"), 250000, 300000);
+	assert_int_equal(amount_in(released, "count"), 1);
+	assert_string_equal(member_text(released, "explanation"),
+			    "The filesystem is above the hard threshold again.");
+	fixture_close(&f);
+}
+
+static void contain_alone_sends_the_events_of_inode_limits(void **state)
+{
+	struct fixture f;
+
+	(void)state;
+	fixture_open(&f, false);
+	sim_free(f.sim);
+	f.sim = sim_node(1000000, 0);
+	f.sim->config.observes = true;
+	f.sim->snapshot.contain = CONTAIN_READY;
+	sim_add(f.sim,
+		&(struct actor){ "typo", 5, .pod.inode_limit = "x", .pod.bytes_limit = "x" });
+	sim_add(f.sim, &(struct actor){ "full", 1000, .pod.inode_limit = "1000" });
+	assert_int_equal(wait_for_request(&f, 2000), 0);
+	assert_string_equal(buffer_text(&f.events.sent),
+			    "InodeLimitInvalid Pod/typo\nInodeLimitReached Pod/full\n");
+	fixture_close(&f);
+}
+
 static void notices_repeat_slowly_and_never_flood(void **state)
 {
 	struct notices notices = { 0 };
@@ -454,6 +517,8 @@ int main(void)
 		cmocka_unit_test(a_request_that_failed_half_way_is_made_again),
 		cmocka_unit_test(observing_writes_nothing),
 		cmocka_unit_test(a_disk_is_silent_until_a_pod_outgrows_its_unused_images),
+		cmocka_unit_test(a_contained_daemonset_is_one_warning_and_its_hold_is_none),
+		cmocka_unit_test(contain_alone_sends_the_events_of_inode_limits),
 		cmocka_unit_test(notices_repeat_slowly_and_never_flood),
 	};
 

@@ -97,13 +97,26 @@ static void with_contain_alone_a_daemonset_is_warned_of_its_quota(void **state)
 
 	scene->config.observes = true;
 	scene->snapshot.contain = CONTAIN_READY;
-	scene->holders[0].quota = 1000;
+	scene->holders[0].running = true;
 	assert_int_equal(events_at(scene, NODE_BYTES, 900 << 10, 0), 0);
 	scene->pod.controller = (struct controller){ "apps/v1", "DaemonSet", "logs", "c" };
 	assert_int_equal(events_at(scene, NODE_INODES, 800, 0), 1);
 	events_drain(scene);
 	assert_contains(mock_seen(*state, "/shop/events", 0)->body,
 			"At the limit its creates will fail with EDQUOT (Disk quota exceeded).");
+}
+
+static void a_pod_that_grows_on_purpose_has_only_its_own_quota(void **state)
+{
+	AUTO(scene_free) struct scene *scene = scene_new(*state, 1);
+
+	scene->config.protect_label = "keep";
+	scene->pod.labels_unknown = scene->holders[0].running = true;
+	scene->snapshot.contain = CONTAIN_READY;
+	assert_int_equal(events_at(scene, NODE_INODES, 900, 0), 0);
+	scene->pod.inode_limit = "5000";
+	assert_int_equal(events_at(scene, NODE_INODES, 3999, 0), 0);
+	assert_int_equal(events_at(scene, NODE_INODES, 4000, 0), 1);
 }
 
 static void a_kernel_that_cannot_contain_leaves_the_limit_an_eviction(void **state)
@@ -159,6 +172,7 @@ int main(void)
 		MOCK_TEST(it_is_said_once_for_each_crossing),
 		MOCK_TEST(a_protected_pod_is_not_warned),
 		MOCK_TEST(with_contain_alone_a_daemonset_is_warned_of_its_quota),
+		MOCK_TEST(a_pod_that_grows_on_purpose_has_only_its_own_quota),
 		MOCK_TEST(a_kernel_that_cannot_contain_leaves_the_limit_an_eviction),
 		MOCK_TEST(many_wait_their_turn_and_leave_the_queue_to_others),
 		MOCK_TEST(a_namespace_is_told_once_of_a_fault),
