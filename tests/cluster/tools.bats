@@ -59,6 +59,18 @@ serve_release() {
 	prints '' find "$BATS_TEST_TMPDIR/cache" -name 'kube*'
 }
 
+@test "setup keeps a slow jq when it cannot fetch a quick one, and does not try again" {
+	bare_machine
+	rm "$BATS_TEST_TMPDIR/bin/jq"
+	install <(printf '#!/bin/sh\necho jq-1.6\n') "$BATS_TEST_TMPDIR/bin/jq"
+	run "${BARE[@]}" "$TOOLS/setup" jq
+	[[ $status == 0 && $output == *"keeping the host's jq"* ]]
+	prints jq-1.6 "$BATS_TEST_TMPDIR/cache/bin/jq"
+
+	run "${BARE[@]}" "$TOOLS/setup" jq
+	[[ $status == 0 && -z $output ]]
+}
+
 @test "a build names the packages that it lacks" {
 	run env PKG_CONFIG_LIBDIR=/nonexistent PKG_CONFIG_PATH= \
 		make -C "$CHECKOUT" BUILD="$BATS_TEST_TMPDIR/build"
