@@ -38,10 +38,13 @@ TIDY_FLAGS = $(NT_CPPFLAGS) -Itests -Itools $(WARNINGS)
 $(BUILD)/tidy/bpf/%.ok: TIDY_FLAGS = $(BPF_CFLAGS)
 $(BUILD)/tidy/user/kernel/objects.ok: $(SKELETONS)
 
+# The analyzer grows a large graph for each function. This keeps its heap, in huge pages.
+TIDY_MALLOC := GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=67108864
+
 $(BUILD)/tidy/%.ok: %.c .clang-tidy
 	$(call say,TIDY,$<)
 	@mkdir -p $(@D)
-	$(Q)clang-tidy --quiet $< -- $(TIDY_FLAGS) -Xclang -analyzer-config \
+	$(Q)$(TIDY_MALLOC) clang-tidy --quiet $< -- $(TIDY_FLAGS) -Xclang -analyzer-config \
 		-Xclang max-nodes=$(TIDY_NODES) >$@.log 2>&1 || { cat $@.log; exit 1; }
 	$(Q)$(CLANG) $(TIDY_FLAGS) -w -MM -MP -MT $@ -MF $(@:.ok=.d) $<
 	@touch $@
