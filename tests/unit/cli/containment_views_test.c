@@ -2,6 +2,8 @@
  */
 #include "check.h"
 
+#include <stdio.h>
+
 #include "../policy/inode_sim.h"
 #include "../serve/sample.h"
 #include "base/cleanup.h"
@@ -14,6 +16,7 @@
 #include "serve/rank_json.h"
 
 #define SERVICE "/system.slice/log\033[2J\xff.service"
+#define CROWD	40
 #define LEAK	.rate = 3000
 #define AGENT	.pod.controller = { "apps/v1", "DaemonSet", "agent", "c1" }
 
@@ -34,10 +37,11 @@ static const struct scene {
 	const char *name;
 	struct actor actor;
 	enum contain_state contain;
+	bool observes, standalone, of_bytes;
+	bool crowded;	    /* by CROWD more like the actor */
 	const char *target; /* of explain, if it is not the actor */
 	const char *namespaces;
-	uint64_t limit;
-	bool observes, standalone, of_bytes;
+	uint64_t limit, later_limit; /* of the flag */
 	const char *has[VIEWS][3];
 	const char *never; /* in any view */
 } scenes[] = {
@@ -61,7 +65,7 @@ static const struct scene {
 	{ "a neighbour learns that it is not the one",
 	  { "leak", LEAK, AGENT },
 	  CONTAIN_READY,
-	  "default/big",
+	  .target = "default/big",
 	  .has[EXPLAIN] = { "nodetally has refused none of its creates.",
 			    "contained: default/leak, for " } },
 	{ "a small pod at its limit is listed",
@@ -75,6 +79,22 @@ static const struct scene {
 	  .has[EXPLAIN] = { "At limit, for ", "until it deletes files or the limit is raised",
 			    "it is not evicted for it" },
 	  .never = "would go" },
+	{ "a crowd at its limit leaves room for the table",
+	  { "leak", .rate = 100, .pod.inode_limit = "50" },
+	  CONTAIN_READY,
+	  .crowded = true,
+	  .has[RANK] = { "The table has 36 more.", " default/p39 50 0 " },
+	  .has[TOP] = { " and 38 more ", "VERDICT default/leak " },
+	  .has[FLEET] = { "0 contained, 41 at limit" } },
+	{ "refusals outlast a limit that is raised",
+	  { "leak", .rate = 100 },
+	  CONTAIN_READY,
+	  .limit = 500,
+	  .later_limit = 90000,
+	  .has[RANK] = { " creates refused, the last 20 seconds ago" },
+	  .has[EXPLAIN] = { "Creates refused with EDQUOT (Disk quota exceeded): 4,5",
+			    "It can make files again now." },
+	  .never = "at limit" },
 	{ "a pod under its quota",
 	  { "leak", 400, .pod.inode_limit = "500" },
 	  CONTAIN_READY,
@@ -124,25 +144,25 @@ static const struct scene {
 	{ "an unlisted service",
 	  { SERVICE, LEAK },
 	  CONTAIN_READY,
-	  SERVICE,
+	  .target = SERVICE,
 	  .has[RANK] = { ".service. Add the cgroup to --contain-cgroups. " },
 	  .has[TOP] = { "not contained /system.slice/log", "--contain-cgroups" },
 	  .has[EXPLAIN] = { "Not contained, though it fills nodefs. Add the cgroup" } },
 	{ "one that needs both flags",
 	  { SERVICE, LEAK },
 	  CONTAIN_OFF,
-	  SERVICE,
+	  .target = SERVICE,
 	  .has[RANK] = { "Add the cgroup to --contain-cgroups. Run the agent with --enforce=contain." } },
 	{ "the kubelet",
 	  { SERVICE, LEAK, .standing = STANDING_VITAL },
 	  CONTAIN_OFF,
-	  SERVICE,
+	  .target = SERVICE,
 	  .has[RANK] = { "No flag lets the kubelet be contained." },
 	  .never = "--enforce=contain" },
 	{ "a service that exited at its EDQUOT",
 	  { SERVICE, LEAK, .standing = STANDING_LISTED, .restart_ms = 600000 },
 	  CONTAIN_READY,
-	  SERVICE,
+	  .target = SERVICE,
 	  .has[RANK] = { "contained: is not a pod" },
 	  .has[TOP] = { "contained /system.slice/log", " contained /system.slice " },
 	  .has[EXPLAIN] = { "Contained, for " },
@@ -150,7 +170,7 @@ static const struct scene {
 	{ "the writer of a volume",
 	  { "leak", LEAK, .volume = "/mnt/data" },
 	  CONTAIN_READY,
-	  "/mnt/data",
+	  .target = "/mnt/data",
 	  .has[JSON] = { "\"part\":\"elsewhere\"" },
 	  .has[FLEET] = { " default/leak contained " },
 	  .has[EXPLAIN] = { "contained: default/leak, for " } },
@@ -164,7 +184,7 @@ static const struct scene {
 	{ "a quota without a cluster",
 	  { "leak", .rate = 100, .unlisted = true },
 	  CONTAIN_READY,
-	  "leak",
+	  .target = "leak",
 	  .limit = 30000,
 	  .observes = true,
 	  .standalone = true,
@@ -183,7 +203,8 @@ static const struct scene {
 
 static struct sim *scene_play(const struct scene *scene)
 {
-	struct sim *sim = sim_new(scene->of_bytes ? FS_BYTES : FS_INODES, 1000000, 780000, 3);
+	struct sim *sim =
+		sim_new(scene->of_bytes ? FS_BYTES : FS_INODES, 1000000, 780000, CROWD + 2);
 
 	sim->snapshot.contain = scene->contain;
 	sim->snapshot.contain_problem = scene->contain == CONTAIN_UNABLE ? "add bpf to lsm=" : NULL;
@@ -195,7 +216,19 @@ static struct sim *scene_play(const struct scene *scene)
 	sim->config.pod_limit[FS_INODES] = scene->limit;
 	sim_add(sim, &(struct actor){ "big", 20000, .unlisted = scene->standalone });
 	sim_add(sim, &scene->actor);
-	sim_run(sim, 50000);
+	for (size_t i = 0; scene->crowded && i < CROWD; i++) {
+		static char names[CROWD][8];
+		struct actor other = scene->actor;
+
+		snprintf(names[i], sizeof(names[i]), "p%zu", i);
+		other.name = names[i];
+		sim_add(sim, &other);
+	}
+	sim_run(sim, scene->crowded ? 5000 : 50000);
+	if (scene->later_limit) {
+		sim->config.pod_limit[FS_INODES] = scene->later_limit;
+		sim_run(sim, 20000);
+	}
 	sim_verdict(sim);
 	for (size_t i = 0; i < sim->snapshot.holder_count; i++)
 		if (sim->snapshot.holders[i].standing == STANDING_VITAL)
@@ -287,7 +320,34 @@ static void check_scene(void **state)
 	sim_free(sim);
 }
 
+/* On XFS, for the space that its inodes take. The verdict is made by hand. */
+static void a_containment_for_disk_space_is_shown_too(void **state)
+{
+	AUTO(sample_free) struct sample *sample = sample_new_with_bytes();
+	const struct report *report = sample_report(sample);
+	const struct scene scene = { .has[RANK] = { "contained: default/quiet. " },
+				     .has[TOP] = { "contained default/quiet, for 7 seconds" },
+				     .has[FLEET] = { "default/quiet node1 contained 7s " },
+				     .has[EXPLAIN] = { "Contained, for 7 seconds." } };
+	struct buffer views[VIEWS] = { 0 };
+
+	(void)state;
+	sample->verdict.gauges[NODE_BYTES].rows->containment =
+		(struct containment){ CONTAINMENT_ACTIVE, TRIGGER_HARD,
+				      .since_ms = sample->snapshot.now_ms - 7000 };
+	rank_json_render(report, &views[JSON]);
+	ranking_render(views);
+	explain_render(report, "default/quiet", &views[EXPLAIN]);
+	for (enum view view = 0; view < VIEWS; view++) {
+		view_check(&scene, view, views[view].data);
+		buffer_free(&views[view]);
+	}
+}
+
 int main(void)
 {
-	return RUN_TABLE(scenes, check_scene);
+	const struct CMUnitTest tests[] = { cmocka_unit_test(
+		a_containment_for_disk_space_is_shown_too) };
+
+	return RUN_TABLE(scenes, check_scene) | cmocka_run_group_tests(tests, NULL, NULL);
 }
