@@ -45,6 +45,8 @@ static void add_hint(struct yaml_events *events, bool after_lone_key)
 		error_set(&hint, 0, "; if this is a template, render it first");
 	else if (skip_prefix(line, "```"))
 		error_set(&hint, 0, "; remove the Markdown fence");
+	else if (strchr(line, '*') && strstr(events->fault.text, "expected alphabetic"))
+		error_set(&hint, 0, "; put a value that starts with * in quotes");
 	else if (after_lone_key && strstr(events->fault.text, "expected ',' or '}'"))
 		error_set(&hint, 0,
 			  "; a key needs its colon on the same line, within 1024 characters");

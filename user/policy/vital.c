@@ -63,7 +63,7 @@ const char *vital_by_path(const char *path)
 static const char *vital_by_process(const struct resident *process, pid_t kubelet)
 {
 	if (!process->pid)
-		return "running a process that the agent cannot see without hostPID";
+		return "a cgroup whose processes are hidden for want of hostPID";
 	if (process->pid == 1)
 		return INIT;
 	if (process->pid == kubelet)

@@ -186,6 +186,7 @@ static const struct refusal {
 	{ "a selector for a label", "", "protect-label: a!=b", ":1: protect-label: 'a!=b'" },
 	{ "a timer for a cgroup", "", "contain-cgroups: [a, b.timer]",
 	  ":1: contain-cgroups: 'b.timer' " },
+	{ "a bare pattern", "", "contain-cgroups: [*.service]", "starts with * in quotes" },
 	{ "no file", "--config=/nonexistent/a.yaml", NULL, "/nonexistent/a.yaml" },
 	{ "a misspelt key", "", "# ours\r\nlisten: ':1'\r\ntaint-afer: 1m\r\n",
 	  ":3: unknown key 'taint-afer'; did you mean 'taint-after'?" },
