@@ -74,17 +74,19 @@ enum nt_bound_stage {
 
 /* What containment remembers of one part of a holder or a workload. Amounts are in inodes. */
 struct nt_bound {
-	__u64 owner;	 /* its whole key */
-	__u64 since_ms;	 /* in this stage */
-	__s64 room;	 /* what it has freed since then, less what it has made */
-	__u64 held;	 /* at the last sample */
-	__u64 settle_ms; /* when a room below zero is raised to zero; 0 once that is done */
-	__u64 asked_ms;	 /* since when a request to evict it has had no reply; or 0 */
-	__u64 heir;	 /* the cgroup that has what it left when it last ended; or 0 */
-	__u64 left;	 /* how much that is */
-	__u64 volume;	 /* the key of the one that it last added to; or 0 */
-	__u64 free;	 /* of the gauge, in its unit, at the release */
-	__u64 gain;	 /* the climb that it was contained for, likewise */
+	__u64 owner;	  /* its whole key */
+	__u64 workload;	  /* of a pod that is contained; or 0 */
+	__u64 since_ms;	  /* in this stage */
+	__s64 room;	  /* what it has freed since then, less what it has made */
+	__u64 held;	  /* at the last sample */
+	__u64 settle_ms;  /* when a room below zero is raised to zero; 0 once that is done */
+	__u64 waiting_ms; /* since when a pod's eviction has had no reply, or a cgroup no check */
+	__u64 list;	  /* stands for the --contain-cgroups that a cgroup was last seen in */
+	__u64 heir;	  /* the cgroup that has what it left when it last ended; or 0 */
+	__u64 left;	  /* how much that is */
+	__u64 volume;	  /* the key of the one that it last added to; or 0 */
+	__u64 free;	  /* of the gauge, in its unit, when this stage began */
+	__u64 gain;	  /* the climb that it was contained for, likewise */
 	__u64 span_ms;
 	__u64 limit;	/* the quota */
 	__u64 refused;	/* creates, for the quota */

@@ -1,6 +1,4 @@
 """Containment: who gets a cap, that nobody else does or goes, and that the kubelet never acts."""
-import random
-
 from curves import (DAY, HOUR, MINUTE, daemonset, flat, host, in_use, job, play, plus, pod, ramp,
                     replicas, unused)
 from observing import replay
@@ -66,7 +64,8 @@ CASES = {
         [*IDLE, pod("quiet", ramp(0, DAY, 1.5), volume="/data"),
          pod("web-0", LEAK, workload="web", volume="/data", deleted=3 * HOUR),
          pod("web-1", [(4 * HOUR - 9, 0), (4 * HOUR - 5, 0), *ramp(4 * HOUR, 10, 30)],
-             workload="web", volume="/data")], DAY, "web-", [], {"least": 6}),
+             workload="web", volume="/data")], DAY, "web-", [],
+        {"least": 6, "held": "no_suspect"}),  # the volume has gained another 1%
     "a CronJob whose pods each leave a few files in a volume": (
         [*IDLE, pod("quiet", ramp(0, DAY, 1), volume="/data"),
          pod("other", ramp(0, DAY, 1.5), volume="/other"),
@@ -111,8 +110,8 @@ CASES = {
 
 def case_test(holders, seconds, contained, evicted, more):
     def test():
-        node = {"total": TOTAL, "least": 5, **more}
-        least = node.pop("least")
+        node = {"total": TOTAL, "least": 5, "held": "contained", **more}
+        least, held = node.pop("least"), node.pop("held")
         result = play(node.pop("total"), seconds, holders, contain=True, **node)
         story = {key: result[key] for key in ("contained", "evicted", "least_percent")}
         names = set(result["contained"])
@@ -122,7 +121,7 @@ def case_test(holders, seconds, contained, evicted, more):
             assert names == contained, story
         assert result["evicted"] == evicted and result["least_percent"] > least, story
         if contained and not evicted:
-            assert result["verdicts"][-1]["held"] == "contained", result["verdicts"][-3:]
+            assert result["verdicts"][-1]["held"] == held, result["verdicts"][-3:]
     return test
 
 
@@ -152,8 +151,10 @@ def a_restarted_service_stays_the_cause():
 def random_nodes_stay_above_the_kubelet():
     for seed in range(SEEDS // 20 + 1):
         node = Node(seed)
-        node.add_leak(**random.Random(seed).choice([
-            {"kind": "daemonset"}, {"budget": True}, {"volume": "/data"}, {"elsewhere": True}]))
+        kinds = [{"kind": "daemonset"}, {"volume": "/data"}, {"elsewhere": True}]
+        if 4 / node.speed < HOUR:  # it is asked for every five seconds, from the soft threshold on
+            kinds.append({"budget": True})
+        node.add_leak(**node.rng.choice(kinds))
         result = play(node.total, node.end, node.holders, restarts=node.restarts, contain=True)
         story = f"seed {seed}: {result['contained']}, {result['evicted']}, {result['least_percent']}"
         assert result["contained"] and not result["evicted"], story

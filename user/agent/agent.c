@@ -5,6 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/hash.h"
 #include "config/thresholds.h"
 #include "kernel/record_maps.h"
 #include "kube/backoff.h"
@@ -169,6 +170,7 @@ int agent_open(struct agent *agent, const struct options *options, struct creden
 
 	*agent = (struct agent){ .options = options, .eviction = options->eviction };
 	agent->eviction.observes = !(options->enforce & ENFORCE_EVICT);
+	agent->eviction.contain_cgroups_key = hash_text(options->contain_cgroups ?: "");
 	record_init(&agent->record);
 	history_init(&agent->history);
 	agent->policy = (struct eviction_policy){ &agent->eviction, .record = &agent->record };

@@ -2,11 +2,10 @@
 
 #include "abi/cap_rows.h"
 #include "base/util.h"
-#include "growth/workload.h"
 
 _Static_assert(sizeof(struct nt_bound) <= sizeof(struct nt_series), "a track keeps its layout");
 
-static uint64_t bound_key(uint64_t owner, enum gauge_id gauge, unsigned part)
+uint64_t bound_key(uint64_t owner, enum gauge_id gauge, unsigned part)
 {
 	return track_key(owner << 2 | part, gauge, NT_PART_BOUND);
 }
@@ -89,13 +88,12 @@ void bounds_note_transfer(struct record *record, enum gauge_id id, const struct 
 
 static bool covers(const struct nt_bound *bound, const struct holder *holder, enum gauge_id id)
 {
-	const struct nt_track *track = holder->holdings[id].growth[bound->part].track;
+	const struct growth *growth = holder->holdings[id].growth;
+	const struct nt_track *track = growth[bound->part].track ?: growth[PART_OWN].track;
 
 	if (bound->kind != NT_BOUND_WORKLOAD)
 		return holder->key == bound->owner;
-	return (holder->pod ? workload_key(holder->pod)
-		: track	    ? track->workload
-			    : 0) == bound->owner;
+	return track && track->workload == bound->owner;
 }
 
 /*
@@ -109,23 +107,27 @@ static int64_t volume_follow(const struct record *record, const struct snapshot 
 	int64_t sharers = 0;
 	bool writes = false;
 
+	if (gained <= 0 && snapshot->gauges[id].left_growth.gained >= 0)
+		return 0;
 	for (size_t i = 0; i < volume->volume->writer_count; i++) {
 		const struct volume_writer *writer = &volume->volume->writers[i];
 		int64_t own = writer->holder->holdings[id].growth[PART_ELSEWHERE].gained;
 
 		fall += writer->amount[id] || own < 0 ? own : 0;
-		sharers += bound_is_contained(
-			bound_find(record, writer->holder->key, bound->gauge, PART_ELSEWHERE));
 		if (!covers(bound, writer->holder, id))
 			continue;
 		writes = true;
-		if (writer->amount[id] && own > 0 && gained > 0)
+		if (writer->amount[id] && own > 0 && gained > own / 2)
 			bound->volume = volume->key;
 	}
 	fall = MAX(MIN(fall, -snapshot->gauges[id].left_growth.gained), 0);
-	if (!writes)
-		return 0;
-	return bound->kind == NT_BOUND_WORKLOAD ? fall : fall / MAX(sharers, 1);
+	if (!writes || !fall || bound->kind == NT_BOUND_WORKLOAD)
+		return writes ? fall : 0;
+	for (size_t i = 0; i < volume->volume->writer_count; i++)
+		sharers += bound_is_contained(bound_find(record,
+							 volume->volume->writers[i].holder->key,
+							 bound->gauge, PART_ELSEWHERE));
+	return fall / MAX(sharers, 1);
 }
 
 /*

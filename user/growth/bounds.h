@@ -9,6 +9,9 @@
 /* A cap is in place this long after it was decided. What was made until then is not owed. */
 #define BOUND_SETTLE_MS 1000
 
+/* `part` is an enum part, or NT_BOUND_QUOTA_PART. */
+uint64_t bound_key(uint64_t owner, enum gauge_id gauge, unsigned part);
+
 const struct nt_bound *bound_find(const struct record *record, uint64_t owner, enum gauge_id gauge,
 				  unsigned part);
 void bound_put(struct record *record, const struct nt_bound *bound);

@@ -1,19 +1,10 @@
 #include "policy/bound_set.h"
 
-static struct nt_bound *bound_set_add(struct bound_set *set, const struct nt_bound *bound)
-{
-	struct nt_bound *copy =
-		memcpy(arena_alloc(&set->arena, sizeof(*copy)), bound, sizeof(*copy));
-
-	// NOLINTNEXTLINE(bugprone-sizeof-expression): an array of pointers
-	*ARENA_APPEND(&set->arena, set->bounds, set->count) = copy;
-	return copy;
-}
-
 void bound_set_load(struct bound_set *set, const struct record *record)
 {
+	set->table.value_size = sizeof(struct nt_bound);
 	FOR_EACH_BOUND(bound, record)
-		bound_set_add(set, bound);
+		bound_set_get(set, bound);
 }
 
 void bound_set_keep(const struct bound_set *set, struct record *record)
@@ -29,27 +20,24 @@ void bound_set_keep(const struct bound_set *set, struct record *record)
 
 void bound_set_free(struct bound_set *set)
 {
-	arena_free(&set->arena);
+	table_free(&set->table);
 }
 
 struct nt_bound *bound_set_find(const struct bound_set *set, uint64_t owner, enum gauge_id gauge,
 				unsigned part)
 {
-	BOUND_SET_EACH(bound, set)
-		if (bound->owner == owner && bound->gauge == gauge && bound->part == part)
-			return bound;
-	return NULL;
+	return (struct nt_bound *)table_find(&set->table, bound_key(owner, gauge, part));
 }
 
 struct nt_bound *bound_set_get(struct bound_set *set, const struct nt_bound *blank)
 {
 	return bound_set_find(set, blank->owner, blank->gauge, blank->part)
-		       ?: bound_set_add(set, blank);
+		       ?: memcpy(table_get(&set->table,
+					   bound_key(blank->owner, blank->gauge, blank->part)),
+				 blank, sizeof(*blank));
 }
 
 void bound_set_drop(struct bound_set *set, const struct nt_bound *bound)
 {
-	for (size_t i = 0; i < set->count; i++)
-		if (set->bounds[i] == bound)
-			set->bounds[i] = set->bounds[--set->count];
+	table_drop(&set->table, bound);
 }

@@ -3,11 +3,9 @@
 
 #include "growth/bounds.h"
 
-/* Start from { 0 }. A bound stays where it is until the set is freed. */
+/* Start from { 0 }. A bound stays where it is until it is dropped. */
 struct bound_set {
-	struct nt_bound **bounds;
-	size_t count;
-	struct arena arena;
+	struct table table;
 
 	/* A containment waits for these. */
 	bool awaits_walk[GAUGES], awaits_search[GAUGES], awaits_exact[GAUGES];
@@ -23,10 +21,14 @@ struct nt_bound *bound_set_find(const struct bound_set *set, uint64_t owner, enu
 /* Adds `blank` unless there is one for its owner, gauge and part. */
 struct nt_bound *bound_set_get(struct bound_set *set, const struct nt_bound *blank);
 
-/* The last one takes its place in `bounds`. */
 void bound_set_drop(struct bound_set *set, const struct nt_bound *bound);
 
-/* The loop may add bounds, which it does not visit, and may drop `each`. */
+/* The loop may add bounds, and may drop `each`. */
 #define BOUND_SET_EACH(each, set)                                                                  \
-	for (size_t at_ = (set)->count; at_--;)                                                    \
-		for (struct nt_bound * (each) = (set)->bounds[at_]; (each); (each) = NULL)
+	for (struct nt_bound * (each) = (void *)table_next(&(set)->table, NULL), *next_;           \
+	     (each) && (next_ = (void *)table_next(&(set)->table, each), true); (each) = next_)
+
+/* Those for the pressure on one gauge, and so no quota. */
+#define BOUND_SET_EACH_ON(each, set, id)                                                           \
+	BOUND_SET_EACH(each, set)                                                                  \
+		if ((each)->gauge == (id) && (each)->kind != NT_BOUND_QUOTA)

@@ -1,7 +1,9 @@
 #include "policy/containable.h"
 
+#include <math.h>
 #include <stdio.h>
 
+#include "growth/series.h"
 #include "growth/workload.h"
 #include "policy/protection.h"
 #include "policy/volume_blame.h"
@@ -15,12 +17,33 @@ bool contains_without_evicting(const struct eviction_config *config,
 	return config->observes && snapshot->contain != CONTAIN_OFF;
 }
 
+enum containment_state bound_state(const struct snapshot *snapshot, const struct nt_bound *bound)
+{
+	if (!bound_is_contained(bound))
+		return CONTAINMENT_NONE;
+	if (!bound->enforced || snapshot->contain == CONTAIN_OFF)
+		return CONTAINMENT_OBSERVED;
+	return snapshot->contain == CONTAIN_READY ? CONTAINMENT_ACTIVE : CONTAINMENT_UNABLE;
+}
+
+uint64_t inodes_amount(const struct gauge_verdict *verdict, double inodes)
+{
+	return (uint64_t)fmax(inodes, 0) *
+	       (gauge_resource(verdict->id) == FS_INODES ? 1 : verdict->gauge->inode_bytes);
+}
+
+/* It has the files of its services that have ended, but no task that a cap could bind. */
+static bool is_slice(const struct holder *holder)
+{
+	return holder->kind == HOLDER_CGROUP && streq(strrchr(holder->id, '.') ?: "", ".slice");
+}
+
 enum permission containment_permission(const struct policy_context *context,
 				       const struct holder *holder)
 {
 	const struct pod *pod = holder->pod;
 
-	if (holder->is_self)
+	if (holder->is_self || is_slice(holder))
 		return PERMISSION_NEVER;
 	if (holder->kind == HOLDER_CGROUP && holder->standing == STANDING_UNCHECKED)
 		return PERMISSION_UNKNOWN;
@@ -52,9 +75,50 @@ bool eviction_can_end(const struct containment_case *of, const struct holder_row
 	if (row->obstacle == OBSTACLE_LEAVING)
 		return true;
 	if (row->refused || departures_are_paused(context->record, now_ms) ||
-	    (bound && bound->asked_ms && now_ms >= bound->asked_ms + UNANSWERED_MS))
+	    (bound && bound->waiting_ms && now_ms >= bound->waiting_ms + UNANSWERED_MS))
 		return false;
 	return !row->backing_off || !pod_is_of_daemonset(holder->pod);
+}
+
+struct nt_bound *member_bound(const struct containment_case *of, const struct member *member)
+{
+	return member->row ? bound_set_find(of->bounds, member->row->holder->key, of->verdict->id,
+					    member->part)
+			   : NULL;
+}
+
+/* Refusing it inodes would not stop a keeper of deleted files, or one that writes data. */
+static bool climbs_by_new_inodes(const struct gauge_verdict *verdict, const struct member *member)
+{
+	const struct holding *inodes =
+		&member->row->holder->holdings[gauge_of(FS_INODES, gauge_role(verdict->id))];
+	double made = series_gain(growth_series(&inodes->growth[member->part]), verdict->now_ms,
+				  (double)member->blame.span_ms);
+
+	if (member->part == PART_ELSEWHERE &&
+	    member->row->holding->kept.amount > member->blame.gain / 2)
+		return false;
+	return gauge_resource(verdict->id) == FS_INODES ||
+	       inodes_amount(verdict, made) > member->blame.gain / 2;
+}
+
+/* The blame that it has from a contained cgroup which has ended is not its own. */
+static bool is_heir(const struct containment_case *of, const struct holder *holder)
+{
+	if (holder->kind != HOLDER_CGROUP)
+		return false;
+	BOUND_SET_EACH_ON(bound, of->bounds, of->verdict->id)
+		if (bound->heir == holder->key && bound->stage != NT_BOUND_WATCHED)
+			return true;
+	return false;
+}
+
+bool containment_may_begin(const struct containment_case *of, const struct member *member)
+{
+	return member->row && !bound_is_contained(member_bound(of, member)) &&
+	       containment_permission(of->context, member->row->holder) >= PERMISSION_OBSERVED &&
+	       !eviction_can_end(of, member->row, member->part) &&
+	       climbs_by_new_inodes(of->verdict, member) && !is_heir(of, member->row->holder);
 }
 
 struct nt_bound *holder_watch(const struct containment_case *of, const struct holder *holder,
@@ -64,8 +128,10 @@ struct nt_bound *holder_watch(const struct containment_case *of, const struct ho
 	const struct nt_track *track = holder->holdings[inodes].growth[part].track;
 	struct nt_bound blank = {
 		holder->key,
-		of->verdict->now_ms,
+		.since_ms = of->verdict->now_ms,
 		.held = track ? track->held : 0,
+		.list = of->context->config->contain_cgroups_key,
+		.enforced = containment_permission(of->context, holder) == PERMISSION_ENFORCED,
 		.kind = holder->kind == HOLDER_POD ? NT_BOUND_POD : NT_BOUND_CGROUP,
 		.gauge = (uint8_t)of->verdict->id,
 		.part = (uint8_t)part,
@@ -79,25 +145,28 @@ struct nt_bound *holder_watch(const struct containment_case *of, const struct ho
 struct nt_bound *workload_watch(const struct containment_case *of, uint64_t workload,
 				enum part part)
 {
-	return bound_set_get(of->bounds, &(struct nt_bound){ workload, of->verdict->now_ms,
-							     .kind = NT_BOUND_WORKLOAD,
-							     .gauge = (uint8_t)of->verdict->id,
-							     .part = (uint8_t)part });
+	return bound_set_get(of->bounds,
+			     &(struct nt_bound){ workload, .since_ms = of->verdict->now_ms,
+						 .kind = NT_BOUND_WORKLOAD,
+						 .gauge = (uint8_t)of->verdict->id,
+						 .part = (uint8_t)part });
 }
 
-void bound_enter(struct nt_bound *bound, enum nt_bound_stage stage, uint64_t now_ms)
+void bound_enter(const struct containment_case *of, struct nt_bound *bound,
+		 enum nt_bound_stage stage)
 {
 	bound->stage = stage;
-	bound->since_ms = now_ms;
+	bound->since_ms = of->verdict->now_ms;
+	bound->free = of->verdict->free;
 	bound->room = 0;
 	bound->settle_ms = 0;
 	bound->has_ended = false;
 }
 
 /* One that is contained again keeps the climb that it had, if that was greater. */
-static void bound_contain(struct nt_bound *bound, struct climb climb, uint64_t now_ms)
+void bound_contain(const struct containment_case *of, struct nt_bound *bound, struct climb climb)
 {
-	bound_enter(bound, NT_BOUND_CONTAINED, now_ms);
+	bound_enter(of, bound, NT_BOUND_CONTAINED);
 	bound->active = false;
 	if (climb.gain > bound->gain) {
 		bound->gain = climb.gain;
@@ -110,7 +179,7 @@ void workload_contain(const struct containment_case *of, struct nt_bound *worklo
 {
 	if (bound_is_contained(workload))
 		return;
-	bound_contain(workload, climb, of->verdict->now_ms);
+	bound_contain(of, workload, climb);
 	FOR_EACH_POD(pod, of->verdict)
 		if (pod->holder->pod && workload_key(pod->holder->pod) == workload->owner)
 			holder_watch(of, pod->holder, workload->part);
@@ -135,8 +204,8 @@ void holder_contain(const struct containment_case *of, const struct holder *hold
 
 	if (bound_is_contained(bound))
 		return;
-	bound_contain(bound, climb, of->verdict->now_ms);
-	bound->enforced = containment_permission(of->context, holder) == PERMISSION_ENFORCED;
+	bound_contain(of, bound, climb);
+	bound->workload = key;
 	if (part == PART_ELSEWHERE)
 		bound->volume = volume_most_filled(of, holder);
 	if (!workload)

@@ -10,7 +10,3 @@
 /* Moves the bounds on by a judgement of `snapshot`, which may be a projection. */
 void containment_decide(const struct eviction_policy *policy, const struct snapshot *snapshot,
 			const struct judgement *judgement, struct bound_set *bounds);
-
-/* Gives the real verdict its caps, quotas among them, and shows the bounds in its rows. */
-void containment_conclude(const struct eviction_policy *policy, const struct snapshot *snapshot,
-			  struct judgement *real, struct bound_set *bounds);

@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "policy/containment.h"
+#include "policy/containment_show.h"
 #include "policy/groups.h"
 #include "policy/observation.h"
 #include "policy/protection.h"
@@ -134,7 +135,7 @@ static void containment_apply(const struct eviction_policy *policy, const struct
 				   bounds);
 	else
 		containment_decide(policy, snapshot, real, bounds);
-	containment_conclude(policy, snapshot, real, bounds);
+	containment_show(policy, snapshot, real, bounds);
 }
 
 static void all_judge(const struct eviction_policy *policy, const struct snapshot *snapshot,

@@ -67,6 +67,9 @@ struct eviction_config {
 	bool evict_daemonsets;
 	bool observes; /* there is no --enforce=evict; a snapshot tells of --enforce=contain */
 
+	uint64_t contain_cgroups_key; /* hash_text() of --contain-cgroups, to tell that it has
+					 changed */
+
 	/* The strings are borrowed, and may be NULL. */
 	int64_t protect_priority;
 	const char *enforce_namespaces; /* "a,b". NULL is all, and "" none */
