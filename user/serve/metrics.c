@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/alloc.h"
-#include "serve/contain_metrics.h"
 #include "serve/labels.h"
 
 /* Returns the end of what it has added. */
@@ -105,7 +104,7 @@ static bool is_subject_of(const struct metric_source *source, const struct metri
 {
 	/* It has no counts, but an alert must not end each time that a refused service exits. */
 	if (subject->scope == SCOPE_ABSENT)
-		return source->scope == SCOPE_CGROUP && source->write == metric_contained;
+		return streq(source->metric.name, "cgroup_contained");
 	return subject->scope == source->scope &&
 	       (!subject->verdict || gauge_resource(subject->verdict->id) == source->resource);
 }
