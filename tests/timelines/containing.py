@@ -1,7 +1,7 @@
 """Containment: who gets a cap, that nobody else does or goes, and that the kubelet never acts."""
-from curves import (DAY, HOUR, MINUTE, daemonset, flat, host, in_use, job, play, plus, pod, ramp,
-                    replicas, unused)
-from observing import replay
+from curves import (DAY, HOUR, MINUTE, batches, daemonset, flat, host, in_use, job, play, plus,
+                    pod, ramp, replicas, unused)
+from observing import random_node, replay
 from seeded import SEEDS, Node
 
 TOTAL = 1000000
@@ -97,6 +97,10 @@ CASES = {
          host("tmp", [(0, 3), *[(11 * HOUR + n * HOUR + at, 3 - 0.4 * n - fall)
                                 for n in range(6) for at, fall in ((0, 0), (1, 0.4))]]),
          daemonset("ds", ramp(10 * HOUR, 14 * HOUR, 300))], 17 * HOUR, {"ds"}, [], {"least": 7}),
+    "twenty replicas again that were released, and write in turns": (
+        [in_use(flat(80)), host("tmp", [(0, 3), (9 * HOUR, 3), (9 * HOUR + 1, 2.95)]),
+         *[pod(f"web-{n}", batches(n * MINUTE, 20 * MINUTE, 5, 0.025, 72), workload="web",
+               elsewhere=True) for n in range(20)]], DAY, "web-", [], {"least": 7.7}),
     "nobody while unused images cover the shortfall": (
         [in_use(flat(60)), unused(flat(28)), daemonset("ds", ramp(HOUR, HOUR, 6))], DAY, set(), [], {}),
     "any cause while evict is off": (
@@ -152,7 +156,7 @@ def random_nodes_stay_above_the_kubelet():
     for seed in range(SEEDS // 20 + 1):
         node = Node(seed)
         kinds = [{"kind": "daemonset"}, {"volume": "/data"}, {"elsewhere": True}]
-        if 4 / node.speed < HOUR:  # it is asked for every five seconds, from the soft threshold on
+        if 4 / node.speed < MINUTE:  # it is asked for every five seconds, from the soft threshold on
             kinds.append({"budget": True})
         node.add_leak(**node.rng.choice(kinds))
         result = play(node.total, node.end, node.holders, restarts=node.restarts, contain=True)
@@ -162,9 +166,22 @@ def random_nodes_stay_above_the_kubelet():
         assert result["least_percent"] > 5, story
 
 
+def random_nodes_are_forecast():
+    named = 0
+    for seed in range(SEEDS // 10 + 1):
+        _, evicting = random_node(seed)
+        enforced = replay(evicting, contain=True)
+        observed = replay(evicting, contain=False, observe=True)
+        assert set(observed["contained"]) == set(enforced["contained"]), (seed, observed, enforced)
+        assert all(name.startswith("shipper") for name in enforced["contained"]), (seed, enforced)
+        named += len(enforced["contained"])
+    assert named > SEEDS // 100
+
+
 def tests():
     return [(f"containment takes {name}", case_test(*case)) for name, case in CASES.items()] + [
         (f"containment is forecast for {name}", forecast_test(*CASES[name])) for name in FORECAST
     ] + [("containment names a service while it is restarted", a_restarted_service_stays_the_cause),
          ("containment stops the leak on random nodes, and nobody else",
-          random_nodes_stay_above_the_kubelet)]
+          random_nodes_stay_above_the_kubelet),
+         ("containment is forecast on random nodes with several leaks", random_nodes_are_forecast)]

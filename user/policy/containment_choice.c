@@ -48,7 +48,7 @@ static uint64_t least_part_of(const struct containment_case *of, const struct gr
 	return least;
 }
 
-/* One that was released still has its old blame, and is judged by what it has made since. */
+/* One that was released still has its old blame, so it is left to its tally. */
 static bool has_part(const struct containment_case *of, const struct member *member, uint64_t least)
 {
 	const struct nt_bound *bound = member_bound(of, member);
@@ -61,7 +61,8 @@ static bool has_part(const struct containment_case *of, const struct member *mem
 static uint64_t share_of(const struct gauge_verdict *verdict, const struct group *volume,
 			 const struct group *writer)
 {
-	return volume_is_filled_by(verdict, volume, writer)
+	return writer->blame.gain >= pressure_small_gain(verdict) &&
+			       volume_is_filled_by(verdict, volume, writer)
 		       ? MIN(writer->blame.gain, volume_held_by(verdict, volume, writer))
 		       : 0;
 }

@@ -26,13 +26,18 @@ static uint64_t made_by(const struct containment_case *of, const struct nt_bound
 	return inodes_amount(of->verdict, (double)-bound->room);
 }
 
-/* It has a real part in what has been taken since its release. */
+/* It has a real part in what has been taken since its release, or its workload has. */
 static bool has_resumed(const struct containment_case *of, const struct nt_bound *bound)
 {
 	const struct gauge_verdict *verdict = of->verdict;
 
-	return bound->stage == NT_BOUND_RELEASED && -bound->room >= RESUMED_INODES &&
-	       made_by(of, bound) >= MIN(excess(bound->free, verdict->free), verdict->need) / 4;
+	if (bound->stage != NT_BOUND_RELEASED)
+		return false;
+	if (bound_is_contained(
+		    bound_set_find(of->bounds, bound->workload, verdict->id, bound->part)))
+		return true;
+	return -bound->room >= RESUMED_INODES &&
+	       made_by(of, bound) >= MIN(excess(bound->free, verdict->free), verdict->need) / 16;
 }
 
 /* A small gain will do where the place is the cause. Else it must be a further leak by itself. */
