@@ -28,6 +28,7 @@ def bad_input_is_refused_with_its_cause():
         ({"holders": [LEAKER, LEAKER]}, "two holders are called web-1"),
         ({"holders": [{**LEAKER, "kind": "job"}]}, "kind of web-1"),
         ({"holders": [{**LEAKER, "volume": "data"}]}, "volume of web-1"),
+        ({"holders": [{**LEAKER, "listed": True}]}, "for a host process"),
         ({"holders": [{**LEAKER, "points": []}]}, "web-1 has no points"),
         ({"holders": [{**LEAKER, "points": [[5, 0], [4, 1]]}]}, "point 2 of web-1"),
     ]:
