@@ -153,8 +153,9 @@ static void entry_begin(const struct caps *caps, struct wanted_cap *wanted,
 	}
 }
 
-/* A container's slot has its layer too until that is walked, but not one that was there before. */
-static enum nt_cap_parts slot_parts(const struct wanted_cap *wanted, const struct owner_slot *slot)
+/* A new container's slot has its layer too, until that is walked. An older one's does not. */
+static enum nt_cap_parts slot_parts(const struct wanted_cap *wanted, const struct owner_slot *slot,
+				    uint64_t now_ms)
 {
 	if (slot_part(slot) == PART_OWN)
 		return NT_CAP_OWN;
@@ -163,11 +164,13 @@ static enum nt_cap_parts slot_parts(const struct wanted_cap *wanted, const struc
 	for (size_t i = 0; i < wanted->before.slot_count; i++)
 		if (wanted->before.slots[i].slot == slot->index)
 			return wanted->before.slots[i].parts;
-	return NT_CAP_EITHER;
+	return slot->cgroup_new_ms > excess(now_ms, LAYER_PATIENCE_MS) ? NT_CAP_EITHER
+								       : NT_CAP_ELSEWHERE;
 }
 
 /* Past NT_CAP_SLOTS, the kernel counts a slot only for the creates that go to it. */
-static void entry_add_slot(struct wanted_cap *wanted, const struct owner_slot *slot)
+static void entry_add_slot(struct wanted_cap *wanted, const struct owner_slot *slot,
+			   uint64_t now_ms)
 {
 	struct nt_cap *entry = &wanted->entry;
 	enum part part = slot_part(slot);
@@ -175,7 +178,8 @@ static void entry_add_slot(struct wanted_cap *wanted, const struct owner_slot *s
 	if (entry->slot_count == NT_CAP_SLOTS)
 		return;
 	entry->slots[entry->slot_count++] =
-		(struct nt_cap_slot){ (uint16_t)slot->index, (uint16_t)slot_parts(wanted, slot) };
+		(struct nt_cap_slot){ (uint16_t)slot->index,
+				      (uint16_t)slot_parts(wanted, slot, now_ms) };
 	for (enum fs_role fs = 0; fs < FS_ROLES; fs++)
 		if (wanted->cap.bound[fs][part])
 			entry->most_net[fs][part] += slot->net[gauge_of(FS_INODES, fs)];
@@ -199,7 +203,7 @@ static void entries_compose(struct caps *caps, uint64_t now_ms)
 			wanted->is_starting = true;
 	for (const struct owner_slot *slot = caps->slots->bound; slot; slot = slot->hh.next)
 		if (!slot->disowned && (wanted = wanted_for(caps, slot->account)))
-			entry_add_slot(wanted, slot);
+			entry_add_slot(wanted, slot, now_ms);
 }
 
 static void entry_install(uint64_t cgroup_id, const struct account *account, void *context)
@@ -273,10 +277,15 @@ void caps_set(struct caps *caps, const struct cap *list, size_t count, uint64_t 
 	lease_renew(caps, now_ms);
 }
 
+static bool lease_holds(const struct caps *caps, uint64_t now_ms)
+{
+	return caps->state == CONTAIN_READY &&
+	       now_ms * NS_PER_MS < caps->hooks->maps.control->deadline_ns;
+}
+
 void caps_keep(struct caps *caps, uint64_t now_ms)
 {
-	if (caps->state == CONTAIN_READY &&
-	    now_ms * NS_PER_MS < caps->hooks->maps.control->deadline_ns)
+	if (lease_holds(caps, now_ms))
 		lease_renew(caps, now_ms);
 }
 
@@ -295,7 +304,7 @@ void caps_report(struct caps *caps, struct snapshot *snapshot)
 
 		if (!wanted)
 			continue;
-		holder->quota = wanted->cap.limit;
+		holder->quota = lease_holds(caps, snapshot->now_ms) ? wanted->cap.limit : 0;
 		for (enum fs_role fs = 0; fs < FS_ROLES; fs++)
 			for (enum part part = 0; part < PARTS; part++)
 				wanted->cap.room[fs][part] -=

@@ -39,6 +39,7 @@ static struct scanned_cgroup *cgroup_get(struct cgroup_scan *scan, uint64_t id)
 	if (!cgroup) {
 		cgroup = xcalloc(1, sizeof(*cgroup));
 		cgroup->id = id;
+		cgroup->slot.cgroup_new_ms = scan->has_run ? scan->now_ms : 0;
 		HASH_ADD(hh, scan->table, id, sizeof(id), cgroup);
 	}
 	return cgroup;

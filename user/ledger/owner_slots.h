@@ -23,6 +23,9 @@ struct owner_slot {
 	bool is_dir;
 	bool disowned; /* they are unattributed, though no sweep has emptied the slot yet */
 
+	uint64_t
+		cgroup_new_ms; /* when its cgroup appeared; 0 if before the agent, or it has none */
+
 	uint32_t index;				/* 0 while it is not bound */
 	const volatile struct nt_owner *counts; /* its entry in the mapped nt_owners, or NULL */
 	const volatile struct nt_owner_bytes *bytes; /* and in nt_bytes */
