@@ -52,13 +52,19 @@ static __always_inline __u64 cap_find(struct cgroup *cgroup)
 
 /*
  * To delete a file of the image, overlayfs makes a whiteout and copies the directories above it, in
- * its work directory, which has no permissions. The image's size bounds how many there can be.
+ * its work directory, which has no permissions, under names that start with #. The image's size
+ * bounds how many there can be.
  */
-static __always_inline bool is_overlay_upkeep(const struct create *create, __u32 mode,
-					      __u32 dir_mode)
+static __always_inline bool is_overlay_upkeep(struct inode *inode, struct inode *dir,
+					      const struct qstr *name)
 {
-	return create->by_overlay && dir_mode == S_IFDIR &&
-	       ((mode & S_IFMT) == S_IFDIR || mode == S_IFCHR);
+	__u32 mode = inode->i_mode;
+	char first = 0;
+
+	if (!name || dir->i_mode != S_IFDIR || ((mode & S_IFMT) != S_IFDIR && mode != S_IFCHR))
+		return false;
+	bpf_probe_read_kernel(&first, sizeof(first), BPF_CORE_READ(name, name));
+	return first == '#';
 }
 
 /*
@@ -79,15 +85,14 @@ static __always_inline bool is_container_start(const struct create *create)
 	return BPF_CORE_READ(whole, mnt_ns) != BPF_CORE_READ(task, nsproxy, mnt_ns);
 }
 
-__noinline int create_is_refused(const struct create *create, __u64 cap_id, __u32 mode,
-				 __u32 dir_mode)
+__noinline int create_is_refused(const struct create *create, __u64 cap_id)
 {
 	struct nt_cap_control *control = cap_control_get();
 	const struct nt_cap *cap = bpf_map_lookup_elem(&nt_caps, &cap_id);
 	__u64 serial, holder, now_ns;
 	enum excess excess;
 
-	if (!create || !control || !cap || is_overlay_upkeep(create, mode, dir_mode))
+	if (!create || !control || !cap)
 		return false;
 	serial = READ_ONCE(cap->serial);
 	excess = cap_excess(cap, create);
@@ -103,7 +108,8 @@ __noinline int create_is_refused(const struct create *create, __u64 cap_id, __u3
 	return true;
 }
 
-static __always_inline bool is_refused(struct inode *inode, struct inode *dir)
+static __always_inline bool is_refused(struct inode *inode, struct inode *dir,
+				       const struct qstr *name)
 {
 	const struct nt_cap_control *control = cap_control_get();
 	struct task_struct *task;
@@ -136,7 +142,9 @@ static __always_inline bool is_refused(struct inode *inode, struct inode *dir)
 	/* Overlayfs acts with the credentials of whoever mounted it. */
 	create = (struct create){ inode->i_ino, dir->i_ino, id, (__u32)fs,
 				  task->cred != task->real_cred };
-	return create_is_refused(&create, cap_id, inode->i_mode, dir->i_mode);
+	if (create.by_overlay && is_overlay_upkeep(inode, dir, name))
+		return false;
+	return create_is_refused(&create, cap_id);
 }
 
 /* A program can be attached to a hook only once, so each backup is one of its own. */
@@ -144,7 +152,7 @@ static __always_inline bool is_refused(struct inode *inode, struct inode *dir)
 	SEC(section)                                                                               \
 	int name(__u64 *args)                                                                      \
 	{                                                                                          \
-		if (!is_refused((void *)args[0], (void *)args[1]))                                 \
+		if (!is_refused((void *)args[0], (void *)args[1], (void *)args[2]))                \
 			return 0;                                                                  \
 		asm volatile(""); /* the verifier cannot bound a result that is computed */        \
 		return -EDQUOT;                                                                    \
