@@ -1,7 +1,8 @@
 # What takes too long for `make test`: the benchmarks, the soak, and the comparison with the kubelet.
 
 AGENT_BENCHES := bench-ranking bench-idle bench-scale
-BENCHES       := $(AGENT_BENCHES) bench-api bench-fleet bench-fit bench-pod bench-eviction bench-explain bench-counting
+BENCHES       := $(AGENT_BENCHES) bench-api bench-fleet bench-fit bench-pod bench-eviction bench-explain bench-counting \
+	bench-contain
 SOAK_MINUTES  ?= 30
 
 .PHONY: bench $(BENCHES) soak compare
@@ -40,6 +41,12 @@ BENCH_SOURCE ?= $(BUILD)/bench/glibc.tar
 
 bench-counting: $(BUILD)/bench/counting $(BENCH_SOURCE) ## measure event cost, kernel memory and the first walk, or the groups in ONLY (as root)
 	$(Q)BENCH_SOURCE=$(abspath $(BENCH_SOURCE)) $< $(if $(ONLY),'$(ONLY)')
+
+# The guests' clocks count instructions. fmod_ret needs backup copies only where tasks are preempted.
+bench-contain: $(BUILD)/bench/counting ## count the instructions that containment adds to a create, under QEMU
+	$(Q)tools/vm --icount 6.12 $< contain
+	$(Q)tools/vm --icount --lsm $(LSMS_WITHOUT_BPF) --preempt voluntary 6.12 $< contain
+	$(Q)tools/vm --icount --lsm $(LSMS_WITHOUT_BPF) 6.12 $< contain
 
 # Not compressed, so that unpacking it is the filesystem's work alone.
 $(BUILD)/bench/glibc.tar:

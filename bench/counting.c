@@ -30,7 +30,7 @@ static void create_and_unlink(const char *path, int files)
 	}
 }
 
-static double create_and_unlink_ns(void)
+double create_and_unlink_ns(void)
 {
 	const int files = 40;
 	double started = now_ns();
@@ -171,6 +171,8 @@ static const struct benchmark {
 	{ "bytes-unpack", unpacking, "xfs" },
 	{ "bytes-memory", kernel_memory, "ext4" },
 	{ "bytes-memory", kernel_memory, "xfs" },
+	{ "contain", cost_of_caps, "ext4" },
+	{ "contain", cost_of_caps, "xfs" },
 	{ "walk", first_walk, "ext4" },
 	{ "walk", first_walk, "xfs" },
 };
@@ -194,6 +196,6 @@ int main(int argc, char **argv)
 	}
 	if (!ran)
 		log_error(
-			"no group matches; they are events, variants, bytes-writes, bytes-unpack, bytes-memory and walk");
+			"no group matches; they are events, variants, bytes-writes, bytes-unpack, bytes-memory, contain and walk");
 	return !ran;
 }

@@ -27,6 +27,9 @@ void take_programs_from_agent(enum hook_choice choice);
 /* Does some work, and returns the nanoseconds that each piece took. */
 typedef double measurement(void);
 
+/* Of an empty file in the pod's emptyDir. */
+double create_and_unlink_ns(void);
+
 /* Both measure with and without the programs in turn. The second is for work of a second or so. */
 void print_overhead(const char *what, measurement *measure);
 void print_long_overhead(const char *what, measurement *measure);
@@ -43,4 +46,5 @@ int writes_with_cheap_hooks(const char *type);
 int writes_with_exact_hooks(const char *type);
 int unpacking(const char *type);
 int kernel_memory(const char *type);
+int cost_of_caps(const char *type);
 int first_walk(const char *type);

@@ -6,6 +6,7 @@
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "kernel/sandbox.h"
@@ -58,15 +59,42 @@ static const struct group {
 	{ "bytes-kept", kept_tests, "xfs", true },
 	{ "spots", spot_tests, "ext4", false },
 	{ "spots", spot_tests, "xfs", false },
+	{ "contain", contain_tests, "ext4", false },
+	{ "contain", contain_tests, "xfs", false },
+	{ "contain-races", contain_race_tests, "ext4", false },
+	{ "contain-races", contain_race_tests, "xfs", false },
+	{ "contain-images", contain_image_tests, "ext4", false },
+	{ "contain-images", contain_image_tests, "xfs", false },
+	{ "contain-restarts", contain_restart_tests, "ext4", false },
+	{ "contain-restarts", contain_restart_tests, "xfs", false },
 	{ "mix", mix_tests, "ext4", false },
 	{ "mix", mix_tests, "xfs", false },
 	{ "flood", flood_tests, "ext4", true },
 };
 
+#define IN_SANDBOX "NT_IN_SANDBOX"
+
+static char **arguments;
+
+/*
+ * A task whose executable is from another mount namespace is taken for a runtime's init, and is
+ * let off. So these groups start this program anew, inside their sandbox.
+ */
+#define EXEC_GROUPS "contain*"
+
+static int exec_in_sandbox(const char *name)
+{
+	char *path = realpath("/proc/self/exe", NULL);
+
+	MUST(setenv(IN_SANDBOX, name, 1));
+	return MUST(path ? execv(path, arguments) : -1);
+}
+
 int main(int argc, char **argv)
 {
 	int first = 1, failed = 0, ran = 0;
 
+	arguments = argv;
 	quick = argc > first && streq(argv[first], "--quick");
 	first += quick;
 	if (argc > first + 1)
@@ -81,8 +109,15 @@ int main(int argc, char **argv)
 				 : quick && group->full_only)
 			continue;
 		counts_bytes = !quick || fnmatch(BYTE_GROUPS, group->name, FNM_EXTMATCH) == 0;
+		if (getenv(IN_SANDBOX)) {
+			if (streq(getenv(IN_SANDBOX), name))
+				return group->run(group->type) != 0;
+			continue;
+		}
 		print_message("== %s\n", name);
-		failed += !sandbox_run(group->run, group->type);
+		failed += fnmatch(EXEC_GROUPS, name, 0) == 0
+				  ? !sandbox_run(exec_in_sandbox, name)
+				  : !sandbox_run(group->run, group->type);
 		ran++;
 	}
 	if (!ran)

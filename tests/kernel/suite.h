@@ -43,3 +43,7 @@ int spot_tests(const char *type);
 int stall_tests(const char *type);
 int filesystem_tests(const char *type);
 int kept_tests(const char *type);
+int contain_tests(const char *type);
+int contain_race_tests(const char *type);
+int contain_image_tests(const char *type);
+int contain_restart_tests(const char *type);

@@ -9,7 +9,10 @@ VM_KERNELS := 7.x 6.12 6.1
 VM_TESTS   := $(VM_KERNELS:%=test-vm-%)
 VM_PROGRAM := tests/kernel/kernel_test
 
-.PHONY: test-kernel test-vm $(VM_TESTS) test-arm64
+# A list without bpf, like Ubuntu's.
+LSMS_WITHOUT_BPF := landlock,lockdown,yama,integrity,apparmor
+
+.PHONY: test-kernel test-vm $(VM_TESTS) test-vm-contain test-arm64
 
 test-kernel: $(KERNEL_TEST) ## run the kernel tests on this kernel, or the groups in ONLY (as root)
 	$(Q)$< $(if $(ONLY),'$(ONLY)')
@@ -24,7 +27,12 @@ $(KERNEL_TEST): $(patsubst %.c,$(BUILD)/obj/%.o,$(KERNEL_CASES) $(KERNEL_SUPPORT
 test-vm: $(VM_TESTS) ## run the kernel tests under QEMU, on each kernel
 
 $(VM_TESTS): test-vm-%: $(BUILD)/$(VM_PROGRAM)
-	$(Q)tools/vm $* $< --quick $(if $(ONLY),'$(ONLY)')
+	$(Q)tools/vm $(if $(LSMS),--lsm $(LSMS)) $* $< --quick $(if $(ONLY),'$(ONLY)')
+
+test-vm-contain: $(BUILD)/$(VM_PROGRAM) ## run the groups for containment on each kernel, with and without the BPF LSM
+	$(Q)failed=0; for lsms in '' $(LSMS_WITHOUT_BPF); do \
+		$(MAKE) --no-print-directory -k test-vm LSMS=$$lsms ONLY='$(or $(ONLY),contain*)' || failed=1; \
+	done; exit $$failed
 
 ARM64_ROOT := $(CACHE)/arm64-root
 

@@ -1,0 +1,70 @@
+/* What the switch for containment adds to a create and unlink. Under -icount, 1 ns is 1
+ * instruction. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "counting.h"
+#include "kernel/capping.h"
+
+#define SAMPLES 101
+
+static double median_ns(void)
+{
+	double samples[SAMPLES];
+
+	/* Also lets the last agent's links go. */
+	agent_run_for(2000);
+	agent_await_rest();
+	for (size_t i = 0; i < SAMPLES; i++)
+		samples[i] = create_and_unlink_ns();
+	return quantile(samples, SAMPLES, 2);
+}
+
+static void start_anew(bool contain)
+{
+	/* The agent is in no pod. */
+	cgroup_enter("/");
+	if (node.ledger)
+		agent_remove();
+	node.config.contain = contain;
+	agent_start();
+	cgroup_enter(pod.container);
+}
+
+static void print_share(const char *what, double off)
+{
+	double on = median_ns();
+
+	printf("  %-28s %+6.0f  %+.2f%%\n", what, on - off, 100 * (on - off) / off);
+}
+
+int cost_of_caps(const char *type)
+{
+	struct test_pod other;
+	double off;
+
+	prepare(type);
+	pod_create(&other);
+	bind_to_one_cpu();
+	start_anew(false);
+	off = median_ns();
+
+	start_anew(true);
+	if (snapshot()->contain != CONTAIN_READY) {
+		printf("%s: not measured: %s\n", type, snapshot()->contain_problem);
+		return 0;
+	}
+	printf("%s, %" PRId64 " LSM and %" PRId64 " fmod_ret programs: %.0f with the switch off\n",
+	       type, links_by(BY_LSM), links_by(BY_FMOD_RET), off);
+	caps_apply(NULL, 0);
+	print_share("nobody is capped", off);
+	cap_apply(room_of(other.uid, PART_OWN, 0));
+	print_share("another pod is contained", off);
+	assert_int_equal(creates_allowed(other.container, other.empty_dir, 1), 0);
+	cap_apply(limit_of(&pod, 1000000));
+	print_share("it is far below its limit", off);
+
+	start_anew(false);
+	print_share("the switch is off again", off);
+	return 0;
+}
