@@ -19,7 +19,7 @@ struct doctor {
 	struct snapshot filesystems; /* only `present` and `total` of each gauge */
 	struct kubelet_endpoint kubelet;
 
-	bool has_ext4; /* nodefs or imagefs is */
+	struct error ext4_problem; /* why nodefs or imagefs cannot be refused inodes; or empty */
 };
 
 /* Prints one finding. A warning or a failure says "cause; remedy". */

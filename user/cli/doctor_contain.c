@@ -10,12 +10,6 @@
 #include "kernel/cap_hooks.h"
 #include "policy/vital.h"
 
-/* The self-test is made on tmpfs, which always calls the hook. */
-static bool misses_ext4(const struct doctor *doctor, const struct kernel_traits *traits)
-{
-	return doctor->has_ext4 && traits->lacks_ext4_security;
-}
-
 static void check_kernel(struct doctor *doctor)
 {
 	const struct options *options = doctor->options;
@@ -36,11 +30,8 @@ static void check_kernel(struct doctor *doctor)
 		doctor_note(doctor, unable, "contain", "%s%s", subject, error.text);
 		if (obstacle)
 			doctor_note(doctor, FINDING_WARN, "contain", "%s", obstacle);
-	} else if (misses_ext4(doctor, &traits)) {
-		doctor_note(
-			doctor, unable, "contain",
-			"%sthis kernel's ext4 never asks whether it may make an inode; boot one with CONFIG_EXT4_FS_SECURITY=y",
-			subject);
+	} else if (*doctor->ext4_problem.text) {
+		doctor_note(doctor, unable, "contain", "%s%s", subject, doctor->ext4_problem.text);
 	} else if (support.method == CAP_BY_LSM || !obstacle) {
 		doctor_note(doctor, FINDING_OK, "contain",
 			    "a self-test got EDQUOT from the %s program",

@@ -15,6 +15,7 @@
 #include "cli/doctor.h"
 #include "cli/source.h"
 #include "host/cgroups.h"
+#include "host/kernel_traits.h"
 #include "host/load.h"
 #include "host/paths.h"
 #include "host/run_usage.h"
@@ -138,7 +139,9 @@ static void check_inodes(struct doctor *doctor, const struct snapshot *snapshot,
 	const struct gauge *gauge = &snapshot->gauges[gauge_of(FS_INODES, role)];
 	const char *name = fs_role_name(role);
 
-	doctor->has_ext4 |= gauge->counted && streq(gauge->type, "ext4");
+	if (gauge->counted && streq(gauge->type, "ext4"))
+		ext4_check_security_hook(doctor->options->ledger.host_root, gauge->path,
+					 &doctor->ext4_problem);
 	if (!gauge->present)
 		doctor_note(doctor, FINDING_SKIP, name,
 			    "no container has its layer on another device than nodefs");

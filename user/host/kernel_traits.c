@@ -1,5 +1,8 @@
 #include "host/kernel_traits.h"
 
+#include <errno.h>
+#include <sys/xattr.h>
+
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/cleanup.h"
@@ -11,17 +14,13 @@
 enum kernel_symbol {
 	SYMBOL_SECURITY,
 	SYMBOL_BPF_LSM,
-	SYMBOL_EXT4,
-	SYMBOL_EXT4_SECURITY,
 	SYMBOLS,
 };
 
-/* Those of ext4 are callbacks, which no compiler can inline. It may add a suffix after a dot. */
+/* A compiler may add a suffix after a dot. */
 static const char *const symbol_names[SYMBOLS] = {
 	"security_inode_init_security",
 	"bpf_lsm_inode_init_security",
-	"ext4_create",
-	"ext4_initxattrs",
 };
 
 static void symbols_read(const char *host_root, struct kernel_traits *traits)
@@ -40,7 +39,6 @@ static void symbols_read(const char *host_root, struct kernel_traits *traits)
 	}
 	traits->lacks_security = any && !has[SYMBOL_SECURITY];
 	traits->lacks_bpf_lsm = any && !has[SYMBOL_BPF_LSM];
-	traits->lacks_ext4_security = has[SYMBOL_EXT4] && !has[SYMBOL_EXT4_SECURITY];
 }
 
 static char *securityfs_read(const char *host_root, const char *name)
@@ -63,6 +61,18 @@ struct kernel_traits kernel_traits_read(const char *host_root)
 		snprintf(traits.lsms_without_bpf, sizeof(traits.lsms_without_bpf), "%s",
 			 text_trim(lsms));
 	return traits;
+}
+
+/* One option gives it both the call and the attributes. */
+int ext4_check_security_hook(const char *host_root, const char *path, struct error *error)
+{
+	AUTO(free_memory) char *whole = path_on_host(host_root, path);
+
+	if (getxattr(whole, "security.nodetally", NULL, 0) >= 0 || errno != EOPNOTSUPP)
+		return 0;
+	return error_set(
+		error, -EOPNOTSUPP,
+		"this kernel's ext4 never asks whether it may make an inode; boot one with CONFIG_EXT4_FS_SECURITY=y");
 }
 
 /* What no later remedy would get round comes first. */

@@ -164,10 +164,8 @@ int cap_hooks_open(struct cap_hooks *hooks, struct error *error)
 {
 	int r = method_find(hooks, error) ?: links_pin(hooks, error);
 
-	if (r < 0) {
-		cap_hooks_remove(hooks->pins);
+	if (r < 0)
 		cap_hooks_close(hooks);
-	}
 	return r;
 }
 

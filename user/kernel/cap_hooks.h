@@ -31,8 +31,8 @@ struct cap_hooks {
 };
 
 /*
- * Attaches this release's programs, and then detaches the pinned ones. On failure none is left, and
- * `error` has the cause and the remedy.
+ * Attaches this release's programs, and then detaches the pinned ones. On failure `error` has the
+ * cause and the remedy.
  */
 int cap_hooks_open(struct cap_hooks *hooks, struct error *error);
 

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
+#include "host/kernel_traits.h"
 
 /* For so long after a container's cgroup is made, its layer is expected to be found. */
 #define LAYER_PATIENCE_MS 5000
@@ -77,7 +78,18 @@ static void load_entry(const void *key, const void *value, void *context)
 	wanted->cap.limit = entry->limit;
 }
 
-void caps_open(struct caps *caps, bool is_wanted)
+static int filesystems_check(struct caps *caps, const char *host_root)
+{
+	const struct watched_fs *fs = caps->slots->filesystems->fs;
+	int r = 0;
+
+	for (enum fs_role role = 0; role < FS_ROLES && r == 0; role++)
+		if (fs[role].counted[FS_INODES] && fs[role].kind == OBJECT_EXT4)
+			r = ext4_check_security_hook(host_root, fs[role].path, &caps->problem);
+	return r;
+}
+
+void caps_open(struct caps *caps, bool is_wanted, const char *host_root)
 {
 	struct cap_hooks *hooks = caps->hooks;
 
@@ -85,7 +97,8 @@ void caps_open(struct caps *caps, bool is_wanted)
 		cap_hooks_remove(hooks->pins);
 		return;
 	}
-	if (cap_hooks_open(hooks, &caps->problem) < 0) {
+	if (filesystems_check(caps, host_root) < 0 || cap_hooks_open(hooks, &caps->problem) < 0) {
+		cap_hooks_remove(hooks->pins);
 		caps->state = CONTAIN_UNABLE;
 		log_warn("going on without containment: %s", caps->problem.text);
 		return;

@@ -25,8 +25,8 @@ struct caps {
 	bool failing;
 };
 
-/* A kernel that cannot do it is logged, and is no error. */
-void caps_open(struct caps *caps, bool is_wanted);
+/* Once the filesystems have been read. A kernel that cannot do it is logged, and is no error. */
+void caps_open(struct caps *caps, bool is_wanted, const char *host_root);
 void caps_close(struct caps *caps);
 
 /* See ledger_set_caps() and ledger_keep_caps(). */

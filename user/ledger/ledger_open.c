@@ -129,8 +129,6 @@ static int open_parts(struct ledger *ledger, struct error *error)
 	memory_cgroup_open(&ledger->memory);
 	ledger->reader_memory = ledger->memory;
 	wire_parts(ledger);
-	caps_open(&ledger->caps, ledger->config.contain);
-	caps_keep(&ledger->caps, clock_now_ms());
 	slot_samples_open(&ledger->samples, clock_now_ms());
 	r = worker_start(&ledger->walker, "nodetally-walk", trim_caches, &ledger->memory)
 		    ?: worker_start(&ledger->finder, "nodetally-find", NULL, NULL)
@@ -153,8 +151,10 @@ static int open_parts(struct ledger *ledger, struct error *error)
 	if (r < 0)
 		return r;
 	filesystems_end_opening(&ledger->filesystems);
+	caps_open(&ledger->caps, ledger->config.contain, ledger->config.host_root);
 
 	now_ms = clock_now_ms();
+	caps_keep(&ledger->caps, now_ms);
 	r = cgroup_scan_run(&ledger->cgroups, false, now_ms);
 	if (r < 0)
 		return error_set(error, r, "cannot read the cgroup tree: %s; check --cgroup-root",

@@ -1,6 +1,7 @@
 /* Kernels that no guest has: their symbols and securityfs are files in a directory. */
 #include "host/kernel_traits.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -9,27 +10,25 @@
 
 #define SECURITY "0 T security_inode_init_security\n"
 #define BPF_LSM	 "0 T __pfx_bpf_lsm_inode_init_security\n0 T bpf_lsm_inode_init_security\n"
-#define EXT4	 "0 t ext4_create\t[ext4]\n"
-#define ALL	 SECURITY BPF_LSM EXT4 "0 t ext4_initxattrs.llvm.42\t[ext4]\n"
 
 static const struct traits_case {
 	const char *name;
 	const char *files[3]; /* kallsyms, lsm and lockdown; NULL if absent */
 	const char *obstacle;
-	bool is_old_arm64, lacks_ext4_security;
+	bool is_old_arm64;
 } cases[] = {
 	{ "all is there",
-	  { ALL, "yama,bpf", "none [integrity] confidentiality\n" },
+	  { SECURITY BPF_LSM, "yama,bpf", "none [integrity] confidentiality\n" },
 	  .obstacle = NULL },
 	{ "nothing can be read", { NULL }, .obstacle = NULL },
-	{ "no ext4 at all", { SECURITY BPF_LSM }, .obstacle = NULL },
-	{ "ext4 calls no hook", { SECURITY BPF_LSM EXT4 }, .lacks_ext4_security = true },
-	{ "bpf is not active", { ALL, "yama,apparmor" }, .obstacle = "lsm=yama,apparmor,bpf" },
+	{ "bpf is not active",
+	  { SECURITY BPF_LSM, "yama,apparmor" },
+	  .obstacle = "lsm=yama,apparmor,bpf" },
 	{ "no BPF LSM", { SECURITY, "yama" }, .obstacle = "has no BPF LSM" },
 	{ "no LSMs", { "0 T _text\n" }, .obstacle = "CONFIG_SECURITY=y" },
-	{ "an old arm64", { ALL, "yama" }, "Linux 6.4", .is_old_arm64 = true },
+	{ "an old arm64", { SECURITY BPF_LSM, "yama" }, "Linux 6.4", .is_old_arm64 = true },
 	{ "lockdown",
-	  { ALL, "yama", "none integrity [confidentiality]\n" },
+	  { SECURITY BPF_LSM, "yama", "none integrity [confidentiality]\n" },
 	  .obstacle = "lockdown=" },
 };
 
@@ -62,10 +61,24 @@ static void check_case(void **state)
 	obstacle = kernel_traits_obstacle(&traits, row->is_old_arm64);
 	if (row->obstacle ? !obstacle || !strstr(obstacle, row->obstacle) : obstacle != NULL)
 		fail_msg("the obstacle is: %s", obstacle ?: "none");
-	assert_int_equal(traits.lacks_ext4_security, row->lacks_ext4_security);
+}
+
+/* No kernel at hand has such an ext4, but procfs has no security attributes either. */
+static void a_filesystem_without_security_attributes_is_told(void **state)
+{
+	struct error error;
+
+	(void)state;
+	assert_int_equal(ext4_check_security_hook("/", "/var", &error), 0);
+	assert_int_equal(ext4_check_security_hook("/", "/proc", &error), -EOPNOTSUPP);
+	assert_non_null(strstr(error.text, "CONFIG_EXT4_FS_SECURITY=y"));
 }
 
 int main(void)
 {
-	return RUN_TABLE(cases, check_case);
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_filesystem_without_security_attributes_is_told),
+	};
+
+	return RUN_TABLE(cases, check_case) + cmocka_run_group_tests(tests, NULL, NULL);
 }
