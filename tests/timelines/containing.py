@@ -19,7 +19,7 @@ def service(name, curve, **more):
 
 def runs(name, count, period, percent, start=HOUR, **more):
     """The pods of a CronJob. Each is there two seconds before it writes, and leaves its files."""
-    return [pod(f"{name}-{n}", [(at - 3, 0), (at - 2, 0), (at, 0), (at + 2, percent), (at + 9, percent)],
+    return [pod(f"{name}-{n}", [(at - 3, 0), (at - 2, 0), *ramp(at, 2, percent), (at + 9, percent)],
                 workload=name, deleted=at + 5, grace=1, **more)
             for n in range(count) for at in [start + n * period]]
 
@@ -33,7 +33,8 @@ CASES = {
     "a fast DaemonSet beside a cache that gained 3% in 20 days": (
         [in_use(flat(40)), CACHE, daemonset("ds", FAST)], 21 * DAY, {"ds"}, [], {}),
     "a slow DaemonSet beside that cache": (
-        [in_use(flat(55)), CACHE, daemonset("ds", ramp(0, 30 * DAY, 60))], 30 * DAY, {"ds"}, [], {}),
+        [in_use(flat(55)), CACHE, daemonset("ds", ramp(0, 30 * DAY, 60))], 30 * DAY,
+        {"ds"}, [], {}),
     "nobody for images that pile up beside an idle pod": (
         [in_use(ramp(0, 30 * DAY, 54)), pod("db", ramp(0, 60, 40))], 30 * DAY, set(), [], {}),
     "nobody for images that pile up, and evicts a pod that leaks": (
@@ -102,7 +103,19 @@ CASES = {
          *[pod(f"web-{n}", batches(n * MINUTE, 20 * MINUTE, 5, 0.025, 72), workload="web",
                elsewhere=True) for n in range(20)]], DAY, "web-", [], {"least": 7.7}),
     "nobody while unused images cover the shortfall": (
-        [in_use(flat(60)), unused(flat(28)), daemonset("ds", ramp(HOUR, HOUR, 6))], DAY, set(), [], {}),
+        [in_use(flat(60)), unused(flat(28)), daemonset("ds", ramp(HOUR, HOUR, 6))], DAY,
+        set(), [], {}),
+    "nobody for a spool that only regains what it had": (
+        [in_use(flat(86)), host("pull", ramp(10.5 * HOUR, 60, 1.5)),
+         daemonset("spool", [(n * HOUR + at, percent) for n in range(0, 20, 2) for at, percent in
+                             ((0, 0), (HOUR, 5.5), (1.9 * HOUR, 5.5))])], DAY, set(), [], {}),
+    "a leak each time, whose container's layer is freed after it exits": (
+        [*IDLE, daemonset("ds", [(n * 600 + at, percent) for n in range(1, 9) for at, percent in
+                                 ((0, 0), (300, 30), (500, 30))])], 5300, {"ds"}, [], {}),
+    "a leak, and evicts no cache under `soft` while it is released": (
+        [in_use(flat(70)), pod("cache", ramp(0, 2 * DAY, 7)),
+         host("tmp", [(0, 3), (47 * HOUR, 3), (47 * HOUR + 1, 1.5)]),
+         daemonset("ds", ramp(46 * HOUR, 600, 30))], 3 * DAY, {"ds"}, [], {"held": "protected"}),
     "any cause while evict is off": (
         [*IDLE, CACHE, pod("leaker", LEAK), pod("build", job(5 * HOUR, 30, 2.5, 600))], DAY,
         {"leaker"}, [], {"observe": True}),
@@ -135,7 +148,7 @@ def forecast_test(holders, seconds, _contained, _evicted, more):
         enforced = play(node.pop("total"), seconds, holders, contain=True, **node)
         observed = replay(enforced, contain=False)
         assert set(observed["contained"]) == set(enforced["contained"]), observed
-        assert not any(each["active"] or each["refused"] for each in observed["contained"].values())
+        assert not any(row["active"] or row["refused"] for row in observed["contained"].values())
     return test
 
 
@@ -156,11 +169,11 @@ def random_nodes_stay_above_the_kubelet():
     for seed in range(SEEDS // 20 + 1):
         node = Node(seed)
         kinds = [{"kind": "daemonset"}, {"volume": "/data"}, {"elsewhere": True}]
-        if 4 / node.speed < MINUTE:  # it is asked for every five seconds, from the soft threshold on
+        if 4 / node.speed < MINUTE:  # it is asked for every five seconds, from `soft` on
             kinds.append({"budget": True})
         node.add_leak(**node.rng.choice(kinds))
         result = play(node.total, node.end, node.holders, restarts=node.restarts, contain=True)
-        story = f"seed {seed}: {result['contained']}, {result['evicted']}, {result['least_percent']}"
+        story = seed, result["contained"], result["evicted"], result["least_percent"]
         assert result["contained"] and not result["evicted"], story
         assert all(name.startswith("leaker") for name in result["contained"]), story
         assert result["least_percent"] > 5, story

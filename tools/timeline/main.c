@@ -81,11 +81,12 @@ static json_t *contained_holders(const struct sim *sim)
 		if (actor->containment)
 			json_object_set_new(
 				holders, actor->name + (actor->name[0] == '/'),
-				json_pack("{s:f, s:b, s:I}", "at",
-					  (double)actor->contained_ms / 1000, "active",
-					  actor->containment == CONTAINMENT_ACTIVE, "refused",
-					  (json_int_t)(actor->refusals.for_limit +
-						       actor->refusals.for_pressure[FS_NODE])));
+				json_pack(
+					"{s:f, s:b, s:I}", "at", (double)actor->contained_ms / 1000,
+					"active", actor->containment == CONTAINMENT_ACTIVE,
+					"refused",
+					(json_int_t)actor->refusals.for_limit +
+						(json_int_t)actor->refusals.for_pressure[FS_NODE]));
 	return holders;
 }
 

@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "policy/explain.h"
 #include "policy/protection.h"
-#include "policy/quota.h"
+#include "policy/ranking.h"
 
 struct limit_notice {
 	uint64_t subject;
@@ -65,8 +65,7 @@ static bool has_reached(const struct snapshot *snapshot, const struct holder *ho
 static void nearness_check(struct limit_notices *notices, const struct snapshot *snapshot,
 			   const struct holder *holder, enum fs_resource resource)
 {
-	const struct policy_context context = { notices->config, .snapshot = snapshot };
-	const struct limit limit = limit_in_force(&context, holder, resource);
+	const struct limit limit = limit_in_force(notices->config, snapshot, holder, resource);
 	bool is_quota = limit_is_quota(snapshot, resource);
 	const struct pod *pod = holder->pod;
 	struct sentence message;

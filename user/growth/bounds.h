@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "growth/record.h"
+#include "growth/record_tables.h"
 
 /* A cap is in place this long after it was decided. What was made until then is not owed. */
 #define BOUND_SETTLE_MS 1000

@@ -41,11 +41,6 @@ void record_free(struct record *record)
 		table_free(&record->tables[table]);
 }
 
-uint64_t track_key(uint64_t owner, enum gauge_id gauge, enum nt_part part)
-{
-	return owner << 6 | gauge << 3 | part;
-}
-
 static struct nt_track *track_get(const struct sample *sample, uint64_t owner, enum nt_part part)
 {
 	struct nt_track *track = table_get(sample->tracks, track_key(owner, sample->gauge, part));

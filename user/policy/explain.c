@@ -350,7 +350,7 @@ const char *explain_near_limit(const struct snapshot *snapshot, const struct hol
 		  "At the limit its creates will fail with EDQUOT (Disk quota exceeded)" },
 	};
 	const struct gauge_verdict unit = { .id = gauge_of(resource, FS_NODE) };
-	bool is_quota = resource == FS_INODES && snapshot->contain == CONTAIN_READY;
+	bool is_quota = limit_is_quota(snapshot, resource);
 	enum fs_role role = rank_is_limit_gauge(holder, unit.id) ? FS_NODE : FS_IMAGE;
 	uint64_t held = rank_certain_amount(snapshot, holder, resource);
 	AUTO(buffer_free) struct buffer words = { 0 };

@@ -9,7 +9,6 @@
 #include "policy/lag.h"
 #include "policy/pressure.h"
 #include "policy/protection.h"
-#include "policy/quota.h"
 #include "policy/unused_images.h"
 
 /* What rules out any eviction here, whoever the cause is. */

@@ -5,7 +5,6 @@
 #include "policy/lag.h"
 #include "policy/pressure.h"
 #include "policy/protection.h"
-#include "policy/quota.h"
 
 /* A holder's gain, as a part of the filesystem, that is worth a search: near a threshold, and far.
  */
@@ -81,7 +80,8 @@ static bool is_nearing_limit(const struct policy_context *context,
 {
 	enum fs_resource resource = gauge_resource(verdict->id);
 	const struct holding *here = &holder->holdings[verdict->id];
-	uint64_t limit = limit_in_force(context, holder, resource).amount;
+	uint64_t limit =
+		limit_in_force(context->config, context->snapshot, holder, resource).amount;
 	uint64_t held = holder_reclaimable(holder, resource);
 
 	if (!limit || held < limit - limit / 4 ||

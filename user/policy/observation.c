@@ -2,7 +2,7 @@
 
 #include "base/alloc.h"
 #include "growth/series.h"
-#include "policy/quota.h"
+#include "policy/protection.h"
 #include "policy/ranking.h"
 #include "policy/volume_blame.h"
 

@@ -145,7 +145,8 @@ static bool is_lower(uint64_t limit, uint64_t other)
 	return limit && (!other || limit < other);
 }
 
-uint64_t pod_own_limit(const struct pod *pod, enum fs_resource resource)
+/* 0 if it has no annotation, or one that is not valid. */
+static uint64_t pod_own_limit(const struct pod *pod, enum fs_resource resource)
 {
 	const char *text = pod_limit_text(pod, resource);
 	struct error ignored;
@@ -169,6 +170,35 @@ struct limit pod_limit(const struct eviction_config *config, const struct holder
 	if (is_lower(shared, limit.amount))
 		limit = (struct limit){ shared, LIMIT_OF_NAMESPACE, limit.amount };
 	return limit;
+}
+
+static struct limit quota_of(const struct eviction_config *config, const struct snapshot *snapshot,
+			     const struct holder *holder)
+{
+	struct limit limit;
+
+	if (holder->kind != HOLDER_POD || holder->is_self)
+		return (struct limit){ 0 };
+	/* A new agent goes on with the last one's until it knows the pod and its Namespace. */
+	if (!holder->pod)
+		return (struct limit){ .amount = snapshot->clustered
+							 ? holder->quota
+							 : config->pod_limit[FS_INODES] };
+	if (pod_grows_on_purpose(config, holder->pod))
+		return (struct limit){ pod_own_limit(holder->pod, FS_INODES),
+				       .source = LIMIT_OF_POD };
+	limit = pod_limit(config, holder, FS_INODES);
+	if (holder->namespace && holder->namespace->pending && holder->quota &&
+	    holder->quota < (limit.amount ?: UINT64_MAX))
+		return (struct limit){ holder->quota, LIMIT_OF_NAMESPACE, limit.amount };
+	return limit;
+}
+
+struct limit limit_in_force(const struct eviction_config *config, const struct snapshot *snapshot,
+			    const struct holder *holder, enum fs_resource resource)
+{
+	return limit_is_quota(snapshot, resource) ? quota_of(config, snapshot, holder)
+						  : pod_limit(config, holder, resource);
 }
 
 const char *limit_source_phrase(enum limit_source source, enum fs_resource resource)

@@ -31,9 +31,6 @@ const char *limit_annotation(enum fs_resource resource);
 /* Its annotation for the resource as written, or NULL. */
 const char *pod_limit_text(const struct pod *pod, enum fs_resource resource);
 
-/* What that says; 0 if there is none, or it is not valid. */
-uint64_t pod_own_limit(const struct pod *pod, enum fs_resource resource);
-
 struct limit {
 	uint64_t amount; /* 0: none */
 	enum limit_source source;
@@ -43,6 +40,16 @@ struct limit {
 /* The lowest of the flag, the Namespace's annotation and the pod's, as far as they are valid. */
 struct limit pod_limit(const struct eviction_config *config, const struct holder *holder,
 		       enum fs_resource resource);
+
+/* If so, no pod is evicted for this limit. */
+static inline bool limit_is_quota(const struct snapshot *snapshot, enum fs_resource resource)
+{
+	return resource == FS_INODES && snapshot->contain == CONTAIN_READY;
+}
+
+/* What a pod is evicted for or, as a quota, refused at. */
+struct limit limit_in_force(const struct eviction_config *config, const struct snapshot *snapshot,
+			    const struct holder *holder, enum fs_resource resource);
 
 /* "--pod-inode-limit", "its Namespace", "its own annotation" */
 const char *limit_source_phrase(enum limit_source source, enum fs_resource resource);

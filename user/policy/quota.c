@@ -1,39 +1,10 @@
 #include "policy/quota.h"
 
 #include "base/alloc.h"
+#include "policy/protection.h"
 
 /* So that a pod which rests at its limit does not cost a write of the record at every step. */
 #define RENEWAL_MS 1000
-
-static struct limit quota_of(const struct policy_context *context, const struct holder *holder)
-{
-	const struct eviction_config *config = context->config;
-	struct limit limit;
-
-	if (holder->kind != HOLDER_POD || holder->is_self)
-		return (struct limit){ 0 };
-	/* A new agent goes on with the last one's until it knows the pod and its Namespace. */
-	if (!holder->pod)
-		return (struct limit){ .amount = context->snapshot->clustered
-							 ? holder->quota
-							 : config->pod_limit[FS_INODES] };
-	if (pod_grows_on_purpose(config, holder->pod))
-		return (struct limit){ pod_own_limit(holder->pod, FS_INODES),
-				       .source = LIMIT_OF_POD };
-	limit = pod_limit(config, holder, FS_INODES);
-	if (holder->namespace && holder->namespace->pending && holder->quota &&
-	    holder->quota < (limit.amount ?: UINT64_MAX))
-		return (struct limit){ holder->quota, LIMIT_OF_NAMESPACE, limit.amount };
-	return limit;
-}
-
-struct limit limit_in_force(const struct policy_context *context, const struct holder *holder,
-			    enum fs_resource resource)
-{
-	return limit_is_quota(context->snapshot, resource)
-		       ? quota_of(context, holder)
-		       : pod_limit(context->config, holder, resource);
-}
 
 /* Returns the pod's bound, or NULL if it needs none. */
 static struct nt_bound *quota_follow(const struct snapshot *snapshot, const struct holder *holder,
@@ -72,7 +43,7 @@ static uint64_t quota_due(const struct policy_context *context, const struct hol
 	if (!holder || !holder->running || (holder->pod && holder->pod->finished) ||
 	    !limit_is_quota(context->snapshot, FS_INODES))
 		return 0;
-	return quota_of(context, holder).amount;
+	return limit_in_force(context->config, context->snapshot, holder, FS_INODES).amount;
 }
 
 void quotas_apply(const struct policy_context *context, struct bound_set *bounds,

@@ -2,21 +2,10 @@
 #pragma once
 
 #include "policy/bound_set.h"
-#include "policy/protection.h"
 #include "policy/ranking.h"
 
 /* A pod is shown as at its limit for this long after it was, so one that churns there stays so. */
 #define QUOTA_MEMORY_MS 60000
-
-/* If so, no pod is evicted for this limit. */
-static inline bool limit_is_quota(const struct snapshot *snapshot, enum fs_resource resource)
-{
-	return resource == FS_INODES && snapshot->contain == CONTAIN_READY;
-}
-
-/* What a pod is evicted for or, as a quota, refused at. */
-struct limit limit_in_force(const struct policy_context *context, const struct holder *holder,
-			    enum fs_resource resource);
 
 /* Adds a cap for each limited pod, and keeps a bound for each that has been at its limit. */
 void quotas_apply(const struct policy_context *context, struct bound_set *bounds,

@@ -7,7 +7,6 @@
 #include "growth/handover.h"
 #include "policy/pressure.h"
 #include "policy/protection.h"
-#include "policy/quota.h"
 
 uint64_t rank_certain_amount(const struct snapshot *snapshot, const struct holder *holder,
 			     enum fs_resource resource)
@@ -177,7 +176,8 @@ static void pod_assess(const struct policy_context *context, struct gauge_verdic
 	struct pod_state state = departures_state(context->record, context->snapshot, holder);
 	enum obstacle protection = pod_protection(context->config, holder);
 	enum fs_resource resource = gauge_resource(verdict->id);
-	const struct limit limit = limit_in_force(context, holder, resource);
+	const struct limit limit =
+		limit_in_force(context->config, context->snapshot, holder, resource);
 	bool returning;
 
 	row->limit = limit.amount;

@@ -377,6 +377,38 @@ static void a_search_for_kept_files_holds_it(void **state)
 	assert_true(pod->containment);
 }
 
+static void a_keeper_of_deleted_files_is_not_contained(void **state)
+{
+	struct sim *sim = *state;
+	struct actor *keeper = sim_add(
+		sim, &(struct actor){ "keeper", 50000, .host_path = true, .past_gain = 50000 });
+
+	set_free(sim, 79000);
+	for (uint64_t kept = 0; kept <= keeper->amount; kept += keeper->amount) {
+		sim_measure(sim);
+		sim->snapshot.holders[0].holdings[NODE_INODES].kept.amount = kept;
+		verdict_free(&sim->verdict);
+		eviction_judge(&sim->policy, &sim->snapshot, &sim->verdict);
+		assert_int_equal(sim->verdict.cap_count, !kept);
+	}
+}
+
+static void a_cap_is_for_the_filesystem_that_is_short(void **state)
+{
+	struct sim *sim = *state;
+	struct actor *pod = sim_add(sim, &(struct actor){ "pod", DAEMON, .fs = FS_IMAGE,
+							  .rate = 10000, .pod.inode_limit = "1M" });
+	struct cap cap;
+
+	sim_add_imagefs(sim, 1000000, 880000);
+	sim_run(sim, 7000);
+	cap = cap_of(sim, pod);
+	assert_true(cap.bound[FS_IMAGE][PART_OWN] && !cap.bound[FS_NODE][PART_OWN]);
+	assert_int_equal(cap.limit, 1000000);
+	assert_int_equal(sim->verdict.cap_count, 1);
+	assert_int_equal(sim->verdict.gauges[IMAGE_INODES].held, HELD_CONTAINED);
+}
+
 static void a_cause_that_others_go_on_filling_is_not_called_contained(void **state)
 {
 	struct sim *sim = *state;
@@ -436,6 +468,8 @@ int main(void)
 		ON_CONTAINING_NODE(a_first_walk_holds_it),
 		ON_CONTAINING_NODE(a_full_map_holds_it),
 		ON_CONTAINING_NODE(a_search_for_kept_files_holds_it),
+		ON_CONTAINING_NODE(a_keeper_of_deleted_files_is_not_contained),
+		ON_CONTAINING_NODE(a_cap_is_for_the_filesystem_that_is_short),
 		ON_CONTAINING_NODE(a_cause_that_others_go_on_filling_is_not_called_contained),
 		ON_CONTAINING_NODE(on_xfs_only_a_leak_of_inodes_is_contained_for_its_bytes),
 	};
