@@ -33,7 +33,8 @@ usage() {
 
 # poll SECONDS COMMAND...: runs the command quietly until it succeeds. Fails at the deadline.
 poll() {
-	local poll_deadline=$((SECONDS + $1)) poll_tries=0
+	local - poll_deadline=$((SECONDS + $1)) poll_tries=0
+	set +o functrace # or bats records a stack trace at each command of each try
 	shift
 	until "$@" &>/dev/null; do
 		((SECONDS < poll_deadline)) || return 1

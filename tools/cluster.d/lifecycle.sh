@@ -21,7 +21,7 @@ stage_keeper() {
 	if [[ ${OPTION[owner]} ]]; then
 		until process_ended "$child"; do
 			! process_ended "${OPTION[owner]}" || exec "$SELF" down
-			sleep 0.2
+			sleep 1
 		done
 	fi
 	wait "$child"

@@ -16,7 +16,7 @@ http_get() {
 }
 
 command_etcd() {
-	COMMAND=(etcd --data-dir /run/etcd --heartbeat-interval 20 --election-timeout 100
+	COMMAND=(etcd --data-dir /run/etcd --heartbeat-interval 100 --election-timeout 500
 		--listen-client-urls http://127.0.0.1:2379 --advertise-client-urls http://127.0.0.1:2379)
 	[[ $(host_arch) != arm64 ]] || COMMAND=(env ETCD_UNSUPPORTED_ARCH=arm64 "${COMMAND[@]}")
 }

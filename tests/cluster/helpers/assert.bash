@@ -23,7 +23,8 @@ not() {
 
 # prints TEXT COMMAND...: the command succeeds, and that is its whole output.
 prints() {
-	local prints_got
+	local - prints_got
+	set +o functrace # as in poll
 	prints_got=$("${@:2}") || fail "failed: ${*:2}" || return
 	[[ $prints_got == "$1" ]] || fail "${*:2}: printed '$prints_got', not '$1'"
 }

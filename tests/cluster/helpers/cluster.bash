@@ -28,7 +28,7 @@ on_node() {
 
 # on_network COMMAND...: in its network namespace alone, which is quicker and enough for a client.
 on_network() {
-	nsenter --target "$CLUSTER_PID" --net env no_proxy='*' NO_PROXY='*' "$@"
+	no_proxy='*' NO_PROXY='*' nsenter --target "$CLUSTER_PID" --net "$@"
 }
 
 kubectl() {
