@@ -37,6 +37,7 @@ LIB_SOURCES := $(filter-out user/cli/main.c,$(SOURCES))
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 SKELETONS   := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/skel/%.skel.h)
 
+MAKEFLAGS += --no-builtin-rules # or make tries each on every dependency file
 .DELETE_ON_ERROR:
 .SECONDARY:
 .PHONY: all clean help build-needs

@@ -35,7 +35,9 @@ format: ## rewrite the C files in the project's format
 	$(Q)clang-format -i $(C_FILES)
 
 TIDY_FLAGS = $(NT_CPPFLAGS) -Itests -Itools $(WARNINGS)
+TIDY_CC    = $(CC)
 $(BUILD)/tidy/bpf/%.ok: TIDY_FLAGS = $(BPF_CFLAGS)
+$(BUILD)/tidy/bpf/%.ok: TIDY_CC    = $(CLANG)
 $(BUILD)/tidy/user/kernel/objects.ok: $(SKELETONS)
 
 # The analyzer grows a large graph for each function. This keeps its heap, in huge pages.
@@ -46,5 +48,5 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy
 	@mkdir -p $(@D)
 	$(Q)$(TIDY_MALLOC) clang-tidy --quiet $< -- $(TIDY_FLAGS) -Xclang -analyzer-config \
 		-Xclang max-nodes=$(TIDY_NODES) >$@.log 2>&1 || { cat $@.log; exit 1; }
-	$(Q)$(CLANG) $(TIDY_FLAGS) -w -MM -MP -MT $@ -MF $(@:.ok=.d) $<
+	$(Q)$(TIDY_CC) $(TIDY_FLAGS) -w -MM -MP -MT $@ -MF $(@:.ok=.d) $<
 	@touch $@
