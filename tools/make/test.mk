@@ -10,11 +10,12 @@ cluster_stages = $(patsubst tests/cluster/%.bats,cluster-%,$(1))
 CLUSTER_FILES := $(sort $(wildcard tests/cluster/*.bats))
 
 # Each keeps a core busy. They queue for CORE_JOBS places, of which the shared stages take one.
-CORE_STAGES := cluster-pure_v2 vm-7.x vm-6.1 vm-6.12 unit timelines alerts fuzz
+CORE_STAGES := cluster-pure_v2 vm-7.x vm-6.1 vm-6.12 unit fuzz
 CORE_JOBS   ?= $(shell echo $$(($(CPUS) < 6 ? 2 : 4)))
 
-# These run on CPU time that nothing else wants.
-IDLE_STAGES := build-checks lint
+# These read no clock, so they run on CPU time that nothing else wants. lint is last, since it can
+# use every core.
+IDLE_STAGES := build-checks timelines alerts lint
 
 # These run last, one at a time. The flood's 100,000 cgroups would overflow every other agent's maps.
 ALONE_STAGES := kernel-flood $(call cluster_stages,$(shell grep -l '^# Runs alone' $(CLUSTER_FILES)))
@@ -71,7 +72,7 @@ STAGE_PREFIX =
 stage-build:        GOALS = -j$(CPUS) -Otarget tap-test-programs
 stage-build-checks: GOALS = -j$(CPUS) -Otarget tap-check-programs
 stage-lint:         GOALS = -j$(CPUS) -Otarget $(LINT_CHECKS:%=tap-%)
-stage-unit:         GOALS = -j$(CPUS) -Otarget test-unit
+stage-unit:         GOALS = -j$$((2 * $(CPUS))) -Otarget test-unit # most wait on timers
 stage-fuzz:         GOALS = -j$(CPUS) -Otarget test-fuzz
 stage-kernel:       GOALS = test-kernel ONLY='!(flood*)'
 stage-kernel-flood: GOALS = test-kernel ONLY='flood*'
