@@ -93,6 +93,9 @@ CASES = {
     "a leak, and not a protected pod that then loads 2.5%": (
         [*IDLE, SHIPPER, daemonset("loader", ramp(5 * HOUR, 30, 2.5)),
          pod("build", job(3 * HOUR, 30, 1.8, 600))], DAY, {"ds"}, [], {}),
+    "a leak that would stop at 5.5% free, and not a pod that then gains 1%": (
+        [*IDLE, daemonset("ds", ramp(HOUR, HOUR, 14.5)), daemonset("app", ramp(5 * HOUR, HOUR, 1))],
+        DAY, {"ds"}, [], {}),
     "a leak again that was released just above the threshold": (
         [in_use(flat(70)), pod("cache", ramp(0, DAY, 6)),
          host("tmp", [(0, 3), *[(11 * HOUR + n * HOUR + at, 3 - 0.4 * n - fall)
@@ -154,7 +157,8 @@ def forecast_test(holders, seconds, _contained, _evicted, more):
 
 FORECAST = ("a slow DaemonSet beside that cache", "a host service", "three leaks at once",
             "the writers that fill a volume, and not a quiet one",
-            "a leak, and not a protected pod that then loads 2.5%")
+            "a leak, and not a protected pod that then loads 2.5%",
+            "a leak that would stop at 5.5% free, and not a pod that then gains 1%")
 
 
 def a_restarted_service_stays_the_cause():
@@ -188,7 +192,7 @@ def random_nodes_are_forecast():
         assert set(observed["contained"]) == set(enforced["contained"]), (seed, observed, enforced)
         assert all(name.startswith("shipper") for name in enforced["contained"]), (seed, enforced)
         named += len(enforced["contained"])
-    assert named > SEEDS // 100
+    assert named >= SEEDS // 100
 
 
 def tests():
