@@ -3,7 +3,10 @@
 
 #include <microhttpd.h>
 
-#include "serve/server.h"
+#include "base/buffer.h"
+
+#define SERVER_CLIENTS_MAX	64
+#define SERVER_UNSENT_MAX_BYTES (8 << 20) /* besides the two newest pages */
 
 /* A rendered body, shared by the clients that were waiting for it. */
 struct http_page {
@@ -37,6 +40,6 @@ void client_drop(struct http_client *client);
 /* The page is freed with its last reader. */
 void client_release_page(struct client_pool *pool, struct http_client *client);
 
-/* Each drops the oldest, until the pool is within the limits of server.h. */
+/* Each drops the oldest, until the pool is within its limits. */
 void pool_limit_clients(struct client_pool *pool);
 void pool_limit_pages(struct client_pool *pool);

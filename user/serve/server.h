@@ -13,9 +13,7 @@
 #include "base/error.h"
 #include "config/address.h"
 
-#define SERVER_CLIENTS_MAX	 64
 #define SERVER_REQUEST_MAX_BYTES (16 << 10) /* the request line and headers; no body is taken */
-#define SERVER_UNSENT_MAX_BYTES	 (8 << 20)  /* besides the two newest pages */
 #define SERVER_IDLE_TIMEOUT_S	 30
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"

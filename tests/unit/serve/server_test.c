@@ -10,6 +10,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "serve/client_pool.h"
 #include "serve/listen.h"
 #include "serve/server.h"
 
