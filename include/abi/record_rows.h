@@ -103,7 +103,8 @@ struct nt_bound {
 #define NT_TRACK_EVICTED  1 /* by us */
 #define NT_TRACK_UNDATED  2 /* birth times have yet to be read */
 #define NT_TRACK_VOLUME	  4
-#define NT_TRACK_OBSERVED 8 /* its pod has an NT_PART_OBSERVED */
+#define NT_TRACK_OBSERVED 8  /* its pod has an NT_PART_OBSERVED */
+#define NT_TRACK_CAPPED	  16 /* at some time, so a peak of it may be our doing */
 
 enum nt_part {
 	NT_PART_OWN,	      /* what evicting the pod would free */

@@ -11,6 +11,8 @@ CACHE = pod("cache", ramp(0, D20, 3))
 IDLE = [in_use(flat(50)), pod("db", ramp(0, 60, 30))]
 LEAK = ramp(HOUR, HOUR, 30)  # beside IDLE, `hard` fires 24 minutes after it begins
 SHIPPER = daemonset("ds", LEAK)
+# It is contained at 12%, nearly all of that is deleted, and it leaks on.
+CLEANED = [*ramp(HOUR, HOUR / 2, 15), (2 * HOUR, 15), (2 * HOUR + 1, 3.1), (3 * HOUR, 33)]
 
 
 def service(name, curve, **more):
@@ -115,6 +117,14 @@ CASES = {
     "a leak each time, whose container's layer is freed after it exits": (
         [*IDLE, daemonset("ds", [(n * 600 + at, percent) for n in range(1, 9) for at, percent in
                                  ((0, 0), (300, 30), (500, 30))])], 5300, {"ds"}, [], {}),
+    "a leak as early as before, after its files were deleted": (
+        [*IDLE, daemonset("ds", CLEANED)], 4 * HOUR, {"ds"}, [], {"least": 7.9}),
+    "a leak in a volume as early as before": (
+        [*IDLE, pod("web", CLEANED, volume="/data")], 4 * HOUR, {"web"}, [], {"least": 7.9}),
+    "the replacement of a contained pod as early as that pod": (
+        [*IDLE, pod("ds-0", CLEANED[:4], kind="daemonset", workload="ds", deleted=2.2 * HOUR),
+         pod("ds-1", ramp(2.1 * HOUR, HOUR, 30), kind="daemonset", workload="ds")], 4 * HOUR,
+        {"ds-0", "ds-1"}, [], {"least": 7.9}),
     "a leak, and evicts no cache under `soft` while it is released": (
         [in_use(flat(70)), pod("cache", ramp(0, 2 * DAY, 7)),
          host("tmp", [(0, 3), (47 * HOUR, 3), (47 * HOUR + 1, 1.5)]),

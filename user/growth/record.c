@@ -293,6 +293,7 @@ static void track_end(const struct sample *sample, const struct nt_track *track)
 	    !(track->flags & (NT_TRACK_EVICTED | NT_TRACK_OBSERVED))) {
 		struct nt_track *ended = track_get(sample, track->workload, NT_PART_ENDED);
 
+		ended->flags |= track->flags & NT_TRACK_CAPPED;
 		series_merge(&ended->series, &track->series);
 		series_add(&ended->series, -(int64_t)track->held, sample->since_ms, sample->now_ms);
 	}
@@ -325,6 +326,30 @@ static void tracks_sweep(const struct sample *sample)
 		if (track->gauge == sample->gauge && track->part == NT_PART_ENDED &&
 		    !table_take_mark(track))
 			table_drop(tracks, track);
+}
+
+static void tracks_flag(struct record *record, uint64_t holder_key, enum gauge_id gauge,
+			uint8_t flag, bool set)
+{
+	for (enum nt_part part = NT_PART_OWN; part <= NT_PART_ELSEWHERE; part++) {
+		const struct nt_track *track = table_find(&record->tables[RECORD_TRACKS],
+							  track_key(holder_key, gauge, part));
+
+		if (track && !(track->flags & flag) == set)
+			((struct nt_track *)table_edit(track))->flags ^= flag;
+	}
+}
+
+static void capped_tracks_flag(struct record *record, enum gauge_id id)
+{
+	FOR_EACH_BOUND(bound, record) {
+		if (bound->gauge != id || bound->kind == NT_BOUND_QUOTA || !bound_is_active(bound))
+			continue;
+		if (bound->kind != NT_BOUND_WORKLOAD)
+			tracks_flag(record, bound->owner, id, NT_TRACK_CAPPED, true);
+		if (bound->volume)
+			tracks_flag(record, bound->volume, id, NT_TRACK_CAPPED, true);
+	}
 }
 
 static void gauge_observe(struct record *record, enum gauge_id id, struct snapshot *snapshot)
@@ -361,6 +386,7 @@ static void gauge_observe(struct record *record, enum gauge_id id, struct snapsh
 	for (size_t i = 0; i < snapshot->handover_count; i++)
 		if (snapshot->handovers[i].gauge == id)
 			handover_take(&sample, &snapshot->handovers[i]);
+	capped_tracks_flag(record, id);
 	tracks_sweep(&sample);
 	bounds_observe(record, snapshot, id, sample.since_ms);
 	kept->sampled_ms = snapshot->now_ms;
@@ -393,18 +419,6 @@ const struct nt_track *record_ended(const struct record *record, uint64_t worklo
 {
 	return table_find(&record->tables[RECORD_TRACKS],
 			  track_key(workload, gauge, NT_PART_ENDED));
-}
-
-static void tracks_flag(struct record *record, uint64_t holder_key, enum gauge_id gauge,
-			uint8_t flag, bool set)
-{
-	for (enum nt_part part = NT_PART_OWN; part <= NT_PART_ELSEWHERE; part++) {
-		const struct nt_track *track = table_find(&record->tables[RECORD_TRACKS],
-							  track_key(holder_key, gauge, part));
-
-		if (track && !(track->flags & flag) == set)
-			((struct nt_track *)table_edit(track))->flags ^= flag;
-	}
 }
 
 void record_note_eviction(struct record *record, uint64_t holder_key)

@@ -201,6 +201,15 @@ static uint64_t group_kept_by_others(const struct group *group)
 	return kept;
 }
 
+/* Then its peak is where we stopped it, and not where it ends by itself. */
+static bool was_capped(const struct group *group)
+{
+	FOR_EACH_MEMBER(member, group)
+		if (member->track->flags & NT_TRACK_CAPPED)
+			return true;
+	return group->ended && group->ended->flags & NT_TRACK_CAPPED;
+}
+
 /*
  * A spool that fills again, or a file that is replaced, is likely to end where it did before, which
  * does no harm while there is room for that. A swing that is small beside the climb explains none
@@ -218,7 +227,7 @@ static bool only_regains(const struct gauge_verdict *verdict, const struct group
 	/* It would have the room, if others did not keep the files that it replaces. */
 	if (group_kept_by_others(group) >= 2 * gain && beyond < (double)gain / 4)
 		return true;
-	return beyond < (double)allowed &&
+	return beyond < (double)allowed && !was_capped(group) &&
 	       fmax(-beyond, 0) + (double)small <
 		       (double)excess(verdict->free, verdict->kubelet_threshold);
 }
