@@ -90,8 +90,10 @@ static void step_for(struct cap *cap, uint64_t ms)
 
 static void check_end(int64_t inodes, int64_t refusals)
 {
-	print_message("%" PRId64 " inodes for a limit of %d, after %" PRId64 " refusals\n", inodes,
-		      LIMIT, refusals_of(pod->uid) - refusals);
+	print_message("%" PRId64 " inodes for a limit of %d, after %" PRId64
+		      " refusals, with %" PRId64 " programs\n",
+		      inodes, LIMIT, refusals_of(pod->uid) - refusals,
+		      links_by(mechanism_expected()));
 	assert_in_range(inodes, LIMIT - LIMIT / 100, LIMIT + LIMIT / 100);
 	AWAIT_EQUAL(reclaimable(pod->uid), inodes_of_pod());
 	assert_int_equal(held(pod->uid, LOCATION_ELSEWHERE), 0);
