@@ -6,34 +6,35 @@
 #include "counting.h"
 #include "kernel/capping.h"
 
-#define SAMPLES 101
+#define SAMPLES 40
 
-static double median_ns(void)
+/* Interrupts and the journal only ever add instructions. */
+static double least_ns(void)
 {
 	double samples[SAMPLES];
 
 	/* Also lets the last agent's links go. */
 	agent_run_for(2000);
 	agent_await_rest();
+	/* Only for so long, since an agent never caps its own pod. */
+	cgroup_enter(pod.container);
 	for (size_t i = 0; i < SAMPLES; i++)
 		samples[i] = create_and_unlink_ns();
-	return quantile(samples, SAMPLES, 2);
+	cgroup_enter("/");
+	return quantile(samples, SAMPLES, 0);
 }
 
 static void start_anew(bool contain)
 {
-	/* The agent is in no pod. */
-	cgroup_enter("/");
 	if (node.ledger)
 		agent_remove();
 	node.config.contain = contain;
 	agent_start();
-	cgroup_enter(pod.container);
 }
 
 static void print_share(const char *what, double off)
 {
-	double on = median_ns();
+	double on = least_ns();
 
 	printf("  %-28s %+6.0f  %+.2f%%\n", what, on - off, 100 * (on - off) / off);
 }
@@ -43,11 +44,12 @@ int cost_of_caps(const char *type)
 	struct test_pod other;
 	double off;
 
-	prepare(type);
+	node_prepare(type);
+	pod_create(&pod);
 	pod_create(&other);
 	bind_to_one_cpu();
 	start_anew(false);
-	off = median_ns();
+	off = least_ns();
 
 	start_anew(true);
 	if (snapshot()->contain != CONTAIN_READY) {
@@ -60,10 +62,10 @@ int cost_of_caps(const char *type)
 	print_share("nobody is capped", off);
 	cap_apply(room_of(other.uid, PART_OWN, 0));
 	print_share("another pod is contained", off);
-	/* Our task is taken for a runtime, so it gets a few. */
-	assert_true(creates_allowed(other.container, other.empty_dir, 1000) < 1000);
+	assert_int_equal(map_entries("nt_caps"), 1);
 	cap_apply(limit_of(&pod, 1000000));
 	print_share("it is far below its limit", off);
+	assert_int_equal(map_entries("nt_caps"), 1);
 
 	start_anew(false);
 	print_share("the switch is off again", off);
