@@ -21,7 +21,8 @@ static char empty_dirs[2][PATH_SIZE * 2];
 
 static int setting(const char *name, int usual, int most)
 {
-	long value = getenv(name) ? strtol(getenv(name), NULL, 10) : usual;
+	const char *given = getenv(name);
+	long value = given ? strtol(given, NULL, 10) : usual;
 
 	assert_in_range(value, 1, most);
 	return (int)value;

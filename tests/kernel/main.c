@@ -80,7 +80,7 @@ static char **arguments;
  * A task whose executable is from another mount namespace is taken for a runtime's init, and is
  * let off. So these groups start this program anew, inside their sandbox.
  */
-#define EXEC_GROUPS "contain*"
+#define EXEC_GROUPS "contain-*"
 
 static int exec_in_sandbox(const char *name)
 {
@@ -92,6 +92,7 @@ static int exec_in_sandbox(const char *name)
 
 int main(int argc, char **argv)
 {
+	const char *sandboxed = getenv(IN_SANDBOX);
 	int first = 1, failed = 0, ran = 0;
 
 	arguments = argv;
@@ -109,8 +110,8 @@ int main(int argc, char **argv)
 				 : quick && group->full_only)
 			continue;
 		counts_bytes = !quick || fnmatch(BYTE_GROUPS, group->name, FNM_EXTMATCH) == 0;
-		if (getenv(IN_SANDBOX)) {
-			if (streq(getenv(IN_SANDBOX), name))
+		if (sandboxed) {
+			if (streq(sandboxed, name))
 				return group->run(group->type) != 0;
 			continue;
 		}

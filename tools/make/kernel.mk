@@ -31,7 +31,7 @@ $(VM_TESTS): test-vm-%: $(BUILD)/$(VM_PROGRAM)
 
 test-vm-contain: $(BUILD)/$(VM_PROGRAM) ## run the groups for containment on each kernel, with and without the BPF LSM
 	$(Q)failed=0; for lsms in '' $(LSMS_WITHOUT_BPF); do \
-		$(MAKE) --no-print-directory -k test-vm LSMS=$$lsms ONLY='$(or $(ONLY),contain*)' || failed=1; \
+		$(MAKE) --no-print-directory -k test-vm LSMS=$$lsms ONLY='$(or $(ONLY),contain-*)' || failed=1; \
 	done; exit $$failed
 
 ARM64_ROOT := $(CACHE)/arm64-root
