@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "kernel/capping.h"
 #include "kernel/isolation.h"
+#include "kernel/objects.h"
 
 /* Each creator can be off by one, whatever the limit, so a small one is the harder test. */
 #define LIMIT	      (125 * creators_wanted())
@@ -133,12 +134,20 @@ static void check_race(void **state)
 	check_end(inodes_of_pod(), refusals);
 }
 
+/* From 7.0 on, so many busy tasks can make the kernel skip every copy of a program that counts. */
+static int nothing_else_was_lost(void **state)
+{
+	int64_t skipped = (int64_t)snapshot()->lost_events[LOSS_RECURSION];
+
+	return kernel_at_least(7, 0) && lost_events() == skipped ? 0 : nothing_was_lost(state);
+}
+
 static int clear_race(void **state)
 {
 	caps_apply(NULL, 0);
 	while (creator_count)
 		remove_tree(creators[--creator_count].dir);
-	return nothing_was_lost(state);
+	return nothing_else_was_lost(state);
 }
 
 static void leak_from_the_start(const void *spec)
@@ -189,7 +198,8 @@ static void containers_leak_before_their_layers_are_found(void **state)
 int contain_race_tests(const char *type)
 {
 	struct CMUnitTest tests[ARRAY_SIZE(races) + 1] = {
-		[ARRAY_SIZE(races)] = EXACT_TEST(containers_leak_before_their_layers_are_found),
+		[ARRAY_SIZE(races)] = cmocka_unit_test_teardown(
+			containers_leak_before_their_layers_are_found, nothing_else_was_lost),
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(races); i++)

@@ -82,10 +82,10 @@ stage-vm-%:         GOALS = test-$* ONLY='@($(GUEST_GROUPS)|$(GUEST_GROUPS_$*))'
 # All groups on all guests take too long under emulation; test-vm runs those. So each guest tests
 # every program and its pins, and then what is most likely to differ on it: 6.1 has the oldest structs
 # and the first BPF allocator, and 7.x skips a program that it has preempted.
-GUEST_GROUPS         := operations-*|cpu-*|mix-*|pins-*|restarts-ext4|contain-races-*
-GUEST_GROUPS_vm-6.1  := containers-*|volumes-*|capacity-xfs|bytes-operations-*|contain-xfs
-GUEST_GROUPS_vm-6.12 := layouts-*|intake-ext4|long-life-xfs|bytes-operations-xfs|bytes-owners-ext4|contain-restarts-ext4
-GUEST_GROUPS_vm-7.x  := losses-*|bytes-operations-ext4|contain-ext4|contain-images-ext4
+GUEST_GROUPS         := operations-*|cpu-*|mix-*|pins-*|restarts-ext4
+GUEST_GROUPS_vm-6.1  := containers-*|volumes-*|capacity-xfs|bytes-operations-*|contain-?(races-)xfs
+GUEST_GROUPS_vm-6.12 := layouts-*|intake-ext4|long-life-xfs|bytes-operations-xfs|bytes-owners-ext4|contain-*-ext4
+GUEST_GROUPS_vm-7.x  := losses-*|bytes-operations-ext4|contain-?(races-)ext4
 
 # So one guest refuses inodes by fmod_ret, and two by an LSM program. test-vm-contain has the rest.
 GUEST_LSMS_vm-7.x = $(LSMS_WITHOUT_BPF)
