@@ -145,7 +145,7 @@ static __always_inline enum excess cap_excess(const struct nt_cap *cap, const st
 	own = parts == NT_CAP_OWN || (parts == NT_CAP_EITHER && create->by_overlay);
 
 	if (own && cap->limit &&
-	    is_past(sums.live - (__s64)(cap->limit + cap->doubt), create, target))
+	    is_past(sums.live - (__s64)cap->limit - cap->doubt, create, target))
 		return EXCESS_LIMIT;
 	if (cap->bound[fs] & (own ? NT_CAP_OWN : NT_CAP_ELSEWHERE) &&
 	    is_past((__s32)(own ? sums.net[0] - cap->most_net[fs][0]

@@ -34,7 +34,7 @@ struct nt_cap {
 	__u64 serial; /* no two entries ever have the same */
 	__u64 holder; /* its key in nt_refusals */
 	__u64 limit;  /* on the live inodes of its own slots, on both filesystems; 0 for none */
-	__u64 doubt;  /* allowed on top of that */
+	__s64 doubt;  /* allowed on top of that; below zero for inodes that the slots lack */
 
 	/* The most that the slots of one part may add up to in live less moved inodes. It wraps. */
 	__u32 most_net[NT_FILESYSTEMS][2];
@@ -59,6 +59,7 @@ struct nt_cap_control {
 	__u32 count;   /* of the entries in nt_caps */
 	__u64 serial;  /* of the newest; it rises after that is in place */
 	__u64 deadline_ns;
+	__u32 is_kept; /* by an agent that had no verdict yet, and none has had one since */
 
 	__u64 refusals __attribute__((aligned(64))); /* of all holders */
 };

@@ -74,6 +74,15 @@ static void sleep_past(uint64_t ms)
 		usleep(50000);
 }
 
+static uint64_t lease_end_ms(void)
+{
+	AUTO(close_fd) int fd = MUST(bpf_obj_get(PINS "/nt_cap_control"));
+	struct nt_cap_control control;
+
+	MUST(bpf_map_lookup_elem(fd, &(uint32_t){ 0 }, &control));
+	return control.deadline_ns / 1000000;
+}
+
 static void keeping_renews_the_lease(void **state)
 {
 	uint64_t end_ms = limit_for(1000);
@@ -82,6 +91,27 @@ static void keeping_renews_the_lease(void **state)
 	ledger_keep_caps(node.ledger, agent_now_ms());
 	sleep_past(end_ms);
 	assert_int_equal(pod_may_create(), 0);
+}
+
+/* Each of these agents ends before its first verdict. */
+static void a_crash_loop_does_not_renew_the_lease(void **state)
+{
+	uint64_t end_ms;
+
+	(void)state;
+	limit_for(NT_CAP_LEASE_MS);
+	end_ms = lease_end_ms();
+	agent_stop();
+	agent_open();
+	assert_int_equal(lease_end_ms(), end_ms);
+	ledger_keep_caps(node.ledger, agent_now_ms());
+	assert_true(lease_end_ms() > end_ms);
+
+	end_ms = lease_end_ms();
+	agent_stop();
+	agent_start();
+	ledger_keep_caps(node.ledger, agent_now_ms());
+	assert_int_equal(lease_end_ms(), end_ms);
 }
 
 /* The bounds hold however slow the machine is. */
@@ -206,16 +236,61 @@ static void cleanup_ends_the_caps_of_a_stopped_agent(void **state)
 	overlap_end();
 }
 
+/* It may overshoot until the agent's next step. */
+static void check_limit_holds_after_a_step(const struct test_pod *of, struct cap cap)
+{
+	cap_apply(cap);
+	assert_true(reclaimable(of->uid) >= (int64_t)cap.limit);
+	assert_int_equal(creates_allowed(of->container, of->empty_dir, MANY), 0);
+	assert_int_equal(holder(of->uid).quota, cap.limit);
+	cap.limit = limit_of(of, MANY).limit;
+	cap_apply(cap);
+	assert_int_equal(creates_allowed(of->container, of->empty_dir, MANY), MANY);
+}
+
+static void a_limit_holds_with_more_volumes_than_a_cap_lists(void **state)
+{
+	struct test_pod wide;
+
+	(void)state;
+	agent_remove();
+	pod_create(&wide);
+	for (int i = 0; i < NT_CAP_SLOTS + MANY; i++)
+		make_dirs(text("%s-%d", wide.empty_dir, i));
+	agent_start();
+	assert_int_equal(held(wide.uid, LOCATION_EMPTYDIR), 1 + NT_CAP_SLOTS + MANY);
+	check_limit_holds_after_a_step(&wide, limit_of(&wide, 0));
+	pod_delete(&wide);
+}
+
+static void a_limit_holds_past_a_full_map(void **state)
+{
+	const int room = 16 * NT_CHUNK_INODES;
+	struct cap cap;
+
+	(void)state;
+	agent_remove();
+	node.config.max_inodes = room;
+	agent_start();
+	cap = limit_of(&pod, 2 * room);
+	assert_int_equal(creates_allowed(pod.container, pod.empty_dir, 3 * room), 3 * room);
+	assert_true(snapshot()->lost_events[LOSS_INODES_FULL] > 0);
+	check_limit_holds_after_a_step(&pod, cap);
+}
+
 int contain_restart_tests(const char *type)
 {
 	const struct CMUnitTest tests[] = {
 		EXACT_TEST(caps_and_refusals_survive_a_restart_with_an_overlap),
 		EXACT_TEST(cleanup_ends_caps_beside_a_hung_agent),
 		EXACT_TEST(keeping_renews_the_lease),
+		EXACT_TEST(a_crash_loop_does_not_renew_the_lease),
 		EXACT_TEST(caps_lapse_with_no_agent_and_stay_lapsed),
 		EXACT_TEST(a_limit_adds_up_both_filesystems_and_room_does_not),
 		EXACT_TEST(an_agent_without_the_switch_removes_the_program),
 		EXACT_TEST(cleanup_ends_the_caps_of_a_stopped_agent),
+		cmocka_unit_test(a_limit_holds_with_more_volumes_than_a_cap_lists),
+		cmocka_unit_test(a_limit_holds_past_a_full_map),
 	};
 
 	fs_type = type;

@@ -16,6 +16,7 @@ struct wanted_cap {
 	struct cap cap;	   /* its rooms count from the last snapshot */
 	bool is_listed;
 	bool has_account, is_starting;
+	uint64_t own, own_listed; /* its inodes, and those of them that the entry adds up */
 	struct nt_cap entry, before;
 };
 
@@ -147,11 +148,12 @@ static void entry_begin(const struct caps *caps, struct wanted_cap *wanted,
 	wanted->has_account = true;
 	wanted->is_starting = is_pod && known_pod_awaits_layer(caps->pods, account->id,
 							       excess(now_ms, LAYER_PATIENCE_MS));
+	wanted->own = wanted->own_listed = 0;
 	wanted->before = *entry;
 	memset(entry, 0, sizeof(*entry));
 	entry->holder = cap->holder;
 	entry->limit = cap->limit;
-	entry->doubt = cap->doubt;
+	entry->doubt = (int64_t)cap->doubt;
 	snprintf(entry->pod_uid, sizeof(entry->pod_uid), "%s", is_pod ? account->id : "");
 	for (enum fs_role fs = 0; fs < FS_ROLES; fs++) {
 		for (enum part part = 0; part < PARTS; part++) {
@@ -188,6 +190,12 @@ static void entry_add_slot(struct wanted_cap *wanted, const struct owner_slot *s
 	struct nt_cap *entry = &wanted->entry;
 	enum part part = slot_part(slot);
 
+	for (enum fs_role fs = 0; fs < FS_ROLES && part == PART_OWN; fs++) {
+		uint64_t live = slot_live(slot, fs);
+
+		wanted->own += live + slot->overflow[fs].least;
+		wanted->own_listed += entry->slot_count < NT_CAP_SLOTS ? live : 0;
+	}
 	if (entry->slot_count == NT_CAP_SLOTS)
 		return;
 	entry->slots[entry->slot_count++] =
@@ -196,6 +204,18 @@ static void entry_add_slot(struct wanted_cap *wanted, const struct owner_slot *s
 	for (enum fs_role fs = 0; fs < FS_ROLES; fs++)
 		if (wanted->cap.bound[fs][part])
 			entry->most_net[fs][part] += slot->net[gauge_of(FS_INODES, fs)];
+}
+
+/*
+ * The kernel's sum lacks the slots that are not listed, and the inodes that a full map had no room
+ * for. That figure is soon out of date, so it counts only against a pod that has reached its limit.
+ */
+static void entry_end(struct wanted_cap *wanted)
+{
+	const struct cap *cap = &wanted->cap;
+
+	if (cap->limit && wanted->own >= cap->limit + cap->doubt)
+		wanted->entry.doubt -= (int64_t)(wanted->own - wanted->own_listed);
 }
 
 static void entries_compose(struct caps *caps, uint64_t now_ms)
@@ -217,6 +237,9 @@ static void entries_compose(struct caps *caps, uint64_t now_ms)
 	for (const struct owner_slot *slot = caps->slots->bound; slot; slot = slot->hh.next)
 		if (!slot->disowned && (wanted = wanted_for(caps, slot->account)))
 			entry_add_slot(wanted, slot, now_ms);
+	for (wanted = caps->wanted; wanted; wanted = wanted->hh.next)
+		if (wanted->has_account)
+			entry_end(wanted);
 }
 
 static void entry_install(uint64_t cgroup_id, const struct account *account, void *context)
@@ -288,6 +311,7 @@ void caps_set(struct caps *caps, const struct cap *list, size_t count, uint64_t 
 	caps->inherited = false;
 	caps_follow(caps, now_ms);
 	lease_renew(caps, now_ms);
+	caps->hooks->maps.control->is_kept = false;
 }
 
 static bool lease_holds(const struct caps *caps, uint64_t now_ms)
@@ -298,8 +322,12 @@ static bool lease_holds(const struct caps *caps, uint64_t now_ms)
 
 void caps_keep(struct caps *caps, uint64_t now_ms)
 {
-	if (lease_holds(caps, now_ms))
-		lease_renew(caps, now_ms);
+	volatile struct nt_cap_control *control = caps->hooks->maps.control;
+
+	if (!lease_holds(caps, now_ms) || (control->is_kept && !caps->is_keeper))
+		return;
+	control->is_kept = caps->is_keeper = true;
+	lease_renew(caps, now_ms);
 }
 
 bool caps_bind(const struct caps *caps, uint64_t holder)

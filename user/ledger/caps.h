@@ -22,6 +22,7 @@ struct caps {
 	struct wanted_cap *wanted;	 /* by holder */
 	struct installed_cap *installed; /* by cgroup */
 	bool inherited;			 /* they are still as an earlier agent left them */
+	bool is_keeper;			 /* this agent has set `is_kept` */
 	bool failing;
 };
 

@@ -96,7 +96,10 @@ void ledger_drop_volumes(struct ledger *ledger, const char *pod_id);
  */
 void ledger_set_caps(struct ledger *ledger, const struct cap *caps, size_t count, uint64_t now_ms);
 
-/* For a step that has no verdict: an earlier agent's caps stay, unless they have lapsed. */
+/*
+ * For a step that has no verdict: an earlier agent's caps stay, unless they have lapsed. Only one
+ * agent can do that between two verdicts, or a crash loop would keep them for good.
+ */
 void ledger_keep_caps(struct ledger *ledger, uint64_t now_ms);
 
 /* It changes when a pod gets its first cgroup. */

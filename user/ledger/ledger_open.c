@@ -154,7 +154,6 @@ static int open_parts(struct ledger *ledger, struct error *error)
 	caps_open(&ledger->caps, ledger->config.contain, ledger->config.host_root);
 
 	now_ms = clock_now_ms();
-	caps_keep(&ledger->caps, now_ms);
 	r = cgroup_scan_run(&ledger->cgroups, false, now_ms);
 	if (r < 0)
 		return error_set(error, r, "cannot read the cgroup tree: %s; check --cgroup-root",
