@@ -67,7 +67,7 @@ enum nt_bound_kind {
 enum nt_bound_stage {
 	NT_BOUND_WATCHED, /* a pod that is no replacement, or a workload whose gain is added up */
 	NT_BOUND_CONTAINED,
-	NT_BOUND_RELEASED, /* `hard` has ended, but the minimum reclaim is not back */
+	NT_BOUND_RELEASED, /* `hard` has ended but not the pressure, or it is a new version */
 };
 
 #define NT_BOUND_QUOTA_PART 2
@@ -78,7 +78,7 @@ struct nt_bound {
 	__u64 workload;	  /* of a pod that is contained; or 0 */
 	__u64 since_ms;	  /* in this stage */
 	__s64 room;	  /* what it has freed since then, less what it has made */
-	__u64 held;	  /* at the last sample */
+	__u64 held;	  /* at the last sample; of a workload, the most that its leakers had */
 	__u64 settle_ms;  /* when a room below zero is raised to zero; 0 once that is done */
 	__u64 waiting_ms; /* since when a pod's eviction has had no reply, or a cgroup no check */
 	__u64 list;	  /* stands for the --contain-cgroups that a cgroup was last seen in */
@@ -88,6 +88,8 @@ struct nt_bound {
 	__u64 free;	  /* of the gauge, in its unit, when this stage began */
 	__u64 gain;	  /* the climb that it was contained for, likewise */
 	__u64 span_ms;
+	__u64 version;	/* of a workload: that of the pod that was last contained, or released */
+	__u64 trial;	/* what a new version may gain, in the gauge's unit; else 0 */
 	__u64 limit;	/* the quota */
 	__u64 refused;	/* creates, for the quota */
 	__u64 until_ms; /* it is shown as at its limit until then */

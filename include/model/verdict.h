@@ -184,7 +184,8 @@ struct group {
 	const struct member *lead; /* the largest that had; one that can be evicted, if any can */
 	bool spared;		   /* it has the blame of a cause, but none that a pod goes for */
 	bool evictable;
-	uint64_t overdraft; /* what it has gained since it would have been contained */
+	uint64_t overdraft;    /* what it has gained since it would have been contained */
+	uint64_t contained_ms; /* when a member, or one that left files in it, last was; or 0 */
 };
 
 /* Who is behind the use of a filesystem. If there is a victim, it is that pod. */
@@ -268,8 +269,9 @@ struct gauge_verdict {
 	uint64_t pressure_ms;	/* what is left of the grace period or the transition period */
 	uint64_t exhaustion_ms; /* until none is free at the last second's rate, or never */
 	uint64_t unseen_ms;	/* when it was found crossed, if no agent saw that happen; or 0 */
+	uint64_t contained_ms;	/* when the latest containment that is in force began; or 0 */
 	bool hard;		/* a hard threshold fires, even if the trigger is the limit */
-	bool contains; /* a cause is contained, or was and the minimum reclaim is not back */
+	bool contains;		/* a cause is contained, or was and a threshold is still met */
 	bool routine;  /* a threshold is met only for images that the kubelet will remove */
 	bool alarming; /* one is met otherwise, or was within the transition period */
 

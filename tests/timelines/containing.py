@@ -90,6 +90,27 @@ CASES = {
     "three leaks one after the other": (
         [*IDLE, *[daemonset(f"ds-{n}", ramp(HOUR + n * DAY, 9 * HOUR, 30)) for n in range(3)]],
         4 * DAY, {"ds-0", "ds-1", "ds-2"}, [], {}),
+    "three fast leaks one after the other": (
+        [*IDLE, *[daemonset(f"ds-{n}", ramp(HOUR + n * HOUR, 300, 30)) for n in range(3)]], DAY,
+        {"ds-0", "ds-1", "ds-2"}, [], {"least": 5.05}),
+    "a slow third leak, and not a pod that climbed before": (
+        [*IDLE, daemonset("cache", plus(ramp(0, D20, 1.2), ramp(D20, D20, 0.1))),
+         *[daemonset(f"ds-{n}", ramp(D20 + n * HOUR, 300, 30)) for n in range(2)],
+         daemonset("ds-2", ramp(D20 + DAY, D20, 10))], D20 + 3 * DAY,
+        {"ds-0", "ds-1", "ds-2"}, [], {"least": 5.05}),
+    "a leak, and evicts a pod that takes the room which a build has left": (
+        [in_use(flat(85.5)), daemonset("ds", ramp(18, 30, 5.5)), pod("build", ramp(12, 86, 4.2)),
+         pod("late", ramp(360, 60, 2.5))], HOUR, {"ds"}, ["late"], {}),
+    "two leaks, and evicts no job that fits in what they have left": (
+        [*IDLE, *[daemonset(f"ds-{n}", ramp(HOUR + n * HOUR, 300, 30)) for n in range(2)],
+         pod("job", job(5 * HOUR, 10, 0.1, 600))], DAY, {"ds-0", "ds-1"}, [], {}),
+    "a leak, and evicts no job once a pull has crossed the kubelet's threshold": (
+        [*IDLE, SHIPPER, host("pull", ramp(5 * HOUR, 60, 3.5)),
+         pod("job", job(6 * HOUR, 10, 1, 600))], DAY, {"ds"}, [], {"least": 3}),
+    "a leak again that was released at 10% free, and not a greater climb": (
+        [in_use(flat(70)), daemonset("cache", ramp(0, 2 * D20, 7)),
+         host("tmp", [(0, 3), (D20, 3), (D20 + 1, 0.3)]),
+         daemonset("ds", ramp(18 * DAY, 4 * DAY, 300))], D20 + DAY, {"ds"}, [], {"least": 7}),
     "a first leak, and evicts a second": (
         [*IDLE, SHIPPER, pod("second", ramp(5 * HOUR, HOUR, 30))], DAY, {"ds"}, ["second"], {}),
     "a leak, and not a protected pod that then loads 2.5%": (
@@ -202,6 +223,7 @@ def random_nodes_are_forecast():
         if set(observed["contained"]) != set(enforced["contained"]):
             differ.append((seed, observed, enforced))
         assert all(name.startswith("shipper") for name in enforced["contained"]), (seed, enforced)
+        assert enforced["least_free"] >= min(evicting["least_free"], TOTAL // 20), (seed, enforced)
         named += len(enforced["contained"])
     # Observing takes the same pods for evicted as it would without containment.
     assert len(differ) <= SEEDS // 5000, differ

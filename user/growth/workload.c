@@ -56,6 +56,18 @@ uint64_t workload_key(const struct pod *pod)
 	return hash_add(key, workload.name, workload.name_length);
 }
 
+uint64_t workload_version(const struct pod *pod)
+{
+	static const char *const hashes[] = { "pod-template-hash", "controller-revision-hash" };
+	uint64_t key = HASH_START;
+
+	for (size_t i = 0; i < ARRAY_SIZE(hashes); i++)
+		key = key_add(key, label_value(pod->labels, pod->label_count, hashes[i]) ?: "");
+	for (size_t i = 0; i < pod->images.count; i++)
+		key = key_add(key, pod->images.items[i]);
+	return key;
+}
+
 uint64_t controller_key(const struct pod *pod)
 {
 	if (!pod->controller.uid)

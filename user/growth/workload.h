@@ -20,5 +20,8 @@ char *workload_name(const struct pod *pod);
 /* The same for all replicas; 0 for a pod that stands alone. */
 uint64_t workload_key(const struct pod *pod);
 
+/* Differs between the pods of a workload if its template has changed, or an image. */
+uint64_t workload_version(const struct pod *pod);
+
 /* The same for the pods of one controller, and for no pod of another namespace; 0 without one. */
 uint64_t controller_key(const struct pod *pod);

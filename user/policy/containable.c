@@ -159,6 +159,7 @@ void bound_enter(const struct containment_case *of, struct nt_bound *bound,
 	bound->since_ms = of->verdict->now_ms;
 	bound->free = of->verdict->free;
 	bound->room = 0;
+	bound->trial = 0;
 	bound->settle_ms = 0;
 	bound->has_ended = false;
 }
@@ -211,6 +212,8 @@ void holder_contain(const struct containment_case *of, const struct holder *hold
 	if (!workload)
 		return;
 	workload->volume = bound->volume ?: workload->volume;
+	if (!bound_is_contained(workload))
+		workload->version = workload_version(holder->pod);
 	workload_contain(of, workload, climb);
 	workload->enforced = bound->enforced;
 }

@@ -3,6 +3,7 @@
 #include "growth/workload.h"
 #include "policy/containment_choice.h"
 #include "policy/containment_tally.h"
+#include "policy/groups.h"
 #include "policy/overdraft.h"
 #include "policy/pressure.h"
 #include "policy/protection.h"
@@ -10,6 +11,9 @@
 /* A service that is back is checked within a second. Unchecked for longer, it may be the kubelet.
  */
 #define UNCHECKED_MS 5000
+
+/* A new version may take this part of the room above the kubelet's threshold. */
+#define TRIAL_PARTS 16
 
 /* Returns whether the settings still allow it. A cgroup that is gone may be back at any moment. */
 static bool bound_follow_holder(const struct containment_case *of, struct nt_bound *bound)
@@ -43,7 +47,8 @@ static bool bound_follow_holder(const struct containment_case *of, struct nt_bou
 
 /*
  * `hard` also ends after minutes just above its threshold. Then the leak resumes with no climb, so
- * it is remembered until the minimum reclaim is back. Returns whether it is.
+ * it is remembered until the minimum reclaim is back and no threshold is met. Returns whether it
+ * is.
  */
 static bool bound_release(const struct containment_case *of, struct nt_bound *bound)
 {
@@ -53,21 +58,94 @@ static bool bound_release(const struct containment_case *of, struct nt_bound *bo
 
 	if (bound_is_contained(bound))
 		bound_enter(of, bound, NT_BOUND_RELEASED);
-	return bound->active && verdict->free < verdict->hard_threshold + reclaim;
+	return bound->active &&
+	       (verdict->free < verdict->hard_threshold + reclaim ||
+		verdict->pressure == PRESSURE_GRACE || verdict->pressure == PRESSURE_ACTIVE);
+}
+
+/* What the workload's pods have in their own directories, but for those that had no part. */
+static uint64_t leakers_held(const struct containment_case *of, uint64_t workload)
+{
+	const struct snapshot *snapshot = of->context->snapshot;
+	enum gauge_id id = of->verdict->id;
+	uint64_t held = 0;
+
+	for (size_t i = 0; i < snapshot->holder_count; i++) {
+		const struct holder *holder = &snapshot->holders[i];
+		const struct nt_track *track = holder->holdings[id].growth[PART_OWN].track;
+		const struct nt_bound *bound;
+
+		if (!track || track->workload != workload)
+			continue;
+		bound = bound_set_find(of->bounds, holder->key, id, PART_OWN);
+		if (!bound || (bound->stage != NT_BOUND_WATCHED && !bound->trial))
+			held += track->held;
+	}
+	return held;
+}
+
+/* A pod's own files go with it. Once most are gone, nothing is held against its replacement. */
+static bool leak_is_gone(const struct containment_case *of, const struct nt_bound *bound)
+{
+	uint64_t key = bound->kind == NT_BOUND_WORKLOAD ? bound->owner : bound->workload, held;
+	struct nt_bound *workload = bound_set_find(of->bounds, key, of->verdict->id, PART_OWN);
+
+	if (bound->part != PART_OWN || !workload)
+		return false;
+	held = leakers_held(of, key);
+	workload->held = MAX(workload->held, held);
+	return held <= workload->held / 4;
 }
 
 static void bounds_review(struct containment_case *of)
 {
-	BOUND_SET_EACH_ON(bound, of->bounds, of->verdict->id) {
-		if (bound_follow_holder(of, bound) &&
-		    (of->verdict->hard || bound_release(of, bound)))
-			of->has_contained |= bound_is_contained(bound);
-		else
+	BOUND_SET_EACH_ON(bound, of->bounds, of->verdict->id)
+		if (!bound_follow_holder(of, bound) ||
+		    (!of->verdict->hard && !bound_release(of, bound)))
 			bound_set_drop(of->bounds, bound);
+	BOUND_SET_EACH_ON(bound, of->bounds, of->verdict->id)
+		if (bound->kind == NT_BOUND_POD && leak_is_gone(of, bound))
+			bound_set_drop(of->bounds, bound);
+	BOUND_SET_EACH_ON(bound, of->bounds, of->verdict->id) {
+		if (bound->kind == NT_BOUND_WORKLOAD && leak_is_gone(of, bound))
+			bound_set_drop(of->bounds, bound);
+		else
+			of->has_contained |= bound_is_contained(bound);
 	}
 }
 
-/* A pod that its contained workload did not have is a replacement, and starts contained. */
+/*
+ * A new version may have mended the leak, so it is released until it has gained a part of the room.
+ * Versions that all leak get ever less, and one that comes during a trial shares it.
+ */
+static void trial_join(const struct containment_case *of, struct nt_bound *workload,
+		       const struct holder *holder)
+{
+	struct nt_bound *bound = holder_watch(of, holder, workload->part);
+
+	if (!workload->trial) {
+		bound_enter(of, workload, NT_BOUND_RELEASED);
+		workload->trial = MAX(pressure_room(of->verdict) / TRIAL_PARTS, 1);
+	}
+	workload->version = workload_version(holder->pod);
+	bound_enter(of, bound, NT_BOUND_RELEASED);
+	bound->trial = workload->trial;
+	bound->workload = workload->owner;
+}
+
+/* A pod that its workload did not have when that was contained. */
+static void newcomer_follow(const struct containment_case *of, struct nt_bound *workload,
+			    const struct holder_row *pod)
+{
+	if (workload->part == PART_OWN && eviction_can_end(of, pod, PART_OWN))
+		return;
+	if (workload->trial || workload->version != workload_version(pod->holder->pod))
+		trial_join(of, workload, pod->holder);
+	else if (bound_is_contained(workload))
+		holder_contain(of, pod->holder, workload->part,
+			       (struct climb){ workload->gain, .span_ms = workload->span_ms });
+}
+
 static void pod_follow(const struct containment_case *of, const struct holder_row *pod,
 		       enum part part)
 {
@@ -84,11 +162,11 @@ static void pod_follow(const struct containment_case *of, const struct holder_ro
 		workload = workload_watch(of, key, part);
 	if (workload)
 		workload->enforced = permission == PERMISSION_ENFORCED;
-	if (bound_is_contained(workload) &&
-	    !bound_set_find(of->bounds, holder->key, of->verdict->id, part) &&
-	    (part == PART_ELSEWHERE || !eviction_can_end(of, pod, part)))
-		holder_contain(of, holder, part,
-			       (struct climb){ workload->gain, .span_ms = workload->span_ms });
+	if (workload && workload->stage != NT_BOUND_WATCHED &&
+	    !bound_set_find(of->bounds, holder->key, of->verdict->id, part))
+		newcomer_follow(of, workload, pod);
+	if (workload && workload->stage == NT_BOUND_WATCHED)
+		workload->version = workload_version(holder->pod);
 	if (pod->asked) {
 		struct nt_bound *bound = holder_watch(of, holder, part);
 
@@ -120,6 +198,9 @@ static void gauge_decide(const struct policy_context *context, const struct gaug
 	if (!verdict.hard || !verdict.gauge->counted || !inodes_amount(&verdict, 1))
 		return;
 	verdict.free += overdrafts_measure(&of);
+	BOUND_SET_EACH_ON(bound, bounds, verdict.id)
+		if (bound_is_contained(bound))
+			groups_note_contained(&verdict, bound);
 	holders_follow(&of);
 	if (verdict.gauge->blocks_full)
 		return;

@@ -27,15 +27,6 @@ const struct group *containment_first_leak(const struct gauge_verdict *verdict)
 	return leak_is_enough(verdict, first->blame.gain) ? first : NULL;
 }
 
-/*
- * Two contained leaks leave less above the kubelet's threshold than the climb of a cause. So beside
- * one, a quarter of that will do.
- */
-uint64_t containment_last_need(const struct containment_case *of)
-{
-	return of->has_contained ? MAX(of->verdict->need / 4, 1) : of->verdict->need;
-}
-
 static uint64_t least_part_of(const struct containment_case *of, const struct group *group)
 {
 	uint64_t least = 1;
@@ -166,7 +157,7 @@ static bool leak_is_due(const struct containment_case *of, const struct group *l
 {
 	bool is_first = leak == containment_first_leak(of->verdict) && !of->has_contained;
 
-	if (leak_takes_last_room(of->verdict, leak, containment_last_need(of), true))
+	if (leak_takes_last_room(of->verdict, leak, true))
 		return true;
 	/* Its blame is kept, and a quiet writer would in time get its share of that. */
 	if (group_is_volume(leak) && is_explained(of, leak))
@@ -198,12 +189,12 @@ void containment_choose(const struct containment_case *of)
 	const struct gauge_verdict *verdict = of->verdict;
 
 	FOR_EACH_GROUP(group, verdict)
-		if (group->blame.gain >= containment_last_need(of))
+		if (group->blame.gain >= leak_last_need(verdict))
 			group_judge(of, group, group);
 	FOR_EACH_VOLUME(volume, verdict) {
 		uint64_t least;
 
-		if (volume->spared || volume->blame.gain < containment_last_need(of))
+		if (volume->spared || volume->blame.gain < leak_last_need(verdict))
 			continue;
 		least = least_share_of(verdict, volume);
 		FOR_EACH_GROUP(writer, verdict)

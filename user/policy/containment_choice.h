@@ -9,8 +9,5 @@ void containment_choose(const struct containment_case *of);
 /* The group or volume with the greatest climb, if that is enough for a cause. */
 const struct group *containment_first_leak(const struct gauge_verdict *verdict);
 
-/* The climb that one needs to be contained for taking the last of the room. */
-uint64_t containment_last_need(const struct containment_case *of);
-
 /* Whether it is too early to judge this leak, or unused images go first. */
 bool containment_is_in_doubt(const struct containment_case *of, const struct group *leak);

@@ -36,7 +36,7 @@ static bool has_resumed(const struct containment_case *of, const struct nt_bound
 	if (bound_is_contained(
 		    bound_set_find(of->bounds, bound->workload, verdict->id, bound->part)))
 		return true;
-	return -bound->room >= RESUMED_INODES &&
+	return -bound->room >= RESUMED_INODES && made_by(of, bound) >= bound->trial &&
 	       made_by(of, bound) >= MIN(excess(bound->free, verdict->free), verdict->need) / 16;
 }
 
@@ -49,7 +49,9 @@ static uint64_t need_in(const struct containment_case *of, const struct group *p
 	    (first == place ||
 	     (group_is_left_behind(first) && place->blame.gain >= first->blame.gain / 4)))
 		return MAX(pressure_small_gain(of->verdict), 1);
-	return pressure_is_last_moment(of->verdict) ? containment_last_need(of) : of->verdict->need;
+	return of->has_contained && pressure_is_last_moment(of->verdict)
+		       ? MAX(of->verdict->need / 4, 1)
+		       : of->verdict->need;
 }
 
 /*

@@ -50,7 +50,8 @@ static bool regains_peak(const struct gauge_verdict *verdict, const struct group
 
 static bool is_large_enough(const struct gauge_verdict *verdict, const struct group *group)
 {
-	return group->climb.rate > 0 && group->climb.gain > verdict->total / LISTED_PARTS;
+	return group->climb.gain > verdict->total / LISTED_PARTS &&
+	       group_pace(group, verdict->now_ms) > 0;
 }
 
 /*
@@ -88,9 +89,9 @@ static uint64_t threshold_time_ms(const struct gauge_verdict *verdict, const str
 	for (const struct candidate *other = all; other < all + count; other++) {
 		if (other->regains || other->forecast.lasted_ms < one->forecast.lasted_ms / 2)
 			continue;
-		if (other->forecast.group->climb.rate > 2 * group->climb.rate)
+		if (other->forecast.rate > 2 * one->forecast.rate)
 			return NEVER_MS;
-		pace += other->forecast.group->climb.rate;
+		pace += other->forecast.rate;
 	}
 	return pressure_time_ms(room_of(verdict, group), pace);
 }
@@ -114,9 +115,10 @@ size_t forecasts_list(const struct gauge_verdict *verdict, struct forecast out[F
 		/* A span may begin before the climb did. */
 		uint64_t lasted_ms = MIN(group->climb.span_ms,
 					 pressure_time_ms(group->climb.gain, group->climb.rate));
+		double rate = group_pace(group, verdict->now_ms);
 
 		if (is_listed(verdict, group))
-			all[count++] = (struct candidate){ { group, lasted_ms, NEVER_MS },
+			all[count++] = (struct candidate){ { group, rate, lasted_ms, NEVER_MS },
 							   regains_peak(verdict, group) };
 	}
 	qsort(all, count, sizeof(*all), candidate_order);

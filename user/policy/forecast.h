@@ -7,6 +7,7 @@
 
 struct forecast {
 	const struct group *group;
+	double rate;
 	uint64_t lasted_ms;
 	/*
 	 * Until the first threshold; 0 once that is crossed. NEVER_MS if the group is not what

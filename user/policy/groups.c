@@ -8,6 +8,7 @@
 #include "growth/series.h"
 #include "policy/pressure.h"
 #include "policy/unused_images.h"
+#include "policy/volume_blame.h"
 
 static int group_order(const struct member *a, const struct member *b)
 {
@@ -84,6 +85,37 @@ void groups_list(const struct policy_context *context, struct gauge_verdict *ver
 		group->held += member->held;
 	}
 	verdict->volumes = verdict->groups + verdict->group_count;
+	if (!verdict->contains || !verdict->hard)
+		return;
+	FOR_EACH_BOUND(bound, context->record)
+		if (bound->gauge == verdict->id && bound_is_active(bound))
+			groups_note_contained(verdict, bound);
+}
+
+bool group_has_files_of(const struct group *group, const struct nt_bound *bound)
+{
+	const struct holder_row *row = group->members->row;
+
+	if (group_is_left_behind(group))
+		return bound->volume && bound->has_ended;
+	return row && row->holder->key == (bound->volume ?: bound->heir);
+}
+
+static bool has_owner_of(const struct group *group, const struct nt_bound *bound)
+{
+	FOR_EACH_MEMBER(member, group)
+		if (member->row && member->row->holder->key == bound->owner &&
+		    member->part == bound->part)
+			return true;
+	return false;
+}
+
+void groups_note_contained(struct gauge_verdict *verdict, const struct nt_bound *bound)
+{
+	verdict->contained_ms = MAX(verdict->contained_ms, bound->since_ms);
+	FOR_EACH_GROUP_AND_VOLUME(group, verdict)
+		if (has_owner_of(group, bound) || group_has_files_of(group, bound))
+			group->contained_ms = MAX(group->contained_ms, bound->since_ms);
 }
 
 void member_series(const struct member *member, struct nt_series *out)
@@ -115,6 +147,22 @@ double group_gain(const struct group *group, uint64_t now_ms, uint64_t span_ms)
 
 	group_series(group, true, &series);
 	return series_gain(&series, now_ms, (double)span_ms);
+}
+
+/* The later half only, since the record blurs the instant at which a climb ended. */
+uint64_t group_time_contained_ms(const struct group *group, uint64_t now_ms)
+{
+	return group->contained_ms ? MAX(excess(now_ms, group->contained_ms) / 2, 1) : NEVER_MS;
+}
+
+double group_pace(const struct group *group, uint64_t now_ms)
+{
+	uint64_t span_ms = group_time_contained_ms(group, now_ms);
+
+	if (span_ms >= group->climb.span_ms)
+		return group->climb.rate;
+	return fmin(group->climb.rate,
+		    fmax(round(group_gain(group, now_ms, span_ms)), 0) * 1000 / (double)span_ms);
 }
 
 uint64_t group_time_left_ms(const struct gauge_verdict *verdict, const struct group *group,

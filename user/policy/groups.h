@@ -6,6 +6,12 @@
 /* Fills in `members`, `groups` and `volumes` from the rows, with nothing measured yet. */
 void groups_list(const struct policy_context *context, struct gauge_verdict *verdict);
 
+/* Whether the group is a place that has the files of the bound's owner. */
+bool group_has_files_of(const struct group *group, const struct nt_bound *bound);
+
+/* Moves on `contained_ms` of the verdict, and of the groups that this bound has stopped. */
+void groups_note_contained(struct gauge_verdict *verdict, const struct nt_bound *bound);
+
 /* A member's series, without a guess that is unconfirmed. */
 void member_series(const struct member *member, struct nt_series *out);
 
@@ -13,6 +19,12 @@ void member_series(const struct member *member, struct nt_series *out);
 void group_series(const struct group *group, bool evicted_too, struct nt_series *out);
 
 double group_gain(const struct group *group, uint64_t now_ms, uint64_t span_ms);
+
+/* The span that shows what it gains since it was contained; NEVER_MS if it is not. */
+uint64_t group_time_contained_ms(const struct group *group, uint64_t now_ms);
+
+/* The rate of its climb, or what containment has left of that. */
+double group_pace(const struct group *group, uint64_t now_ms);
 
 /* Until it alone takes the room above the kubelet's threshold, at its speed of this moment. */
 uint64_t group_time_left_ms(const struct gauge_verdict *verdict, const struct group *group,

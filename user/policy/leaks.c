@@ -77,14 +77,33 @@ static bool is_late(const struct gauge_verdict *verdict, const struct group *gro
 		group_time_left_ms(verdict, group, true) <= RETURN_MS);
 }
 
-bool leak_takes_last_room(const struct gauge_verdict *verdict, const struct group *group,
-			  uint64_t need, bool volumes_too)
+/* Under the kubelet's threshold there is no room left to save. */
+uint64_t leak_last_need(const struct gauge_verdict *verdict)
 {
-	uint64_t now_ms = verdict->now_ms, span_ms;
+	if (!verdict->contained_ms || verdict->free < verdict->last_line)
+		return verdict->need;
+	return MIN(MAX(MAX(verdict->free - verdict->last_line, verdict->need / 16), 1),
+		   verdict->need);
+}
+
+/* A climb that is too small for a cause counts only as far as it is newer than the containment. */
+static bool is_enough_at_last(const struct gauge_verdict *verdict, const struct group *group,
+			      uint64_t need)
+{
+	if (leak_is_enough(verdict, group->climb.gain + group->evicted))
+		return true;
+	return reaches(verdict, group->climb.gain, need) &&
+	       group_gain(group, verdict->now_ms, excess(verdict->now_ms, verdict->contained_ms)) >=
+		       (double)need;
+}
+
+bool leak_takes_last_room(const struct gauge_verdict *verdict, const struct group *group,
+			  bool volumes_too)
+{
+	uint64_t now_ms = verdict->now_ms, need = leak_last_need(verdict), span_ms;
 	double gain;
 
-	if (!reaches(verdict, group->climb.gain + group->evicted, need) ||
-	    !is_late(verdict, group) ||
+	if (!is_enough_at_last(verdict, group, need) || !is_late(verdict, group) ||
 	    (verdict->kubelet_removes_images && images_excuse(verdict, group->blame.gain)))
 		return false;
 	span_ms = MAX(pressure_time_ms(MAX(pressure_small_gain(verdict), 1), group->climb.rate),
@@ -97,7 +116,8 @@ bool leak_takes_last_room(const struct gauge_verdict *verdict, const struct grou
 	for (const struct group *other = verdict->groups;
 	     other < rivals_end(verdict, group, volumes_too); other++)
 		if (other != group && reaches(verdict, other->blame.gain, need) &&
-		    rival_gain(other, now_ms, span_ms) > 2 * gain)
+		    rival_gain(other, now_ms,
+			       MIN(span_ms, group_time_contained_ms(other, now_ms))) > 2 * gain)
 			return false;
 	return !hidden_rival(verdict, group);
 }

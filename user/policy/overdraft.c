@@ -1,22 +1,12 @@
 #include "policy/overdraft.h"
 
-#include "policy/volume_blame.h"
+#include "policy/groups.h"
 
 static uint64_t overdraft_of(const struct containment_case *of, const struct nt_bound *bound)
 {
 	return bound_is_contained(bound) && !bound->active
 		       ? inodes_amount(of->verdict, (double)-bound->room)
 		       : 0;
-}
-
-/* Whether the group is a place that has the files of the bound's owner. */
-static bool has_files_of(const struct group *group, const struct nt_bound *bound)
-{
-	const struct holder_row *row = group->members->row;
-
-	if (group_is_left_behind(group))
-		return bound->volume && bound->has_ended;
-	return row && row->holder->key == (bound->volume ?: bound->heir);
 }
 
 uint64_t overdrafts_measure(const struct containment_case *of)
@@ -35,7 +25,7 @@ uint64_t overdrafts_measure(const struct containment_case *of)
 			continue;
 		sum += overdraft;
 		FOR_EACH_GROUP_AND_VOLUME(group, of->verdict)
-			group->overdraft += has_files_of(group, bound) ? overdraft : 0;
+			group->overdraft += group_has_files_of(group, bound) ? overdraft : 0;
 	}
 	return sum;
 }

@@ -116,7 +116,7 @@ static double rate_that_matters(const struct gauge_verdict *verdict, const struc
 	bool matters = climb_is_significant(verdict, &group->climb) &&
 		       group->climb.gain >= MIN(greatest / 4, verdict->need);
 
-	return matters ? group->climb.rate : 0;
+	return matters ? group_pace(group, verdict->now_ms) : 0;
 }
 
 /*

@@ -157,7 +157,7 @@ static void fs_threshold_times(struct metric_family *family, const struct metric
 
 static void climb_rate(struct metric_family *family, const struct metric_subject *climb)
 {
-	family_real(family, NULL, climb->forecast.group->climb.rate);
+	family_real(family, NULL, climb->forecast.rate);
 }
 
 static void climb_time(struct metric_family *family, const struct metric_subject *climb)

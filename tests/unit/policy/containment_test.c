@@ -301,6 +301,8 @@ static void it_ends_with_the_pressure_and_leaves_no_row(void **state)
 	set_free(sim, 100000);
 	sim_run(sim, 1000);
 	assert_false(cap_of(sim, pod).holder);
+	set_free(sim, 140000);
+	sim_run(sim, 1000);
 	assert_null(bound_next(&sim->pinned, NULL));
 }
 
