@@ -142,7 +142,8 @@ static const struct group *last_resort_find(const struct gauge_verdict *verdict,
 	if (!pressure_is_last_moment(verdict))
 		return NULL;
 	FOR_EACH_GROUP(group, verdict)
-		if (group->evictable && leak_takes_last_room(verdict, group, volumes_too))
+		if (group->evictable &&
+		    leak_takes_last_room(verdict, group, verdict->need, volumes_too))
 			return group;
 	return NULL;
 }

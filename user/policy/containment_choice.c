@@ -157,7 +157,7 @@ static bool leak_is_due(const struct containment_case *of, const struct group *l
 {
 	bool is_first = leak == containment_first_leak(of->verdict) && !of->has_contained;
 
-	if (leak_takes_last_room(of->verdict, leak, true))
+	if (leak_takes_last_room(of->verdict, leak, leak_last_need(of->verdict), true))
 		return true;
 	/* Its blame is kept, and a quiet writer would in time get its share of that. */
 	if (group_is_volume(leak) && is_explained(of, leak))

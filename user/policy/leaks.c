@@ -98,9 +98,9 @@ static bool is_enough_at_last(const struct gauge_verdict *verdict, const struct 
 }
 
 bool leak_takes_last_room(const struct gauge_verdict *verdict, const struct group *group,
-			  bool volumes_too)
+			  uint64_t need, bool volumes_too)
 {
-	uint64_t now_ms = verdict->now_ms, need = leak_last_need(verdict), span_ms;
+	uint64_t now_ms = verdict->now_ms, span_ms;
 	double gain;
 
 	if (!is_enough_at_last(verdict, group, need) || !is_late(verdict, group) ||

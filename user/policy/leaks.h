@@ -22,18 +22,19 @@ bool leak_is_second(const struct gauge_verdict *verdict, const struct group *gro
 		    bool volumes_too);
 
 /*
- * The climb that one needs for taking the last of the room. A contained leak keeps what it has, so
- * less than the climb of a cause may be left for good. Then as much as is left will do.
+ * The climb that one needs to be contained for taking the last of the room. A contained leak keeps
+ * what it has, so less than the climb of a cause may be left for good. Then as much as is left will
+ * do. An eviction cannot be undone, so that always needs the climb of a cause.
  */
 uint64_t leak_last_need(const struct gauge_verdict *verdict);
 
 /*
  * Waiting, or naming a cause that has stopped, must not hand the node to the kubelet. This says
- * whether the room above the kubelet's threshold is nearly gone, and a group with such a climb
+ * whether the room above the kubelet's threshold is nearly gone, and a group with a climb of `need`
  * is taking it: it still gains, and no other such group twice as much.
  */
 bool leak_takes_last_room(const struct gauge_verdict *verdict, const struct group *group,
-			  bool volumes_too);
+			  uint64_t need, bool volumes_too);
 
 /* Whether leaving pods, or deletions, are about to end the shortfall. */
 bool leak_room_is_returning(const struct gauge_verdict *verdict);
