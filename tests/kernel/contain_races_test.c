@@ -13,12 +13,15 @@
 #include "kernel/objects.h"
 
 /* Each creator can be off by one, whatever the limit, so a small one is the harder test. */
-#define LIMIT	      (125 * creators_wanted())
-#define MOST_CREATORS 64
+#define LIMIT		(125 * creators_wanted())
+#define POD_DIRECTORIES 7
+#define MOST_CREATORS	64
 
 static struct test_pod containers[2]; /* of one pod */
 static struct test_pod *const pod = containers;
 static char empty_dirs[2][PATH_SIZE * 2];
+
+static int64_t lost_before; /* this race */
 
 static int setting(const char *name, int usual, int most)
 {
@@ -48,13 +51,15 @@ static int64_t inodes_of_pod(void)
 static const struct race {
 	const char *name;
 	bool overlay, retries;
-	bool by_room; /* in place of a limit, and worked out anew at each step */
+	bool by_room;  /* in place of a limit, and worked out anew at each step */
+	bool repaired; /* meanwhile, which moves every inode to a new slot */
 } races[] = {
-	{ "plain, stopping at EDQUOT", false, false, false },
-	{ "plain, retrying", false, true, false },
-	{ "under overlayfs, stopping at EDQUOT", true, false, false },
-	{ "under overlayfs, retrying", true, true, false },
-	{ "retrying, with room in place of a limit", false, true, true },
+	{ "plain, stopping at EDQUOT", .overlay = false },
+	{ "plain, retrying", .retries = true },
+	{ "under overlayfs, stopping at EDQUOT", .overlay = true },
+	{ "under overlayfs, retrying", .overlay = true, .retries = true },
+	{ "retrying, with room in place of a limit", .retries = true, .by_room = true },
+	{ "retrying during a repair", .overlay = true, .retries = true, .repaired = true },
 };
 
 struct creator {
@@ -90,20 +95,26 @@ static void step_for(struct cap *cap, uint64_t ms)
 		step(cap);
 }
 
+/* A repair moves the root of each of the pod's directories before the cap can name its new slot. */
+static int64_t most_allowed(void)
+{
+	return LIMIT + LIMIT / 100 + (lost_events() > lost_before ? POD_DIRECTORIES : 0);
+}
+
 static void check_end(int64_t inodes, int64_t refusals)
 {
 	print_message("%" PRId64 " inodes for a limit of %d, after %" PRId64
 		      " refusals, with %" PRId64 " programs\n",
 		      inodes, LIMIT, refusals_of(pod->uid) - refusals,
 		      links_by(mechanism_expected()));
-	assert_in_range(inodes, LIMIT - LIMIT / 100, LIMIT + LIMIT / 100);
+	assert_in_range(inodes, LIMIT - LIMIT / 100, most_allowed());
 	AWAIT_EQUAL(reclaimable(pod->uid), inodes_of_pod());
 	assert_int_equal(held(pod->uid, LOCATION_ELSEWHERE), 0);
 }
 
 static struct creator creators[MOST_CREATORS];
 static pid_t tasks[MOST_CREATORS];
-static int creator_count;
+static int creator_count, losses_feigned;
 
 static void check_race(void **state)
 {
@@ -122,10 +133,16 @@ static void check_race(void **state)
 	}
 	room = LIMIT - inodes_of_pod();
 	cap = race->by_room ? room_of(pod->uid, PART_OWN, room) : limit_of(pod, room);
+	lost_before = lost_events();
 	cap_apply(cap);
 	for (int i = 0; i < count; i++)
 		MUST(kill(tasks[i], SIGCONT));
 	AWAIT(step(&cap) > refusals);
+	if (race->repaired) {
+		control_map()->lost.recursion++;
+		losses_feigned++;
+		AWAIT(step(&cap) && !snapshot()->degraded);
+	}
 	step_for(&cap, race->retries ? retry_ms() : 0);
 	for (int i = 0; race->retries && i < count; i++)
 		MUST(kill(tasks[i], SIGUSR1));
@@ -139,7 +156,9 @@ static int nothing_else_was_lost(void **state)
 {
 	int64_t skipped = (int64_t)snapshot()->lost_events[LOSS_RECURSION];
 
-	return kernel_at_least(7, 0) && lost_events() == skipped ? 0 : nothing_was_lost(state);
+	if (lost_events() == (kernel_at_least(7, 0) ? skipped : losses_feigned))
+		return 0;
+	return nothing_was_lost(state);
 }
 
 static int clear_race(void **state)
@@ -167,6 +186,7 @@ static void containers_leak_before_their_layers_are_found(void **state)
 	struct test_pod late[2];
 
 	(void)state;
+	lost_before = lost_events();
 	cap_apply(cap);
 	for (size_t i = 0; i < ARRAY_SIZE(late); i++) {
 		late[i] = next_container(pod);
@@ -191,7 +211,7 @@ static void containers_leak_before_their_layers_are_found(void **state)
 	inodes = inodes_of_pod() + inodes_under(late[0].layer) + inodes_under(late[1].layer);
 	print_message("%" PRId64 " inodes for a limit of %d, %" PRId64 " of them the runtime's\n",
 		      inodes, LIMIT, by_runtime);
-	assert_in_range(inodes, LIMIT - LIMIT / 100, LIMIT + LIMIT / 100 + by_runtime);
+	assert_in_range(inodes, LIMIT - LIMIT / 100, most_allowed() + by_runtime);
 	AWAIT_EQUAL(reclaimable(pod->uid), inodes);
 }
 
