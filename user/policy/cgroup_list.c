@@ -137,3 +137,8 @@ void cgroup_list_free(struct cgroup_list *list)
 	free(list->patterns);
 	*list = (struct cgroup_list){ 0 };
 }
+
+bool cgroup_is_slice(const char *path)
+{
+	return streq(strrchr(path, '.') ?: "", ".slice");
+}

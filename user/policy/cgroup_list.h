@@ -27,3 +27,5 @@ void cgroup_list_free(struct cgroup_list *list);
 bool cgroup_glob_covers(const char *glob, const char *path);
 bool cgroup_pattern_covers(const struct cgroup_pattern *pattern, const char *path);
 bool cgroup_list_covers(const struct cgroup_list *list, const char *path);
+
+bool cgroup_is_slice(const char *path);

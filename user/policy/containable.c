@@ -5,6 +5,7 @@
 
 #include "growth/series.h"
 #include "growth/workload.h"
+#include "policy/cgroup_list.h"
 #include "policy/protection.h"
 #include "policy/volume_blame.h"
 
@@ -35,7 +36,7 @@ uint64_t inodes_amount(const struct gauge_verdict *verdict, double inodes)
 /* It has the files of its services that have ended, but no task that a cap could bind. */
 static bool is_slice(const struct holder *holder)
 {
-	return holder->kind == HOLDER_CGROUP && streq(strrchr(holder->id, '.') ?: "", ".slice");
+	return holder->kind == HOLDER_CGROUP && cgroup_is_slice(holder->id);
 }
 
 enum permission containment_permission(const struct policy_context *context,

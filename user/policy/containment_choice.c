@@ -12,6 +12,7 @@
 #include "policy/lag.h"
 #include "policy/leaks.h"
 #include "policy/pressure.h"
+#include "policy/unused_images.h"
 #include "policy/volume_blame.h"
 
 /* A second climb may be a build or a load until it has lasted this long, or leaves this little. */
@@ -151,13 +152,22 @@ static bool is_second_leak(const struct containment_case *of, const struct group
 	       leak_is_second(of->verdict, leak, true);
 }
 
+/* Only images that are known to be unused excuse that. If others go, the cap goes with them. */
+static bool takes_last_room(const struct containment_case *of, const struct group *leak)
+{
+	struct gauge_verdict sure = *of->verdict;
+
+	images_take_as_unused(&sure, MIN(sure.images_unused, sure.gauge->images_unused));
+	return leak_takes_last_room(&sure, leak, leak_last_need(&sure), true);
+}
+
 /* `member` is one that would be contained for it. */
 static bool leak_is_due(const struct containment_case *of, const struct group *leak,
 			const struct member *member)
 {
 	bool is_first = leak == containment_first_leak(of->verdict) && !of->has_contained;
 
-	if (leak_takes_last_room(of->verdict, leak, leak_last_need(of->verdict), true))
+	if (takes_last_room(of, leak))
 		return true;
 	/* Its blame is kept, and a quiet writer would in time get its share of that. */
 	if (group_is_volume(leak) && is_explained(of, leak))

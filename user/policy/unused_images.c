@@ -1,5 +1,6 @@
 #include "policy/unused_images.h"
 
+#include "policy/cgroup_list.h"
 #include "policy/levels.h"
 #include "policy/pressure.h"
 #include "policy/volume_blame.h"
@@ -7,6 +8,31 @@
 static bool has_images(const struct snapshot *snapshot, enum gauge_id id)
 {
 	return signal_applies(snapshot, gauge_of(gauge_resource(id), FS_IMAGE), id);
+}
+
+/*
+ * The upper bound can be all that is outside pods. A listed service is not the runtime, and its own
+ * files must not excuse it. A slice may have those of an earlier runtime.
+ */
+static uint64_t unused_at_most(const struct snapshot *snapshot, enum gauge_id id)
+{
+	uint64_t most = snapshot->gauges[id].images_unused_most;
+
+	for (size_t i = 0; i < snapshot->holder_count; i++) {
+		const struct holder *holder = &snapshot->holders[i];
+
+		if (holder->standing == STANDING_LISTED && !cgroup_is_slice(holder->id))
+			most = excess(most, holding_elsewhere(&holder->holdings[id]));
+	}
+	return MAX(most, snapshot->gauges[id].images_unused);
+}
+
+void images_take_as_unused(struct gauge_verdict *verdict, uint64_t amount)
+{
+	verdict->images_unused = amount;
+	/* No pod goes for the minimum reclaim alone, so they need not cover that. */
+	verdict->images_cover =
+		amount && verdict->free + verdict->returning + amount >= verdict->threshold;
 }
 
 void images_assess(const struct policy_context *context, struct gauge_verdict *verdict)
@@ -20,11 +46,9 @@ void images_assess(const struct policy_context *context, struct gauge_verdict *v
 	if (verdict->trigger && runtime != RECLAIM_OFF)
 		verdict->reclaim = excess(verdict->shortfall, verdict->returning);
 	/* The upper bound, so that no decision waits for their walk. */
-	verdict->images_unused = runtime == RECLAIM_EXHAUSTED ? 0 : gauge->images_unused_most;
-	/* No pod goes for the minimum reclaim alone, so they need not cover that. */
-	verdict->images_cover =
-		verdict->images_unused &&
-		verdict->free + verdict->returning + verdict->images_unused >= verdict->threshold;
+	images_take_as_unused(verdict, runtime == RECLAIM_EXHAUSTED
+					       ? 0
+					       : unused_at_most(context->snapshot, verdict->id));
 	verdict->kubelet_removes_images =
 		!levels_kubelet_has_none(verdict) ||
 		(gauge_resource(verdict->id) == FS_BYTES && !context->config->kubelet.keeps_images);

@@ -9,6 +9,9 @@
 /* Adds what is known of images, and `reclaim`, to a verdict that has its rows. */
 void images_assess(const struct policy_context *context, struct gauge_verdict *verdict);
 
+/* Judges by another figure for them. */
+void images_take_as_unused(struct gauge_verdict *verdict, uint64_t amount);
+
 /* Whether unused images would bring what is free to the threshold, and are no less than this climb.
  */
 bool images_excuse(const struct gauge_verdict *verdict, uint64_t gain);

@@ -349,6 +349,37 @@ static void a_first_walk_holds_it(void **state)
 	assert_true(pod->containment);
 }
 
+/* With an unknown snapshotter, all that is outside pods may be unused images, for good. */
+static void images_unsure_add(struct sim *sim, uint64_t most)
+{
+	sim_add(sim, &(struct actor){ "unsure", .images = IMAGES_UNUSED, .walking = true,
+				      .amount = most });
+}
+
+static void the_files_of_a_listed_service_are_not_taken_for_images(void **state)
+{
+	struct sim *sim = *state;
+
+	images_unsure_add(sim, 220000);
+	contained_add(sim,
+		      (struct actor){ "/cron", .standing = STANDING_LISTED, .amount = 200000 });
+	assert_true(sim->lowest_free > 78000);
+}
+
+static void images_that_are_not_certain_hold_it_only_until_the_last_moment(void **state)
+{
+	struct sim *sim = *state;
+	struct actor *pod;
+
+	images_unsure_add(sim, 400000);
+	pod = leaker_add(sim, (struct actor){ "daemon", DAEMON });
+	sim_run(sim, 5000);
+	assert_false(pod->containment);
+	sim_run(sim, 4000);
+	assert_int_equal(pod->containment, CONTAINMENT_ACTIVE);
+	assert_true(sim->lowest_free > 50000);
+}
+
 static void a_full_map_holds_it(void **state)
 {
 	struct sim *sim = *state;
@@ -468,6 +499,8 @@ int main(void)
 		ON_CONTAINING_NODE(it_ends_with_the_pressure_and_leaves_no_row),
 		ON_CONTAINING_NODE(a_released_leak_is_contained_again_only_if_it_resumes),
 		ON_CONTAINING_NODE(a_first_walk_holds_it),
+		ON_CONTAINING_NODE(the_files_of_a_listed_service_are_not_taken_for_images),
+		ON_CONTAINING_NODE(images_that_are_not_certain_hold_it_only_until_the_last_moment),
 		ON_CONTAINING_NODE(a_full_map_holds_it),
 		ON_CONTAINING_NODE(a_search_for_kept_files_holds_it),
 		ON_CONTAINING_NODE(a_keeper_of_deleted_files_is_not_contained),
