@@ -55,7 +55,7 @@ daemon_stop() {
 agent_spawn() {
 	: >"$CLUSTER_DIR/log/agent"
 	daemon_start agent "$NODETALLY" run --node-name node1 --kubeconfig "$CLUSTER_DIR/agent.conf" \
-		--listen "$AGENT_ADDRESS" "$@"
+		--listen 0.0.0.0:9478 "$@"
 }
 
 # A sample each millisecond would take much of the emulated CPU.

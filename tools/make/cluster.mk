@@ -1,6 +1,6 @@
 # What runs on the test cluster.
 
-.PHONY: demo test-cluster test-large cluster-programs
+.PHONY: demo test-cluster test-large test-contain cluster-programs
 
 CLUSTER_ENV    = NODETALLY=$(abspath $(BUILD)/nodetally) WORKLOAD=$(abspath $(BUILD)/workload)
 CLUSTER_TESTS ?= $(sort $(wildcard tests/cluster/*.bats))
@@ -16,6 +16,10 @@ test-cluster: cluster-programs ## run the cluster tests, or those in CLUSTER_TES
 
 test-large: cluster-programs ## fill a 100 GiB XFS past 16Mi inodes under the chart (as root; 14 GiB of memory)
 	$(Q)$(MAKE) --no-print-directory test-cluster CLUSTER_TESTS=tests/cluster/long/large_disk.bats
+
+test-contain: ## contain leaks on a guest node with a real kubelet, on kernel GUEST and with LSM (as root)
+	$(Q)tools/setup test
+	$(Q)$(MAKE) --no-print-directory test-cluster CLUSTER_TESTS=tests/cluster/long/contain.bats
 
 # Static, because the test image holds no C library.
 $(BUILD)/workload: $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard tools/workload/*.c))
