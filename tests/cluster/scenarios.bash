@@ -69,7 +69,7 @@ unstopped_leak() {
 	if [[ $UNSTOPPED_FLOOR_PERMILLE ]]; then
 		echo "leak $1 --gate $2/go --done $2/done --count $(down_to "$UNSTOPPED_FLOOR_PERMILLE")"
 	else
-		echo "leak $1 --gate $2/go --rate $(fast_rate)"
+		echo "leak $1 --gate $2/go --rate $(fast_rate) --retry"
 	fi
 }
 
@@ -98,6 +98,11 @@ shipper() {
 spooler() {
 	pod neighbour -- sh -c "mkdir /scratch/spool; touch /gates/neighbour
 		exec workload $1 /scratch/spool ${*:2} --gate /gates/go --done /gates/done"
+}
+
+# service_start NAME COMMAND...: a daemon in the cgroup /system.slice/NAME.service.
+service_start() {
+	daemon_start "$1" "$TOOLS/cluster" _call cgroup_exec_service "$@"
 }
 
 # budget NAME: lets no pod of the culprit's go.
@@ -162,7 +167,7 @@ scenario_daemonset() {
 scenario_host_process() {
 	local command
 	read -ra command < <(unstopped_leak /var/leak /run/gates)
-	daemon_start culprit "$WORKLOAD" "${command[@]}"
+	service_start culprit "$WORKLOAD" "${command[@]}"
 }
 
 scenario_shipper() {
@@ -413,7 +418,8 @@ scenario_clear() {
 	done
 	kubectl delete pods -l 'app in (culprit, large, neighbour)' --grace-period 1 \
 		--timeout 120s >/dev/null
-	rm -rf "$NODE_ROOT"/var/{leak,used} "$NODE_ROOT"/run/gates/*
+	on_node rm -rf /var/{leak,used}
+	rm -rf "$NODE_ROOT"/run/gates/*
 	[[ ${SCENARIO:-} != pull ]] || image_remove "$PULLED_IMAGE"
 	! scenario_is_disk || disk_clear || return
 	wait_for is_nearly_empty /var && wait_for is_nearly_empty /var/lib/containerd
