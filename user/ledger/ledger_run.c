@@ -159,6 +159,7 @@ struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detai
 		catch_up(ledger, now_ms, 0, SCRAPE_COST_FACTOR);
 	else
 		catch_up(ledger, now_ms, SCAN_PAUSE_MS, SCAN_COST_FACTOR);
+	refusal_counts_read(&ledger->refusals);
 	slots_sample(&ledger->slots, now_ms);
 	slot_samples_read(&ledger->samples, now_ms);
 	if (detail == LEDGER_ALL)

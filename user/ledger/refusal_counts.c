@@ -45,14 +45,19 @@ static void note_entry(const void *key, const void *value, void *context)
 					     entry->last_ns / 1000000 };
 }
 
-void refusal_counts_report(struct refusal_counts *counts, struct snapshot *snapshot)
+void refusal_counts_read(struct refusal_counts *counts)
 {
 	uint64_t total = counts->maps->control ? counts->maps->control->refusals : 0;
-	int fd = counts->maps->fd[CAP_MAP_REFUSALS];
+
+	if (total != counts->total &&
+	    map_each(counts->maps->fd[CAP_MAP_REFUSALS], note_entry, counts) == 0)
+		counts->total = total;
+}
+
+void refusal_counts_report(struct refusal_counts *counts, struct snapshot *snapshot)
+{
 	struct refusal_count *count, *next;
 
-	if (total != counts->total && map_each(fd, note_entry, counts) == 0)
-		counts->total = total;
 	for (size_t i = 0; i < snapshot->holder_count && counts->table; i++) {
 		struct holder *holder = &snapshot->holders[i];
 
@@ -68,7 +73,7 @@ void refusal_counts_report(struct refusal_counts *counts, struct snapshot *snaps
 			count->has_holder = false;
 			continue;
 		}
-		bpf_map_delete_elem(fd, &count->holder);
+		bpf_map_delete_elem(counts->maps->fd[CAP_MAP_REFUSALS], &count->holder);
 		count_free(counts, count);
 	}
 }

@@ -13,5 +13,8 @@ struct refusal_counts {
 
 void refusal_counts_close(struct refusal_counts *counts);
 
+/* Before the counts are sampled, so that these include what a holder was refused for. */
+void refusal_counts_read(struct refusal_counts *counts);
+
 /* Once every holder is in the snapshot. A count is dropped when it has neither holder nor cap. */
 void refusal_counts_report(struct refusal_counts *counts, struct snapshot *snapshot);
