@@ -59,6 +59,8 @@ static const struct race {
 	{ "under overlayfs, stopping at EDQUOT", .overlay = true },
 	{ "under overlayfs, retrying", .overlay = true, .retries = true },
 	{ "retrying, with room in place of a limit", .retries = true, .by_room = true },
+	{ "retrying, with room, during a repair", .retries = true, .by_room = true,
+	  .repaired = true },
 	{ "retrying during a repair", .overlay = true, .retries = true, .repaired = true },
 };
 
@@ -141,9 +143,12 @@ static void check_race(void **state)
 	if (race->repaired) {
 		control_map()->lost.recursion++;
 		losses_feigned++;
-		AWAIT(step(&cap) && !snapshot()->degraded);
+		node.skipped_ms += 60000; /* the pause between two repairs */
+		AWAIT(step(&cap) && dirs_in_state(NT_DIR_SUPERSEDED));
+		/* The old slots are cleared as they are given up. */
+		AWAIT(step(&cap) && !dirs_in_state(NT_DIR_SUPERSEDED));
 	}
-	step_for(&cap, race->retries ? retry_ms() : 0);
+	step_for(&cap, race->retries && !race->repaired ? retry_ms() : 0);
 	for (int i = 0; race->retries && i < count; i++)
 		MUST(kill(tasks[i], SIGUSR1));
 	for (int i = 0; i < count; i++)

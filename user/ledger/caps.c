@@ -234,8 +234,10 @@ static void entries_compose(struct caps *caps, uint64_t now_ms)
 		if (dir->recent && dir->phase < DIR_WALKED &&
 		    (wanted = wanted_for(caps, dir->slot.account)))
 			wanted->is_starting = true;
+	/* Clearing a slot that a cap still names would give back all that it had ever gained. */
 	for (const struct owner_slot *slot = caps->slots->bound; slot; slot = slot->hh.next)
-		if (!slot->disowned && (wanted = wanted_for(caps, slot->account)))
+		if (!slot->disowned && !slot->is_ending &&
+		    (wanted = wanted_for(caps, slot->account)))
 			entry_add_slot(wanted, slot, now_ms);
 	for (wanted = caps->wanted; wanted; wanted = wanted->hh.next)
 		if (wanted->has_account)

@@ -276,6 +276,7 @@ static bool dir_has_ended(struct owned_dir *dir, bool sweeping, uint64_t now_ms)
 		dir->empty_ms = 0;
 	else if (!dir->empty_ms)
 		dir->empty_ms = now_ms;
+	dir->slot.is_ending = dir->empty_ms != 0;
 	/* A running sweep may have been told to empty this slot, so it must not be reused yet. */
 	return dir->empty_ms && now_ms >= dir->empty_ms + QUARANTINE_MS &&
 	       !(dir->phase == DIR_SUPERSEDED && sweeping);

@@ -21,7 +21,8 @@ struct owner_slot {
 	struct account *account; /* that its inodes count for; NULL: they are unattributed */
 	struct account *volume;	 /* of a share: that they count for as well; else NULL */
 	bool is_dir;
-	bool disowned; /* they are unattributed, though no sweep has emptied the slot yet */
+	bool disowned;	/* they are unattributed, though no sweep has emptied the slot yet */
+	bool is_ending; /* it is empty, and about to be cleared and given up */
 
 	uint64_t
 		cgroup_new_ms; /* when its cgroup appeared; 0 if before the agent, or it has none */
