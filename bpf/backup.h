@@ -38,3 +38,12 @@ static __always_inline bool event_take(__u32 hook, __u64 ino)
 		COUNT(rescued, 1);
 	return !handled;
 }
+
+/*
+ * A mark stays if the last copy was skipped. A task can free one number many times in a row, as
+ * when its creates are refused, so that mark must not pass for the next one's.
+ */
+static __always_inline bool event_take_free(__u32 hook, __u64 ino, const struct inode *inode)
+{
+	return event_take(hook, ino ^ (__u64)inode->i_generation << 28);
+}

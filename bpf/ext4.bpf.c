@@ -29,7 +29,7 @@ int nt_ext4_free(__u64 *args)
 	struct inode *inode = (void *)args[0];
 	int fs;
 
-	if (!inode || !event_take(HOOK_FREE, inode->i_ino))
+	if (!inode || !event_take_free(HOOK_FREE, inode->i_ino, inode))
 		return 0;
 	fs = fs_of(inode->i_sb->s_dev);
 	if (fs >= 0)

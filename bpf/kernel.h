@@ -81,6 +81,7 @@ struct inode {
 	unsigned short i_mode;
 	unsigned int i_nlink;
 	unsigned long i_ino;
+	__u32 i_generation;
 	struct super_block *i_sb;
 	__u8 i_blkbits;
 	__u64 i_blocks;

@@ -79,8 +79,8 @@ int nt_xfs_free(__u64 *args)
 	struct xfs_inode *inode = (void *)args[0];
 	int fs;
 
-	if (!inode || !event_take(HOOK_FREE, xfs_ino(inode)) || inode->i_vnode.i_nlink ||
-	    !inode->i_vnode.i_mode)
+	if (!inode || !event_take_free(HOOK_FREE, xfs_ino(inode), &inode->i_vnode) ||
+	    inode->i_vnode.i_nlink || !inode->i_vnode.i_mode)
 		return 0;
 	fs = fs_of(inode->i_vnode.i_sb->s_dev);
 	if (fs >= 0)

@@ -10,7 +10,6 @@
 #include "base/clock.h"
 #include "kernel/capping.h"
 #include "kernel/isolation.h"
-#include "kernel/objects.h"
 
 /* Each creator can be off by one, whatever the limit, so a small one is the harder test. */
 #define LIMIT		(125 * creators_wanted())
@@ -156,14 +155,9 @@ static void check_race(void **state)
 	check_end(inodes_of_pod(), refusals);
 }
 
-/* From 7.0 on, so many busy tasks can make the kernel skip every copy of a program that counts. */
 static int nothing_else_was_lost(void **state)
 {
-	int64_t skipped = (int64_t)snapshot()->lost_events[LOSS_RECURSION];
-
-	if (lost_events() == (kernel_at_least(7, 0) ? skipped : losses_feigned))
-		return 0;
-	return nothing_was_lost(state);
+	return lost_events() == losses_feigned ? 0 : nothing_was_lost(state);
 }
 
 static int clear_race(void **state)
