@@ -74,8 +74,9 @@ static const char *fault_of(const char *typed)
 /* People paste a cgroup from its mount, from /proc/PID/cgroup or from systemctl. */
 static const char *without_prefix(const char *typed)
 {
-	static const char *const prefixes[] = { MOUNT "/unified", MOUNT, "/host" MOUNT "/unified",
-						"/host" MOUNT, "0::" };
+	static const char *const prefixes[] = { (MOUNT "/unified"), MOUNT,
+						("/host" MOUNT "/unified"), ("/host" MOUNT),
+						"0::" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
 		const char *rest = skip_prefix(typed, prefixes[i]);
