@@ -213,16 +213,24 @@ bool dir_is_walking(const struct owned_dir *dir)
 	       (dir->phase == DIR_NEW || (dir->walk && !walk_job_has_passed(dir->walk)));
 }
 
-static void dir_advance(struct dirs *dirs, struct owned_dir *dir, bool adopted)
+void dirs_start_walks(struct dirs *dirs)
 {
-	if (dir->phase == DIR_NEW) {
-		struct nt_dir entry = dir_entry(dir);
+	for (struct owned_dir *dir = dirs->table; dir; dir = dir->hh.next) {
+		struct nt_dir entry;
 
+		if (dir->phase != DIR_NEW)
+			continue;
+		entry = dir_entry(dir);
 		dir->walk = walk_job_new(dirs->maps, dirs->host_fd, dir->slot.index, &entry,
 					 dir->recent, &dirs->batched_bytes);
 		dir->phase = DIR_WALKING;
 		worker_submit(dirs->walker, dir->walk);
-	} else if (dir->phase == DIR_WALKING && job_done(dir->walk)) {
+	}
+}
+
+static void dir_advance(struct dirs *dirs, struct owned_dir *dir, bool adopted)
+{
+	if (dir->phase == DIR_WALKING && job_done(dir->walk)) {
 		job_free(&dir->walk);
 		dir->phase = DIR_WALKED;
 	} else if (dir->phase == DIR_REPLACING && job_done(dir->walk)) {

@@ -75,10 +75,13 @@ char *dirs_layers_dir(const struct dirs *dirs);
 bool dirs_collect(struct dirs *dirs);
 
 /*
- * Starts and collects walks, and frees the slots of directories that are gone. While `searching`,
+ * Collects walks, and frees the slots of directories that are gone. While `searching`,
  * more that are not recent may be found. While `sweeping`, a sweep job runs.
  */
 void dirs_tick(struct dirs *dirs, bool searching, bool sweeping, uint64_t now_ms);
+
+/* Call it after each tick, once the caps name the slots that these walks move inodes to. */
+void dirs_start_walks(struct dirs *dirs);
 
 /*
  * Has every directory walked again. With `from_nothing` each gets a new slot, and what the walk

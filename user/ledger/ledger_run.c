@@ -123,10 +123,11 @@ static uint64_t do_housekeeping(struct ledger *ledger, uint64_t now_ms)
 	finish_search(ledger, now_ms);
 	due_ms = discovery_tick(&ledger->discovery, now_ms);
 	dirs_tick(&ledger->dirs, ledger->discovery.searching, ledger->sweep.job, now_ms);
+	caps_follow(&ledger->caps, now_ms);
+	dirs_start_walks(&ledger->dirs);
 	due_ms = MIN(due_ms, images_tick(&ledger->images, now_ms));
 	host_volumes_tick(&ledger->host_volumes, ledger->sweep.job, now_ms);
 	sweep_tick(&ledger->sweep, now_ms);
-	caps_follow(&ledger->caps, now_ms);
 
 	if (exactness_tick(&ledger->exactness, now_ms) || ledger->dirs.unsettled ||
 	    ledger->sweep.job || cgroup_scan_is_due(&ledger->cgroups, now_ms))
