@@ -32,6 +32,8 @@ struct {
 	__type(value, struct nt_cap_control);
 } nt_cap_control SEC(".maps");
 
+#define UNLISTED_MAX 16
+
 struct create {
 	__u64 ino, dir_ino;
 	__u64 cgroup_id; /* of the task */
@@ -86,12 +88,12 @@ static __always_inline __u32 sums_read(const struct nt_cap *cap, __u32 fs, __u32
 {
 	__u32 listed = 0;
 
-	for (__u32 i = 0; i < NT_CAP_SLOTS && i < cap->slot_count; i++) {
+	for (__u32 i = 0; i < NT_CAP_SLOTS; i++) {
 		struct nt_cap_slot each = cap->slots[i];
 		const struct nt_owner *owner = owner_get(each.slot);
 		__u32 match = (each.slot ^ target) - 1; /* all ones at the top if they are equal */
 
-		if (!owner)
+		if (!each.slot || !owner)
 			break;
 		asm volatile("" : "+r"(match));
 		listed |= each.parts & match >> 16;
@@ -114,6 +116,22 @@ static __always_inline bool is_pods_directory(const struct nt_cap *cap, __u32 sl
 	return true;
 }
 
+/* Containers that start together must see each other's layers before the agent has listed them. */
+static __always_inline void cap_list_container(struct nt_cap *cap, __u32 slot)
+{
+	__u32 entry = slot | NT_CAP_EITHER << 16; /* little-endian */
+
+	for (__u64 i = 0, at = cap->slot_count; i < UNLISTED_MAX && at < NT_CAP_SLOTS; i++, at++) {
+		__u32 *place, had;
+
+		asm volatile("" : "+r"(at));
+		place = (__u32 *)&cap->slots[at % NT_CAP_SLOTS];
+		had = __sync_val_compare_and_swap(place, 0, entry);
+		if (!had || had == entry)
+			return;
+	}
+}
+
 /* XFS has counted the new inode by now, and ext4 has not. */
 static __always_inline bool is_past(__s64 over, const struct create *create, __u32 target)
 {
@@ -121,7 +139,7 @@ static __always_inline bool is_past(__s64 over, const struct create *create, __u
 	       (over == 0 && (!target || inode_owner(create->fs, create->ino) != target));
 }
 
-static __always_inline enum excess cap_excess(const struct nt_cap *cap, const struct create *create)
+static __always_inline enum excess cap_excess(struct nt_cap *cap, const struct create *create)
 {
 	__u32 fs = create->fs % NT_FILESYSTEMS, parent = inode_owner(fs, create->dir_ino);
 	bool in_directory = is_directory_slot(parent);
@@ -141,6 +159,8 @@ static __always_inline enum excess cap_excess(const struct nt_cap *cap, const st
 			: volume || !cap->pod_uid[0] ? NT_CAP_ELSEWHERE
 						     : NT_CAP_EITHER;
 		sums_add(&sums, owner, fs, parts);
+		if (target && parts == NT_CAP_EITHER && create->by_overlay)
+			cap_list_container(cap, target);
 	}
 	own = parts == NT_CAP_OWN || (parts == NT_CAP_EITHER && create->by_overlay);
 

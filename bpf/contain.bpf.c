@@ -88,7 +88,7 @@ static __always_inline bool is_container_start(const struct create *create)
 __noinline int create_is_refused(const struct create *create, __u64 cap_id)
 {
 	struct nt_cap_control *control = cap_control_get();
-	const struct nt_cap *cap = bpf_map_lookup_elem(&nt_caps, &cap_id);
+	struct nt_cap *cap = bpf_map_lookup_elem(&nt_caps, &cap_id);
 	__u64 serial, holder, now_ns;
 	enum excess excess;
 

@@ -40,7 +40,7 @@ struct nt_cap {
 	__u32 most_net[NT_FILESYSTEMS][2];
 	__u8 bound[NT_FILESYSTEMS]; /* enum nt_cap_parts: for which parts that holds */
 
-	__u16 slot_count;
+	__u16 slot_count; /* that the agent listed; the program adds new containers' after them */
 	char pod_uid[40] __attribute__((aligned(8))); /* empty outside pods */
 	struct nt_cap_slot slots[NT_CAP_SLOTS];
 };

@@ -182,6 +182,7 @@ static void containers_leak_before_their_layers_are_found(void **state)
 	struct cap cap = limit_of(pod, LIMIT - inodes_of_pod());
 	int64_t refusals = refusals_of(pod->uid), by_runtime = 0, inodes;
 	int64_t layers = held(pod->uid, LOCATION_LAYER);
+	int64_t full = inodes_used("var") + LIMIT - inodes_of_pod();
 	struct test_pod late[2];
 
 	(void)state;
@@ -199,9 +200,11 @@ static void containers_leak_before_their_layers_are_found(void **state)
 		MUST(kill(late[i].process, SIGCONT));
 	}
 	/* First the kernel is on its own, and then the agent walks the layers under the leak. */
-	for (uint64_t until_ms = await_deadline(); refusals_of(pod->uid) == refusals;
+	for (uint64_t until_ms = await_deadline(); inodes_used("var") < full - LIMIT / 100;
 	     usleep(100000))
 		assert_true(clock_now_ms() < until_ms);
+	usleep(500000);
+	AWAIT(refusals_of(pod->uid) > refusals);
 	AWAIT(held(pod->uid, LOCATION_LAYER) > layers && !holder(pod->uid).walking);
 	step_for(&cap, retry_ms());
 	for (size_t i = 0; i < ARRAY_SIZE(late); i++)
