@@ -4,6 +4,8 @@
 #include <stdint.h>
 #include <time.h>
 
+#define NS_PER_MS UINT64_C(1000000)
+
 static inline uint64_t clock_now_ms(void)
 {
 	struct timespec now;

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define NS_PER_MS UINT64_C(1000000)
+#include "base/clock.h"
 
 /* Longer names come before their prefixes. Go takes both the micro sign and the Greek mu. */
 static const struct duration_unit {

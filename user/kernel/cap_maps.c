@@ -87,7 +87,7 @@ bool cap_maps_in_force(const struct pins *pins)
 	AUTO(close_fd) int fd = pins_get(pins, map_names[CAP_MAP_CONTROL]);
 	volatile struct nt_cap_control *control = control_map(fd);
 	bool in_force = control && control->version == NT_CAPS_VERSION && control->count &&
-			control->deadline_ns / 1000000 > clock_now_ms();
+			control->deadline_ns / NS_PER_MS > clock_now_ms();
 
 	if (control)
 		munmap((void *)control, sizeof(*control));

@@ -3,13 +3,12 @@
 #include <errno.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "host/kernel_traits.h"
 
 /* For so long after a container's cgroup is made, its layer is expected to be found. */
 #define LAYER_PATIENCE_MS 5000
-
-#define NS_PER_MS 1000000
 
 struct wanted_cap {
 	UT_hash_handle hh; /* by cap.holder */

@@ -129,6 +129,7 @@ static int open_parts(struct ledger *ledger, struct error *error)
 	memory_cgroup_open(&ledger->memory);
 	ledger->reader_memory = ledger->memory;
 	wire_parts(ledger);
+	refusal_counts_open(&ledger->refusals);
 	slot_samples_open(&ledger->samples, clock_now_ms());
 	r = worker_start(&ledger->walker, "nodetally-walk", trim_caches, &ledger->memory)
 		    ?: worker_start(&ledger->finder, "nodetally-find", NULL, NULL)

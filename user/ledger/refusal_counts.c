@@ -1,48 +1,33 @@
 #include "ledger/refusal_counts.h"
 
-#include "base/alloc.h"
+#include "base/clock.h"
 
 struct refusal_count {
-	UT_hash_handle hh;
 	uint64_t holder;
 	struct refusals refusals;
-	bool has_holder;
 };
 
-static struct refusal_count *count_find(const struct refusal_counts *counts, uint64_t holder)
+void refusal_counts_open(struct refusal_counts *counts)
 {
-	struct refusal_count *count;
-
-	HASH_FIND(hh, counts->table, &holder, sizeof(holder), count);
-	return count;
-}
-
-static void count_free(struct refusal_counts *counts, struct refusal_count *count)
-{
-	HASH_DEL(counts->table, count);
-	free(count);
+	counts->table.value_size = sizeof(struct refusal_count);
 }
 
 void refusal_counts_close(struct refusal_counts *counts)
 {
-	while (counts->table)
-		count_free(counts, counts->table);
+	table_free(&counts->table);
 }
 
 static void note_entry(const void *key, const void *value, void *context)
 {
 	const struct nt_refusals *entry = value;
 	struct refusal_counts *counts = context;
-	struct refusal_count *count = count_find(counts, *(const uint64_t *)key);
+	uint64_t holder = *(const uint64_t *)key;
+	struct refusal_count *count = table_get(&counts->table, holder);
 
-	if (!count) {
-		count = xcalloc(1, sizeof(*count));
-		count->holder = *(const uint64_t *)key;
-		HASH_ADD(hh, counts->table, holder, sizeof(count->holder), count);
-	}
+	count->holder = holder;
 	count->refusals = (struct refusals){ entry->for_limit,
 					     { entry->for_pressure[0], entry->for_pressure[1] },
-					     entry->last_ns / 1000000 };
+					     entry->last_ns / NS_PER_MS };
 }
 
 void refusal_counts_read(struct refusal_counts *counts)
@@ -56,24 +41,21 @@ void refusal_counts_read(struct refusal_counts *counts)
 
 void refusal_counts_report(struct refusal_counts *counts, struct snapshot *snapshot)
 {
-	struct refusal_count *count, *next;
-
-	for (size_t i = 0; i < snapshot->holder_count && counts->table; i++) {
+	for (size_t i = 0; i < snapshot->holder_count && table_count(&counts->table); i++) {
 		struct holder *holder = &snapshot->holders[i];
+		const struct refusal_count *count = table_find(&counts->table, holder->key);
 
-		count = count_find(counts, holder->key);
 		if (!count)
 			continue;
-		count->has_holder = true;
+		table_mark(count);
 		holder->refusals = count->refusals;
 		holder->refusals.last_ms = MIN(count->refusals.last_ms, snapshot->now_ms);
 	}
-	HASH_ITER(hh, counts->table, count, next) {
-		if (count->has_holder || caps_bind(counts->caps, count->holder)) {
-			count->has_holder = false;
+	TABLE_EACH(struct refusal_count, count, &counts->table) {
+		if (table_take_mark(count) || caps_bind(counts->caps, count->holder))
 			continue;
-		}
 		bpf_map_delete_elem(counts->maps->fd[CAP_MAP_REFUSALS], &count->holder);
-		count_free(counts, count);
+		table_drop(&counts->table, count);
 	}
+	table_forget_changes(&counts->table);
 }

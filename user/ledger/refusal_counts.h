@@ -1,16 +1,18 @@
 /* A copy of nt_refusals, which is read only when a create has been refused. */
 #pragma once
 
+#include "growth/table.h"
 #include "ledger/caps.h"
 
 struct refusal_counts {
 	const struct cap_maps *maps;
 	const struct caps *caps;
 
-	struct refusal_count *table;
-	uint64_t total; /* that of nt_cap_control, at the last reading */
+	struct table table; /* by holder */
+	uint64_t total;	    /* that of nt_cap_control, at the last reading */
 };
 
+void refusal_counts_open(struct refusal_counts *counts);
 void refusal_counts_close(struct refusal_counts *counts);
 
 /* Before the counts are sampled, so that these include what a holder was refused for. */
