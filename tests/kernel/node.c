@@ -8,6 +8,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "kernel/record_maps.h"
+#include "ledger/ledger_parts.h"
 
 #define AWAIT_MS 60000
 
@@ -116,11 +117,16 @@ uint64_t agent_now_ms(void)
 	return clock_now_ms() + node.skipped_ms;
 }
 
+static void agent_pause(void)
+{
+	usleep(SIZED(10000, 80000)); /* or waiting would keep an emulated CPU busy */
+}
+
 void agent_tick(void)
 {
 	if (node.ledger)
 		ledger_tick(node.ledger, agent_now_ms());
-	usleep(SIZED(10000, 80000)); /* or waiting would keep an emulated CPU busy */
+	agent_pause();
 }
 
 void agent_run_for(unsigned ms)
@@ -135,15 +141,22 @@ void await_task(pid_t pid)
 		agent_tick();
 }
 
+/* The cgroup scan is paced by its cost, and until it has run, a new slot is in no holder. */
 const struct snapshot *snapshot(void)
 {
-	struct snapshot *taken;
+	const struct cgroup_scan *scan;
+	uint64_t scanned_ms;
 
 	assert_non_null(node.ledger);
-	taken = ledger_snapshot(node.ledger, LEDGER_ALL, agent_now_ms());
-	record_observe(&node.record, taken);
-	MUST(record_save(&node.record, ledger_maps(node.ledger)));
-	return taken;
+	scan = &node.ledger->cgroups;
+	for (scanned_ms = scan->pace.ended_ms;; agent_pause()) {
+		struct snapshot *taken = ledger_snapshot(node.ledger, LEDGER_ALL, agent_now_ms());
+
+		record_observe(&node.record, taken);
+		MUST(record_save(&node.record, ledger_maps(node.ledger)));
+		if (scan->pace.ended_ms != scanned_ms || !cgroup_scan_is_due(scan, taken->now_ms))
+			return taken;
+	}
 }
 
 struct holder holder(const char *id)

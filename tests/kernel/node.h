@@ -49,6 +49,7 @@ void agent_run_for(unsigned ms);
 /* Keeps the agent running until the task has ended. */
 void await_task(pid_t pid);
 
+/* With all that was done before the call. It may wait for that, but starts no job. */
 const struct snapshot *snapshot(void);
 
 /* A pod by its UID or a cgroup by its path. All zero if there is no such holder. */
