@@ -198,6 +198,8 @@ static void log_restore(int terminal)
 /* There are enough descriptors to find the pod, but not to descend into its tree. */
 static void a_walk_that_fails_is_reported_once_and_repaired(void **state)
 {
+	const volatile struct nt_control *control = control_map();
+	uint64_t earlier = control->lost.walk;
 	struct test_pod deep;
 	struct rlimit usual;
 	int64_t counted;
@@ -214,7 +216,9 @@ static void a_walk_that_fails_is_reported_once_and_repaired(void **state)
 	terminal = log_capture();
 	MUST(getrlimit(RLIMIT_NOFILE, &usual));
 	MUST(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ descriptor_limit(7), usual.rlim_max }));
-	AWAIT(snapshot()->lost_events[LOSS_WALK] > 1);
+	/* A repair has ended, and its walk has failed too. */
+	AWAIT(control->repaired.walk > earlier &&
+	      snapshot()->lost_events[LOSS_WALK] > control->repaired.walk);
 	/* Before the limit is lifted: from then on, a repair can succeed at any moment. */
 	degraded = snapshot()->degraded;
 	counted = held(deep.uid, LOCATION_EMPTYDIR);
