@@ -271,6 +271,19 @@ steady_is() {
 	pods_delete grower
 }
 
+@test "the release keeps the maps that this build has made, but only if it is given their size" {
+	agent_stop
+	agent_cleanup
+	agent_start
+	MAP_IDS=$(map_ids "${COUNT_MAPS[@]}" "${RECORD_MAPS[@]}")
+	agent_stop
+	NODETALLY=$RELEASED agent_start --max-inodes=8Mi
+	prints "$MAP_IDS" map_ids "${COUNT_MAPS[@]}" "${RECORD_MAPS[@]}"
+	agent_stop
+	NODETALLY=$RELEASED agent_start
+	grep 'replacing .* another --max-inodes' "$CLUSTER_DIR/log/agent"
+}
+
 @test "an upgrade of the chart that reuses the release's values confines the token and the port" {
 	local values upgrade=(helm upgrade nodetally "$CHECKOUT/deploy/helm/nodetally" -n nodetally)
 	local guards=(kubectl get -n nodetally -o name 'networkpolicies,validatingadmissionpolicybindings')
