@@ -42,6 +42,9 @@ teardown() {
 	has_event InodeContained '^DaemonSet/culprit: '
 	prints contained rank .held
 	on_node "$NODETALLY" rank | grep "$CULPRIT.*contained"
+	on_node "$NODETALLY" top --interval 100ms | grep "^contained .*$CULPRIT"
+	on_node "$NODETALLY" explain "default/$CULPRIT" | grep 'Contained, for '
+	on_node "$NODETALLY" doctor --enforce=contain | grep -E '^ok +contain +a self-test got EDQUOT'
 	history_is 'any(.action == "contain" and .result == "contained" and .trigger == "hard")'
 	prints 1 metric containment_available
 	prints 1 metric pod_contained "pod=$CULPRIT" trigger=hard
@@ -104,10 +107,10 @@ teardown() {
 	has_event InodeContained "^Node/node1: .*$unit"
 }
 
-@test "the kubelet, the runtime and logins are never contained, even as the cause" {
+@test "the kubelet, the runtime, logins and the agent are never contained, even as the cause" {
 	local cgroup
 	agent_runs_with "${CONTAIN[@]}"
-	for cgroup in /system.slice/{kubelet,containerd}.service /user.slice; do
+	for cgroup in /system.slice/{kubelet,containerd,agent}.service /user.slice; do
 		leak_in_cgroup "$cgroup" $(($(inodes_free) - $(permille 70)))
 		wait_for rank ".held == \"no_suspect\" and .cause.cgroup == \"$cgroup\""
 		leak_in_cgroup "$cgroup" 100
@@ -221,6 +224,5 @@ teardown() {
 	prints "$made" probes_made
 	nobody_was_lost
 
-	helm uninstall nodetally -n nodetally --timeout 10m
-	wait_for can_create "$CULPRIT" /tmp/new
+	lapses_after helm uninstall nodetally -n nodetally --timeout 10m
 }
