@@ -165,6 +165,7 @@ struct member {
 	uint64_t held;
 	bool evicted;	    /* by us, or being asked for */
 	bool contained;	    /* the kernel refuses it new inodes */
+	bool rushes;	    /* with other replicas, it is taking the last of the room */
 	bool unconfirmed;   /* it has a guessed past, which does not count */
 	struct climb climb; /* now */
 	struct climb blame; /* that, or one that is kept against it */

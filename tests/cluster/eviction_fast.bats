@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
-# 20,000 files a second on a real kubelet, with every threshold at its default.
-# Runs alone: beside another test the leak would not reach its rate.
+# Fast leaks on a real kubelet, with every threshold at its default.
+# Runs alone: beside another test a leak would not reach its rate, and the kubelet would be too slow
+# to replace the replicas twice before their room is back.
 
 load helpers
 load eviction
@@ -28,4 +29,9 @@ teardown() {
 	culprit_alone_goes_in_time hard
 	has_event InodeEviction '^Node/node1: .* in its layer, .*/snapshots/'
 	has_event InodeEviction '^Pod/culprit: .* The growth is in main: /tmp, written by workload\. '
+}
+
+@test "three fast replicas go, and their replacements do not take the node under 5%" {
+	play replicas_fast
+	replicas_alone_go 3
 }

@@ -41,11 +41,6 @@ crash_while_frozen() {
 	pod_untouched neighbour
 }
 
-@test "three fast replicas go, and their replacements do not take the node under 5%" {
-	play replicas_fast
-	replicas_alone_go 3
-}
-
 @test "slow replicas are tipped over by a job of 5.5%: a replica goes, and the job ends its work" {
 	play tipped
 	replicas_alone_go 3

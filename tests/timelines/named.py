@@ -36,6 +36,10 @@ def fast(percent=90):
     return ramp(T, percent / 0.3, percent)
 
 
+def replacements(count, curve):
+    return [pod(f"new-{n}", curve, workload="web") for n in range(count)]
+
+
 def per_second(total, rate, start, seconds):
     return ramp(start, seconds, 100 * rate * seconds / total)
 
@@ -115,9 +119,25 @@ CASES = [
     Case("fifty replicas at 100,000 a second", T + 120,
          [images(80), idle(6)] + replicas("web", 50, per_second(BIG, 2000, T, 120)), "web",
          sizes=(BIG,)),
-    Case("fast replicas, whose replacements leak before the room is back", SOON,
+    *[Case(f"{count} fast replicas, whose replacements leak before the room is back", SOON,
+           [images(38)] + replicas("web", count, ramp(T, 100, 270 / count)) +
+           replacements(count, ramp(T + 20.5, 100, 270 / count)), "web")
+      for count in (3, 20)],
+    Case("fast replicas, whose replacements are replaced too before the room is back", SOON,
          [images(38)] + replicas("web", 3, ramp(T, 100, 90)) +
-         [pod(f"new-{n}", ramp(T + 20.5, 100, 90), workload="web") for n in range(3)], "web"),
+         replacements(3, ramp(T + 20.5, 100, 90)) +
+         [pod(f"third-{n}", ramp(T + 22.4 + n / 50, 100, 90), workload="web") for n in range(3)],
+         "web"),
+    Case("replacements that unpack 1.5% together in a second stay", SOON,
+         [images(38)] + replicas("web", 3, ramp(T, 100, 90)) +
+         replacements(3, ramp(T + 20.5, 1, 0.5)), "web-0 web-1 web-2"),
+    Case("so do replicas that churn beside a victim", SOON,
+         [images(60), pod("leaker", fast(), workload="web")] +
+         replicas("web", 3, [(T + t, v) for t, v in churn(6, 0.5, 600)]), "leaker"),
+    Case("replicas that gain 2.5% together in 20 days stay, though a victim frees nothing", SOON,
+         [images(60), pod("leaker", fast(), workload="web", kept_open=True),
+          pod("web-x", plus(ramp(0, T + HOUR, 0.5), ramp(T + 100, 0.1, 0.3)), workload="web")] +
+         replicas("web", 4, ramp(0, T + HOUR, 0.5)), "leaker"),
     Case("of a workload the replica that leaks goes, not its largest", MONTH,
          [images(30), pod("db-0", plus(ramp(600, 60, 40), churn(DAY, 0.2, MONTH)), workload="db"),
           pod("db-1", ramp(DAY, 29 * DAY, 25), workload="db")], "db-1"),

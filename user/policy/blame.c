@@ -55,7 +55,7 @@ static void group_find_lead(const struct policy_context *context,
 		const struct holder_row *pod = member->row;
 		bool budgeted = pod && pod->obstacle == OBSTACLE_BUDGET;
 
-		if (member->blame.gain < least || group->evictable ||
+		if ((member->blame.gain < least && !member->rushes) || group->evictable ||
 		    (!member->evicted && member->climb.rate < least_rate))
 			continue;
 		/* Replicas share their budget, so only one of those that it kept is asked again. */
@@ -245,6 +245,7 @@ void blame_judge(const struct policy_context *context, struct gauge_verdict *ver
 	groups_list(context, verdict);
 	FOR_EACH_GROUP_AND_VOLUME(group, verdict) {
 		climb_measure(verdict, group);
+		leak_mark_rush(verdict, group);
 		group_find_lead(context, verdict, group);
 	}
 	qsort(verdict->groups, verdict->group_count, sizeof(*verdict->groups), blame_order);

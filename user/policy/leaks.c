@@ -12,6 +12,9 @@
 /* How long the runtime is given to remove images before a fast leak reaches the kubelet's line. */
 #define RUNTIME_MS 10000
 
+/* In a rush a replica may take this part of the room, which leaves some for its successors. */
+#define RUSH_PARTS 8
+
 /* After lost events a count may be too high, so the error bound is taken off first. */
 static bool reaches(const struct gauge_verdict *verdict, uint64_t gain, uint64_t need)
 {
@@ -30,6 +33,29 @@ uint64_t leak_least_part(const struct gauge_verdict *verdict, const struct membe
 		return member->blame.gain / 4;
 	return MIN(member->blame.gain / 4,
 		   pressure_is_last_moment(verdict) ? pressure_small_gain(verdict) : verdict->need);
+}
+
+/* A sudden climb that is too small for a cause. A victim's counts too, so a rush outlasts it. */
+static bool may_rush(const struct gauge_verdict *verdict, const struct member *member)
+{
+	return member->blame.span_ms <= RETURN_MS && member->blame.gain < verdict->need &&
+	       !member->contained;
+}
+
+void leak_mark_rush(const struct gauge_verdict *verdict, const struct group *group)
+{
+	uint64_t room = excess(verdict->free, verdict->last_line), gain = 0;
+
+	if (!group->evicted || !room || !pressure_is_last_moment(verdict))
+		return;
+	FOR_EACH_MEMBER(member, group)
+		gain += may_rush(verdict, member) ? member->blame.gain : 0;
+	if (!reaches(verdict, gain, MAX(room, verdict->need / 2)))
+		return;
+	FOR_EACH_MEMBER(member, group)
+		member->rushes =
+			may_rush(verdict, member) && member->blame.gain > room / RUSH_PARTS &&
+			series_gain(&member->track->series, verdict->now_ms, 4 * NT_TICK_MS) > 0;
 }
 
 /* The end of the groups that `group` is compared with. */

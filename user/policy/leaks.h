@@ -17,6 +17,13 @@ bool leak_is_enough(const struct gauge_verdict *verdict, uint64_t gain);
 uint64_t leak_least_part(const struct gauge_verdict *verdict, const struct member *member,
 			 bool stopped);
 
+/*
+ * Sets `rushes`. Many replacements, or several generations of them, would take all of the room
+ * before any one had the small climb that will do at the last moment, so then their sudden climbs
+ * are summed.
+ */
+void leak_mark_rush(const struct gauge_verdict *verdict, const struct group *group);
+
 /* It has the climb of a cause, and during it gained more than each group with greater blame. */
 bool leak_is_second(const struct gauge_verdict *verdict, const struct group *group,
 		    bool volumes_too);

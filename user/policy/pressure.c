@@ -258,6 +258,10 @@ unsigned pressure_next_look_ms(const struct gauge_verdict *verdict)
 
 	if (!verdict->gauge->counted || verdict->total == 0)
 		return LOOK_MAX_MS;
+	/* Until the victims' room is back, a replacement can take what is left at any moment. */
+	if (verdict->hard && verdict->returning && verdict->free > verdict->last_line &&
+	    pressure_room_is_gone(verdict))
+		return LOOK_MIN_MS;
 	/* A node can sit under the hard threshold for days, with no line left to cross. */
 	if (pressure_time_left_ms(verdict) > TRICKLE_MS &&
 	    (verdict->hard ? margin == 0 : verdict->free < verdict->hard_threshold))
