@@ -55,7 +55,7 @@ static void group_find_lead(const struct policy_context *context,
 		const struct holder_row *pod = member->row;
 		bool budgeted = pod && pod->obstacle == OBSTACLE_BUDGET;
 
-		if ((member->blame.gain < least && !member->rushes) || group->evictable ||
+		if (!member_has_part(group, member) || group->evictable ||
 		    (!member->evicted && member->climb.rate < least_rate))
 			continue;
 		/* Replicas share their budget, so only one of those that it kept is asked again. */

@@ -118,6 +118,11 @@ void groups_note_contained(struct gauge_verdict *verdict, const struct nt_bound 
 			group->contained_ms = MAX(group->contained_ms, bound->since_ms);
 }
 
+bool member_has_part(const struct group *group, const struct member *member)
+{
+	return member->blame.gain >= group->least_blame || member->rushes;
+}
+
 void member_series(const struct member *member, struct nt_series *out)
 {
 	*out = member->track->series;

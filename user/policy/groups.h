@@ -12,6 +12,9 @@ bool group_has_files_of(const struct group *group, const struct nt_bound *bound)
 /* Moves on `contained_ms` of the verdict, and of the groups that this bound has stopped. */
 void groups_note_contained(struct gauge_verdict *verdict, const struct nt_bound *bound);
 
+/* Whether it has a real part in its group's climb, once `least_blame` is set. */
+bool member_has_part(const struct group *group, const struct member *member);
+
 /* A member's series, without a guess that is unconfirmed. */
 void member_series(const struct member *member, struct nt_series *out);
 

@@ -71,7 +71,7 @@ static enum blame member_blame(const struct gauge_verdict *verdict, const struct
 {
 	if (!member->blame.gain)
 		return BLAME_QUIET;
-	if ((member->blame.gain < group->least_blame && !member->rushes) || !cause)
+	if (!member_has_part(group, member) || !cause)
 		return BLAME_SMALL;
 	if (!is_blamed(verdict, group, cause))
 		return group->blame.gain < verdict->need ? BLAME_SMALL : BLAME_OUTGROWN;
