@@ -1,6 +1,7 @@
 /* What the creation and the freeing of an inode mean, on any filesystem. */
 #pragma once
 
+#include "alarm.h"
 #include "sampling.h"
 #include "size_entries.h"
 #include "task_cgroup.h"
@@ -15,6 +16,7 @@ static __always_inline void inode_created(__u32 fs, __u64 ino, __u64 parent_ino)
 	struct nt_cgroup *creator = current_cgroup(&id);
 	int had;
 
+	alarm_add_inodes(fs, 1);
 	if (!slot && creator)
 		slot = writer_slot(creator, id, parent);
 	if (!slot)
@@ -30,6 +32,7 @@ static __always_inline void inode_created(__u32 fs, __u64 ino, __u64 parent_ino)
 /* Also right for an inode that nobody owns: one from before counting began, or a failed create. */
 static __always_inline void inode_freed(__u32 fs, __u64 ino)
 {
+	alarm_add_inodes(fs, -1);
 	if (inode_give(fs, ino, ANY_OWNER, 0, NULL) == 0)
 		overflow_note_gone(fs, ino, false);
 	size_give(fs, ino, ANY_OWNER, 0, 0);

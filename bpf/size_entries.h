@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "alarm.h"
 #include "owners.h"
 
 #define SAME_OWNER 0xffffffffU
@@ -107,6 +108,8 @@ __noinline int entry_count(__u64 id, __u64 old_entry, __u64 new_entry, __u32 fla
 	/* What passes to a large entry is taken back as written, and counted there anew. */
 	__u64 freed = is < was && new == new_entry ? was - is : 0;
 
+	if (!(flags & SIZE_MOVES))
+		alarm_add_kib(fs, (__s64)(gain + ((spare_mib(new) - spare_mib(old)) << 10)));
 	if (from == to) {
 		owner_add(to, fs, old, new, gain + freed, freed);
 		return 0;

@@ -13,7 +13,7 @@
 #include "kernel/suite.h"
 
 /* Under emulation, loading the programs for bytes takes seconds at each start of an agent. */
-#define BYTE_GROUPS "@(bytes-*|images|mix|operations|pins|record|shares|spots)"
+#define BYTE_GROUPS "@(alarm|bytes-*|images|mix|operations|pins|record|shares|spots)"
 
 static const struct group {
 	const char *name;
@@ -57,6 +57,8 @@ static const struct group {
 	{ "bytes-maps", byte_map_tests, "xfs", false },
 	{ "bytes-kept", kept_tests, "ext4", false },
 	{ "bytes-kept", kept_tests, "xfs", true },
+	{ "alarm", alarm_tests, "ext4", false },
+	{ "alarm", alarm_tests, "xfs", true },
 	{ "spots", spot_tests, "ext4", false },
 	{ "spots", spot_tests, "xfs", false },
 	{ "contain", contain_tests, "ext4", false },

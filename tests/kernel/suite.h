@@ -39,6 +39,7 @@ int byte_operation_tests(const char *type);
 int byte_owner_tests(const char *type);
 int byte_hook_tests(const char *type);
 int byte_map_tests(const char *type);
+int alarm_tests(const char *type);
 int spot_tests(const char *type);
 int stall_tests(const char *type);
 int filesystem_tests(const char *type);

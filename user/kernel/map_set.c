@@ -47,6 +47,9 @@ static const char *const map_names[MAP_COUNT] = {
 	[MAP_BACKOFFS] = "nt_backoffs",
 };
 
+/* All objects share these too, but each agent has its own. */
+static const char *const unpinned_names[] = { "nt_alarms", "nt_alarm_cpus", "nt_alarm_ring" };
+
 static struct bpf_map *map_get(const struct maps *maps, enum map_id id)
 {
 	return bpf_object__find_map_by_name(maps->object, map_names[id]);
@@ -298,10 +301,13 @@ int maps_open_object(const struct maps *maps, enum object_kind kind, struct bpf_
 {
 	int r = object_open(kind, out, error);
 
-	for (enum map_id id = 0; id < MAP_COUNT && r == 0; id++) {
-		struct bpf_map *map = bpf_object__find_map_by_name(*out, map_names[id]);
+	for (size_t i = 0; i < MAP_COUNT + ARRAY_SIZE(unpinned_names) && r == 0; i++) {
+		const char *name = i < MAP_COUNT ? map_names[i] : unpinned_names[i - MAP_COUNT];
+		struct bpf_map *map = bpf_object__find_map_by_name(*out, name);
 
-		r = map ? bpf_map__reuse_fd(map, maps->fd[id]) : 0;
+		r = map ? bpf_map__reuse_fd(map,
+					    bpf_object__find_map_fd_by_name(maps->object, name))
+			: 0;
 		if (r < 0)
 			error_set(
 				error, r,

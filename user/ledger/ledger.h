@@ -47,6 +47,14 @@ void ledger_move_kubelet(struct ledger *ledger, const char *kubelet_dir, const c
 /* When this is readable, tick early: a cgroup came or went. Ask after each tick; it may be -1. */
 int ledger_fd(const struct ledger *ledger);
 
+/*
+ * Has the kernel make ledger_alarm_fd() readable by the time that less is free than a gauge's line,
+ * or 0 for none. It may do so early, and only once, so call this again then. Returns false if a
+ * line is crossed already. It takes microseconds, and ends the last snapshot like a tick.
+ */
+bool ledger_arm(struct ledger *ledger, const uint64_t lines[GAUGES]);
+int ledger_alarm_fd(const struct ledger *ledger);
+
 enum ledger_detail {
 	LEDGER_INODES, /* `cpu_ns` and `created` may be stale */
 	LEDGER_ALL,    /* also reads nt_cgroups */

@@ -33,6 +33,8 @@ static int open_kernel(struct ledger *ledger, struct error *error)
 	if (r == 0)
 		r = maps_open(&ledger->maps, &ledger->pins, config->max_inodes, config->count_bytes,
 			      error);
+	if (r == 0)
+		r = alarm_ring_open(&ledger->alarm, &ledger->maps, error);
 	if (r < 0)
 		return r;
 	ledger->size_hooks = (struct size_hooks){ &ledger->maps, .pins = &ledger->pins };
@@ -248,6 +250,7 @@ void ledger_close(struct ledger *ledger)
 	cap_hooks_close(&ledger->cap_hooks);
 	size_hooks_close(&ledger->size_hooks);
 	hooks_close(&ledger->hooks);
+	alarm_ring_close(&ledger->alarm);
 	maps_close(&ledger->maps);
 	pins_close(&ledger->pins);
 	memory_cgroup_close(&ledger->memory);

@@ -7,6 +7,7 @@
 
 #include <limits.h>
 
+#include "kernel/alarm_ring.h"
 #include "ledger/births.h"
 #include "ledger/capacity.h"
 #include "ledger/cgroup_scan.h"
@@ -35,6 +36,7 @@ struct ledger {
 	struct hooks hooks;
 	struct size_hooks size_hooks;
 	struct cap_hooks cap_hooks;
+	struct alarm_ring alarm;
 	struct memory_cgroup memory;
 	struct worker walker; /* for long jobs */
 	struct worker finder; /* for short ones, which no walk must hold up */

@@ -150,6 +150,34 @@ int ledger_fd(const struct ledger *ledger)
 	return ledger->busy ? -1 : ledger->hooks.events_fd;
 }
 
+_Static_assert(GAUGES == NT_ALARMS && NODE_BYTES == NT_FILESYSTEMS, "a gauge is an alarm's index");
+
+bool ledger_arm(struct ledger *ledger, const uint64_t lines[GAUGES])
+{
+	bool rang = alarm_ring_reset(&ledger->alarm), crossed = false;
+	uint64_t headroom[GAUGES] = {};
+
+	for (enum fs_role role = 0; role < FS_ROLES; role++)
+		read_filesystem_or_log(ledger, role);
+	for (enum gauge_id id = 0; id < GAUGES; id++) {
+		const struct watched_fs *fs = &ledger->filesystems.fs[gauge_role(id)];
+		uint64_t free = fs->reading.usage.of[gauge_resource(id)].free;
+		uint64_t unit = gauge_resource(id) == FS_BYTES ? 1024 : 1;
+
+		if (!lines[id] || !fs->present)
+			continue;
+		/* Without a reading, only a snapshot can tell what is free. */
+		crossed |= free < lines[id] || (rang && fs->stale);
+		headroom[id] = excess(free, lines[id]) / unit + 1;
+	}
+	return alarm_ring_arm(&ledger->alarm, headroom) && !crossed;
+}
+
+int ledger_alarm_fd(const struct ledger *ledger)
+{
+	return ledger->alarm.fd;
+}
+
 struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detail, uint64_t now_ms)
 {
 	const struct nt_probe *probe = &ledger->filesystems.fs[FS_NODE].reading.probe;
