@@ -38,7 +38,6 @@ int nt_cpu_runtime(__u64 *args)
 		return 0;
 	cpu->last_task = (__u32)task->pid;
 	cpu->last_runtime_ns = runtime_ns;
-	cpu->total_ns += ns;
 
 	cgroup = task->cgroups->dfl_cgrp;
 	id = cgroup->kn->id;

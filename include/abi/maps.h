@@ -115,7 +115,7 @@ struct nt_cpu_lane {
 
 /* nt_cpus: one per CPU, so that a context switch writes nothing that another CPU writes. */
 struct nt_cpu {
-	__u64 total_ns;
+	__u64 total_ns;	 /* only 0.1.0 counts it */
 	__u64 last_task; /* with last_runtime_ns, tells an event that was already counted */
 	__u64 last_runtime_ns;
 	struct nt_cpu_lane lanes[NT_CPU_LANES];

@@ -44,22 +44,23 @@ static void make_root(void)
 	atexit(remove_root);
 	link_to_input("proc/meminfo");
 	link_to_input("proc/pressure/cpu");
-	link_to_input("sys/devices/system/cpu/online");
+	link_to_input("proc/stat");
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct error error;
 	double percent;
-	unsigned cpus;
+	struct idle_time idle;
 
 	if (input_fd < 0)
 		make_root();
 	if (ftruncate(input_fd, 0) < 0 || pwrite(input_fd, data, size, 0) != (ssize_t)size)
 		abort();
 
-	if (load_online_cpus(root, &cpus, &error) == 0)
-		assert(cpus > 0);
+	if (load_idle_time(root, 1000, &idle, &error) == 0 &&
+	    load_cpu_usage(&(struct idle_time){ .cpu_set = idle.cpu_set }, &idle, &percent))
+		assert(percent >= 0 && percent <= 100);
 	if (load_cpu_pressure(root, &percent, &error) == 0)
 		assert(percent >= 0 && percent <= 100);
 	if (load_memory_usage(root, &percent, &error) == 0)

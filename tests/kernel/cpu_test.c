@@ -1,8 +1,12 @@
 /* CPU time against the kernel's own cpu.stat. */
+#include <sched.h>
+#include <signal.h>
 #include <sys/wait.h>
 #include <time.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
+#include "host/load.h"
 #include "kernel/node.h"
 #include "kernel/pods.h"
 
@@ -62,14 +66,10 @@ static const struct load {
 static void check_load(void **state)
 {
 	const struct load *load = *state;
-	uint64_t total_before, total;
 
-	assert_int_equal(ledger_cpu_total_ns(node.ledger, &total_before), 0);
 	await_task(task_start(load->cgroup, load->body, load->cgroup));
 	AWAIT(holder(load->cgroup).running);
 	assert_within_one_percent(holder(load->cgroup).cpu_ns, cgroup_cpu_stat_ns(load->cgroup));
-	assert_int_equal(ledger_cpu_total_ns(node.ledger, &total), 0);
-	assert_true(total - total_before >= holder(load->cgroup).cpu_ns);
 }
 
 static void a_pod_keeps_the_time_of_nested_and_ended_cgroups(void **state)
@@ -104,6 +104,45 @@ static void a_host_cgroup_is_counted_without_its_children(void **state)
 	assert_true(holder("/parent/child").cpu_ns > 0);
 }
 
+static void spin_on_cpu(const void *cpu)
+{
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET(*(const size_t *)cpu, &one);
+	MUST(sched_setaffinity(0, sizeof(one), &one));
+	raise(SIGSTOP);
+	while (true)
+		continue;
+}
+
+static void a_saturated_machine_is_all_in_use(void **state)
+{
+	struct idle_time before, after;
+	struct error error;
+	cpu_set_t allowed;
+	double percent;
+
+	(void)state;
+	MUST(sched_getaffinity(0, sizeof(allowed), &allowed));
+	for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+		if (CPU_ISSET(cpu, &allowed)) {
+			pid_t pid = task_start("/saturating", spin_on_cpu, &cpu);
+
+			task_await_rest(pid);
+			MUST(kill(pid, SIGCONT));
+		}
+	}
+	assert_int_equal(load_idle_time("", clock_now_ms(), &before, &error), 0);
+	usleep(300000);
+	assert_int_equal(load_idle_time("", clock_now_ms(), &after, &error), 0);
+	cgroup_remove("/saturating");
+	assert_true(load_cpu_usage(&before, &after, &percent));
+	print_message("%.1f%% of %u CPUs\n", percent, after.cpus);
+	/* A last moment of idleness can round up to a tick of 10 ms. */
+	assert_true(percent >= 96.0 * CPU_COUNT(&allowed) / after.cpus);
+}
+
 static void bpftool_shows_named_fields(void **state)
 {
 	(void)state;
@@ -117,6 +156,7 @@ int cpu_tests(const char *type)
 	const struct CMUnitTest tests[] = {
 		EXACT_TEST(a_pod_keeps_the_time_of_nested_and_ended_cgroups),
 		EXACT_TEST(a_host_cgroup_is_counted_without_its_children),
+		EXACT_TEST(a_saturated_machine_is_all_in_use),
 		EXACT_TEST(bpftool_shows_named_fields),
 	};
 

@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "host/load.h"
 #include "policy/resource_math.h"
 
 static size_t list_signal(struct taint_reading *readings, size_t count, const char *signal)
@@ -31,23 +30,11 @@ size_t taint_signals_list(const struct taint_config *config, struct taint_readin
 
 static int read_cpu_usage(struct taint_signals *signals, double *percent, struct error *error)
 {
-	uint64_t before_ns = signals->cpu_ns, before_ms = signals->cpu_read_ms;
-	int r = signals->ledger ? ledger_cpu_total_ns(signals->ledger, &signals->cpu_ns) : -ENODEV;
-	double busy_ms;
-	unsigned cpus;
-
+	const struct idle_time before = signals->idle;
 	/* Not the loop's time, which may have been taken before other work. */
-	signals->cpu_read_ms = r < 0 ? 0 : clock_now_ms();
-	if (r < 0)
-		return error_set(error, r, "cannot read the CPU counts: %s", strerror(-r));
-	r = load_online_cpus("", &cpus, error);
-	if (r < 0)
-		return r;
-	if (!before_ms || signals->cpu_read_ms == before_ms || signals->cpu_ns < before_ns)
-		return -EAGAIN;
-	busy_ms = (double)(signals->cpu_ns - before_ns) / 1e6;
-	*percent = MIN(100, 100 * busy_ms / (double)(signals->cpu_read_ms - before_ms) / cpus);
-	return 0;
+	int r = load_idle_time("", clock_now_ms(), &signals->idle, error);
+
+	return r < 0 ? r : load_cpu_usage(&before, &signals->idle, percent) ? 0 : -EAGAIN;
 }
 
 static int64_t count_running(const struct kube_view *view)

@@ -1,16 +1,14 @@
 /* Reads the signals that the taint rules name, and says once when one cannot be read. */
 #pragma once
 
+#include "host/load.h"
 #include "kube/view.h"
-#include "ledger/ledger.h"
 #include "policy/taint.h"
 
-/* Start from { 0 }, and set the first two. Without one, its signals are not available. */
+/* Start from { 0 }, and set `view`. Without one, its signals are not available. */
 struct taint_signals {
-	struct ledger *ledger;
 	struct kube_view *view;
-	uint64_t cpu_ns;
-	uint64_t cpu_read_ms; /* 0: no total yet to compare with */
+	struct idle_time idle; /* at the last sample */
 	bool reported[TAINT_SIGNALS_MAX + 1];
 };
 

@@ -127,7 +127,7 @@ struct tainter *tainter_create(const struct tainter_config *config)
 	struct tainter_status *status = &tainter->status;
 
 	tainter->config = *config;
-	tainter->signals = (struct taint_signals){ config->ledger, .view = config->view };
+	tainter->signals = (struct taint_signals){ .view = config->view };
 	status->reading_count = taint_signals_list(&tainter->config.policy, status->readings);
 	for (enum taint_kind kind = 0; kind < TAINT_KINDS; kind++)
 		snprintf(status->taints[kind].key, TAINT_KEY_MAX, "%s%s", config->policy.prefix,

@@ -2,13 +2,13 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/buffer.h"
 #include "base/cleanup.h"
 
 #define FILE_MAX_BYTES (64 << 10)
-#define CPUS_MAX       65536
 
 static int read_below(const char *root, const char *path, const char *remedy, struct buffer *text,
 		      struct error *error)
@@ -36,41 +36,63 @@ static bool find_number(const char *text, const char *label, double *out)
 	return false;
 }
 
-/* Counts a list such as "0-3,8". Returns 0 if it is not one. */
-static unsigned long count_cpus(char *text)
+/* Adds a line such as "cpu3 10 0 5 900 7 ...". Returns false for any other. */
+static bool add_cpu(const char *line, struct idle_time *sum)
 {
-	unsigned long total = 0;
+	enum {
+		NUMBER,
+		USER,
+		NICE,
+		SYSTEM,
+		IDLE,
+		IOWAIT,
+		FIELDS
+	};
+	const char *next = skip_prefix(line, "cpu");
+	uint64_t fields[FIELDS];
+	char *end;
 
-	for (;; text++) {
-		unsigned long first, last;
-
-		if (!isdigit((unsigned char)*text))
-			return 0;
-		first = last = strtoul(text, &text, 10);
-		if (*text == '-')
-			last = strtoul(text + 1, &text, 10);
-		if (last < first || last >= CPUS_MAX)
-			return 0;
-		total += last - first + 1;
-		if (*text != ',')
-			return *text == '\n' || !*text ? total : 0;
+	for (size_t i = 0; i < FIELDS; i++, next = end + (*end == ' ')) {
+		if (!next || !isdigit((unsigned char)*next))
+			return false;
+		fields[i] = strtoull(next, &end, 10);
 	}
+	sum->ticks += fields[IDLE] + fields[IOWAIT];
+	sum->cpu_set = sum->cpu_set * 31 + fields[NUMBER] + 1;
+	sum->cpus++;
+	return true;
 }
 
-/* Not sysconf, which some versions of glibc answer from our own affinity mask. */
-int load_online_cpus(const char *root, unsigned *count, struct error *error)
+/* The first line is no use: it has the offline CPUs too, whose figures are from another clock. */
+int load_idle_time(const char *root, uint64_t now_ms, struct idle_time *out, struct error *error)
 {
-	static const char path[] = "/sys/devices/system/cpu/online";
-	AUTO(buffer_free) struct buffer text = { 0 };
-	int r = read_below(root, path, "mount sysfs", &text, error);
-	unsigned long total = r == 0 && text.length ? count_cpus(text.data) : 0;
+	AUTO(free_memory) char *path = xasprintf("%s/proc/stat", root);
+	AUTO(close_file) FILE *file = fopen(path, "re");
+	struct idle_time sum = { .read_ms = now_ms };
+	char line[256];
 
-	if (r < 0)
-		return r;
-	if (total == 0 || total > CPUS_MAX)
-		return error_set(error, -EBADMSG, "%s is not a list of CPUs", path);
-	*count = (unsigned)total;
+	if (!file)
+		return error_set(error, -errno, "cannot read /proc/stat: %m; mount procfs");
+	while (fgets(line, sizeof(line), file) &&
+	       (skip_prefix(line, "cpu ") || add_cpu(line, &sum)))
+		continue;
+	if (!sum.cpus)
+		return error_set(error, -EBADMSG, "/proc/stat lists no CPU");
+	*out = sum;
 	return 0;
+}
+
+bool load_cpu_usage(const struct idle_time *before, const struct idle_time *after, double *percent)
+{
+	double idle_ms, all_ms;
+
+	if (before->cpu_set != after->cpu_set || after->read_ms <= before->read_ms)
+		return false;
+	/* The kernel reads idle and iowait one after the other, so their sum can fall. */
+	idle_ms = (double)excess(after->ticks, before->ticks) * 1000 / (double)sysconf(_SC_CLK_TCK);
+	all_ms = (double)(after->read_ms - before->read_ms) * after->cpus;
+	*percent = 100 * (1 - MIN(idle_ms / all_ms, 1));
+	return true;
 }
 
 int load_cpu_pressure(const char *root, double *percent, struct error *error)

@@ -129,9 +129,6 @@ char **ledger_containers(struct ledger *ledger, const char *pod_id, size_t *coun
 /* For the holder with this `id`. It reads no disk. The caller frees it with places_free(). */
 struct places ledger_places(struct ledger *ledger, const char *holder_id);
 
-/* The CPU time of all tasks on the machine since counting began. */
-int ledger_cpu_total_ns(struct ledger *ledger, uint64_t *ns);
-
 /* Bytes of kernel memory in the maps. */
 uint64_t ledger_kernel_bytes(struct ledger *ledger);
 

@@ -314,18 +314,6 @@ struct places ledger_places(struct ledger *ledger, const char *holder_id)
 	return places;
 }
 
-int ledger_cpu_total_ns(struct ledger *ledger, uint64_t *ns)
-{
-	AUTO(free_memory) struct nt_cpu *cpus = maps_read_cpus(&ledger->maps);
-
-	if (!cpus)
-		return -errno;
-	*ns = 0;
-	for (size_t cpu = 0; cpu < ledger->maps.cpu_count; cpu++)
-		*ns += cpus[cpu].total_ns;
-	return 0;
-}
-
 uint64_t ledger_kernel_bytes(struct ledger *ledger)
 {
 	return slot_samples_bytes(&ledger->samples) +

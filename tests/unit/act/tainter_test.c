@@ -339,7 +339,7 @@ static void observing_sends_nothing_of_its_own(void **state)
 	assert_never(&scene, "PATCH");
 	assert_int_equal(mock_count(*state, ""), 4);
 	assert_false(high(&scene)->active);
-	assert_false(readings[0].available); /* there is no ledger to give cpu.usage */
+	assert_string_equal(readings[0].signal, "cpu.usage");
 	assert_true(readings[1].available && readings[1].percent == 90);
 }
 
