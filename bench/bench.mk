@@ -3,6 +3,7 @@
 AGENT_BENCHES := bench-ranking bench-idle bench-scale
 BENCHES       := $(AGENT_BENCHES) bench-api bench-fleet bench-fit bench-pod bench-eviction bench-explain bench-counting \
 	bench-contain
+BENCHES       += bench-taints
 SOAK_MINUTES  ?= 30
 
 .PHONY: bench $(BENCHES) soak compare
@@ -20,6 +21,15 @@ $(AGENT_BENCHES): bench-%: cluster-programs
 
 bench-api: cluster-programs ## count 20 agents' API requests, among API_NODES nodes for API_SECONDS
 	$(Q)$(CLUSTER_ENV) bench/api $(or $(API_NODES),20) $(or $(API_SECONDS),60)
+
+bench-taints: $(BUILD)/nodetally $(RELEASED_BINARY) $(BUILD)/bench/taints_watch.so ## measure how taints level 20 nodes, and what they do to bursts, or the scenarios in ONLY (as root)
+	$(Q)$(CLUSTER_ENV) RELEASED=$(abspath $(RELEASED_BINARY)) WATCH_LIBRARY=$(abspath $(lastword $^)) \
+		bench/taints $(ONLY)
+
+$(BUILD)/bench/taints_watch.so: bench/taints_watch.c
+	$(call say,CC,$<)
+	@mkdir -p $(@D)
+	$(Q)$(CC) $(NT_CPPFLAGS) $(WARNINGS) $(CFLAGS) -shared -fPIC -o $@ $<
 
 bench-fleet: $(BUILD)/nodetally $(BUILD)/workload ## time rank --cluster on FLEET_NODES nodes, beside kubectl (as root)
 	$(Q)$(CLUSTER_ENV) bench/fleet $(FLEET_NODES)

@@ -1,0 +1,92 @@
+"""Bursts of new pods, which all land before a node's load can show what they use.
+
+The real ReplicaSet controller makes them: 30 at once, and then 20 a second. Beforehand, pods
+request 40% of each node, so the scheduler sees no difference between hot and cool ones.
+"""
+
+import collections
+import dataclasses
+import itertools
+import time
+
+import taints_agents
+from taints_agents import Arm
+from taints_cluster import PODS, Cluster, TaintCounts, pod_spec, wait_for
+from taints_trace import HOT_PERCENT, NODE_CPUS, NODE_GIB, NODES
+
+COOL = 45
+REQUESTED = 0.4
+
+
+@dataclasses.dataclass
+class Burst:
+    about: str
+    hot: list[int]  # the load of the first nodes, in percent. The others are COOL
+    pool: int  # the pods select so many nodes, from the first
+    pods: int
+    cpus: float = 0.5  # that each requests
+    ratio: float = 1  # of their load to their request
+    hot_elsewhere: int = 0  # so many nodes outside the pool are hot too
+
+
+BURSTS = {
+    "fleet": Burst("the whole fleet, with the cap full", [82] * 5, 20, 150),
+    "fleet-warm": Burst("the same, with the five at 65%", [65] * 5, 20, 150),
+    "pool": Burst("a pool of 5 with 4 hot, and a place free", [82] * 4, 5, 20),
+    "pool-full": Burst("the same, with the cap full", [82] * 4, 5, 20, hot_elsewhere=1),
+    "pool-small": Burst("the same, with pods of 0.1 CPUs", [82] * 4, 5, 100, 0.1, hot_elsewhere=1),
+    "pool-warm": Burst("a pool of 6 with 5 at 65%, and pods that use 1.5 times their request",
+                       [65] * 5, 6, 18, ratio=1.5),
+    "spread": Burst("4 replicas in a pool of 5 with 4 hot", [82] * 4, 5, 4),
+}
+
+
+def prepare(cluster: Cluster, burst: Burst, arm: Arm) -> dict[str, float]:
+    """Loads the nodes, and lets the hot ones take their taints. Returns each node's load."""
+    percents: dict[str, float] = dict.fromkeys(NODES, COOL)
+    percents.update(zip(NODES, burst.hot))
+    percents.update(zip(reversed(NODES), burst.hot[:burst.hot_elsewhere]))
+    cluster.clear()
+    for node, percent in percents.items():
+        spec = pod_spec(REQUESTED * NODE_CPUS, REQUESTED * NODE_GIB, percent / 100 * NODE_CPUS,
+                        nodeName=node)
+        cluster.call("POST", PODS, {"metadata": {"name": f"base-{node}"}, "spec": spec})
+    if arm.program:
+        # These agents do not wait. The next ones, with the real settings, adopt their taints.
+        over = {node for node in NODES if percents[node] > arm.threshold()}
+        with taints_agents.running(arm, sorted(over), "--taint-after=0s"):
+            wait_for("the hot nodes' taints", lambda: cluster.tainted() >= over)
+    return percents
+
+
+def play(cluster: Cluster, burst: Burst, arm: Arm) -> str:
+    percents = prepare(cluster, burst, arm)
+    pool = NODES[:burst.pool]
+    in_pool = {"key": "kubernetes.io/hostname", "operator": "In", "values": pool}
+    term = {"matchExpressions": [in_pool]}
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+    spec = pod_spec(burst.cpus, 2 * burst.cpus,
+                    burst.cpus * burst.ratio, affinity={"nodeAffinity": required})
+
+    with taints_agents.running(arm, NODES), TaintCounts(cluster) as counts:
+        before = counts.most
+        with cluster.bindings() as bindings:
+            began = time.monotonic()
+            cluster.replica_set_create("burst", burst.pods, spec)
+            landed = collections.Counter(node for _, node in itertools.islice(bindings, burst.pods))
+            seconds = time.monotonic() - began
+    if landed.total() != burst.pods:
+        raise SystemExit("the watch of the pods ended early")
+    after = [percents[node] + 100 * landed[node] * burst.cpus * burst.ratio / NODE_CPUS
+             for node in pool]
+    return (f"{max(after):12.0f}% {sum(p > HOT_PERCENT for p in after):10} "
+            f"{max(landed.values()):14} {before:15} {counts.most:5} {seconds:8.1f}")
+
+
+def run(cluster: Cluster, names: list[str], arms: list[Arm]) -> None:
+    print(f"\n{'':12} {'hottest after':>13} {f'over {HOT_PERCENT}%':>10} {'most on a node':>14} "
+          f"{'tainted before':>15} {'most':>5} {'seconds':>8}")
+    for name in names:
+        print(f"{name}: {BURSTS[name].pods} pods; {BURSTS[name].about}")
+        for arm in arms:
+            print(f"  {arm.name:10} {play(cluster, BURSTS[name], arm)}")
