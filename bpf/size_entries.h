@@ -107,16 +107,16 @@ __noinline int entry_count(__u64 id, __u64 old_entry, __u64 new_entry, __u32 fla
 		(flags & SIZE_CLONED && is > was) || (flags & SIZE_FOUND && !from) ? 0 : is - was;
 	/* What passes to a large entry is taken back as written, and counted there anew. */
 	__u64 freed = is < was && new == new_entry ? was - is : 0;
+	__u64 taken = flags & SIZE_MOVES ? 0 : gain + ((spare_mib(new) - spare_mib(old)) << 10);
 
-	if (!(flags & SIZE_MOVES))
-		alarm_add_kib(fs, (__s64)(gain + ((spare_mib(new) - spare_mib(old)) << 10)));
 	if (from == to) {
 		owner_add(to, fs, old, new, gain + freed, freed);
-		return 0;
+	} else {
+		/* Down before up: a reader never sees a file in two sums. */
+		owner_add(from, fs, old, 0, 0, was - moved);
+		owner_add(to, fs, 0, new, was - moved + gain + freed, freed);
 	}
-	/* Down before up: a reader never sees a file in two sums. */
-	owner_add(from, fs, old, 0, 0, was - moved);
-	owner_add(to, fs, 0, new, was - moved + gain + freed, freed);
+	alarm_add_kib(fs, (__s64)taken);
 	return 0;
 }
 
