@@ -22,11 +22,11 @@ $(AGENT_BENCHES): bench-%: cluster-programs
 bench-api: cluster-programs ## count 20 agents' API requests, among API_NODES nodes for API_SECONDS
 	$(Q)$(CLUSTER_ENV) bench/api $(or $(API_NODES),20) $(or $(API_SECONDS),60)
 
-bench-taints: $(BUILD)/nodetally $(RELEASED_BINARY) $(BUILD)/bench/taints_watch.so ## measure how taints level 20 nodes, and what they do to bursts, or the scenarios in ONLY (as root)
-	$(Q)$(CLUSTER_ENV) RELEASED=$(abspath $(RELEASED_BINARY)) WATCH_LIBRARY=$(abspath $(lastword $^)) \
+bench-taints: $(BUILD)/nodetally $(RELEASED_BINARY) $(BUILD)/bench/taints_clock.so ## measure how taints level 20 nodes, and what they do to bursts, or the scenarios in ONLY (as root)
+	$(Q)$(CLUSTER_ENV) RELEASED=$(abspath $(RELEASED_BINARY)) CLOCK_LIBRARY=$(abspath $(lastword $^)) \
 		bench/taints $(ONLY)
 
-$(BUILD)/bench/taints_watch.so: bench/taints_watch.c
+$(BUILD)/bench/taints_clock.so: bench/taints_clock.c
 	$(call say,CC,$<)
 	@mkdir -p $(@D)
 	$(Q)$(CC) $(NT_CPPFLAGS) $(WARNINGS) $(CFLAGS) -shared -fPIC -o $@ $<

@@ -16,6 +16,7 @@ from taints_cluster import CLUSTER_DIR, LOAD, wait_for
 
 SETTINGS = ("taint-high", "taint-severe", "taint-after", "taint-clear-after", "taint-margin",
             "max-tainted")
+NODEFS = "/var"  # the cluster's own, which is empty and so costs nothing to count
 
 
 @dataclasses.dataclass
@@ -85,7 +86,7 @@ def faster_clock(speed: int, since: float) -> dict[str, str]:
         return {}
     library = subprocess.check_output(["faketime", "-f", "+0", "printenv", "LD_PRELOAD"], text=True)
     return {
-        "LD_PRELOAD": f"{library.strip()} {os.environ['WATCH_LIBRARY']}",
+        "LD_PRELOAD": f"{os.environ['CLOCK_LIBRARY']} {library.strip()}",
         "FAKETIME": f"+{(time.monotonic() - since) * (speed - 1):.0f} x{speed}",
         "FAKETIME_DONT_FAKE_MONOTONIC": "0",
         "NO_FAKE_STAT": "1",
@@ -122,7 +123,7 @@ def running(arm: Arm, nodes: Sequence[str], *flags: str, speed: int = 1) -> Iter
                 agents[node] = subprocess.Popen(
                     [arm.program, "run", f"--node-name={node}", "--enforce=taint", "--pin-dir=none",
                      f"--kubeconfig={kubeconfig_of(node)}", f"--listen={address_of(node)}",
-                     *arm.flags, *flags],
+                     f"--nodefs={NODEFS}", *arm.flags, *flags],
                     stderr=log, env=os.environ | faster_clock(speed, since))
         for node, agent in agents.items():
             wait_for(f"the agent of {node}", lambda: reads_load(arm, node, agent))

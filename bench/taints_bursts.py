@@ -11,10 +11,11 @@ import time
 
 import taints_agents
 from taints_agents import Arm
-from taints_cluster import PODS, Cluster, TaintCounts, pod_spec, wait_for
+from taints_cluster import PODS, POOL_LABEL, ZONE_LABEL, Cluster, TaintCounts, pod_spec, wait_for
 from taints_trace import HOT_PERCENT, NODE_CPUS, NODE_GIB, NODES
 
 COOL = 45
+SETTLE_S = 3
 REQUESTED = 0.4
 
 
@@ -27,6 +28,7 @@ class Burst:
     cpus: float = 0.5  # that each requests
     ratio: float = 1  # of their load to their request
     hot_elsewhere: int = 0  # so many nodes outside the pool are hot too
+    label: str = POOL_LABEL  # that the pods select
 
 
 BURSTS = {
@@ -38,7 +40,16 @@ BURSTS = {
     "pool-warm": Burst("a pool of 6 with 5 at 65%, and pods that use 1.5 times their request",
                        [65] * 5, 6, 18, ratio=1.5),
     "spread": Burst("4 replicas in a pool of 5 with 4 hot", [82] * 4, 5, 4),
+    "zone": Burst("a zone of 5 with 4 hot", [82] * 4, 5, 20, label=ZONE_LABEL),
 }
+
+
+def has_settled(cluster: Cluster) -> bool:
+    before = cluster.tainted()
+    if not before:
+        return False
+    time.sleep(SETTLE_S)
+    return cluster.tainted() == before
 
 
 def prepare(cluster: Cluster, burst: Burst, arm: Arm) -> dict[str, float]:
@@ -47,26 +58,25 @@ def prepare(cluster: Cluster, burst: Burst, arm: Arm) -> dict[str, float]:
     percents.update(zip(NODES, burst.hot))
     percents.update(zip(reversed(NODES), burst.hot[:burst.hot_elsewhere]))
     cluster.clear()
+    for node in NODES[:burst.pool]:
+        cluster.node_patch(node, {"metadata": {"labels": {burst.label: "chosen"}}})
     for node, percent in percents.items():
         spec = pod_spec(REQUESTED * NODE_CPUS, REQUESTED * NODE_GIB, percent / 100 * NODE_CPUS,
                         nodeName=node)
         cluster.call("POST", PODS, {"metadata": {"name": f"base-{node}"}, "spec": spec})
-    if arm.program:
+    over = [node for node in NODES if arm.program and percents[node] > arm.threshold()]
+    if over:
         # These agents do not wait. The next ones, with the real settings, adopt their taints.
-        over = {node for node in NODES if percents[node] > arm.threshold()}
-        with taints_agents.running(arm, sorted(over), "--taint-after=0s"):
-            wait_for("the hot nodes' taints", lambda: cluster.tainted() >= over)
+        with taints_agents.running(arm, over, "--taint-after=0s"):
+            wait_for("the hot nodes' taints", lambda: has_settled(cluster))
     return percents
 
 
 def play(cluster: Cluster, burst: Burst, arm: Arm) -> str:
     percents = prepare(cluster, burst, arm)
     pool = NODES[:burst.pool]
-    in_pool = {"key": "kubernetes.io/hostname", "operator": "In", "values": pool}
-    term = {"matchExpressions": [in_pool]}
-    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
     spec = pod_spec(burst.cpus, 2 * burst.cpus,
-                    burst.cpus * burst.ratio, affinity={"nodeAffinity": required})
+                    burst.cpus * burst.ratio, nodeSelector={burst.label: "chosen"})
 
     with taints_agents.running(arm, NODES), TaintCounts(cluster) as counts:
         before = counts.most

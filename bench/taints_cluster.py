@@ -18,6 +18,8 @@ LOAD = "example.com/load"  # in thousandths of a CPU
 PODS = "/api/v1/namespaces/default/pods"
 REPLICA_SETS = "/apis/apps/v1/namespaces/default/replicasets"
 LEASES = "/apis/coordination.k8s.io/v1/namespaces/default/leases"
+POOL_LABEL = "example.com/pool"
+ZONE_LABEL = "topology.kubernetes.io/zone"
 PATIENCE_S = 120
 
 
@@ -75,6 +77,9 @@ class Cluster:
                 "status": {"capacity": room, "conditions": [{"type": "Ready", "status": "True"}]},
             })
 
+    def node_patch(self, name: str, patch: object) -> None:
+        self.call("PATCH", f"/api/v1/nodes/{name}", patch)
+
     def tainted(self) -> set[str]:
         nodes = self.call("GET", "/api/v1/nodes")["items"]
         return {node["metadata"]["name"] for node in nodes if load_taints(node)}
@@ -89,10 +94,11 @@ class Cluster:
 
     def clear(self) -> None:
         """Leaves the bare Nodes. No agent may be running."""
-        for path in REPLICA_SETS, PODS, f"{LEASES}?labelSelector=nodetally/slot":
+        for path in REPLICA_SETS, PODS, LEASES:
             self.call("DELETE", path)
-        for name in self.tainted():
-            self.call("PATCH", f"/api/v1/nodes/{name}", {"spec": {"taints": None}})
+        for name in NODES:
+            labels = dict.fromkeys([POOL_LABEL, ZONE_LABEL])
+            self.node_patch(name, {"metadata": {"labels": labels}, "spec": {"taints": None}})
 
     @contextlib.contextmanager
     def watch(self, path: str, query: str = "") -> Iterator[Iterator[Any]]:
