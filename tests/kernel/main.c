@@ -26,6 +26,7 @@ static const struct group {
 	{ "cpu", cpu_tests, "ext4", false },
 	{ "intake", intake_tests, "ext4", false },
 	{ "intake", intake_tests, "xfs", false },
+	{ "cgroups", cgroup_tests, "ext4", false },
 	{ "layouts", layout_tests, "ext4", false },
 	{ "containers", container_tests, "ext4", false },
 	{ "volumes", volume_tests, "ext4", false },

@@ -141,20 +141,20 @@ void await_task(pid_t pid)
 		agent_tick();
 }
 
-/* The cgroup scan is paced by its cost, and until it has run, a new slot is in no holder. */
+/* A reading of all cgroups is paced by its cost, and a new slot may be in no holder until then. */
 const struct snapshot *snapshot(void)
 {
 	const struct cgroup_scan *scan;
 	uint64_t scanned_ms;
 
 	assert_non_null(node.ledger);
-	scan = &node.ledger->cgroups;
+	scan = &node.ledger->scan;
 	for (scanned_ms = scan->pace.ended_ms;; agent_pause()) {
 		struct snapshot *taken = ledger_snapshot(node.ledger, LEDGER_ALL, agent_now_ms());
 
 		record_observe(&node.record, taken);
 		MUST(record_save(&node.record, ledger_maps(node.ledger)));
-		if (scan->pace.ended_ms != scanned_ms || !cgroup_scan_is_due(scan, taken->now_ms))
+		if (scan->pace.ended_ms != scanned_ms || !cgroup_scan_is_behind(scan))
 			return taken;
 	}
 }

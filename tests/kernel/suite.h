@@ -29,6 +29,7 @@ int flood_tests(const char *type);
 int loss_tests(const char *type);
 int mix_tests(const char *type);
 int cpu_tests(const char *type);
+int cgroup_tests(const char *type);
 int layout_tests(const char *type);
 int container_tests(const char *type);
 int volume_tests(const char *type);

@@ -25,6 +25,8 @@ const struct snapshot *agent_snapshot(struct agent *agent, enum ledger_detail de
 {
 	struct snapshot *snapshot = ledger_snapshot(agent->ledger, detail, clock_now_ms());
 
+	agent->ledger_due_ms = MIN(agent->ledger_due_ms, ledger_tick_wanted_ms(agent->ledger));
+	agent->wake_ms = MIN(agent->wake_ms, agent->ledger_due_ms);
 	snapshot->clustered = agent->view;
 	snapshot->pods_synced = view_status(agent->view).synced;
 	for (size_t i = 0; i < snapshot->holder_count; i++) {

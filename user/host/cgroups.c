@@ -72,6 +72,11 @@ static const char *relative(const char *path)
 	return path[1] ? path + 1 : ".";
 }
 
+static char *child_path(const char *parent, const char *name)
+{
+	return xasprintf("%s/%s", parent[1] ? parent : "", name);
+}
+
 /* A cgroup that is removed meanwhile is no error, nor one whose path is over PATH_MAX. */
 static int unless_routine(int error)
 {
@@ -109,9 +114,7 @@ static int scan_branch(struct cgroup_traversal *scan, const struct cgroup_branch
 		    streq(entry->d_name, ".."))
 			continue;
 		if (fstatat(fd, entry->d_name, &st, AT_SYMLINK_NOFOLLOW) == 0)
-			scan_node(scan, &st, branch->id,
-				  xasprintf("%s/%s", branch->path[1] ? branch->path : "",
-					    entry->d_name));
+			scan_node(scan, &st, branch->id, child_path(branch->path, entry->d_name));
 		else if (unless_routine(errno))
 			return -errno;
 	}
@@ -138,6 +141,24 @@ int cgroups_scan(int root_fd, const char *top,
 	}
 	free(scan.pending);
 	return r;
+}
+
+int cgroup_visit_child(int root_fd, const struct cgroup_node *parent, const char *name, uint64_t id,
+		       bool (*visit)(const struct cgroup_node *node, void *context), void *context)
+{
+	AUTO(close_fd)
+	int fd = openat(root_fd, relative(parent->path), O_PATH | O_DIRECTORY | O_CLOEXEC);
+	AUTO(free_memory) char *path = NULL;
+	struct stat top, st;
+
+	if (fd < 0 || fstatat(fd, name, &st, AT_SYMLINK_NOFOLLOW) < 0 || fstat(root_fd, &top) < 0)
+		return -errno;
+	if (st.st_ino != id)
+		return -ENOENT;
+	path = child_path(parent->path, name);
+	visit(&(struct cgroup_node){ id, parent->id, path, .delegated = st.st_uid != top.st_uid },
+	      context);
+	return 0;
 }
 
 struct process_scan {

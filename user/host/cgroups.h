@@ -20,7 +20,15 @@ struct cgroup_node {
 int cgroups_scan(int root_fd, const char *top,
 		 bool (*visit)(const struct cgroup_node *node, void *context), void *context);
 
-/* The same for the processes in those cgroups. One outside this PID namespace is 0. */
+/*
+ * Visits the child of `parent` with this name as a scan from "/" would, if it has this id. Else it
+ * returns -ENOENT, or -ENAMETOOLONG where no scan reaches. A mkdir that is under way holds the
+ * parent's lock, so both wait for a cgroup that the tracepoint has told of but is not yet visible.
+ */
+int cgroup_visit_child(int root_fd, const struct cgroup_node *parent, const char *name, uint64_t id,
+		       bool (*visit)(const struct cgroup_node *node, void *context), void *context);
+
+/* Like cgroups_scan(), for the processes in those cgroups. One outside this PID namespace is 0. */
 int cgroups_each_process(int root_fd, const char *top, bool (*visit)(pid_t pid, void *context),
 			 void *context);
 

@@ -78,12 +78,6 @@ static void balance_settle(struct hooks *hooks, int64_t balance)
 	hooks->suspect_checks = 0;
 }
 
-static int discard(void *context, void *record, size_t size)
-{
-	(void)context, (void)record, (void)size;
-	return 0;
-}
-
 int hooks_open(struct hooks *hooks, const struct maps *maps, const struct pins *pins,
 	       struct error *error)
 {
@@ -100,13 +94,8 @@ int hooks_open(struct hooks *hooks, const struct maps *maps, const struct pins *
 	r = hooks_attach(hooks, OBJECT_CPU, error);
 	if (r < 0)
 		return r;
-	hooks->events_fd =
-		bpf_object__find_map_fd_by_name(hooks->sets[OBJECT_CPU].copies[0], "nt_bell");
-	hooks->events = ring_buffer__new(hooks->events_fd, discard, NULL, NULL);
-	if (!hooks->events)
-		return error_set(
-			error, -errno,
-			"cannot map nt_bell: %m; check the limits on memory and open files");
+	hooks->events_fd = bpf_object__find_map_fd_by_name(hooks->sets[OBJECT_CPU].copies[0],
+							   "nt_tree_events");
 	return 0;
 }
 
@@ -120,7 +109,6 @@ static void set_close(struct hook_set *set)
 
 void hooks_close(struct hooks *hooks)
 {
-	ring_buffer__free(TAKE(hooks->events));
 	for (enum object_kind kind = 0; kind < HOOKED_OBJECTS; kind++)
 		set_close(&hooks->sets[kind]);
 }

@@ -1,6 +1,7 @@
 /* The attached programs, and the events for which the kernel skipped them (misses). */
 #pragma once
 
+#include "abi/tree_events.h"
 #include "kernel/map_set.h"
 
 /* The first copy and two backups. With one, a busy CPU would skip both every few minutes. */
@@ -17,8 +18,7 @@ struct hooks {
 	const struct maps *maps;
 	const struct pins *pins;
 	struct hook_set sets[HOOKED_OBJECTS];
-	struct ring_buffer *events; /* nt_bell, which wakes us when a cgroup is made or removed */
-	int events_fd;		    /* readable from an event until the ring is consumed */
+	int events_fd; /* nt_tree_events, which is readable when a cgroup was made or removed */
 	bool backups;
 	unsigned suspect_checks; /* how many checks in a row found misses that no backup handled */
 	int64_t suspect_balance; /* the lowest balance that they saw */

@@ -281,7 +281,7 @@ void caps_follow(struct caps *caps, uint64_t now_ms)
 	if (caps->inherited || (!caps->wanted && !caps->installed))
 		return;
 	entries_compose(caps, now_ms);
-	cgroup_scan_each_topmost(caps->cgroups, entry_install, caps);
+	cgroup_table_each_topmost(caps->cgroups, entry_install, caps);
 	HASH_ITER(hh, caps->installed, installed, next) {
 		if (installed->is_wanted) {
 			installed->is_wanted = false;

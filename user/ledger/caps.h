@@ -5,7 +5,7 @@
 #pragma once
 
 #include "kernel/cap_hooks.h"
-#include "ledger/cgroup_scan.h"
+#include "ledger/cgroup_table.h"
 #include "ledger/dirs.h"
 #include "model/cap.h"
 
@@ -14,7 +14,7 @@ struct caps {
 	const struct accounts *accounts;
 	const struct owner_slots *slots;
 	const struct known_pods *pods;
-	const struct cgroup_scan *cgroups;
+	const struct cgroup_table *cgroups;
 	const struct dirs *dirs;
 
 	enum contain_state state;

@@ -1,83 +1,46 @@
 /*
- * Which cgroups there are, whose they are, and what becomes of the removed ones. A sweep gives a
- * removed cgroup's inodes to its heir. Then it is folded: its counters are added to its parent's,
- * and its entry and slot are freed.
+ * Keeps the table of cgroups up to date, and says whose each is. It applies the kernel's records of
+ * what came and went, and reads the whole tree only at the start and when records were lost.
  */
 #pragma once
 
+#include "ledger/cgroup_table.h"
 #include "ledger/known_pods.h"
-#include "ledger/owner_slots.h"
 #include "ledger/pace.h"
 
 struct cgroup_scan {
 	int cgroups_fd;
-	const struct maps *maps;
-	struct accounts *accounts;
-	struct owner_slots *slots;
+	struct cgroup_table *table;
 	struct known_pods *pods;
 
-	struct scanned_cgroup *table;
-	bool has_run;			  /* what is found from now on is new */
-	uint64_t now_ms;		  /* of the scan or reading under way */
-	uint64_t tree_epoch, owner_epoch; /* those of nt_control, at the last scan */
-	uint64_t fold_ms; /* when a removed cgroup may next be ready to fold; 0 for never */
-	size_t most_cgroups;
-	struct pace pace;
+	struct ring_buffer *events;
+	uint64_t now_ms;      /* of the call under way */
+	uint64_t tree_epoch;  /* of the last event that was applied, scanned or found lost */
+	uint64_t until_epoch; /* where the reading of the ring under way ends */
+	uint64_t owner_epoch, slots_found; /* nt_control's and the table's, at the last full read */
+	uint64_t slots_told;		   /* the table's `slots_found` at the last call's end */
+	uint64_t read_ms;		   /* when that began */
+	bool must_scan;
+	struct pace pace; /* of full reads and scans */
 };
 
-/* Removed cgroups that still own inodes. */
-struct cgroup_orphans {
-	size_t count;
-	uint64_t longest_ms; /* since one of them was removed */
+enum cgroup_news {
+	CGROUPS_SAME,
+	CGROUPS_CHANGED, /* some came, went or took a slot */
+	CGROUPS_REREAD,	 /* anything may have changed, shares of volumes too */
 };
 
-struct cgroup_fate {
-	bool has_ended;
-	uint64_t heir_id;	 /* if it has */
-	struct account *account; /* its own, or its heir's; NULL if that is not known */
-};
+/* Makes the first scan. `events_fd` is nt_tree_events. */
+int cgroup_scan_open(struct cgroup_scan *scan, int events_fd, uint64_t now_ms, struct error *error);
 
+/* Takes a zeroed one too. */
 void cgroup_scan_close(struct cgroup_scan *scan);
 
-/* Whether cgroups have come, gone or taken a slot since the last scan, or one is ready to fold. */
-bool cgroup_scan_is_due(const struct cgroup_scan *scan, uint64_t now_ms);
+/* Applies what has changed. Where that takes a reading of everything, only if it `may_reread`. */
+enum cgroup_news cgroup_scan_follow(struct cgroup_scan *scan, bool may_reread, uint64_t now_ms);
 
-/* Catches up with the tree and with nt_cgroups. While `sweeping`, no slot is freed. */
-int cgroup_scan_run(struct cgroup_scan *scan, bool sweeping, uint64_t now_ms);
+/* Whether such a reading is wanted. */
+bool cgroup_scan_is_behind(const struct cgroup_scan *scan);
 
-/* Reads CPU time and inodes created into the accounts. */
-void cgroup_scan_read_counters(struct cgroup_scan *scan, uint64_t now_ms);
-
-/* Counts the orphans. If one has lost its last inode, a scan becomes due to fold it. */
-struct cgroup_orphans cgroup_scan_check_orphans(struct cgroup_scan *scan, uint64_t now_ms);
-
-/* For a sweep: sets each orphan's slot in `heirs` to its heir's, or to 0 if none can be had. */
-void cgroup_scan_name_heirs(const struct cgroup_scan *scan, uint16_t *heirs, uint64_t now_ms);
-
-/* The same for one cgroup that has ended. Its heir then has an entry in nt_cgroups. */
-uint32_t cgroup_scan_heir_slot(const struct cgroup_scan *scan, uint64_t id);
-
-/* As of the last scan. One that it has not seen yet has not ended, if it has an entry. */
-struct cgroup_fate cgroup_scan_fate(const struct cgroup_scan *scan, uint64_t id);
-
-/* A cgroup is not folded while it is held (1) more often than let go (-1). False if it is unknown.
- */
-bool cgroup_scan_hold(struct cgroup_scan *scan, uint64_t id, int change);
-
-/* A sweep has ended, so a scan is due to fold the cgroups that it emptied. */
-void cgroup_scan_note_swept(struct cgroup_scan *scan, uint64_t now_ms);
-
-size_t cgroup_scan_count(const struct cgroup_scan *scan);
-
-void cgroup_scan_each_living(const struct cgroup_scan *scan,
-			     void (*visit)(uint64_t id, const struct account *, void *context),
-			     void *context);
-
-/* The same without those below a pod's own cgroup. */
-void cgroup_scan_each_topmost(const struct cgroup_scan *scan,
-			      void (*visit)(uint64_t id, const struct account *, void *context),
-			      void *context);
-
-/* Adds every cgroup to its holder. The agent runs in the cgroup `self_id`. */
-void cgroup_scan_report(const struct cgroup_scan *scan, uint64_t self_id,
-			struct snapshot *snapshot);
+/* Of a cgroup that was seen to end by this time, every child is known. */
+uint64_t cgroup_scan_whole_ms(const struct cgroup_scan *scan);

@@ -1,9 +1,11 @@
 #include "ledger/dirs.h"
 
 #include <bpf/bpf.h>
+#include <utlist.h>
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "host/layer_paths.h"
 #include "host/paths.h"
 #include "host/pod_dirs.h"
@@ -25,6 +27,20 @@ static struct owned_dir *dir_find(const struct dirs *dirs, uint32_t slot)
 	return dir;
 }
 
+static void dir_set_phase(struct dirs *dirs, struct owned_dir *dir, enum dir_phase phase)
+{
+	dir->phase = phase;
+	if (phase < DIR_SETTLED && !dir->prev)
+		DL_APPEND(dirs->pending, dir);
+}
+
+static void dir_stop_pending(struct dirs *dirs, struct owned_dir *dir)
+{
+	if (dir->prev)
+		DL_DELETE(dirs->pending, dir);
+	dir->prev = dir->next = NULL;
+}
+
 static struct owned_dir *dir_add(struct dirs *dirs, uint32_t slot, const struct nt_dir *entry,
 				 enum dir_phase phase, bool fresh)
 {
@@ -34,8 +50,11 @@ static struct owned_dir *dir_add(struct dirs *dirs, uint32_t slot, const struct 
 				   .path = xstrdup(entry->path),
 				   .root_ino = entry->root_ino,
 				   .fs = entry->fs,
-				   .location = entry->location,
-				   .phase = phase };
+				   .location = entry->location };
+	dir_set_phase(dirs, dir, phase);
+	if (dir->location == LOCATION_EMPTYDIR &&
+	    !strstr(dir->path, "/" EMPTY_DIRS_PARENT "/" EMPTY_DIRS_NAME "/"))
+		DL_APPEND2(dirs->of_volumes, dir, prev_volume, next_volume);
 	account_assign(&dir->slot.account, account_get(dirs->accounts, HOLDER_POD, entry->pod_uid));
 	slot_bind(dirs->slots, &dir->slot, slot, fresh);
 	HASH_ADD(hh, dirs->table, slot.index, sizeof(slot), dir);
@@ -45,6 +64,9 @@ static struct owned_dir *dir_add(struct dirs *dirs, uint32_t slot, const struct 
 static void dir_free(struct dirs *dirs, struct owned_dir *dir)
 {
 	HASH_DEL(dirs->table, dir);
+	dir_stop_pending(dirs, dir);
+	if (dir->prev_volume)
+		DL_DELETE2(dirs->of_volumes, dir, prev_volume, next_volume);
 	slot_bind(dirs->slots, &dir->slot, 0, false);
 	account_assign(&dir->slot.account, NULL);
 	job_free(&dir->walk);
@@ -77,15 +99,14 @@ static void dir_enter_phase(struct dirs *dirs, struct owned_dir *dir, enum dir_p
 {
 	struct nt_dir entry;
 
-	dir->phase = phase;
+	dir_set_phase(dirs, dir, phase);
 	entry = dir_entry(dir);
 	bpf_map_update_elem(dirs->maps->fd[MAP_DIRS], &dir->slot.index, &entry, BPF_ANY);
 }
 
 bool dir_is_volume(const struct owned_dir *dir)
 {
-	return dir->location == LOCATION_EMPTYDIR && !dir->slot.disowned &&
-	       !strstr(dir->path, "/" EMPTY_DIRS_PARENT "/" EMPTY_DIRS_NAME "/");
+	return dir->prev_volume && !dir->slot.disowned;
 }
 
 static void load_entry(const void *key, const void *value, void *context)
@@ -188,7 +209,7 @@ static void dir_walk_again(struct dirs *dirs, struct owned_dir *dir, enum dir_re
 	dir->repairing = true;
 	if (rewalk == REWALK_FROM_NOTHING) {
 		dir->walk = claims_replace_job(dirs->claims, dir->slot.index, &entry);
-		dir->phase = DIR_REPLACING;
+		dir_set_phase(dirs, dir, DIR_REPLACING);
 		worker_submit(dirs->walker, dir->walk);
 	} else {
 		dir_enter_phase(dirs, dir, DIR_NEW);
@@ -215,7 +236,7 @@ bool dir_is_walking(const struct owned_dir *dir)
 
 void dirs_start_walks(struct dirs *dirs)
 {
-	for (struct owned_dir *dir = dirs->table; dir; dir = dir->hh.next) {
+	for (struct owned_dir *dir = dirs->pending; dir; dir = dir->next) {
 		struct nt_dir entry;
 
 		if (dir->phase != DIR_NEW)
@@ -252,9 +273,9 @@ static void start_adoption(struct dirs *dirs)
 	struct owned_dir *dir;
 
 	/* New pods go first, apart: only their processes are read, and the finds are growth. */
-	for (dir = dirs->table; dir; dir = dir->hh.next)
+	for (dir = dirs->pending; dir; dir = dir->next)
 		recent |= dir->phase == DIR_WALKED && dir->recent;
-	for (dir = dirs->table; dir; dir = dir->hh.next) {
+	for (dir = dirs->pending; dir; dir = dir->next) {
 		const struct known_pod *pod;
 
 		if (dir->phase != DIR_WALKED || dir->recent != recent)
@@ -290,10 +311,20 @@ static bool dir_has_ended(struct owned_dir *dir, bool sweeping, uint64_t now_ms)
 	       !(dir->phase == DIR_SUPERSEDED && sweeping);
 }
 
+static void release_ended(struct dirs *dirs, bool sweeping, uint64_t now_ms)
+{
+	struct owned_dir *dir, *next;
+
+	HASH_ITER(hh, dirs->table, dir, next)
+		if (dir_has_ended(dir, sweeping, now_ms))
+			dir_release(dirs, dir);
+	dirs->checked_ms = now_ms;
+}
+
 void dirs_tick(struct dirs *dirs, bool searching, bool sweeping, uint64_t now_ms)
 {
 	bool adopted = job_done(dirs->adoption);
-	bool released = false, walked = false;
+	bool walked = false;
 	struct owned_dir *dir, *next;
 
 	if (adopted)
@@ -302,13 +333,14 @@ void dirs_tick(struct dirs *dirs, bool searching, bool sweeping, uint64_t now_ms
 		dirs->first_pass_ms = now_ms;
 	dirs->unsettled = false;
 	dirs->old_unsettled = searching;
-	for (dir = dirs->table; dir; dir = next) {
+	if (now_ms >= beat_after(dirs->checked_ms))
+		release_ended(dirs, sweeping, now_ms);
+	for (dir = dirs->pending; dir; dir = next) {
 		dir_advance(dirs, dir, adopted);
-		next = dir->hh.next; /* only now: a repair may have added one */
-		if (dir_has_ended(dir, sweeping, now_ms)) {
-			dir_release(dirs, dir);
-			released = true;
-		} else if (dir->phase < DIR_SETTLED) {
+		next = dir->next; /* only now: a repair may have added one */
+		if (dir->phase >= DIR_SETTLED) {
+			dir_stop_pending(dirs, dir);
+		} else {
 			dirs->unsettled = true;
 			walked |= dir->phase == DIR_WALKED;
 			dirs->old_unsettled |= !dir->recent;
@@ -319,8 +351,6 @@ void dirs_tick(struct dirs *dirs, bool searching, bool sweeping, uint64_t now_ms
 	/* An adoption reads every process, so one does for all that is found at the start. */
 	if (walked && !dirs->adoption && !(searching && !dirs->seeded))
 		start_adoption(dirs);
-	if (released)
-		accounts_prune(dirs->accounts);
 	dirs->seeded |= !dirs->old_unsettled || now_ms >= dirs->first_pass_ms + SETTLE_WAIT_MS;
 }
 
@@ -341,7 +371,7 @@ static bool volume_is_vacated(const struct dirs *dirs, struct owned_dir *dir)
 void dirs_review_volumes(struct dirs *dirs)
 {
 	dirs_collect(dirs);
-	for (struct owned_dir *dir = dirs->table; dir; dir = dir->hh.next) {
+	for (struct owned_dir *dir = dirs->of_volumes; dir; dir = dir->next_volume) {
 		if (!dir_is_volume(dir))
 			continue;
 		if (volume_is_vacated(dirs, dir) ||

@@ -30,7 +30,6 @@ static void search_start(struct discovery *discovery, uint64_t now_ms)
 	if (job->all)
 		discovery->full_ms = now_ms + FULL_MS;
 	known_pods_seek(discovery->pods, job, discovery->restarted, now_ms);
-	accounts_prune(discovery->accounts);
 	discovery->restarted = discovery->moved = false;
 	discovery->started_ms = now_ms;
 	discovery->job = &job->job;

@@ -8,7 +8,6 @@ struct discovery {
 	struct worker *finder;
 	struct claims *claims;
 	const struct filesystems *filesystems;
-	struct accounts *accounts;
 	struct pod_volumes *volumes;
 	struct known_pods *pods;
 	struct dirs *dirs;

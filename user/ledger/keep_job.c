@@ -25,7 +25,7 @@ struct known_slot {
 	bool concerned; /* it has a file of this batch */
 };
 
-struct known_cgroup {
+struct living_cgroup {
 	UT_hash_handle hh;
 	uint64_t id, holder;
 	bool is_pod;
@@ -33,7 +33,7 @@ struct known_cgroup {
 
 struct opener {
 	pid_t pid;
-	const struct known_cgroup *cgroup;
+	const struct living_cgroup *cgroup;
 };
 
 /* A deleted file that is open outside its holder. */
@@ -58,7 +58,7 @@ struct keep_job {
 	struct kept_news *news;
 	uint64_t inode_bytes[FS_ROLES];
 	struct known_slot *slots;
-	struct known_cgroup *cgroups;
+	struct living_cgroup *cgroups;
 
 	enum {
 		LISTING,
@@ -70,7 +70,7 @@ struct keep_job {
 	bool failed;
 	struct opener *openers;
 	size_t opener_count;
-	const struct known_cgroup *listed; /* whose processes are being added */
+	const struct living_cgroup *listed; /* whose processes are being added */
 	struct cursor looking, checking;
 	struct sighting *batch;
 	size_t batch_count, moved_count;
@@ -161,7 +161,7 @@ static void batch_begin(struct keep_job *keep)
 	keep->phase = count ? CHECKING : ENDED;
 }
 
-static void file_note(struct keep_job *keep, const struct known_cgroup *opener,
+static void file_note(struct keep_job *keep, const struct living_cgroup *opener,
 		      const struct file_link *link, const struct nt_unlinked *file)
 {
 	struct known_slot *owner = known_slot(keep, owner_of(file));
@@ -398,9 +398,9 @@ void keep_job_add_slot(struct worker_job *job, const struct slot_facts *facts)
 void keep_job_add_cgroup(struct worker_job *job, uint64_t id, uint64_t holder, bool is_pod)
 {
 	struct keep_job *keep = (struct keep_job *)job;
-	struct known_cgroup *cgroup = arena_alloc(&job->arena, sizeof(*cgroup));
+	struct living_cgroup *cgroup = arena_alloc(&job->arena, sizeof(*cgroup));
 
-	*cgroup = (struct known_cgroup){ .id = id, .holder = holder, .is_pod = is_pod };
+	*cgroup = (struct living_cgroup){ .id = id, .holder = holder, .is_pod = is_pod };
 	HASH_ADD(hh, keep->cgroups, id, sizeof(id), cgroup);
 }
 

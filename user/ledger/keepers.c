@@ -131,7 +131,7 @@ void keepers_search(struct keepers *keepers, enum search_need need, uint64_t now
 
 		keep_job_add_slot(keepers->job, &facts);
 	}
-	cgroup_scan_each_living(keepers->cgroups, add_cgroup, keepers->job);
+	cgroup_table_each_living(keepers->cgroups, add_cgroup, keepers->job);
 	keepers->search.running_ms = now_ms;
 	keepers->unsearched_heir = false;
 	worker_submit(keepers->worker, keepers->job);

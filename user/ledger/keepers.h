@@ -4,8 +4,9 @@
  */
 #pragma once
 
-#include "ledger/cgroup_scan.h"
+#include "ledger/cgroup_table.h"
 #include "ledger/dirs.h"
+#include "ledger/pace.h"
 #include "ledger/keep_job.h"
 
 struct keepers {
@@ -14,7 +15,7 @@ struct keepers {
 	struct worker *worker;
 	struct accounts *accounts;
 	struct owner_slots *slots;
-	const struct cgroup_scan *cgroups;
+	const struct cgroup_table *cgroups;
 	const struct dirs *dirs;
 	struct kept_news news;
 

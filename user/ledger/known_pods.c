@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <unistd.h>
+#include <utlist.h>
 
 #include "base/alloc.h"
 #include "base/log.h"
@@ -21,9 +22,29 @@ static void cgroup_release(struct pod_cgroup *cgroup)
 	arena_free(&cgroup->arena);
 }
 
+static int by_due_time(const struct known_pod *a, const struct known_pod *b)
+{
+	return (a->due_ms > b->due_ms) - (a->due_ms < b->due_ms);
+}
+
+/* 0 for never. Pods that are sought together come due in that order, and are appended. */
+static void pod_set_due(struct known_pods *pods, struct known_pod *pod, uint64_t due_ms)
+{
+	if (pod->due_ms)
+		DL_DELETE(pods->due, pod);
+	pod->due_ms = due_ms;
+	if (!due_ms)
+		return;
+	if (!pods->due || due_ms >= pods->due->prev->due_ms)
+		DL_APPEND(pods->due, pod);
+	else
+		DL_INSERT_INORDER(pods->due, pod, by_due_time);
+}
+
 static void pod_free(struct known_pods *pods, struct known_pod *pod)
 {
 	HASH_DEL(pods->table, pod);
+	pod_set_due(pods, pod, 0);
 	pod_volumes_drop(pods->volumes, pod->account);
 	account_assign(&pod->account, NULL);
 	while (pod->cgroup_count)
@@ -57,17 +78,21 @@ static struct known_pod *pod_changed(struct known_pods *pods, struct account *ac
 		account_assign(&pod->account, account);
 		HASH_ADD_KEYPTR(hh, pods->table, account->id, (unsigned)strlen(account->id), pod);
 	}
-	pod->due_ms = now_ms;
+	pod_set_due(pods, pod, now_ms);
 	return pod;
 }
 
-void known_pod_add_cgroup(struct known_pods *pods, struct account *account, const char *path,
-			  bool is_container, bool is_new, uint64_t now_ms)
+void known_pod_add_cgroup(struct known_pods *pods, struct account *account,
+			  const struct cgroup_node *node, bool is_container, bool is_new,
+			  uint64_t now_ms)
 {
 	struct known_pod *pod = pod_changed(pods, account, now_ms);
 
 	*APPEND(pod->cgroups, pod->cgroup_count) = (struct pod_cgroup){
-		.path = xstrdup(path), .lacks_layer = is_container, .is_container = is_container
+		.id = node->id,
+		.path = xstrdup(node->path),
+		.lacks_layer = is_container,
+		.is_container = is_container,
 	};
 	pod->changed_ms = is_new ? now_ms : 0;
 	pods->arrivals += !is_container;
@@ -125,17 +150,29 @@ static bool pod_has_ended(const struct known_pods *pods, const struct known_pod 
 	       !pod_volumes_any_listed(pods->volumes, pod->account);
 }
 
+void known_pod_end_cgroup(struct known_pods *pods, const struct account *account, uint64_t id,
+			  uint64_t now_ms)
+{
+	struct known_pod *pod = known_pod_find(pods, account->id);
+
+	for (size_t i = 0; pod && i < pod->cgroup_count; i++)
+		pod->cgroups[i].has_ended |= pod->cgroups[i].id == id;
+	if (pod && pod_has_ended(pods, pod))
+		pod_set_due(pods, pod, now_ms);
+}
+
+void known_pod_drop_volumes(struct known_pods *pods, const struct account *account, uint64_t now_ms)
+{
+	struct known_pod *pod = account ? known_pod_find(pods, account->id) : NULL;
+
+	pod_volumes_drop(pods->volumes, account);
+	if (pod && pod_has_ended(pods, pod))
+		pod_set_due(pods, pod, now_ms);
+}
+
 uint64_t known_pods_due_ms(const struct known_pods *pods)
 {
-	uint64_t due_ms = UINT64_MAX;
-
-	for (const struct known_pod *pod = pods->table; pod; pod = pod->hh.next) {
-		if (pod_has_ended(pods, pod))
-			return 0;
-		if (pod->due_ms)
-			due_ms = MIN(due_ms, pod->due_ms);
-	}
-	return due_ms;
+	return pods->due ? pods->due->due_ms : UINT64_MAX;
 }
 
 static void pod_seek(struct known_pods *pods, struct known_pod *pod, struct search_job *job,
@@ -150,7 +187,7 @@ static void pod_seek(struct known_pods *pods, struct known_pod *pod, struct sear
 	for (size_t i = 0; i < pod->cgroup_count; i++) {
 		struct pod_cgroup cgroup = pod->cgroups[i];
 
-		if (!cgroup_exists(pods, &cgroup)) {
+		if (cgroup.has_ended) {
 			cgroup_release(&cgroup);
 			continue;
 		}
@@ -162,7 +199,7 @@ static void pod_seek(struct known_pods *pods, struct known_pod *pod, struct sear
 	}
 	pod->cgroup_count = kept;
 	pod_volumes_seek(pods->volumes, pod->account, arena, sought);
-	pod->due_ms = 0;
+	pod_set_due(pods, pod, 0);
 }
 
 void known_pods_seek(struct known_pods *pods, struct search_job *job, bool anew, uint64_t now_ms)
@@ -170,10 +207,12 @@ void known_pods_seek(struct known_pods *pods, struct search_job *job, bool anew,
 	struct known_pod *pod, *next;
 
 	pods->first_search_ms = pods->first_search_ms ?: now_ms;
-	HASH_ITER(hh, pods->table, pod, next) {
+	for (pod = job->all ? pods->table : pods->due; pod && (job->all || now_ms >= pod->due_ms);
+	     pod = next) {
+		next = job->all ? pod->hh.next : pod->next;
 		if (pod_has_ended(pods, pod))
 			pod_free(pods, pod);
-		else if (job->all || (pod->due_ms && now_ms >= pod->due_ms))
+		else
 			pod_seek(pods, pod, job, anew, now_ms);
 	}
 }
@@ -225,13 +264,13 @@ static void pod_take_found(struct known_pods *pods, struct known_pod *pod,
 	}
 	/* It takes another search to claim a volume. */
 	if (pod_volumes_take_found(pods->volumes, pod->account, sought))
-		pod->due_ms = now_ms;
+		pod_set_due(pods, pod, now_ms);
 	/* A search that a stalled disk has held up was still made while the pod was starting. */
 	if (sought->starting)
 		age_ms = MIN(age_ms, STARTING_MS);
 	/* Ever more seldom, but without end: on a busy node a container takes minutes to start. */
 	if (!pod->due_ms && incomplete)
-		pod->due_ms = now_ms + MAX(RETRY_MS, age_ms / 4);
+		pod_set_due(pods, pod, now_ms + MAX(RETRY_MS, age_ms / 4));
 }
 
 /* A mount above the volume does not count: provisioners and node agents have those. */

@@ -4,10 +4,13 @@
  */
 #pragma once
 
+#include "host/cgroups.h"
 #include "ledger/pod_volumes.h"
 
 struct pod_cgroup {
+	uint64_t id;
 	char *path;
+	bool has_ended; /* it is forgotten at the pod's next search */
 	bool lacks_layer;
 	bool is_container;
 	struct arena arena; /* holds `writable` */
@@ -17,7 +20,8 @@ struct pod_cgroup {
 
 /* Lasts while the pod has a cgroup or a listed volume, either of which may come first. */
 struct known_pod {
-	UT_hash_handle hh; /* by the account's id */
+	UT_hash_handle hh;	       /* by the account's id */
+	struct known_pod *prev, *next; /* in `due`, while it has a `due_ms` */
 	struct account *account;
 	struct pod_cgroup *cgroups;
 	size_t cgroup_count;
@@ -31,6 +35,7 @@ struct known_pods {
 	struct pod_volumes *volumes;
 
 	struct known_pod *table;
+	struct known_pod *due; /* the earliest first */
 	uint64_t first_search_ms;
 	uint64_t arrivals; /* of pods' own cgroups, ever */
 	bool warned;
@@ -41,12 +46,19 @@ void known_pods_close(struct known_pods *pods);
 struct known_pod *known_pod_find(const struct known_pods *pods, const char *uid);
 
 /* The pod's own cgroup, or a container's. It `is_new` unless it was there before the agent. */
-void known_pod_add_cgroup(struct known_pods *pods, struct account *account, const char *path,
-			  bool is_container, bool is_new, uint64_t now_ms);
+void known_pod_add_cgroup(struct known_pods *pods, struct account *account,
+			  const struct cgroup_node *node, bool is_container, bool is_new,
+			  uint64_t now_ms);
 
-/* See ledger_add_volume(). */
+/* Any cgroup of the pod, which its account counts no more. */
+void known_pod_end_cgroup(struct known_pods *pods, const struct account *account, uint64_t id,
+			  uint64_t now_ms);
+
+/* See ledger_add_volume() and ledger_drop_volumes(). */
 void known_pod_add_volume(struct known_pods *pods, struct account *account, const char *place,
 			  bool lent, uint64_t now_ms);
+void known_pod_drop_volumes(struct known_pods *pods, const struct account *account,
+			    uint64_t now_ms);
 
 /* The cgroups of its containers, for the caller to free. */
 char **known_pod_containers(const struct known_pods *pods, const char *uid, size_t *count);

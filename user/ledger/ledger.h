@@ -36,8 +36,8 @@ int ledger_open(const struct ledger_config *config, struct ledger **out, struct 
 void ledger_close(struct ledger *ledger);
 
 /*
- * Samples the counts and does what housekeeping is due. Takes microseconds unless cgroups came or
- * went. Call it again within the milliseconds that it returns, which are at most 1000.
+ * Samples the counts and does what housekeeping is due. Call it again within the milliseconds that
+ * it returns, which are at most 1000.
  */
 unsigned ledger_tick(struct ledger *ledger, uint64_t now_ms);
 
@@ -54,6 +54,9 @@ int ledger_fd(const struct ledger *ledger);
  */
 bool ledger_arm(struct ledger *ledger, const uint64_t lines[GAUGES]);
 int ledger_alarm_fd(const struct ledger *ledger);
+
+/* A snapshot takes in what that descriptor tells of, so it may want a tick by this time. */
+uint64_t ledger_tick_wanted_ms(const struct ledger *ledger);
 
 enum ledger_detail {
 	LEDGER_INODES, /* `cpu_ns` and `created` may be stale */

@@ -60,7 +60,7 @@ static void wire_parts(struct ledger *ledger)
 	struct owner_slots *slots = &ledger->slots;
 	struct pod_volumes *volumes = &ledger->volumes;
 	struct known_pods *pods = &ledger->pods;
-	struct cgroup_scan *cgroups = &ledger->cgroups;
+	struct cgroup_table *cgroups = &ledger->cgroups;
 	struct dirs *dirs = &ledger->dirs;
 	struct host_volumes *host_volumes = &ledger->host_volumes;
 	struct shares *shares = &ledger->shares;
@@ -82,7 +82,8 @@ static void wire_parts(struct ledger *ledger)
 	ledger->samples = (struct slot_samples){ maps, .slots = slots };
 	*volumes = (struct pod_volumes){ maps, .accounts = accounts };
 	*pods = (struct known_pods){ cgroups_fd, .volumes = volumes };
-	*cgroups = (struct cgroup_scan){ cgroups_fd, maps, accounts, slots, .pods = pods };
+	*cgroups = (struct cgroup_table){ maps, accounts, .slots = slots };
+	ledger->scan = (struct cgroup_scan){ cgroups_fd, cgroups, .pods = pods };
 	*dirs = (struct dirs){ host_fd,	 cgroups_fd, maps,    walker,	   claims,
 			       accounts, slots,	     volumes, .pods = pods };
 	ledger->paths = (struct pod_paths){ accounts, .dirs = dirs };
@@ -100,7 +101,6 @@ static void wire_parts(struct ledger *ledger)
 						finder,
 						claims,
 						filesystems,
-						accounts,
 						volumes,
 						pods,
 						.dirs = dirs };
@@ -158,11 +158,11 @@ static int open_parts(struct ledger *ledger, struct error *error)
 	caps_open(&ledger->caps, ledger->config.contain, ledger->config.host_root);
 
 	now_ms = clock_now_ms();
-	r = cgroup_scan_run(&ledger->cgroups, false, now_ms);
+	r = cgroup_scan_open(&ledger->scan, ledger->hooks.events_fd, now_ms, error);
 	if (r < 0)
-		return error_set(error, r, "cannot read the cgroup tree: %s; check --cgroup-root",
-				 strerror(-r));
-	shares_follow(&ledger->shares, now_ms);
+		return r;
+	slots_sample(&ledger->slots, now_ms);
+	shares_follow(&ledger->shares, true, now_ms);
 	capacity_tick(&ledger->capacity, now_ms);
 	keepers_open(&ledger->keepers);
 	discovery_open(&ledger->discovery, now_ms);
@@ -240,7 +240,8 @@ void ledger_close(struct ledger *ledger)
 	spots_close(&ledger->spots);
 	pod_paths_close(&ledger->paths);
 	dirs_close(&ledger->dirs);
-	cgroup_scan_close(&ledger->cgroups);
+	cgroup_scan_close(&ledger->scan);
+	cgroup_table_close(&ledger->cgroups);
 	known_pods_close(&ledger->pods);
 	slot_samples_close(&ledger->samples);
 	spare_blocks_close(&ledger->spare);

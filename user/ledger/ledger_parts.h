@@ -54,7 +54,8 @@ struct ledger {
 	struct slot_samples samples;
 	struct pod_volumes volumes;
 	struct known_pods pods;
-	struct cgroup_scan cgroups;
+	struct cgroup_table cgroups;
+	struct cgroup_scan scan;
 	struct dirs dirs;
 	struct pod_paths paths;
 	struct spots spots;
@@ -73,6 +74,8 @@ struct ledger {
 
 	uint64_t housekeeping_ms;  /* when it is next due; 0 if there is news for it */
 	uint64_t checked_ms;	   /* the last of the checks that are made once a second */
+	uint64_t folded_ms;	   /* when removed cgroups were last folded */
+	uint64_t followed_ms;	   /* when a tick last found that cgroups had changed */
 	bool busy;		   /* the next tick is so soon that no cgroup event need wake us */
 	bool fs_failing[FS_ROLES]; /* its error has been logged */
 	struct snapshot snapshot;

@@ -8,9 +8,10 @@
 #include "ledger/image_report.h"
 #include "ledger/ledger_parts.h"
 
-#define BUSY_MS 25
+#define BUSY_MS	 25
+#define CHURN_MS 5
 
-/* Under constant churn the cgroup scan gets a twentieth of the time, or a quarter for a scrape. */
+/* Readings of all cgroups get a twentieth of the time at most, or a quarter for a scrape. */
 #define SCAN_PAUSE_MS	   50
 #define SCAN_COST_FACTOR   20
 #define SCRAPE_COST_FACTOR 4
@@ -51,24 +52,49 @@ static void read_filesystem_or_log(struct ledger *ledger, enum fs_role role)
 	ledger->fs_failing[role] = failed || *ledger->filesystems.fs[role].problem.text;
 }
 
+/* Returns whether any has changed. */
+static bool follow_cgroups(struct ledger *ledger, uint64_t now_ms, uint64_t pause_ms,
+			   unsigned cost_factor)
+{
+	struct cgroup_scan *scan = &ledger->scan;
+	enum cgroup_news news = cgroup_scan_follow(
+		scan, pace_allows(&scan->pace, now_ms, pause_ms, cost_factor), now_ms);
+
+	if (cgroup_scan_is_behind(scan))
+		ledger->housekeeping_ms = MIN(ledger->housekeeping_ms, now_ms);
+	if (news == CGROUPS_SAME)
+		return false;
+	shares_follow(&ledger->shares, news == CGROUPS_REREAD, now_ms);
+	ledger->housekeeping_ms = MIN(ledger->housekeeping_ms, known_pods_due_ms(&ledger->pods));
+	return true;
+}
+
+/* A cgroup's slot is freed only here, so that its last gains are not missed. */
+static void sample_slots(struct ledger *ledger, uint64_t now_ms)
+{
+	slots_sample(&ledger->slots, now_ms);
+	if (now_ms < beat_after(ledger->folded_ms))
+		return;
+	ledger->folded_ms = now_ms;
+	if (cgroup_heirs_fold(&ledger->cgroups, ledger->sweep.job,
+			      cgroup_scan_whole_ms(&ledger->scan), now_ms))
+		caps_follow(&ledger->caps, now_ms);
+	accounts_prune(&ledger->accounts);
+}
+
 static void catch_up(struct ledger *ledger, uint64_t now_ms, uint64_t pause_ms,
 		     unsigned cost_factor)
 {
-	bool changed = host_volumes_collect(&ledger->host_volumes);
+	bool new_volumes = host_volumes_collect(&ledger->host_volumes), changed;
 
-	if (dirs_collect(&ledger->dirs) || changed)
+	if (dirs_collect(&ledger->dirs) || new_volumes)
 		ledger->housekeeping_ms = 0;
 	filesystems_follow_kubelet_dir(&ledger->filesystems, ledger->discovery.pods_folder.exists);
 	for (enum fs_role role = 0; role < FS_ROLES; role++)
 		read_filesystem_or_log(ledger, role);
-	if (cgroup_scan_is_due(&ledger->cgroups, now_ms) &&
-	    pace_allows(&ledger->cgroups.pace, now_ms, pause_ms, cost_factor)) {
-		cgroup_scan_run(&ledger->cgroups, ledger->sweep.job, now_ms);
-		ledger->housekeeping_ms = now_ms; /* it may have found pods to search */
-		changed = true;
-	}
-	if (changed)
-		shares_follow(&ledger->shares, now_ms);
+	changed = follow_cgroups(ledger, now_ms, pause_ms, cost_factor);
+	if (new_volumes)
+		shares_follow(&ledger->shares, true, now_ms);
 	slots_read_overflow(&ledger->slots);
 	if (changed || ledger->housekeeping_ms == 0)
 		caps_follow(&ledger->caps, now_ms);
@@ -107,7 +133,7 @@ static uint64_t do_housekeeping(struct ledger *ledger, uint64_t now_ms)
 	catch_up(ledger, now_ms, SCAN_PAUSE_MS, SCAN_COST_FACTOR);
 	/* A snapshot takes a sample too, and the agent asks for one every second. */
 	if (now_ms > ledger->slots.sampled_ms + BEAT_MS + BUSY_MS)
-		slots_sample(&ledger->slots, now_ms);
+		sample_slots(ledger, now_ms);
 	if (now_ms >= beat_after(ledger->checked_ms)) {
 		ledger->checked_ms = now_ms;
 		hooks_check(&ledger->hooks);
@@ -130,18 +156,26 @@ static uint64_t do_housekeeping(struct ledger *ledger, uint64_t now_ms)
 	sweep_tick(&ledger->sweep, now_ms);
 
 	if (exactness_tick(&ledger->exactness, now_ms) || ledger->dirs.unsettled ||
-	    ledger->sweep.job || cgroup_scan_is_due(&ledger->cgroups, now_ms))
+	    ledger->sweep.job || cgroup_scan_is_behind(&ledger->scan))
 		return now_ms;
 	return MIN(due_ms, beat_after(ledger->checked_ms));
 }
 
 unsigned ledger_tick(struct ledger *ledger, uint64_t now_ms)
 {
+	bool churns = false;
+
 	now_ms = no_earlier(ledger, now_ms);
-	ring_buffer__consume(ledger->hooks.events);
-	if (now_ms >= ledger->housekeeping_ms || cgroup_scan_is_due(&ledger->cgroups, now_ms))
+	if (now_ms < ledger->housekeeping_ms &&
+	    follow_cgroups(ledger, now_ms, SCAN_PAUSE_MS, SCAN_COST_FACTOR)) {
+		caps_follow(&ledger->caps, now_ms);
+		/* Then changes are taken in batches, which spares a wake-up for each. */
+		churns = now_ms < ledger->followed_ms + CHURN_MS;
+		ledger->followed_ms = now_ms;
+	}
+	if (now_ms >= ledger->housekeeping_ms)
 		ledger->housekeeping_ms = do_housekeeping(ledger, now_ms);
-	ledger->busy = ledger->housekeeping_ms <= now_ms;
+	ledger->busy = churns || ledger->housekeeping_ms <= now_ms;
 	return ledger->busy ? BUSY_MS : (unsigned)(ledger->housekeeping_ms - now_ms);
 }
 
@@ -178,6 +212,11 @@ int ledger_alarm_fd(const struct ledger *ledger)
 	return ledger->alarm.fd;
 }
 
+uint64_t ledger_tick_wanted_ms(const struct ledger *ledger)
+{
+	return ledger->busy ? UINT64_MAX : ledger->housekeeping_ms;
+}
+
 struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detail, uint64_t now_ms)
 {
 	const struct nt_probe *probe = &ledger->filesystems.fs[FS_NODE].reading.probe;
@@ -189,10 +228,10 @@ struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detai
 	else
 		catch_up(ledger, now_ms, SCAN_PAUSE_MS, SCAN_COST_FACTOR);
 	refusal_counts_read(&ledger->refusals);
-	slots_sample(&ledger->slots, now_ms);
+	sample_slots(ledger, now_ms);
 	slot_samples_read(&ledger->samples, now_ms);
 	if (detail == LEDGER_ALL)
-		cgroup_scan_read_counters(&ledger->cgroups, now_ms);
+		cgroup_table_read_counters(&ledger->cgroups, now_ms);
 
 	/* Each part adds to what those before it have filled in. */
 	*snapshot = (struct snapshot){ .now_ms = now_ms,
@@ -200,7 +239,7 @@ struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detai
 	filesystems_report(&ledger->filesystems, snapshot);
 	keepers_follow_heirs(&ledger->keepers);
 	accounts_report(&ledger->accounts, snapshot);
-	cgroup_scan_report(&ledger->cgroups, probe->caller_cgroup_id, snapshot);
+	cgroup_table_report(&ledger->cgroups, probe->caller_cgroup_id, snapshot);
 	dirs_report(&ledger->dirs, snapshot);
 	images_report(&ledger->images, snapshot);
 	host_volumes_report(&ledger->host_volumes, snapshot);
@@ -259,7 +298,8 @@ void ledger_add_volume(struct ledger *ledger, const char *pod_id, const char *vo
 
 void ledger_drop_volumes(struct ledger *ledger, const char *pod_id)
 {
-	pod_volumes_drop(&ledger->volumes, account_find(&ledger->accounts, pod_id));
+	known_pod_drop_volumes(&ledger->pods, account_find(&ledger->accounts, pod_id),
+			       no_earlier(ledger, clock_now_ms()));
 }
 
 void ledger_set_caps(struct ledger *ledger, const struct cap *caps, size_t count, uint64_t now_ms)
@@ -317,6 +357,6 @@ struct places ledger_places(struct ledger *ledger, const char *holder_id)
 uint64_t ledger_kernel_bytes(struct ledger *ledger)
 {
 	return slot_samples_bytes(&ledger->samples) +
-	       maps_bytes(&ledger->maps, cgroup_scan_count(&ledger->cgroups),
+	       maps_bytes(&ledger->maps, cgroup_table_count(&ledger->cgroups),
 			  HASH_COUNT(ledger->dirs.table) + HASH_COUNT(ledger->images.table));
 }

@@ -49,7 +49,8 @@ void pod_paths_take_found(struct pod_paths *pods, const struct search_job *searc
 		container_paths_merge(&pod->paths, &sought->paths);
 		pods->changes++;
 	}
-	if (!search->sought_count)
+	/* Nobody asks for the paths of a pod that is gone, so they wait until there are many. */
+	if (HASH_COUNT(pods->table) <= HASH_COUNT(pods->accounts->table))
 		return;
 	HASH_ITER(hh, pods->table, pod, next)
 		if (!account_find(pods->accounts, pod->uid))

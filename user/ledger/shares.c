@@ -7,7 +7,7 @@
 static void share_free(struct shares *shares, struct share *share)
 {
 	if (share->holds_cgroup)
-		cgroup_scan_hold(shares->cgroups, share->key.cgroup_id, -1);
+		cgroup_heirs_hold(shares->cgroups, share->key.cgroup_id, -1);
 	HASH_DEL(shares->table, share);
 	slot_bind(shares->slots, &share->slot, 0, false);
 	account_assign(&share->slot.account, NULL);
@@ -48,7 +48,7 @@ static void share_follow(struct shares *shares, struct share *share, uint64_t no
 {
 	struct account *volume =
 		host_volume_find(shares->volumes, (uint32_t)share->key.volume)->slot.account;
-	struct cgroup_fate fate = cgroup_scan_fate(shares->cgroups, share->key.cgroup_id);
+	struct cgroup_fate fate = cgroup_heirs_fate(shares->cgroups, share->key.cgroup_id);
 	struct account *writer = fate.account;
 
 	if (fate.has_ended && !(writer && writer->kind == HOLDER_POD))
@@ -56,16 +56,16 @@ static void share_follow(struct shares *shares, struct share *share, uint64_t no
 	share->ended_ms = fate.has_ended ? share->ended_ms ?: now_ms : 0;
 	share->heir_id = writer ? fate.heir_id : 0;
 	share->holds_cgroup =
-		share->holds_cgroup || cgroup_scan_hold(shares->cgroups, share->key.cgroup_id, 1);
+		share->holds_cgroup || cgroup_heirs_hold(shares->cgroups, share->key.cgroup_id, 1);
 	/* The gains of one that the scan has yet to see wait for its account. */
 	account_assign(&share->slot.account,
 		       share->holds_cgroup || fate.has_ended ? writer ?: volume : NULL);
 	account_assign(&share->slot.volume, writer ? volume : NULL);
 }
 
-void shares_follow(struct shares *shares, uint64_t now_ms)
+void shares_follow(struct shares *shares, bool reread, uint64_t now_ms)
 {
-	if (shares->volumes->table || !shares->has_loaded)
+	if ((reread && shares->volumes->table) || !shares->has_loaded)
 		map_each(shares->maps->fd[MAP_SHARES], note_entry, shares);
 	shares->has_loaded = true;
 	for (struct share *share = shares->table; share; share = share->hh.next)
@@ -116,7 +116,7 @@ void shares_name_heirs(const struct shares *shares, uint16_t *heirs, uint64_t no
 
 		if (!is_orphan(share, now_ms))
 			continue;
-		if (share->heir_id && cgroup_scan_heir_slot(shares->cgroups, share->key.cgroup_id))
+		if (share->heir_id && cgroup_heirs_slot(shares->cgroups, share->key.cgroup_id))
 			heir = call_claim_share(shares->maps, volume, share->heir_id);
 		heirs[share->slot.index] = (uint16_t)(heir ?: volume);
 	}

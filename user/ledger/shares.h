@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "ledger/cgroup_scan.h"
+#include "ledger/cgroup_heirs.h"
 #include "ledger/host_volumes.h"
 
 /* An entry of nt_shares. */
@@ -20,7 +20,7 @@ struct share {
 struct shares {
 	const struct maps *maps;
 	struct owner_slots *slots;
-	struct cgroup_scan *cgroups;
+	struct cgroup_table *cgroups;
 	const struct host_volumes *volumes;
 
 	struct share *table;
@@ -29,8 +29,8 @@ struct shares {
 
 void shares_close(struct shares *shares);
 
-/* Catches up with nt_shares. Call it after each scan of the cgroups, and for new volumes. */
-void shares_follow(struct shares *shares, uint64_t now_ms);
+/* Call it when cgroups have changed, and to `reread` nt_shares when there may be new shares. */
+void shares_follow(struct shares *shares, bool reread, uint64_t now_ms);
 
 /* Frees those that nothing can be added to, unless a job that moves inodes is `busy`. */
 void shares_tick(struct shares *shares, bool busy, uint64_t now_ms);

@@ -234,7 +234,7 @@ static bool is_wasteful(struct sweep *sweep, enum nt_family family)
 
 static bool sweep_is_due(struct sweep *sweep, uint64_t now_ms)
 {
-	struct cgroup_orphans orphans = cgroup_scan_check_orphans(sweep->cgroups, now_ms);
+	struct cgroup_orphans orphans = cgroup_heirs_count_orphans(sweep->cgroups, now_ms);
 	bool wasteful = false;
 
 	shares_count_orphans(sweep->shares, &orphans, now_ms);
@@ -270,7 +270,7 @@ static void sweep_start(struct sweep *sweep, uint64_t now_ms)
 	job->host_fd = sweep->filesystems->host_fd;
 	for (size_t slot = 0; slot < NT_OWNERS; slot++)
 		job->heirs[slot] = (uint16_t)slot;
-	cgroup_scan_name_heirs(sweep->cgroups, job->heirs, now_ms);
+	cgroup_heirs_name(sweep->cgroups, job->heirs, now_ms);
 	shares_name_heirs(sweep->shares, job->heirs, now_ms);
 	host_volumes_name_heirs(sweep->volumes, job->heirs);
 	for (const struct owned_dir *dir = sweep->dirs->table; dir; dir = dir->hh.next) {
@@ -302,7 +302,6 @@ static void sweep_finish(struct sweep *sweep, uint64_t now_ms)
 	if (sweep->job_verifies)
 		sweep->verify_wanted = false;
 	job_free(&sweep->job);
-	cgroup_scan_note_swept(sweep->cgroups, now_ms);
 }
 
 void sweep_tick(struct sweep *sweep, uint64_t now_ms)

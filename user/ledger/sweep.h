@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "ledger/pace.h"
 #include "ledger/shares.h"
 
 struct sweep {
@@ -12,7 +13,7 @@ struct sweep {
 	struct worker *walker;
 	const struct filesystems *filesystems;
 	const struct owner_slots *slots;
-	struct cgroup_scan *cgroups;
+	struct cgroup_table *cgroups;
 	const struct dirs *dirs;
 	const struct host_volumes *volumes;
 	const struct shares *shares;

@@ -1,7 +1,6 @@
 #include "ledger/known_pods.h"
 
 #include <errno.h>
-#include <fcntl.h>
 
 #include "check.h"
 
@@ -18,12 +17,14 @@ static struct searches search_for_layer(uint64_t root_ms, int failure)
 {
 	struct account account = { .id = (char[]){ "uid" }, .living_cgroups = 2 };
 	struct pod_volumes volumes = { 0 };
-	struct known_pods pods = { .cgroups_fd = AT_FDCWD, .volumes = &volumes };
+	struct known_pods pods = { .volumes = &volumes };
 	struct searches searches = { 0 };
 	uint64_t now_ms;
 
-	known_pod_add_cgroup(&pods, &account, "/.", false, true, START_MS);
-	known_pod_add_cgroup(&pods, &account, "/..", true, true, START_MS);
+	known_pod_add_cgroup(&pods, &account, &(struct cgroup_node){ 1, .path = "/pod" }, false,
+			     true, START_MS);
+	known_pod_add_cgroup(&pods, &account, &(struct cgroup_node){ 2, .path = "/pod/container" },
+			     true, true, START_MS);
 	while ((now_ms = known_pods_due_ms(&pods)) < START_MS + 24 * HOUR_MS) {
 		struct search_job *search = search_job_new();
 		struct worker_job *job = &search->job;
