@@ -54,11 +54,16 @@ AGENT_MAP(nt_gauges, nt_gauge, NT_GAUGES);
 AGENT_MAP(nt_departures, nt_departure, NT_DEPARTURES);
 AGENT_MAP(nt_backoffs, nt_backoff, NT_DEPARTURES);
 
-/* These two take no size. The objects that count bytes have their own. */
+/* These take no size. The objects that count bytes have their own. */
+__noinline int take_file(__u32 fs, __u64 inode, __u32 taker, __s64 recent_s)
+{
+	return take(fs, (void *)inode, taker, recent_s, NULL);
+}
+
 SEC("raw_tp")
 int nt_take(__u64 *args)
 {
-	return take_by_descriptor(args, NULL);
+	return take_by_descriptors(args, NULL);
 }
 
 SEC("raw_tp")

@@ -74,10 +74,15 @@ int nt_size_exact(__u64 *args)
 	return observe((void *)args[0]);
 }
 
+__noinline int take_file(__u32 fs, __u64 inode, __u32 taker, __s64 recent_s)
+{
+	return take(fs, (void *)inode, taker, recent_s, EXT4);
+}
+
 SEC("raw_tp")
 int nt_take(__u64 *args)
 {
-	return take_by_descriptor(args, EXT4);
+	return take_by_descriptors(args, EXT4);
 }
 
 SEC("raw_tp")

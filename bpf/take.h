@@ -28,14 +28,34 @@ static __always_inline bool is_born_since(const struct fs_type *type, struct ino
 	return control && (!born_s || (born_s >= control->since_s && born_s >= time_s));
 }
 
-static __always_inline struct dentry *fd_dentry(__u64 fd)
+/* If another thread makes the table grow, this one stays valid until the program ends. */
+static __always_inline struct file **fd_table(void)
 {
 	struct task_struct *task = current_task();
-	struct file **files = BPF_CORE_READ(task, files, fdt, fd);
+
+	return BPF_CORE_READ(task, files, fdt, fd);
+}
+
+static __always_inline struct file *file_at(struct file **entry)
+{
 	struct file *file = NULL;
 
-	bpf_probe_read_kernel(&file, sizeof(file), files + fd);
+	bpf_probe_read_kernel(&file, sizeof(file), entry);
+	return file;
+}
+
+static __always_inline struct dentry *fd_dentry(__u64 fd)
+{
+	struct file *file = file_at(fd_table() + fd);
+
 	return BPF_CORE_READ(file, f_path.dentry);
+}
+
+static __always_inline struct inode *inode_at(struct file **entry)
+{
+	struct file *file = file_at(entry);
+
+	return BPF_CORE_READ(file, f_inode);
 }
 
 static __always_inline int fs_of_inode(struct inode *inode, const struct fs_type *type)
@@ -73,8 +93,8 @@ static __always_inline bool is_makers_slot(__u32 slot)
 /* A pod may claim it at any moment, and a volume must not take it back. */
 __noinline int take_inode(__u32 taker, __u32 fs, __u64 ino, int is_recent)
 {
-	__u32 owner = inode_owner(fs, ino), slot = (__u32)slot_for(taker, owner);
-	__u32 from = volume_of(taker) ? owner : ANY_OWNER;
+	__u32 from = volume_of(taker) ? inode_owner(fs, ino) : ANY_OWNER;
+	__u32 slot = from == ANY_OWNER ? taker : (__u32)slot_for(taker, from);
 	int had = inode_give(fs, ino, from, slot, NULL);
 
 	if (had == NT_NO_ROOM)
@@ -119,14 +139,26 @@ static __always_inline int take(__u32 fs, struct inode *inode, __u32 taker, __s6
 	return had;
 }
 
-/* The arguments are those of call_take(). Without a `type`, no size is read. */
-static __always_inline int take_by_descriptor(__u64 *args, const struct fs_type *type)
-{
-	struct dentry *dentry = fd_dentry(args[0]);
-	struct inode *inode = BPF_CORE_READ(dentry, d_inode);
-	int fs = fs_of_inode(inode, type);
+/* Each object that takes files in defines this as take() for its type, which is so verified once.
+ */
+int take_file(__u32 fs, __u64 inode, __u32 taker, __s64 recent_s);
 
-	return fs < 0 ? fs : take((__u32)fs, inode, (__u32)args[1], (__s64)args[2], type);
+/* The arguments are those of call_take_range(). Without a `type`, no size is read. */
+static __always_inline int take_by_descriptors(__u64 *args, const struct fs_type *type)
+{
+	struct file **first = fd_table() + args[0];
+	int fs = fs_of_inode(inode_at(first), type), result = (int)args[1];
+
+	if (fs < 0)
+		return fs;
+	for (__u64 i = 0; i < NT_TAKE_FILES && i < args[3]; i++) {
+		int had = take_file((__u32)fs, (__u64)inode_at(first + i), (__u32)args[1],
+				    (__s64)args[2]);
+
+		if (had != (int)args[1] && result >= 0)
+			result = had;
+	}
+	return result;
 }
 
 /* An unlinked file keeps its parent dentry, though that may be unlinked too. */
@@ -172,5 +204,5 @@ static __always_inline int adopt_by_descriptor(__u64 *args, const struct fs_type
 		return NT_NOT_COUNTED;
 	if (!slot && !is_kept((__u32)fs, inode))
 		slot = (__u32)ancestor_owner((__u32)fs, (__u64)dentry);
-	return slot ? take((__u32)fs, inode, slot, (__s64)args[1], type) : NT_NOT_COUNTED;
+	return slot ? take_file((__u32)fs, (__u64)inode, slot, (__s64)args[1]) : NT_NOT_COUNTED;
 }

@@ -107,10 +107,15 @@ int nt_size_exact(__u64 *args)
 	return args[1] & XFS_ILOCK_EXCL ? observe((void *)args[0]) : 0;
 }
 
+__noinline int take_file(__u32 fs, __u64 inode, __u32 taker, __s64 recent_s)
+{
+	return take(fs, (void *)inode, taker, recent_s, XFS);
+}
+
 SEC("raw_tp")
 int nt_take(__u64 *args)
 {
-	return take_by_descriptor(args, XFS);
+	return take_by_descriptors(args, XFS);
 }
 
 SEC("raw_tp")

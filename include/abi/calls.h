@@ -49,6 +49,9 @@ struct nt_names {
 	char text[2 * NT_NAME_SIZE]; /* from the file upwards, each with its NUL */
 };
 
+/* The most files that one call of nt_take takes in. It cannot be preempted meanwhile. */
+#define NT_TAKE_FILES 32
+
 /* Results of the calls that give an inode an owner, beside the previous owner's slot. */
 #define NT_NOT_COUNTED (-1) /* another filesystem, or nothing to do */
 #define NT_LOST	       (-2) /* counted in nt_control.lost */

@@ -5,14 +5,17 @@
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "kernel/node.h"
 #include "kernel/pods.h"
+#include "ledger/take_batch.h"
 
 #define DEPTH	    SIZED(10000, 300)
 #define BUSY_DIRS   20
@@ -192,6 +195,9 @@ static void prepare_finished(void)
 	pod_make_dirs(&finished);
 	make_files(finished.empty_dir, 300);
 	MUST(link(text("%s/0", finished.empty_dir), text("%s/link", finished.empty_dir)));
+	/* Opening these would wait for a writer, and fail for want of a driver. */
+	MUST(mkfifo(text("%s/fifo", finished.empty_dir), 0600));
+	MUST(mknod(text("%s/device", finished.empty_dir), S_IFCHR | 0600, makedev(0, 1)));
 }
 
 static pid_t thread_named(const char *name)
@@ -331,7 +337,7 @@ static void a_finished_pod_holds_inodes_without_a_cgroup(void **state)
 {
 	(void)state;
 	assert_false(holder(finished.uid).running);
-	assert_int_equal(held(finished.uid, LOCATION_EMPTYDIR), 1 + 300);
+	assert_int_equal(held(finished.uid, LOCATION_EMPTYDIR), 1 + 300 + 2);
 }
 
 /* What a new pod made before we found it was its cgroup's, and is still its growth afterwards. */
@@ -352,6 +358,67 @@ static void a_pod_that_writes_before_it_is_found(void **state)
 	close(fd);
 }
 
+#define LOOSE_FILES (2 * NT_TAKE_FILES + 5)
+
+/* Gives the files of a directory outside any pod to the finished one, by a batch of our own. */
+static void take_loose_files(int dir_fd)
+{
+	struct worker_job job = {};
+	struct take_batch batch = { .maps = ledger_maps(node.ledger), .job = &job };
+	struct stat root;
+
+	MUST(stat(finished.empty_dir, &root));
+	batch.slot = call_owner_of(batch.maps, FS_NODE, root.st_ino);
+	for (int file = 0; file < LOOSE_FILES; file++)
+		assert_int_equal(take_batch_add(&batch, dir_fd, text("%d", file)), 0);
+	take_batch_flush(&batch);
+	assert_true(batch.found);
+	assert_false(batch.lost);
+}
+
+static int loose_files_make(const char *dir)
+{
+	make_files(dir, LOOSE_FILES);
+	agent_await_rest();
+	return MUST(open(dir, O_PATH));
+}
+
+static void a_batch_neither_takes_nor_closes_what_others_have_open(void **state)
+{
+	int64_t before = held(finished.uid, LOCATION_EMPTYDIR);
+	AUTO(close_fd) int dir_fd = loose_files_make("var/between");
+	int others[60];
+	uint64_t limit;
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		others[i] = MUST(dup(dir_fd));
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		if (i % 3 && i % 7)
+			close(TAKE_FD(others[i]));
+	limit = descriptor_limit(LOOSE_FILES);
+	take_loose_files(dir_fd);
+	assert_int_equal(descriptor_limit(LOOSE_FILES), limit);
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		if (others[i] >= 0)
+			MUST(close(others[i]));
+	assert_int_equal(held(finished.uid, LOCATION_EMPTYDIR), before + LOOSE_FILES);
+}
+
+static void a_batch_makes_do_with_few_descriptors(void **state)
+{
+	int64_t before = held(finished.uid, LOCATION_EMPTYDIR);
+	AUTO(close_fd) int dir_fd = loose_files_make("var/few");
+	struct rlimit usual;
+
+	(void)state;
+	MUST(getrlimit(RLIMIT_NOFILE, &usual));
+	MUST(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ descriptor_limit(3), usual.rlim_max }));
+	take_loose_files(dir_fd);
+	MUST(setrlimit(RLIMIT_NOFILE, &usual));
+	assert_int_equal(held(finished.uid, LOCATION_EMPTYDIR), before + LOOSE_FILES);
+}
+
 int intake_tests(const char *type)
 {
 	const struct CMUnitTest tests[] = {
@@ -365,6 +432,8 @@ int intake_tests(const char *type)
 		EXACT_TEST(no_mount_is_entered_and_no_symlink_followed),
 		EXACT_TEST(a_finished_pod_holds_inodes_without_a_cgroup),
 		EXACT_TEST(a_pod_that_writes_before_it_is_found),
+		EXACT_TEST(a_batch_neither_takes_nor_closes_what_others_have_open),
+		EXACT_TEST(a_batch_makes_do_with_few_descriptors),
 	};
 
 	node_prepare(type);

@@ -28,9 +28,10 @@ static int call(const struct maps *maps, const char *name, uint64_t a, uint64_t 
 }
 
 /* Each object that counts bytes has the program too, for files on its own type of filesystem. */
-static int call_with_size(const struct maps *maps, const char *name, int fd, uint64_t b, uint64_t c)
+static int call_with_size(const struct maps *maps, const char *name, int fd, uint64_t b, uint64_t c,
+			  uint64_t d)
 {
-	const uint64_t args[4] = { (uint64_t)fd, b, c };
+	const uint64_t args[4] = { (uint64_t)fd, b, c, d };
 	int r = NT_NOT_COUNTED;
 
 	for (enum object_kind kind = 0; kind < HOOKED_OBJECTS && r == NT_NOT_COUNTED; kind++)
@@ -44,19 +45,24 @@ static uint64_t recent_since_s(bool recent)
 	return recent ? (uint64_t)MAX(time(NULL) - RECENT_S, 1) : 0;
 }
 
+int call_take_range(const struct maps *maps, int first_fd, uint32_t slot, bool recent, size_t count)
+{
+	return call_with_size(maps, "nt_take", first_fd, slot, recent_since_s(recent), count);
+}
+
 int call_take(const struct maps *maps, int fd, uint32_t slot, bool recent)
 {
-	return call_with_size(maps, "nt_take", fd, slot, recent_since_s(recent));
+	return call_take_range(maps, fd, slot, recent, 1);
 }
 
 int call_adopt(const struct maps *maps, int fd, bool recent)
 {
-	return call_with_size(maps, "nt_adopt", fd, recent_since_s(recent), 0);
+	return call_with_size(maps, "nt_adopt", fd, recent_since_s(recent), 0, 0);
 }
 
 int call_keep(const struct maps *maps, int fd, uint32_t slot)
 {
-	return call_with_size(maps, "nt_adopt", fd, 0, slot);
+	return call_with_size(maps, "nt_adopt", fd, 0, slot, 0);
 }
 
 bool call_inspect(const struct maps *maps, int fd, struct nt_unlinked *out)

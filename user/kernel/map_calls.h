@@ -13,7 +13,14 @@
  */
 int call_take(const struct maps *maps, int fd, uint32_t slot, bool recent);
 
-/* The same for an unlinked file, which goes to the owner of the directory that it was in. */
+/*
+ * The same for up to NT_TAKE_FILES consecutive descriptors, which must be on one filesystem.
+ * Returns the first failure; else a slot other than `slot` that one of them had; else `slot`.
+ */
+int call_take_range(const struct maps *maps, int first_fd, uint32_t slot, bool recent,
+		    size_t count);
+
+/* As call_take() for an unlinked file, which goes to the owner of the directory that it was in. */
 int call_adopt(const struct maps *maps, int fd, bool recent);
 
 /* Gives an unlinked file to `slot`, as no growth. From a keeper's slot, only this call takes one.

@@ -46,6 +46,10 @@ static bool root_begin(struct plain_walk *walk, const struct walked_root *root)
 		call_take(walk->claims->maps, fd, (uint32_t)had, walk->recent);
 		return false;
 	}
+	walk->files = (struct take_batch){ .maps = walk->claims->maps,
+					   .job = &walk->job,
+					   .slot = root->slot,
+					   .recent = walk->recent };
 	walk->tree.batched_bytes = walk->batched_bytes;
 	tree_walk_enter(&walk->tree, TAKE_FD(fd));
 	return true;
@@ -55,6 +59,10 @@ static void root_end(struct plain_walk *walk, bool was_read)
 {
 	struct walked_root *root = &walk->roots[walk->ended];
 
+	take_batch_flush(&walk->files);
+	if (walk->files.lost)
+		walk->tree.error = -ENOSPC;
+	walk->files.lost = false;
 	if (walk->tree.error)
 		log_debug("the walk of %s is incomplete: %s", root->path,
 			  strerror(-walk->tree.error));
@@ -74,26 +82,31 @@ static bool is_anothers_root(const struct plain_walk *walk, uint64_t ino)
 		maps->owners[call_owner_of(maps, root->fs, ino)].cgroup_id == NT_OWNER_DIRECTORY);
 }
 
+/* Returns 0 or -errno. */
+static int take_directory(struct plain_walk *walk, int dir_fd, const struct dirent *entry)
+{
+	AUTO(close_fd) int fd = -1;
+
+	take_batch_flush(&walk->files); /* which leaves descriptors for the way down */
+	fd = path_open_here(dir_fd, entry->d_name, READ_FLAGS);
+	if (fd < 0 || job_is_dropped(&walk->job) || is_anothers_root(walk, entry->d_ino))
+		return MIN(fd, 0);
+	if (call_take(walk->claims->maps, fd, walk->roots[walk->ended].slot, walk->recent) <
+	    NT_NOT_COUNTED)
+		return -ENOSPC;
+	tree_walk_enter(&walk->tree, TAKE_FD(fd));
+	return 0;
+}
+
 static void take_entry(struct plain_walk *walk, int dir_fd, const struct dirent *entry)
 {
-	bool is_dir = entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN;
-	AUTO(close_fd)
-	int fd = is_dir ? path_open_here(dir_fd, entry->d_name, READ_FLAGS) : -ENOTDIR;
+	bool may_be_dir = entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN;
+	int r = may_be_dir ? take_directory(walk, dir_fd, entry) : -ENOTDIR;
 
-	if (fd == -ENOTDIR || fd == -ELOOP) {
-		is_dir = false;
-		fd = path_open_here(dir_fd, entry->d_name, O_PATH);
-	}
-	if (fd == -ENOENT || fd == -EXDEV || job_is_dropped(&walk->job) ||
-	    (is_dir && is_anothers_root(walk, entry->d_ino)))
-		return;
-	if (fd < 0)
-		walk->tree.error = fd;
-	else if (call_take(walk->claims->maps, fd, walk->roots[walk->ended].slot, walk->recent) <
-		 NT_NOT_COUNTED)
-		walk->tree.error = -ENOSPC;
-	else if (is_dir)
-		tree_walk_enter(&walk->tree, TAKE_FD(fd));
+	if (r == -ENOTDIR || r == -ELOOP)
+		r = take_batch_add(&walk->files, dir_fd, entry->d_name);
+	if (r < 0 && r != -ENOENT && r != -EXDEV)
+		walk->tree.error = r;
 }
 
 static bool turn_is_over(const struct plain_walk *walk, uint64_t deadline_ms)
@@ -113,6 +126,7 @@ static bool plain_walk_step(struct worker_job *job, uint64_t deadline_ms)
 		int dir_fd;
 
 		if (entries % ENTRIES_PER_CLOCK == 0 && turn_is_over(walk, deadline_ms)) {
+			take_batch_flush(&walk->files);
 			tree_walk_park(&walk->tree);
 			return false;
 		}
@@ -125,6 +139,7 @@ static bool plain_walk_step(struct worker_job *job, uint64_t deadline_ms)
 		else
 			root_end(walk, true);
 	}
+	take_batch_flush(&walk->files);
 	tree_walk_end(&walk->tree);
 	return true;
 }

@@ -8,6 +8,7 @@
 #include "host/tree_walk.h"
 #include "ledger/claims.h"
 #include "ledger/map_room.h"
+#include "ledger/take_batch.h"
 
 struct walked_root {
 	char *path;
@@ -29,6 +30,7 @@ struct plain_walk {
 	bool recent;
 	size_t ended;
 	struct tree_walk tree;
+	struct take_batch files;
 };
 
 /* For `recent`, see call_take(). If it is not, the walk gives way to every other job. */

@@ -18,6 +18,7 @@
 #include "host/paths.h"
 #include "host/pod_dirs.h"
 #include "host/tree_walk.h"
+#include "ledger/take_batch.h"
 
 /* Under constant renames one pass misses about 1 in 100 of the inodes that have no owner yet. */
 #define CLEAN_PASSES_IF_BUSY 3
@@ -35,6 +36,7 @@ struct walk_job {
 
 	size_t *batched_bytes;
 	struct tree_walk tree;
+	struct take_batch files;
 	time_t started;	     /* this pass, by the wall clock */
 	uint64_t started_ms; /* and by the one that never jumps */
 	unsigned passes;
@@ -93,38 +95,46 @@ static int chase_directory(struct walk_job *walk, int dir_fd, ino_t ino)
 	return -ENOENT;
 }
 
-static void take_entry(struct walk_job *walk, int dir_fd, const struct dirent *entry)
+/* These two return 0 or -errno. */
+static int take_directory(struct walk_job *walk, int dir_fd, const struct dirent *entry)
 {
-	bool is_dir = entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN;
-	AUTO(close_fd) int fd = -ENOTDIR;
+	AUTO(close_fd) int fd = -1;
+	int had;
 
-	if (is_dir)
-		fd = open_to_read(dir_fd, entry->d_name);
+	take_batch_flush(&walk->files); /* which leaves descriptors for the way down */
+	fd = open_to_read(dir_fd, entry->d_name);
 	if (fd == -ENOENT && entry->d_type == DT_DIR)
 		fd = chase_directory(walk, dir_fd, entry->d_ino);
-	if (fd == -ENOTDIR || fd == -ELOOP) {
-		is_dir = false;
-		if (walk->passes &&
-		    call_owner_of(walk->maps, walk->dir.fs, entry->d_ino) == walk->slot)
-			return;
-		fd = path_open_here(dir_fd, entry->d_name, O_PATH);
-	}
+	if (fd < 0 || among_empty_dirs(walk))
+		return MIN(fd, 0);
+	had = call_take(walk->maps, fd, walk->slot, walk->recent);
+	walk->found |= had >= 0 && (uint32_t)had != walk->slot;
+	descend(walk, TAKE_FD(fd), entry->d_name);
+	return 0;
+}
 
-	if (fd == -EXDEV) {
+static int take_other(struct walk_job *walk, int dir_fd, const struct dirent *entry)
+{
+	if (walk->passes && call_owner_of(walk->maps, walk->dir.fs, entry->d_ino) == walk->slot)
+		return 0;
+	return take_batch_add(&walk->files, dir_fd, entry->d_name);
+}
+
+static void take_entry(struct walk_job *walk, int dir_fd, const struct dirent *entry)
+{
+	bool may_be_dir = entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN;
+	int r = may_be_dir ? take_directory(walk, dir_fd, entry) : -ENOTDIR;
+
+	if (r == -ENOTDIR || r == -ELOOP)
+		r = take_other(walk, dir_fd, entry);
+	if (r == -EXDEV) {
 		/* What is mounted there is not the pod's, but the inode under it is, and stays. */
 		uint32_t had = call_owner_of(walk->maps, walk->dir.fs, entry->d_ino);
 
 		if (had != walk->slot && !job_is_dropped(&walk->job))
 			call_move(walk->maps, walk->dir.fs, entry->d_ino, had, walk->slot);
-	} else if (fd < 0) {
-		if (fd != -ENOENT && !walk->tree.error)
-			walk->tree.error = fd;
-	} else if (!is_dir || !among_empty_dirs(walk)) {
-		int had = call_take(walk->maps, fd, walk->slot, walk->recent);
-
-		walk->found |= had >= 0 && (uint32_t)had != walk->slot;
-		if (is_dir)
-			descend(walk, TAKE_FD(fd), entry->d_name);
+	} else if (r != -ENOENT && !walk->tree.error) {
+		walk->tree.error = r;
 	}
 }
 
@@ -150,7 +160,7 @@ static bool pass_begin(struct walk_job *walk)
 	/* For its size, which is missing if bytes start anew or the map had no room. */
 	if (!walk->passes)
 		call_take(walk->maps, fd, walk->slot, walk->recent);
-	walk->found = walk->unsure = false;
+	walk->found = walk->files.found = walk->unsure = false;
 	walk->chases = 0;
 	walk->started = time(NULL);
 	walk->started_ms = clock_now_ms();
@@ -175,7 +185,8 @@ static bool pass_end(struct walk_job *walk)
 	bool still = tree_stood_still(walk);
 	int error = walk->tree.error;
 
-	if (walk->found || walk->tree.astray || !walk->passes)
+	take_batch_flush(&walk->files);
+	if (walk->found || walk->files.found || walk->tree.astray || !walk->passes)
 		walk->clean_passes = walk->sure_passes = 0;
 	else
 		walk->clean_passes++;
@@ -212,6 +223,7 @@ static bool walk_step(struct worker_job *job, uint64_t deadline_ms)
 		else if (pass_end(walk))
 			return true;
 	}
+	take_batch_flush(&walk->files);
 	tree_walk_park(&walk->tree);
 	return false;
 }
@@ -226,13 +238,16 @@ struct worker_job *walk_job_new(const struct maps *maps, int host_fd, uint32_t s
 {
 	struct walk_job *walk = xcalloc(1, sizeof(*walk));
 
-	*walk = (struct walk_job){ .job = { .step = walk_step, .release = walk_release },
-				   .maps = maps,
-				   .host_fd = host_fd,
-				   .slot = slot,
-				   .dir = *dir,
-				   .recent = recent,
-				   .batched_bytes = batched_bytes };
+	*walk = (struct walk_job){
+		.job = { .step = walk_step, .release = walk_release },
+		.maps = maps,
+		.host_fd = host_fd,
+		.slot = slot,
+		.dir = *dir,
+		.recent = recent,
+		.batched_bytes = batched_bytes,
+		.files = { .maps = maps, .job = &walk->job, .slot = slot, .recent = recent }
+	};
 	return &walk->job;
 }
 
