@@ -17,7 +17,7 @@ setup_file() {
   "rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["list", "watch"]},
    {"apiGroups": [""], "resources": ["nodes"], "verbs": ["list", "watch", "get", "patch"]},
    {"apiGroups": [""], "resources": ["events", "pods/eviction"], "verbs": ["create"]},
-   {"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["list", "create", "delete"]}]}]}
+   {"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "verbs": ["list", "create", "patch", "delete"]}]}]}
 END
 	kubectl create clusterrolebinding agent --clusterrole agent --serviceaccount default:agent
 	token_issue first

@@ -165,7 +165,7 @@ finds() {
 
 @test "the policies hold that token to its own node, its keys and PreferNoSchedule" {
 	local own=/api/v1/nodes/node1 leases=/apis/coordination.k8s.io/v1/namespaces/nodetally/leases
-	local key=nodetally/overutilized-severe
+	local key=nodetally/overutilized-severe heat='{"metadata": {"annotations": {"nodetally/heat": "99"}}}'
 	TOKEN=$(agent_pod_token)
 	kubectl create -f - <<<'{"apiVersion": "v1", "kind": "Node",
 		"metadata": {"name": "node2", "labels": {"kubernetes.io/os": "other"}}}'
@@ -183,6 +183,18 @@ finds() {
 	allowed POST $leases "$(lease_for nodetally-taint-7 node1)"
 	refused 'only the Leases of the Node' POST $leases "$(lease_for nodetally-taint-7 node2)"
 	refused 'only Leases named' POST $leases "$(lease_for leader node1)"
+
+	for name in nodetally-taint-7{,-claim}; do
+		lease_for "$name" node2 | api "$leases" --json @- -o /dev/null
+		refused 'only the Leases of the Node' PATCH "$leases/$name" "$heat"
+		refused 'only the Leases of the Node' PATCH "$leases/$name" '{"spec": {"holderIdentity": "node1"}}'
+	done
+	refused 'only the Leases of the Node' DELETE $leases/nodetally-taint-7
+	allowed DELETE $leases/nodetally-taint-7-claim
+	lease_for nodetally-taint-8 node1 | api "$leases" --json @- -o /dev/null
+	allowed PATCH $leases/nodetally-taint-8 "$heat"
+	refused 'only the Leases of the Node' PATCH $leases/nodetally-taint-8 '{"spec": {"holderIdentity": "node2"}}'
+	kubectl -n nodetally delete lease nodetally-taint-{7,7-claim,8}
 }
 
 @test "and to evicting the pods of its own node, while others evict as before" {

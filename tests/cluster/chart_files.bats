@@ -65,7 +65,7 @@ cleanup_job() {
 	prints 'pods/eviction events create' added_rights --set enforce.evict=true
 	prints 'events create' added_rights --set enforce.reclaim=true
 	prints 'events create' added_rights --set enforce.contain=true
-	prints $'events create\nleases list create delete\nnodes get patch' added_rights --set enforce.taint=true
+	prints $'events create\nleases list create patch delete\nnodes get patch' added_rights --set enforce.taint=true
 }
 
 @test "enforce.reclaim reaches the agent, and values from before it still render" {

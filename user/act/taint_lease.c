@@ -2,55 +2,39 @@
 
 #include "base/alloc.h"
 #include "base/cleanup.h"
-#include "base/clock.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "kube/backoff.h"
 #include "kube/leases.h"
-
-#define COLLISIONS_MAX	   6
-#define COLLISION_PAUSE_MS 200
+#include "policy/pool.h"
 
 struct taint_lease {
 	struct kube_client *client;
 	const char *namespace;
 	const char *node_name;
-	struct taint_cap cap_setting;
+	char *node_uid, *pool_selector;
 
+	struct slot_keeper keeper;
 	struct kube_call *call;
 	struct backoff backoff;
 
-	char *node_uid;
-	json_t *mine;	    /* our Leases; two while we move to a lower slot */
-	bool mine_known;    /* `mine` is current */
-	bool maybe_created; /* a create that seemed to fail may have made one */
-	size_t deleting;    /* the index in `mine` that a DELETE is under way for */
-
-	/* A round counts the nodes, and searches if need be. The next begins at `round_end_ms`. */
-	uint64_t round_end_ms;
-	bool cap_known;
-	uint64_t cap;
-	struct slot_window window;
-	uint64_t *taken; /* the slots that the search has found */
-	size_t taken_count;
-	bool beyond_unseen; /* the search has yet to list the slots beyond the cap */
-	int64_t free_slot;  /* to try next, or -1 */
-	unsigned collisions;
-	bool denied;
+	/* The keeper takes it at the next tick, so that it has one clock. */
+	bool answered;
+	struct slot_reply answer;
+	json_t *objects;
+	time_t server_time;
 };
 
 struct taint_lease *taint_lease_create(struct kube_client *client, const char *namespace,
-				       const char *node_name, struct taint_cap cap)
+				       const char *node_name, const struct taint_config *config)
 {
 	struct taint_lease *lease = xcalloc(1, sizeof(*lease));
 
 	lease->client = client;
 	lease->namespace = namespace;
 	lease->node_name = node_name;
-	lease->cap_setting = cap;
-	lease->mine = json_array();
-	lease->mine_known = true; /* until there is a Node */
-	lease->free_slot = -1;
+	lease->keeper.config = config;
+	lease->objects = json_array();
 	return lease;
 }
 
@@ -59,283 +43,187 @@ void taint_lease_free(struct taint_lease *lease)
 	if (!lease)
 		return;
 	kube_cancel(lease->call);
-	json_decref(lease->mine);
+	slot_keeper_free(&lease->keeper);
+	json_decref(lease->objects);
 	free(lease->node_uid);
-	free(lease->taken);
+	free(lease->pool_selector);
 	free(lease);
 }
 
-static void fail(struct taint_lease *lease, const char *doing, const struct kube_reply *reply)
+static void fail(struct taint_lease *lease, const struct kube_reply *reply)
 {
-	if (backoff_should_log(&lease->backoff))
-		log_warn("cannot %s, which --max-tainted needs: %s", doing,
-			 reply->error ? reply->message : "the reply is incomplete");
-	backoff_fail(&lease->backoff, reply->retry_after_s);
-}
-
-/* Takes `path` and `body`. */
-static void send_request(struct taint_lease *lease, const char *method, char *path, json_t *body,
-			 void (*on_done)(void *, const struct kube_reply *))
-{
-	const struct kube_request request = {
-		.method = method,
-		.path = path,
-		.body = body,
-		.accept = method ? NULL : KUBE_METADATA_ONLY,
-		.on_done = on_done,
-		.context = lease,
+	static const char *const doing[] = {
+		[SLOT_COUNT_NODES] = "count the nodes",
+		[SLOT_COUNT_POOL] = "count the nodes of this pool",
+		[SLOT_LIST_OURS] = "list Leases",
+		[SLOT_LIST] = "list Leases",
+		[SLOT_CREATE] = "create a Lease",
+		[SLOT_SAY_HEAT] = "patch a Lease",
+		[SLOT_DELETE] = "delete a Lease",
 	};
 
-	lease->call = kube_send(lease->client, &request);
-	json_decref(body);
-	free(path);
+	if (backoff_should_log(&lease->backoff))
+		log_warn("cannot %s, which --max-tainted needs: %s",
+			 doing[lease->keeper.asked.verb],
+			 reply->error ? reply->message : "the reply is incomplete");
+	if (!slot_request_can_wait(&lease->keeper.asked))
+		backoff_fail(&lease->backoff, reply->retry_after_s);
 }
 
-/* Ends a call that lists. Returns the reply if it is a list, or NULL after reporting it. */
-static const json_t *end_list(struct taint_lease *lease, const char *doing,
-			      const struct kube_reply *reply)
+/* False if the server does not say how many there are, and that matters. */
+static bool read_count(struct taint_lease *lease, const json_t *list)
 {
-	lease->call = NULL;
-	if (!reply->error && json_object_get(reply->body, "items"))
-		return reply->body;
-	fail(lease, doing, reply);
-	return NULL;
-}
-
-static void on_mine_listed(void *context, const struct kube_reply *reply)
-{
-	struct taint_lease *lease = context;
-	const json_t *list = end_list(lease, "list Leases", reply);
-	json_t *item;
-	size_t index;
-
-	if (!list)
-		return;
-	json_array_clear(lease->mine);
-	json_array_foreach(json_object_get(list, "items"), index, item) {
-		if (lease_slot(item) >= 0)
-			json_array_append(lease->mine, item);
-	}
-	lease->mine_known = true;
-}
-
-static void on_nodes_counted(void *context, const struct kube_reply *reply)
-{
-	struct taint_lease *lease = context;
-	const json_t *list = end_list(lease, "count the nodes", reply);
 	const json_t *rest =
 		json_object_get(json_object_get(list, "metadata"), "remainingItemCount");
-	uint64_t nodes = json_array_size(json_object_get(list, "items")) +
-			 (uint64_t)MAX(json_integer_value(rest), 0);
-	uint32_t interval_ms = slot_check_interval_ms(nodes);
 
-	if (!list)
-		return;
-	if (!rest && *metadata_text(list, "continue") && lease->cap_setting.is_share) {
-		fail(lease, "count the nodes", reply);
-		return;
-	}
-	lease->cap = taint_cap_nodes(&lease->cap_setting, nodes);
-	lease->cap_known = true;
-	lease->round_end_ms = clock_now_ms() + interval_ms * 4 / 5 + jitter(interval_ms * 2 / 5);
+	lease->answer.nodes = json_array_size(json_object_get(list, "items")) +
+			      (uint64_t)MAX(json_integer_value(rest), 0);
+	return rest || !*metadata_text(list, "continue") || !lease->keeper.config->cap.is_share;
 }
 
-static void on_searched(void *context, const struct kube_reply *reply)
+static enum slot_result read_result(struct taint_lease *lease, const struct kube_reply *reply)
 {
-	struct taint_lease *lease = context;
-	const json_t *list = end_list(lease, "list Leases", reply);
-	size_t index;
-	json_t *item;
+	enum slot_verb verb = lease->keeper.asked.verb;
+	json_t *items = json_object_get(reply->body, verb == SLOT_COUNT_POOL ? "rows" : "items");
 
-	if (!list)
-		return;
-	json_array_foreach(json_object_get(list, "items"), index, item) {
-		if (lease_slot(item) >= 0)
-			*APPEND(lease->taken, lease->taken_count) = (uint64_t)lease_slot(item);
-	}
-	lease->free_slot =
-		slot_choose(lease->window, lease->taken, lease->taken_count, jitter(UINT32_MAX));
-	lease->denied = lease->free_slot < 0;
+	if (reply->status == 409 || (reply->status == 404 && verb != SLOT_CREATE))
+		return verb >= SLOT_CREATE ? SLOT_OVERTAKEN : SLOT_FAILED;
+	if (reply->error || (verb < SLOT_CREATE && !items) ||
+	    (verb == SLOT_CREATE && !*metadata_text(reply->body, "uid")))
+		return SLOT_FAILED;
+	if (verb == SLOT_COUNT_NODES)
+		return read_count(lease, reply->body) ? SLOT_DONE : SLOT_FAILED;
+	if (verb == SLOT_COUNT_POOL)
+		lease->answer.nodes = json_array_size(items);
+	else if (verb == SLOT_CREATE)
+		json_array_append(lease->objects, reply->body);
+	else
+		json_array_extend(lease->objects, items);
+	return SLOT_DONE;
 }
 
-static void on_created(void *context, const struct kube_reply *reply)
+static void on_reply(void *context, const struct kube_reply *reply)
 {
 	struct taint_lease *lease = context;
 
 	lease->call = NULL;
-	if (!reply->error && lease_slot(reply->body) >= 0) {
-		json_array_append(lease->mine, reply->body);
-		lease->denied = false;
-		return;
-	}
-	lease->maybe_created = true;
-	if (reply->status == 409) {
-		lease->denied = ++lease->collisions >= COLLISIONS_MAX;
-		lease->backoff.until_ms =
-			clock_now_ms() + jitter(COLLISION_PAUSE_MS * lease->collisions);
-		return;
-	}
-	lease->mine_known = false;
-	fail(lease, "create a Lease", reply);
+	lease->answered = true;
+	lease->server_time = reply->server_time;
+	lease->answer.result = read_result(lease, reply);
+	if (lease->answer.result == SLOT_FAILED)
+		fail(lease, reply);
 }
 
-static void on_deleted(void *context, const struct kube_reply *reply)
+static void hand_over_answer(struct taint_lease *lease, uint64_t now_ms)
 {
-	struct taint_lease *lease = context;
-
-	lease->call = NULL;
-	/* 409: that name is another node's by now. */
-	if (!reply->error || reply->status == 404 || reply->status == 409) {
-		json_array_remove(lease->mine, lease->deleting);
-		lease->mine_known = true;
-	} else {
-		lease->mine_known = !lease->node_uid;
-		fail(lease, "delete a Lease", reply);
-	}
-}
-
-static bool is_of_this_node(const struct taint_lease *lease, const json_t *item)
-{
-	return lease->node_uid && streq(lease_node_uid(item), lease->node_uid);
-}
-
-/* The first of our Leases that is under the cap, or NULL. */
-static const json_t *find_valid(const struct taint_lease *lease)
-{
-	json_t *item;
+	const struct lease_reader reader = { lease->node_uid, lease->server_time, now_ms };
+	struct slot_reply answer = lease->answer;
+	struct slot_lease read;
+	json_t *object;
 	size_t index;
 
-	json_array_foreach(lease->mine, index, item) {
-		if (is_of_this_node(lease, item) && (uint64_t)lease_slot(item) < lease->cap)
-			return item;
+	json_array_foreach(lease->objects, index, object) {
+		if (lease_from_json(object, &reader, &read))
+			*APPEND(answer.leases.items, answer.leases.count) = read;
 	}
-	return NULL;
+	slot_keeper_answer(&lease->keeper, &answer, jitter(UINT32_MAX), now_ms);
+	free(answer.leases.items);
+	json_array_clear(lease->objects);
+	lease->answered = false;
 }
 
-/*
- * Starts to delete one Lease that we do not need, if there is one: that of an earlier Node, a
- * second one beside a valid one, or any once the Node has no load taint and is to get none.
- */
-static bool delete_surplus(struct taint_lease *lease, const struct lease_need *need)
+static char *pool_path(const char *selector)
 {
-	const json_t *valid = find_valid(lease);
-	json_t *item;
-	size_t index;
+	AUTO(free_memory) char *limit = xasprintf("%d", POOL_NODES_MAX + 1);
 
-	json_array_foreach(lease->mine, index, item) {
-		bool unneeded = need->clear && (!need->wanted || (lease->denied && !valid));
+	return kube_path("/api/v1/nodes?labelSelector=%s&includeObject=None&limit=%s", selector,
+			 limit);
+}
 
-		if (!unneeded && is_of_this_node(lease, item) && (!valid || valid == item))
-			continue;
-		lease->deleting = index;
-		lease->mine_known = false;
-		send_request(lease, "DELETE", lease_path(item), lease_delete_options(item),
-			     on_deleted);
-		return true;
+static void send_request(struct taint_lease *lease, const struct slot_request *asked)
+{
+	struct kube_request request = { .on_done = on_reply, .context = lease };
+	AUTO(free_memory) char *path = NULL;
+	json_auto_t *body = NULL;
+
+	switch (asked->verb) {
+	case SLOT_WAIT:
+		return;
+	case SLOT_COUNT_NODES:
+		path = xstrdup("/api/v1/nodes?limit=1");
+		break;
+	case SLOT_COUNT_POOL:
+		/* A list with a selector does not say how many items remain. */
+		request.accept = KUBE_TABLE;
+		path = pool_path(lease->pool_selector);
+		break;
+	case SLOT_LIST_OURS:
+		path = leases_path_of_node(lease->namespace, lease->node_uid);
+		break;
+	case SLOT_LIST:
+		path = leases_path_in_window(lease->namespace, &asked->lease.pool, asked->window,
+					     asked->and_beyond);
+		break;
+	case SLOT_CREATE:
+		request.method = "POST";
+		path = leases_path(lease->namespace);
+		body = lease_new(&asked->lease, lease->node_name, lease->node_uid);
+		break;
+	case SLOT_SAY_HEAT:
+		request.method = "PATCH";
+		path = lease_path(lease->namespace, &asked->lease);
+		body = lease_heat_patch(&asked->lease);
+		break;
+	case SLOT_DELETE:
+		request.method = "DELETE";
+		path = lease_path(lease->namespace, &asked->lease);
+		body = lease_delete_options(&asked->lease);
+		break;
 	}
-	return false;
+	request.path = path;
+	request.body = body;
+	if (!request.method && !request.accept)
+		request.accept = KUBE_METADATA_ONLY;
+	lease->call = kube_send(lease->client, &request);
 }
 
-static void search(struct taint_lease *lease, struct slot_window window, bool and_beyond)
+static void follow_node(struct taint_lease *lease, const char *uid, const char *selector)
 {
-	lease->free_slot = -1;
-	send_request(lease, NULL, leases_path_in_window(lease->namespace, window, and_beyond), NULL,
-		     on_searched);
-}
+	struct pool_id pool;
 
-/* Leases beyond the cap count against it. They get a list of their own only if a slot is free. */
-static void search_begin(struct taint_lease *lease)
-{
-	/* A node that only moves down from a slot beyond the cap adds no taint. */
-	bool adds_taint = json_array_size(lease->mine) == 0;
-
-	free(TAKE(lease->taken));
-	lease->taken_count = 0;
-	lease->window = slot_window(lease->cap, jitter(UINT32_MAX));
-	lease->beyond_unseen = adds_taint && lease->window.end < lease->cap;
-	search(lease, lease->window, adds_taint && !lease->beyond_unseen);
-}
-
-/* Takes the next step towards a Lease: search a window, search beyond the cap, create. */
-static void acquire(struct taint_lease *lease, const struct lease_need *need)
-{
-	if (lease->cap == 0) {
-		lease->denied = true;
-	} else if (lease->free_slot < 0) {
-		search_begin(lease);
-	} else if (lease->beyond_unseen) {
-		lease->beyond_unseen = false;
-		search(lease, (struct slot_window){ lease->cap, lease->cap }, true);
-	} else {
-		send_request(
-			lease, "POST", leases_path(lease->namespace),
-			lease_new((uint64_t)lease->free_slot, lease->node_name, need->node_uid),
-			on_created);
-		lease->free_slot = -1;
-	}
-}
-
-/* The cap follows the number of nodes, and someone may have deleted our Lease. */
-static void begin_round(struct taint_lease *lease)
-{
-	if (json_array_size(lease->mine) || lease->maybe_created)
-		lease->mine_known = false;
-	lease->maybe_created = lease->cap_known = lease->denied = false;
-	lease->free_slot = -1;
-	lease->collisions = 0;
-	lease->round_end_ms = UINT64_MAX; /* until the nodes are counted */
-}
-
-static void follow_node(struct taint_lease *lease, const char *uid)
-{
-	if (streq(uid ? uid : "", lease->node_uid ? lease->node_uid : ""))
+	if (uid ? lease->node_uid && streq(uid, lease->node_uid) &&
+			    streq(selector, lease->pool_selector)
+		: !lease->node_uid)
 		return;
 	kube_cancel(TAKE(lease->call));
-	free(lease->node_uid);
-	lease->node_uid = uid ? xstrdup(uid) : NULL;
-	begin_round(lease);
-	/* What the old Node held is deleted below, or else by the garbage collector. */
-	lease->mine_known = !uid;
+	free(TAKE(lease->node_uid));
+	free(TAKE(lease->pool_selector));
+	if (uid) {
+		lease->node_uid = xstrdup(uid);
+		lease->pool_selector = xstrdup(selector);
+		pool = lease_pool_id(selector);
+	}
+	slot_keeper_set_node(&lease->keeper, uid ? &pool : NULL);
 }
 
-static void send_next(struct taint_lease *lease, const struct lease_need *need)
+unsigned taint_lease_tick(struct taint_lease *lease, const char *node_uid, const char *pool,
+			  const struct slot_need *need, uint64_t now_ms)
 {
-	if (!lease->mine_known)
-		send_request(lease, NULL, leases_path_of_node(lease->namespace, need->node_uid),
-			     NULL, on_mine_listed);
-	else if (need->node_uid && need->wanted && !lease->cap_known)
-		send_request(lease, NULL, xstrdup("/api/v1/nodes?limit=1"), NULL, on_nodes_counted);
-	else if (delete_surplus(lease, need))
-		return;
-	else if (need->node_uid && need->wanted && !lease->denied && !find_valid(lease))
-		acquire(lease, need);
-}
+	struct slot_request request;
 
-unsigned taint_lease_tick(struct taint_lease *lease, const struct lease_need *need, uint64_t now_ms)
-{
-	follow_node(lease, need->node_uid);
-	if (!need->wanted)
-		lease->free_slot = -1;
-	if (!lease->call && now_ms >= lease->round_end_ms && need->node_uid &&
-	    (need->wanted || lease->maybe_created))
-		begin_round(lease);
+	if (lease->answered)
+		hand_over_answer(lease, now_ms);
+	follow_node(lease, node_uid, pool);
 	if (now_ms < lease->backoff.until_ms)
 		return time_until(lease->backoff.until_ms, now_ms);
-	if (!lease->call)
-		send_next(lease, need);
-	return time_until(UINT64_MAX, now_ms);
+	request = slot_keeper_next(&lease->keeper, need, jitter(UINT32_MAX), now_ms);
+	send_request(lease, &request);
+	return time_until(lease->keeper.pause_end_ms > now_ms ? lease->keeper.pause_end_ms
+							      : UINT64_MAX,
+			  now_ms);
 }
 
-enum lease_state taint_lease_state(const struct taint_lease *lease)
+const struct slot_keeper *taint_lease_keeper(const struct taint_lease *lease)
 {
-	if (!lease->mine_known || !lease->cap_known)
-		return LEASE_UNKNOWN;
-	if (find_valid(lease))
-		return LEASE_HELD;
-	return lease->denied ? LEASE_DENIED : LEASE_UNKNOWN;
-}
-
-uint64_t taint_lease_cap(const struct taint_lease *lease)
-{
-	return lease->cap;
+	return &lease->keeper;
 }

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "kube/decode.h"
 #include "kube/taints.h"
+#include "policy/pool.h"
 
 #define PATCH_TIMEOUT	"10s" /* the server abandons the write after that */
 #define FENCE_MS	15000 /* so by this time a patch has landed or never will */
@@ -32,6 +33,8 @@ static unsigned take_node(struct taint_writer *writer, const struct node *node)
 		writer->fenced_ms = clock_now_ms() + FENCE_MS;
 	free(writer->uid);
 	writer->uid = node ? xstrdup(node->uid) : NULL;
+	free(writer->pool);
+	writer->pool = node ? pool_selector(node, writer->pool_label) : NULL;
 	writer->carried = carried;
 	writer->known = true;
 	writer->stale = false;
@@ -119,17 +122,20 @@ static void send_patch(struct taint_writer *writer, const struct node *node, uns
 void taint_writer_observe(struct taint_writer *writer, const struct node *watched)
 {
 	const char *version = watched ? watched->resource_version : "";
+	AUTO(free_memory) char *pool = NULL;
 
 	/* While a request is under way, wait and compare with its answer. */
 	if (writer->call || (writer->watched_version && streq(writer->watched_version, version)))
 		return;
 	free(writer->watched_version);
 	writer->watched_version = xstrdup(version);
-	if (!watched || !writer->uid)
+	if (!watched || !writer->uid) {
 		writer->stale |= watched || writer->uid;
-	else
-		writer->stale |= !streq(watched->uid, writer->uid) ||
-				 taints_carried(watched, writer->prefix) != writer->carried;
+		return;
+	}
+	pool = pool_selector(watched, writer->pool_label);
+	writer->stale |= !streq(watched->uid, writer->uid) || !streq(pool, writer->pool) ||
+			 taints_carried(watched, writer->prefix) != writer->carried;
 }
 
 unsigned taint_writer_tick(struct taint_writer *writer, unsigned wanted, uint64_t now_ms)
@@ -162,5 +168,6 @@ void taint_writer_stop(struct taint_writer *writer)
 	kube_cancel(TAKE(writer->call));
 	node_free(&writer->just_read);
 	free(TAKE(writer->uid));
+	free(TAKE(writer->pool));
 	free(TAKE(writer->watched_version));
 }

@@ -8,17 +8,19 @@
 #include "kube/client.h"
 #include "model/node.h"
 
-/* Set the first five, and zero the rest. Only this module writes to them after that. */
+/* Set the first six, and zero the rest. Only this module writes to them after that. */
 struct taint_writer {
 	struct kube_client *client;
 	const char *node_name;
 	const char *prefix;
+	const char *pool_label;
 	/* Runs for each write of ours once it is known to have taken effect. */
 	void (*on_change)(void *context, unsigned added, unsigned removed);
 	void *context;
 
 	bool known;	  /* the Node has been read, or found missing, at least once */
 	char *uid;	  /* NULL while there is no Node */
+	char *pool;	  /* the selector for its pool; NULL likewise */
 	unsigned carried; /* TAINT_BITs */
 
 	struct kube_call *call;

@@ -1,7 +1,5 @@
 #include "act/tainter.h"
 
-#include <inttypes.h>
-
 #include "act/taint_lease.h"
 #include "act/taint_signals.h"
 #include "act/taint_writer.h"
@@ -28,6 +26,7 @@ struct tainter {
 	/* Used only when enforcing; `lease` is NULL otherwise. */
 	struct taint_writer writer;
 	struct taint_lease *lease;
+	uint64_t writes; /* patches and Events */
 	bool adopted;
 	unsigned held;		       /* the adopted pressure taints */
 	uint64_t held_ms;	       /* until when they stay */
@@ -56,6 +55,7 @@ static void emit(struct tainter *tainter, enum event_type type, const char *reas
 	const struct event_object node = { "v1", "Node", NULL, tainter->config.node_name,
 					   tainter->writer.uid };
 
+	tainter->writes++;
 	events_emit(tainter->config.events, &node, type, reason, message);
 }
 
@@ -99,9 +99,7 @@ static char *explain(const struct tainter *tainter, enum taint_kind kind, bool s
 		buffer_puts(&why, set ? "free disk space is under an eviction threshold"
 				      : "disk pressure has ended");
 	else if (!set && (tainter->wanted & TAINT_BIT(kind)))
-		buffer_printf(&why,
-			      "--max-tainted allows %" PRIu64 " nodes, and others hold the Leases",
-			      taint_lease_cap(tainter->lease));
+		slot_keeper_explain_loss(taint_lease_keeper(tainter->lease), &why);
 	else
 		taint_explain(&tainter->state, &tainter->config.policy, kind, set, &why);
 	return buffer_take(&why);
@@ -111,6 +109,7 @@ static void on_taints_changed(void *context, unsigned added, unsigned removed)
 {
 	struct tainter *tainter = context;
 
+	tainter->writes++;
 	for (enum taint_kind kind = 0; kind < TAINT_KINDS; kind++) {
 		bool set = added & TAINT_BIT(kind);
 
@@ -138,11 +137,12 @@ struct tainter *tainter_create(const struct tainter_config *config)
 	if (!config->lease_namespace || !*config->lease_namespace)
 		tainter->config.lease_namespace = kube_credentials(client)->namespace ?: "default";
 	tainter->lease = taint_lease_create(client, tainter->config.lease_namespace,
-					    config->node_name, config->policy.cap);
+					    config->node_name, &tainter->config.policy);
 	tainter->writer = (struct taint_writer){
 		.client = client,
 		.node_name = config->node_name,
 		.prefix = config->policy.prefix,
+		.pool_label = config->policy.pool_label,
 		.on_change = on_taints_changed,
 		.context = tainter,
 	};
@@ -207,13 +207,14 @@ static void adopt(struct tainter *tainter, uint64_t now_ms)
 			log_info("adopted the taint %s", tainter->status.taints[kind].key);
 }
 
-static void note_capped(struct tainter *tainter, enum lease_state lease, uint64_t now_ms)
+static void note_capped(struct tainter *tainter, enum slot_state slot, uint64_t now_ms)
 {
-	AUTO(free_memory) char *why = NULL, *remark = NULL;
+	AUTO(free_memory) char *why = NULL;
+	AUTO(buffer_free) struct buffer remark = { 0 };
 
-	if (!(tainter->wanted & TAINT_LOAD_BITS) || lease == LEASE_HELD)
+	if (!(tainter->wanted & TAINT_LOAD_BITS) || slot == SLOT_HELD)
 		tainter->status.capped = false;
-	else if (lease == LEASE_DENIED)
+	else if (slot == SLOT_DENIED)
 		tainter->status.capped = true;
 	if (tainter->status.capped)
 		history_extend(tainter->config.history, outcome_key(&capped_outcome, TAINT_HIGH),
@@ -222,9 +223,9 @@ static void note_capped(struct tainter *tainter, enum lease_state lease, uint64_
 		return;
 	tainter->quiet_until_ms = now_ms + CAPPED_REMIND_MS;
 	why = explain(tainter, TAINT_HIGH, true);
-	remark = xasprintf(", since --max-tainted allows %" PRIu64 " nodes",
-			   taint_lease_cap(tainter->lease));
-	note(tainter, &capped_outcome, TAINT_HIGH, remark, why);
+	buffer_puts(&remark, ", since ");
+	slot_keeper_explain_cap(taint_lease_keeper(tainter->lease), &remark);
+	note(tainter, &capped_outcome, TAINT_HIGH, remark.data, why);
 }
 
 /* The Event must give the reading that caused a change, however late the change is confirmed. */
@@ -245,8 +246,8 @@ static unsigned enforce(struct tainter *tainter, unsigned pressure, uint64_t now
 {
 	struct taint_writer *writer = &tainter->writer;
 	unsigned target, lease_ms, writer_ms;
-	struct lease_need need;
-	enum lease_state lease;
+	struct slot_need need;
+	enum slot_state slot;
 
 	if (view_status(tainter->config.view).synced)
 		taint_writer_observe(writer, view_node(tainter->config.view));
@@ -258,21 +259,17 @@ static unsigned enforce(struct tainter *tainter, unsigned pressure, uint64_t now
 	tainter->wanted = wanted_now(tainter, writer->carried,
 				     pressure | (now_ms < tainter->held_ms ? tainter->held : 0));
 
-	need = (struct lease_need){
-		.node_uid = writer->uid,
+	need = (struct slot_need){
 		.wanted = tainter->wanted & TAINT_LOAD_BITS,
 		.clear = taint_writer_is_clear(writer, now_ms),
+		.heat = taint_heat(&tainter->state, &tainter->config.policy),
+		.writes = tainter->writes,
 	};
-	lease_ms = taint_lease_tick(tainter->lease, &need, now_ms);
-	lease = taint_lease_state(tainter->lease);
-	note_capped(tainter, lease, now_ms);
+	lease_ms = taint_lease_tick(tainter->lease, writer->uid, writer->pool, &need, now_ms);
+	slot = slot_keeper_state(taint_lease_keeper(tainter->lease));
+	note_capped(tainter, slot, now_ms);
 
-	/* The cap: a load taint is added only under a Lease, and stays while that is unknown. */
-	target = tainter->wanted;
-	if (lease == LEASE_UNKNOWN)
-		target &= writer->carried | ~TAINT_LOAD_BITS;
-	else if (lease == LEASE_DENIED)
-		target &= ~TAINT_LOAD_BITS;
+	target = slot_permits(slot, tainter->wanted, writer->carried);
 	keep_reasons(tainter, target);
 	writer_ms = taint_writer_tick(writer, target, now_ms);
 	tainter->status.adding_pressure = writer->call && (pressure & ~writer->carried);

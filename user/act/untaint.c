@@ -93,8 +93,7 @@ static int on_lease(void *context, json_t *item, struct error *error)
 
 	(void)error;
 	/* A node that is still tainted keeps its Lease, or the cap would let in one too many. */
-	if (lease_slot(item) >= 0 && (!only || streq(holder, only)) &&
-	    !json_object_get(job->tainted, holder))
+	if ((!only || streq(holder, only)) && !json_object_get(job->tainted, holder))
 		json_array_append(job->leases, item);
 	return 0;
 }
@@ -119,9 +118,14 @@ static void delete_leases(struct untaint_job *job)
 	if (r < 0)
 		note_failure(job, r, "list", "Leases", &cause);
 	json_array_foreach(job->leases, index, lease) {
-		AUTO(free_memory) char *own_path = lease_path(lease);
-		json_auto_t *options = lease_delete_options(lease);
+		AUTO(free_memory) char *own_path = NULL;
+		json_auto_t *options = NULL;
+		struct slot_lease read;
 
+		if (!lease_from_json(lease, &(struct lease_reader){ 0 }, &read))
+			continue;
+		own_path = lease_path(metadata_text(lease, "namespace"), &read);
+		options = lease_delete_options(&read);
 		r = kube_fetch(job->client, "DELETE", own_path, options, NULL, &cause);
 		job->result->leases += r == 0;
 		if (r < 0 && r != -ENOENT && r != -EEXIST)

@@ -31,6 +31,7 @@ static const struct api_permission {
 	{ ENFORCE_TAINT, "patch", "", "nodes", "" },
 	{ ENFORCE_TAINT, "list", LEASES, "leases", "" },
 	{ ENFORCE_TAINT, "create", LEASES, "leases", "" },
+	{ ENFORCE_TAINT, "patch", LEASES, "leases", "" },
 	{ ENFORCE_TAINT, "delete", LEASES, "leases", "" },
 };
 

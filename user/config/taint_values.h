@@ -7,3 +7,4 @@ option_parser parse_taint_rules;  /* struct taint_rules: "cpu.usage>80%,..."; em
 option_parser parse_taint_margin; /* double */
 option_parser parse_taint_prefix; /* const char * */
 option_parser parse_taint_cap;	  /* struct taint_cap */
+option_parser parse_label_key;	  /* const char * */

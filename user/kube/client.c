@@ -393,7 +393,10 @@ static int explain_status(const struct kube_client *client, struct kube_call *ca
 static void read_reply(struct kube_client *client, struct kube_call *call, struct kube_reply *reply)
 {
 	curl_off_t retry_after_s = 0;
+	struct curl_header *date;
 
+	if (curl_easy_header(call->easy, "Date", 0, CURLH_HEADER, -1, &date) == CURLHE_OK)
+		reply->server_time = curl_getdate(date->value, NULL);
 	curl_easy_getinfo(call->easy, CURLINFO_RETRY_AFTER, &retry_after_s);
 	reply->retry_after_s = (unsigned)MIN(MAX(retry_after_s, 0), RETRY_AFTER_MAX_S);
 	reply->status = status_of(call);

@@ -7,6 +7,7 @@
 #include <jansson.h>
 #include <poll.h>
 #include <stddef.h>
+#include <time.h>
 
 #include "base/error.h"
 #include "base/json_split.h"
@@ -24,12 +25,16 @@
 #define KUBE_METADATA_OF_ONE                                                                       \
 	"application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 
+/* For the `accept` of a list that is only counted. With includeObject=None, an object is a line. */
+#define KUBE_TABLE "application/json;as=Table;g=meta.k8s.io;v=v1"
+
 /* Valid until the callback returns. */
 struct kube_reply {
 	int error;    /* 0 for a whole 2xx reply, else -errno: -EREMOTEIO if it has a status */
 	int status;   /* HTTP; 0 if no whole reply came */
 	json_t *body; /* NULL if it was streamed, or is not JSON */
 	unsigned retry_after_s; /* 0 without that header */
+	time_t server_time;	/* its Date header; 0 or less without one */
 	const char *message;	/* on an error, one printable line with the cause; else "" */
 };
 

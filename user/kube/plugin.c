@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/json.h"
+#include "base/utc.h"
 
 static bool is_overridden(const char *variable, char *const *additions)
 {
@@ -110,17 +111,6 @@ static void read_output(struct plugin_run *run)
 	}
 }
 
-/* RFC 3339. Returns 0 for anything else. */
-static time_t parse_time(const char *text)
-{
-	struct tm tm = { 0 }, zone = { 0 };
-	const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &tm);
-
-	if (!rest || !strptime(rest + strspn(rest, ".0123456789"), "%z", &zone))
-		return 0;
-	return timegm(&tm) - zone.tm_gmtoff;
-}
-
 static char *copy_member(const json_t *object, const char *key)
 {
 	const char *text = member_text(object, key);
@@ -147,7 +137,7 @@ const char *plugin_parse(const struct exec_plugin *plugin, const struct buffer *
 		.token = copy_member(status, "token"),
 		.cert_data = copy_member(status, "clientCertificateData"),
 		.key_data = copy_member(status, "clientKeyData"),
-		.expires = parse_time(member_text(status, "expirationTimestamp")),
+		.expires = utc_parse(member_text(status, "expirationTimestamp")),
 	};
 	return NULL;
 }

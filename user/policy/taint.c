@@ -1,6 +1,9 @@
 #include "policy/taint.h"
 
+#include <math.h>
+
 #include "base/duration.h"
+#include "policy/slots.h"
 
 #define HOLD_MS_PER_CPU_SAMPLE 12000
 
@@ -76,12 +79,15 @@ static void place_rule(struct taint_rule_state *state, const struct taint_config
 	if (reading.available) {
 		state->percent = reading.percent;
 		state->ever_read = true;
+		mean_add(&state->mean, reading.percent, config->after_ms, now_ms);
 		if (state->percent > rule->percent)
 			zone = TAINT_ZONE_OVER;
 		else if (state->percent > taint_clear_percent(config, rule))
 			zone = TAINT_ZONE_BAND;
 		else
 			zone = TAINT_ZONE_UNDER;
+	} else {
+		state->mean = (struct moving_mean){ 0 };
 	}
 	if (zone != state->zone)
 		state->since_ms = now_ms;
@@ -161,6 +167,22 @@ unsigned taint_wanted(const struct taint_state *state, const struct taint_config
 		}
 	}
 	return wanted;
+}
+
+int taint_heat(const struct taint_state *state, const struct taint_config *config)
+{
+	double heat = HEAT_UNKNOWN;
+
+	for (enum taint_kind level = TAINT_HIGH; level <= TAINT_SEVERE; level++) {
+		for (size_t i = 0; i < taint_rules_of(config, level)->count; i++) {
+			const struct taint_rule_state *rule = &state->rules[level][i];
+
+			if (rule->holding && rule->mean.samples &&
+			    rule->mean.last_ms - rule->mean.first_ms >= config->after_ms)
+				heat = MAX(heat, rule->mean.value);
+		}
+	}
+	return (int)lround(MIN(heat, HEAT_MAX));
 }
 
 static void explain_rule(const struct taint_rule_state *state, const struct taint_config *config,

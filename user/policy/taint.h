@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/buffer.h"
+#include "policy/mean.h"
 
 #define TAINT_RULES_MAX	      16
 #define TAINT_SIGNALS_MAX     (2 * TAINT_RULES_MAX)
@@ -46,6 +47,7 @@ struct taint_config {
 	double margin;		   /* --taint-margin, in percentage points */
 	const char *prefix;	   /* --taint-prefix */
 	struct taint_cap cap;	   /* --max-tainted */
+	const char *pool_label;	   /* --pool-label, or NULL */
 };
 
 /* What follows the prefix in the key, such as "overutilized". */
@@ -79,8 +81,9 @@ enum taint_zone {
 /* Each rule sets and clears on its own, so one that is merely warm cannot hold another's taint. */
 struct taint_rule_state {
 	enum taint_zone zone;
-	uint64_t since_ms; /* in that zone */
-	double percent;	   /* the last reading that there was */
+	uint64_t since_ms;	 /* in that zone */
+	double percent;		 /* the last reading that there was */
+	struct moving_mean mean; /* over --taint-after */
 	bool ever_read;
 	bool holding;
 	uint64_t released_ms; /* when it last stopped holding */
@@ -109,6 +112,12 @@ void taint_adopt(struct taint_state *state, const struct taint_config *config, u
  */
 unsigned taint_wanted(const struct taint_state *state, const struct taint_config *config,
 		      unsigned carried);
+
+/*
+ * How hot the node is, in percent: the highest mean among the rules that hold. HEAT_UNKNOWN until
+ * one of them has been read for --taint-after, so that no single sample wins or loses a slot.
+ */
+int taint_heat(const struct taint_state *state, const struct taint_config *config);
 
 /* Appends the readings that set `level`, or those that cleared it. */
 void taint_explain(const struct taint_state *state, const struct taint_config *config,

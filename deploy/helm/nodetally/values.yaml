@@ -31,7 +31,7 @@ config: {}
 
 # ValidatingAdmissionPolicies that confine the agent. Each is installed only with its action.
 admissionPolicy:
-  # To its own Node, its key prefix, PreferNoSchedule and its own Lease.
+  # To its own Node, its key prefix, PreferNoSchedule and its own Leases.
   taint: true
   # To evicting the pods of its own node.
   evict: true

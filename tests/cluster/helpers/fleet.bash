@@ -68,8 +68,10 @@ tainted_nodes() {
 		select(any(.spec.taints[]?; .key | startswith("nodetally/over"))) | .metadata.name' | sort
 }
 
+# Of the fleet's slots.
 lease_holders() {
-	api "$LEASES?labelSelector=nodetally/slot" | jq -r '.items[].spec.holderIdentity' | sort
+	api "$LEASES?labelSelector=nodetally/slot" |
+		jq -r '.items[] | select(.metadata.name | endswith("-claim") | not).spec.holderIdentity' | sort
 }
 
 # node_events REASON [NODE]: "NODE MESSAGE" for each.

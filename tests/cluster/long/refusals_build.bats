@@ -14,7 +14,7 @@ refuses() {
 	((status == 2))
 	for line in "libc6-dev is too old: $1 2.31, need 2.36" "linux-libc-dev is too old: $1 5.10*, need 5.12" \
 		"clang is too old: $1 11.0*, need 13" "bpftool is too old: $1 5.10*, need 5.16" \
-		"libbpf-dev is too old: $1 0.3*, need 1.0" "libcurl4-openssl-dev is too old: $1 7.74.0, need 7.77" \
+		"libbpf-dev is too old: $1 0.3*, need 1.0" "libcurl4-openssl-dev is too old: $1 7.74.0, need 7.84" \
 		"libmicrohttpd-dev is too old: $1 0.9.72, need 0.9.74"; do
 		# shellcheck disable=SC2053 # a pattern
 		[[ $output == *setup:\ $line\ or\ later* ]] || fail "does not say: $line"

@@ -8,6 +8,7 @@
 
 #define GET_NODE    "GET /api/v1/nodes/n1"
 #define COUNT_NODES "GET /api/v1/nodes?limit=1"
+#define COUNT_POOL  "includeObject=None"
 #define LIST_MINE   "leases?labelSelector=nodetally%2Fnode-uid%3Du1"
 #define SEARCH	    "leases?labelSelector=nodetally%2Fslot"
 #define CREATE	    "POST /apis/coordination.k8s.io/v1/namespaces/default/leases"
@@ -101,6 +102,7 @@ static struct scene scene_start(struct mock *mock, bool enforce, unsigned cap,
 	scene.tainter = tainter_create(&config);
 	/* So many nodes that the cap is not checked again while a test runs. */
 	mock_on(mock, COUNT_NODES, "{'metadata':{'remainingItemCount':4999},'items':[{}]}");
+	mock_on(mock, COUNT_POOL, "{'rows':[{}]}");
 	mock_on(mock, LIST_NODE, list_of_node);
 	mock_on(mock, LIST_PODS, LIST("1", POD("a", "1", "9")));
 	scene.pods = mock_on(mock, WATCH_PODS, .end = MOCK_OPEN);

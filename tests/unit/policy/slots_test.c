@@ -16,6 +16,8 @@ static void windows_cover_every_slot_and_no_more(void **state)
 			assert_int_equal(window.first, next);
 			assert_in_range(window.end - window.first, MIN(caps[i], SLOT_WINDOW / 2),
 					SLOT_WINDOW);
+			assert_int_equal(slot_window_of(caps[i], window.first).end, window.end);
+			assert_int_equal(slot_window_of(caps[i], window.end - 1).end, window.end);
 			next = window.end;
 		}
 		assert_int_equal(next, caps[i]);
@@ -26,10 +28,14 @@ static void windows_cover_every_slot_and_no_more(void **state)
 /* The slots that any dice can give, as bits from the window's first. */
 static uint64_t choices(struct slot_window window, const uint64_t *taken, size_t count)
 {
+	struct slot_lease leases[SLOT_WINDOW] = { 0 };
 	uint64_t bits = 0;
 
+	for (size_t i = 0; i < count; i++)
+		leases[i].slot = taken[i];
 	for (uint32_t dice = 0; dice < 100; dice++) {
-		int64_t slot = slot_choose(window, taken, count, dice);
+		int64_t slot =
+			slot_choose(window, &(struct slot_leases){ leases, count }, 20, dice, 0);
 
 		if (slot >= 0)
 			bits |= UINT64_C(1) << ((uint64_t)slot - window.first);

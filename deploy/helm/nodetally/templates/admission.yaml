@@ -29,7 +29,7 @@
       message: nodetally may change a Node's taints, and nothing else in its {{ $part }}
       reason: Forbidden
     {{- end }}
-{{- $rule = dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") "operations" (list "CREATE" "DELETE") }}
+{{- $rule = dict "apiGroups" (list "coordination.k8s.io") "resources" (list "leases") "operations" (list "CREATE" "UPDATE" "DELETE") }}
 {{ include "nodetally.policy" (dict "root" . "name" (print $name "-lease") "rule" $rule "annotations" $last) }}
   variables:
     - name: lease
@@ -38,7 +38,11 @@
     - expression: variables.lease.metadata.name.startsWith('nodetally-taint-')
       message: nodetally may touch only Leases named nodetally-taint-N
       reason: Forbidden
-    - expression: variables.lease.spec.?holderIdentity.orValue('-') == {{ include "nodetally.callerNode" . }}
+    # A holder clears away the claim of an agent that has died. No claim adds to the tainted nodes.
+    - expression: >-
+        (object == null && oldObject.metadata.name.endsWith('-claim')) ||
+        [dyn(object), dyn(oldObject)].all(lease, lease == null ||
+        lease.spec.?holderIdentity.orValue('-') == {{ include "nodetally.callerNode" . }})
       message: nodetally may touch only the Leases of the Node that it runs on
       reason: Forbidden
 {{- end }}

@@ -72,5 +72,5 @@ rules:
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [list, create, delete]
+    verbs: [list, create, patch, delete]
 {{- end }}
