@@ -8,6 +8,7 @@
 #include "dir_map.h"
 #include "sample_names.h"
 #include "take.h"
+#include "wait_maps.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -237,8 +238,16 @@ int nt_fold(__u64 *args)
 	for (__u32 fs = 0; heir && fs < NT_FILESYSTEMS; fs++)
 		heir->ended_inodes_created[fs] +=
 			ended->inodes_created[fs] + ended->ended_inodes_created[fs];
+	wait_fold(id, args[1]);
 	bpf_map_delete_elem(&nt_cgroups, &id);
 	return true;
+}
+
+SEC("raw_tp")
+int nt_times_waits(__u64 *args)
+{
+	(void)args;
+	return kernel_times_waits();
 }
 
 SEC("raw_tp")

@@ -1,5 +1,6 @@
-/* CPU time per cgroup, and the coming and going of cgroups. */
+/* CPU time and waits per cgroup, and the coming and going of cgroups. */
 #include "cgroup_events.h"
+#include "run_delay.h"
 #include "task_cgroup.h"
 
 /* How much a CPU may gather for one cgroup before it writes the shared entry. */
@@ -26,7 +27,7 @@ int nt_cpu_runtime(__u64 *args)
 	struct nt_cpu_lane *lane;
 	struct cgroup *cgroup;
 	struct nt_cpu *cpu;
-	__u32 zero = 0;
+	__u32 zero = 0, pid;
 
 	cpu = bpf_map_lookup_elem(&nt_cpus, &zero);
 	if (!cpu || !task)
@@ -34,10 +35,12 @@ int nt_cpu_runtime(__u64 *args)
 
 	/* During an upgrade the old program has just seen the same event. */
 	runtime_ns = task->se.sum_exec_runtime;
-	if (cpu->last_runtime_ns == runtime_ns && cpu->last_task == (__u32)task->pid)
+	pid = (__u32)task->pid;
+	if (cpu->last_runtime_ns == runtime_ns && cpu->last_task == pid)
 		return 0;
-	cpu->last_task = (__u32)task->pid;
+	cpu->last_task = pid;
 	cpu->last_runtime_ns = runtime_ns;
+	delay_follow(task, pid);
 
 	cgroup = task->cgroups->dfl_cgrp;
 	id = cgroup->kn->id;

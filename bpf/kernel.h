@@ -17,6 +17,7 @@
 /* Only the kernel's private headers have these. */
 #define CSS_ONLINE	    0x2
 #define LOOKUP_DIRECTORY    0x2
+#define PF_EXITING	    0x00000004
 #define PF_KTHREAD	    0x00200000
 #define SB_LAZYTIME	    (1 << 25)
 #define RWSEM_OWNER_FLAGS   0x6 /* but for the one that marks a reader */
@@ -217,8 +218,29 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 };
 
+struct cfs_bandwidth {
+	__u64 throttled_time;
+};
+
+struct task_group {
+	struct task_group *parent;
+	struct cfs_bandwidth cfs_bandwidth;
+};
+
+struct cfs_rq {
+	__u64 throttled_clock_self_time;
+};
+
+struct sched_info {
+	unsigned long pcount;
+	unsigned long long run_delay;
+	unsigned long long last_arrival;
+};
+
 struct sched_entity {
 	__u64 sum_exec_runtime;
+	__u64 nr_migrations;
+	struct cfs_rq *cfs_rq;
 };
 
 struct task_struct {
@@ -227,6 +249,9 @@ struct task_struct {
 	char comm[16];
 	struct task_struct *group_leader;
 	struct sched_entity se;
+	struct task_group *sched_task_group;
+	struct sched_info sched_info;
+	unsigned long nvcsw;
 	struct css_set *cgroups;
 	struct files_struct *files;
 	struct nameidata *nameidata;

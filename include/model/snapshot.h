@@ -234,6 +234,7 @@ struct holder {
 	bool asked;   /* a request to evict it is waiting for its reply */
 	bool walking; /* a first walk is under way, so its counts are still too low */
 	uint64_t cpu_ns;
+	uint64_t wait_ns, throttled_ns; /* as in struct nt_delay; only with `times_waits` */
 	uint64_t quota; /* the inode limit that the kernel has for it, maybe from the last agent */
 	struct refusals refusals;
 	enum standing standing; /* of a cgroup */
@@ -281,9 +282,10 @@ struct snapshot {
 	const struct births *births;
 	size_t births_count;
 
-	bool searched; /* pods' directories have been looked for, which tells where imagefs is */
-	bool seeded;   /* the directories found at start have been walked */
-	bool degraded; /* events were lost, and the repair has not ended */
+	bool searched;	  /* pods' directories have been looked for, which tells where imagefs is */
+	bool seeded;	  /* the directories found at start have been walked */
+	bool degraded;	  /* events were lost, and the repair has not ended */
+	bool times_waits; /* the kernel records how long tasks wait for a CPU */
 	uint64_t lost_events[LOSS_REASONS];
 	uint64_t most_inodes; /* that can be tracked at once */
 

@@ -152,8 +152,8 @@ top_open() {
 	not screen_has '¶/[^ ¶]* +0 +- +0 +0B +(0\.00|-) '
 	terminal send-keys p n
 	wait_for screen_has 'VERDICT¶default/idler[^¶]*¶default/loader[^¶]*¶default/writer[^¶]*¶¶'
-	terminal resize-window -x 120 -y 10
-	wait_for screen_has '¶POD OR CGROUP {12}WORKLOAD {14}INODES RECLAIM .* BYTES +RATE .*\(q\)uit 3 rows¶$'
+	terminal resize-window -x 132 -y 10
+	wait_for screen_has '¶POD OR CGROUP {12}WORKLOAD {14}INODES RECLAIM .* BYTES +RATE .* WAIT THROT .*\(q\)uit 3 rows¶$'
 	leaker_start
 	terminal send-keys g
 	wait_for screen_has 'VERDICT¶default/leaker [^¶]* \+[0-9.]+k?/[0-9.]+s [^¶]* growing¶'

@@ -24,6 +24,7 @@ static const struct group {
 	{ "operations", operation_tests, "ext4", false },
 	{ "operations", operation_tests, "xfs", false },
 	{ "cpu", cpu_tests, "ext4", false },
+	{ "waits", wait_tests, "ext4", false },
 	{ "intake", intake_tests, "ext4", false },
 	{ "intake", intake_tests, "xfs", false },
 	{ "cgroups", cgroup_tests, "ext4", false },

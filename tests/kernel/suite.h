@@ -30,6 +30,7 @@ int loss_tests(const char *type);
 int mix_tests(const char *type);
 int cpu_tests(const char *type);
 int cgroup_tests(const char *type);
+int wait_tests(const char *type);
 int layout_tests(const char *type);
 int container_tests(const char *type);
 int volume_tests(const char *type);

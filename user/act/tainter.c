@@ -1,5 +1,6 @@
 #include "act/tainter.h"
 
+#include "act/cpu_samples.h"
 #include "act/taint_lease.h"
 #include "act/taint_signals.h"
 #include "act/taint_writer.h"
@@ -18,6 +19,7 @@ struct tainter {
 
 	struct taint_signals signals;
 	struct taint_state state;
+	struct cpu_window cpu;
 	uint64_t now_ms; /* of the last tick */
 	uint64_t next_sample_ms;
 	unsigned wanted; /* TAINT_BITs, before the cap */
@@ -102,6 +104,8 @@ static char *explain(const struct tainter *tainter, enum taint_kind kind, bool s
 		slot_keeper_explain_loss(taint_lease_keeper(tainter->lease), &why);
 	else
 		taint_explain(&tainter->state, &tainter->config.policy, kind, set, &why);
+	if (set && hot_pods_matter(&tainter->state, &tainter->config.policy, kind))
+		cpu_samples_explain(&tainter->cpu, tainter->config.view, &why);
 	return buffer_take(&why);
 }
 
@@ -159,6 +163,7 @@ void tainter_free(struct tainter *tainter)
 		free(tainter->reasons[kind][false]);
 		free(tainter->reasons[kind][true]);
 	}
+	cpu_window_free(&tainter->cpu);
 	free(tainter);
 }
 
@@ -287,6 +292,8 @@ unsigned tainter_tick(struct tainter *tainter, unsigned pressure, uint64_t now_m
 				   now_ms);
 		taint_step(&tainter->state, &tainter->config.policy, status->readings,
 			   status->reading_count, now_ms);
+		cpu_samples_take(&tainter->cpu, tainter->config.ledger, tainter->config.view,
+				 &tainter->config.policy, now_ms);
 		/* A sample over less than half a second would be too noisy. */
 		tainter->next_sample_ms = beat_after(now_ms + BEAT_MS / 2);
 	}

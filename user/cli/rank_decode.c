@@ -260,9 +260,14 @@ int rank_reply_decode(const struct buffer *text, struct rank_reply *out)
 					decode_gauge(arena, item, resource);
 	json_array_foreach(json_object_get(cpu, "holders"), i, item)
 		*ARENA_APPEND(arena, out->cpu_holders, out->cpu_holder_count) =
-			(struct rank_cpu_holder){ decode_identity(arena, item),
-						  member_number(item, "seconds"),
-						  member_number(item, "requested_cores") };
+			(struct rank_cpu_holder){
+				decode_identity(arena, item),
+				member_number(item, "seconds"),
+				member_number(item, "requested_cores"),
+				json_is_number(json_object_get(item, "wait_seconds")),
+				member_number(item, "wait_seconds"),
+				member_number(item, "throttled_seconds")
+			};
 	for (size_t g = 0; g < out->gauge_count; g++)
 		for (i = 0; i < out->gauges[g].contained_count; i++)
 			add_absent(out, out->gauges[g].contained[i]);

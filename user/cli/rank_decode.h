@@ -47,6 +47,8 @@ struct rank_cpu_holder {
 	struct rank_identity id;
 	double seconds;
 	double requested_cores;
+	bool has_waits; /* an older agent has none, nor has every kernel */
+	double wait_seconds, throttled_seconds;
 };
 
 struct rank_volume {

@@ -41,7 +41,7 @@ static void show(struct top *top)
 
 static void press(struct top_view *view, int key)
 {
-	static const char sort_keys[] = "ibgrcn"; /* in the order of enum sort_key */
+	static const char sort_keys[] = "ibgrcwn"; /* in the order of enum sort_key */
 	const char *sort = key ? strchr(sort_keys, key) : NULL;
 
 	if (sort) {

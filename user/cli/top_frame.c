@@ -21,6 +21,8 @@ enum top_field {
 	FIELD_RATE,
 	FIELD_CPU,
 	FIELD_REQUEST,
+	FIELD_WAIT,
+	FIELD_THROTTLED,
 	FIELD_VERDICT,
 };
 
@@ -29,6 +31,7 @@ enum top_tier {
 	TIER_ALWAYS,
 	TIER_OTHER_RATE,
 	TIER_RECLAIMABLE,
+	TIER_WAITS,
 	TIER_WORKLOAD,
 	TIER_OTHER_CLIMB,
 	TIER_OTHER_RECLAIMABLE,
@@ -55,6 +58,8 @@ static const struct top_column {
 	{ "RATE", FIELD_RATE, FS_BYTES, 9, SORT_RATE, TIER_ALWAYS, TIER_OTHER_RATE },
 	{ "CPU", FIELD_CPU, FS_RESOURCES, 6, SORT_CPU, .tier = TIER_ALWAYS },
 	{ "REQ", FIELD_REQUEST, FS_RESOURCES, 6, -1, .tier = TIER_ALWAYS },
+	{ "WAIT", FIELD_WAIT, FS_RESOURCES, 6, SORT_WAIT, .tier = TIER_WAITS },
+	{ "THROT", FIELD_THROTTLED, FS_RESOURCES, 6, -1, .tier = TIER_WAITS },
 	{ "VERDICT", FIELD_VERDICT, FS_RESOURCES, VERDICT_WIDTH, -1, .tier = TIER_ALWAYS },
 };
 
@@ -76,13 +81,23 @@ static bool is_chosen(const struct top_layout *layout, const struct top_column *
 	return column->resource == FS_RESOURCES || column->resource == layout->order.resource;
 }
 
+/* In an order by CPU or by wait, the waits change places with the climbs and rates. */
+static enum top_tier tier_of(const struct top_layout *layout, const struct top_column *column)
+{
+	bool by_cpu = layout->order.sort == SORT_CPU || layout->order.sort == SORT_WAIT;
+	enum top_tier tier = is_chosen(layout, column) ? column->tier : column->tier_unless_chosen;
+
+	if (by_cpu && (column->field == FIELD_CLIMB || column->field == FIELD_RATE))
+		return MAX(tier, TIER_WAITS);
+	return by_cpu && tier == TIER_WAITS ? TIER_ALWAYS : tier;
+}
+
 static bool is_shown(const struct top_layout *layout, const struct top_column *column)
 {
 	if ((column->resource == FS_BYTES && !layout->has_bytes) ||
 	    (column->field == FIELD_WORKLOAD && !layout->has_workloads))
 		return false;
-	return (is_chosen(layout, column) ? column->tier : column->tier_unless_chosen) <=
-	       layout->tier;
+	return tier_of(layout, column) <= layout->tier;
 }
 
 static size_t column_width(const struct top_layout *layout, const struct top_column *column)
@@ -156,6 +171,10 @@ static char *field_text(const struct top_row *row, const struct top_column *colu
 		return cores_text(row->cores, row->cores >= 0);
 	case FIELD_REQUEST:
 		return cores_text(row->holder->requested_cores, row->holder->requested_cores > 0);
+	case FIELD_WAIT:
+		return cores_text(row->waiting, row->has_waits);
+	case FIELD_THROTTLED:
+		return cores_text(row->throttled, row->has_waits);
 	default:
 		return xstrdup(top_row_verdict(row));
 	}
@@ -210,16 +229,16 @@ static void draw_table(struct top_canvas *canvas, const struct top_layout *layou
 
 static void draw_keys(struct top_canvas *canvas, struct top_order order, size_t row_count)
 {
-	static const char *const names[] = { "inodes", "bytes", "growth", "rate", "cpu", "name" };
+	static const char *const names[] = { "inodes", "bytes", "growth", "rate",
+					     "cpu",    "wait",	"name" };
 
-	draw(canvas, DIM, "sort:");
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		bool chosen = i == order.sort;
 
-		draw(canvas, chosen ? BOLD : DIM, " (%c)%s%s", names[i][0], names[i] + 1,
+		draw(canvas, chosen ? BOLD : DIM, "(%c)%s%s ", names[i][0], names[i] + 1,
 		     chosen ? "*" : "");
 	}
-	draw(canvas, DIM, " (p)ods%s (q)uit %zu rows", order.pods_only ? "*" : "", row_count);
+	draw(canvas, DIM, "(p)ods%s (q)uit %zu rows", order.pods_only ? "*" : "", row_count);
 	end_line(canvas);
 }
 

@@ -37,6 +37,7 @@ static int compare_rows(const void *left, const void *right, void *context)
 		[SORT_GROWTH] = DESCENDING(of_a->climb.gain, of_b->climb.gain),
 		[SORT_RATE] = DESCENDING(of_a->rate, of_b->rate),
 		[SORT_CPU] = DESCENDING(a->cores, b->cores),
+		[SORT_WAIT] = DESCENDING(a->waiting, b->waiting),
 		[SORT_NAME] = strcmp(a->holder->id.name, b->holder->id.name),
 	};
 
@@ -92,7 +93,7 @@ static void drop_idle_cgroups(struct top_rows *rows)
 
 	for (const struct top_row *row = rows->items; row < rows->items + rows->count; row++)
 		if (row->holder->id.is_pod || row->of[FS_INODES].held || row->of[FS_BYTES].held ||
-		    row->cores >= LEAST_CORES || row->containment.timed)
+		    MAX(row->cores, row->waiting) >= LEAST_CORES || row->containment.timed)
 			rows->items[kept++] = *row;
 	rows->count = kept;
 }
@@ -113,6 +114,23 @@ static void add_volume(struct top_rows *rows, const struct rank_volume *volume,
 						  .rate = volume->rate };
 	if (!row->verdict || resource == chosen)
 		row->verdict = volume->blame;
+}
+
+/* Counters that have fallen have started anew. */
+static void set_cpu_rates(struct top_row *row, const struct rank_cpu_holder *before, double elapsed)
+{
+	const struct rank_cpu_holder *now = row->holder;
+
+	if (now->seconds < before->seconds)
+		return;
+	row->cores = (now->seconds - before->seconds) / elapsed;
+	row->has_waits = now->has_waits && before->has_waits &&
+			 now->wait_seconds >= before->wait_seconds &&
+			 now->throttled_seconds >= before->throttled_seconds;
+	if (row->has_waits) {
+		row->waiting = (now->wait_seconds - before->wait_seconds) / elapsed;
+		row->throttled = (now->throttled_seconds - before->throttled_seconds) / elapsed;
+	}
 }
 
 static size_t most_rows(const struct rank_reply *reply)
@@ -145,8 +163,8 @@ struct top_rows top_rows_build(const struct rank_reply *reply, const struct rank
 		const struct rank_cpu_holder *before = &previous->cpu_holders[i];
 		struct top_row *row = find_row(&rows, before->id.key);
 
-		if (row && row->holder->seconds >= before->seconds)
-			row->cores = (row->holder->seconds - before->seconds) / elapsed;
+		if (row)
+			set_cpu_rates(row, before, elapsed);
 	}
 	drop_idle_cgroups(&rows);
 	for (size_t g = 0; g < reply->gauge_count && !order.pods_only; g++)

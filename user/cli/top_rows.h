@@ -17,6 +17,8 @@ struct top_row {
 	const char *workload; /* or a volume's claim, or NULL */
 	struct top_amounts of[FS_RESOURCES];
 	double cores; /* negative until there are two samples */
+	bool has_waits;
+	double waiting, throttled; /* threads, on average */
 	const char *verdict;
 	bool would_go;
 	bool evicted;			     /* it is a victim, and not only named as one */

@@ -38,7 +38,7 @@ const struct option_spec option_table[] = {
 	  .help = "List the newest so many decisions; 0 for all. A summary counts all." },
 	{ "summary", NULL, NULL, parse_switch, AT(summary), FOR_HISTORY,
 	  .help = "One row for each workload, worst first, in place of the decisions." },
-	{ "sort", "inodes|bytes|growth|rate|cpu|name", "inodes", CHOICE, AT(sort), FOR_TOP,
+	{ "sort", "inodes|bytes|growth|rate|cpu|wait|name", "inodes", CHOICE, AT(sort), FOR_TOP,
 	  .help = "The order at start." },
 	{ "interval", "DURATION", NULL, parse_interval, AT(interval_ms), FOR_TOP,
 	  .help = "The time between frames. Unset: 1s; with --node 3s; with --cluster 10s, or "

@@ -54,6 +54,7 @@ enum sort_key {
 	SORT_GROWTH,
 	SORT_RATE,
 	SORT_CPU,
+	SORT_WAIT,
 	SORT_NAME,
 };
 

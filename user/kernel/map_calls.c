@@ -212,6 +212,11 @@ bool call_fold(const struct maps *maps, uint64_t id, uint64_t heir_id, uint64_t 
 	return call(maps, "nt_fold", id, heir_id, cpu_ns, pending_ns) == 1;
 }
 
+bool call_times_waits(const struct maps *maps)
+{
+	return call(maps, "nt_times_waits", 0, 0, 0, 0) == 1;
+}
+
 struct forgotten_fs {
 	const struct maps *maps;
 	uint32_t fs;

@@ -80,6 +80,9 @@ bool call_release(const struct maps *maps, uint32_t slot);
 bool call_fold(const struct maps *maps, uint64_t id, uint64_t heir_id, uint64_t cpu_ns,
 	       uint64_t pending_ns);
 
+/* Whether this kernel records how long tasks wait for a CPU. */
+bool call_times_waits(const struct maps *maps);
+
 /* Stops counting on a filesystem and drops every count of it. No walk or sweep may be running. */
 int call_forget_filesystem(const struct maps *maps, uint32_t fs);
 

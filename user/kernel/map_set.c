@@ -37,6 +37,8 @@ static const char *const map_names[MAP_COUNT] = {
 	[MAP_SAMPLED] = "nt_sampled",
 	[MAP_SHUFFLE] = "nt_shuffle",
 	[MAP_KEPT_SAMPLES] = "nt_kept_samples",
+	[MAP_WAITS] = "nt_waits",
+	[MAP_THREADS] = "nt_threads",
 	[MAP_SIZES] = "nt_sizes",
 	[MAP_SIZE_PARTS] = "nt_size_parts",
 	[MAP_BYTES] = "nt_bytes",
@@ -222,7 +224,8 @@ static int map_and_pin(struct maps *maps, const struct pins *pins)
 static void preallocate(struct maps *maps)
 {
 	static const enum map_id ids[] = { MAP_INODES, MAP_EXTENSIONS, MAP_CGROUPS, MAP_SHARES,
-					   MAP_SIZES,  MAP_SIZE_PARTS, MAP_SAMPLES, MAP_SAMPLED };
+					   MAP_SIZES,  MAP_SIZE_PARTS, MAP_SAMPLES, MAP_SAMPLED,
+					   MAP_WAITS,  MAP_THREADS };
 
 	for (size_t i = 0; i < ARRAY_SIZE(ids); i++) {
 		struct bpf_map *map = map_get(maps, ids[i]);
@@ -254,6 +257,9 @@ int maps_open(struct maps *maps, const struct pins *pins, uint64_t max_inodes, b
 		map_get(maps, MAP_SIZES),
 		count_bytes ? (uint32_t)MIN(chunks * SIZE_CHUNKS_MOST, FIRST_SIZES / NT_SMALL_SIZES)
 			    : 1);
+	bpf_map__set_max_entries(
+		map_get(maps, MAP_THREADS),
+		(uint32_t)MAX(maps->cpu_count * NT_THREADS_PER_CPU, NT_THREADS_LEAST));
 	if (!kernel_allocates_in_programs())
 		preallocate(maps);
 	r = reuse_pinned(maps, pins, max_inodes != 0, count_bytes);
@@ -339,9 +345,10 @@ uint64_t maps_bytes(const struct maps *maps, size_t cgroups, size_t dirs)
 
 	for (enum map_id id = 0; id < MAP_RECORD; id++)
 		if (id != MAP_INODES && id != MAP_SIZES && id != MAP_CPUS)
-			bytes += map_memory_bytes(maps->fd[id], id == MAP_CGROUPS ? cgroups
-								: id == MAP_DIRS  ? dirs
-										  : 0);
+			bytes += map_memory_bytes(maps->fd[id], id == MAP_CGROUPS || id == MAP_WAITS
+									? cgroups
+								: id == MAP_DIRS ? dirs
+										 : 0);
 	for (const struct chunk_map *map = maps->chunks; map < maps->chunks + NT_FAMILIES; map++) {
 		int64_t used = *map->used;
 

@@ -6,6 +6,7 @@
 
 #include "abi/sizes.h"
 #include "abi/volume_maps.h"
+#include "abi/waits.h"
 #include "kernel/chunk_maps.h"
 #include "kernel/map_fds.h"
 #include "kernel/objects.h"
@@ -31,6 +32,8 @@ enum map_id {
 	MAP_SAMPLED,
 	MAP_SHUFFLE,
 	MAP_KEPT_SAMPLES,
+	MAP_WAITS,
+	MAP_THREADS,
 	/* Bytes. They start anew, all together, unless they were counted wherever inodes were. */
 	MAP_SIZES,
 	MAP_SIZE_PARTS,

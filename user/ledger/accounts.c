@@ -105,6 +105,8 @@ void account_transfer(struct accounts *accounts, struct account *from, struct ac
 static void counters_add(struct account_counters *sum, struct account_counters more)
 {
 	sum->cpu_ns += more.cpu_ns;
+	sum->wait_ns += more.wait_ns;
+	sum->throttled_ns += more.throttled_ns;
 	for (enum fs_role fs = 0; fs < FS_ROLES; fs++)
 		sum->created[fs] += more.created[fs];
 }
@@ -125,9 +127,25 @@ void accounts_end_reading(struct accounts *accounts)
 		counters_add(&account->reading, account->carried);
 		/* A reading can be a few milliseconds late, and a counter must not fall. */
 		account->reading.cpu_ns = MAX(account->reading.cpu_ns, account->counters.cpu_ns);
+		account->reading.wait_ns = MAX(account->reading.wait_ns, account->counters.wait_ns);
+		account->reading.throttled_ns =
+			MAX(account->reading.throttled_ns, account->counters.throttled_ns);
 		account->counters = account->reading;
 		account->reading = (struct account_counters){};
 	}
+}
+
+struct cpu_sample accounts_sample_cpu(const struct accounts *accounts, uint64_t now_ms)
+{
+	struct cpu_sample sample = { .taken_ms = now_ms };
+
+	for (const struct account *account = accounts->table; account; account = account->hh.next)
+		if (account->kind == HOLDER_POD && account->living_cgroups)
+			*APPEND(sample.pods, sample.count) =
+				(struct pod_cpu){ account->key, account->counters.cpu_ns,
+						  account->counters.wait_ns,
+						  account->counters.throttled_ns };
+	return sample;
 }
 
 void accounts_forget_filesystem(struct accounts *accounts, enum fs_role fs)
@@ -168,7 +186,9 @@ struct holder *account_holder(struct account *account, struct snapshot *snapshot
 				   .id = account->id,
 				   .key = account->key,
 				   .running = account->living_cgroups > 0,
-				   .cpu_ns = account->counters.cpu_ns };
+				   .cpu_ns = account->counters.cpu_ns,
+				   .wait_ns = account->counters.wait_ns,
+				   .throttled_ns = account->counters.throttled_ns };
 	for (enum fs_role fs = 0; fs < FS_ROLES; fs++) {
 		holder->holdings[gauge_of(FS_INODES, fs)].created = account->counters.created[fs];
 		for (enum part part = 0; part < PARTS; part++) {

@@ -4,10 +4,11 @@
 
 #include <uthash.h>
 
+#include "model/pod_cpu.h"
 #include "model/snapshot.h"
 
 struct account_counters {
-	uint64_t cpu_ns;
+	uint64_t cpu_ns, wait_ns, throttled_ns;
 	uint64_t created[FS_ROLES];
 };
 
@@ -73,6 +74,9 @@ void account_carry(struct account *account, struct account_counters counters);
 /* To read the counters, add those of every cgroup, and then end the reading. */
 void account_add_reading(struct account *account, struct account_counters counters);
 void accounts_end_reading(struct accounts *accounts);
+
+/* The running pods' counters as last read. The caller frees `pods`. */
+struct cpu_sample accounts_sample_cpu(const struct accounts *accounts, uint64_t now_ms);
 
 /* For when the counts of a filesystem are dropped. */
 void accounts_forget_filesystem(struct accounts *accounts, enum fs_role fs);

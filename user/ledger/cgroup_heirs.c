@@ -74,6 +74,7 @@ static bool fold(struct cgroup_table *table, struct known_cgroup *cgroup)
 
 	if (parent && parent->living && !parent->in_map)
 		call_add_cgroup(table->maps, parent->id, parent->parent_id);
+	bpf_map_lookup_elem(table->maps->fd[MAP_WAITS], &cgroup->id, &cgroup->waits);
 	if (!call_fold(table->maps, cgroup->id, cgroup->parent_id, cgroup->entry.cpu_ns,
 		       cgroup->pending_ns))
 		return false;

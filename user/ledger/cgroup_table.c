@@ -141,20 +141,37 @@ void cgroup_table_read_lanes(struct cgroup_table *table)
 struct account_counters known_cgroup_counters(const struct known_cgroup *cgroup, bool ended_too)
 {
 	const struct nt_cgroup *entry = &cgroup->entry;
+	const struct nt_wait *waits = &cgroup->waits;
 	struct account_counters counters = {
 		.cpu_ns =
 			entry->cpu_ns + cgroup->pending_ns + (ended_too ? entry->ended_cpu_ns : 0),
 	};
 
+	counters.wait_ns = waits->own.wait_ns + (ended_too ? waits->ended.wait_ns : 0);
+	counters.throttled_ns =
+		waits->own.throttled_ns + (ended_too ? waits->ended.throttled_ns : 0);
 	for (enum fs_role fs = 0; fs < FS_ROLES; fs++)
 		counters.created[fs] = entry->inodes_created[fs] +
 				       (ended_too ? entry->ended_inodes_created[fs] : 0);
 	return counters;
 }
 
+static void note_waits(const void *key, const void *value, void *context)
+{
+	const struct cgroup_table *table = context;
+	struct known_cgroup *cgroup = known_cgroup_find(table, *(const uint64_t *)key);
+
+	if (cgroup)
+		cgroup->waits = *(const struct nt_wait *)value;
+	/* 0.1.0 folds a cgroup and leaves this behind. */
+	else if (bpf_map_lookup_elem(table->maps->fd[MAP_CGROUPS], key, &(struct nt_cgroup){}) < 0)
+		bpf_map_delete_elem(table->maps->fd[MAP_WAITS], key);
+}
+
 void cgroup_table_read_counters(struct cgroup_table *table, uint64_t now_ms)
 {
-	if (cgroup_table_read_entries(table, now_ms) < 0)
+	if (cgroup_table_read_entries(table, now_ms) < 0 ||
+	    map_each(table->maps->fd[MAP_WAITS], note_waits, table) < 0)
 		return;
 	cgroup_table_read_lanes(table);
 	for (const struct known_cgroup *cgroup = table->by_id; cgroup; cgroup = cgroup->hh.next)

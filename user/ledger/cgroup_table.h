@@ -11,7 +11,8 @@ struct known_cgroup {
 	struct account *counted; /* whose counters include its own, or NULL */
 	struct nt_cgroup entry;	 /* as last read */
 	uint64_t pending_ns;
-	char *name; /* while it lives; "" for the top of the tree */
+	struct nt_wait waits; /* as last read */
+	char *name;	      /* while it lives; "" for the top of the tree */
 
 	struct known_cgroup **list; /* the one of the table's lists that it is in, or NULL */
 	struct known_cgroup *prev, *next;
@@ -69,7 +70,7 @@ int cgroup_table_read_entries(struct cgroup_table *table, uint64_t now_ms);
  */
 void cgroup_table_read_lanes(struct cgroup_table *table);
 
-/* Reads CPU time and inodes created into the accounts. */
+/* Reads CPU time, waits and inodes created into the accounts. */
 void cgroup_table_read_counters(struct cgroup_table *table, uint64_t now_ms);
 
 size_t cgroup_table_count(const struct cgroup_table *table);

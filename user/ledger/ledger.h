@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "ledger/places.h"
 #include "model/cap.h"
+#include "model/pod_cpu.h"
 #include "model/snapshot.h"
 
 /* The strings must outlive the ledger, but for the kubelet's two. */
@@ -59,7 +60,7 @@ int ledger_alarm_fd(const struct ledger *ledger);
 uint64_t ledger_tick_wanted_ms(const struct ledger *ledger);
 
 enum ledger_detail {
-	LEDGER_INODES, /* `cpu_ns` and `created` may be stale */
+	LEDGER_INODES, /* CPU times and `created` may be stale */
 	LEDGER_ALL,    /* also reads nt_cgroups */
 };
 
@@ -131,6 +132,9 @@ char **ledger_containers(struct ledger *ledger, const char *pod_id, size_t *coun
 
 /* For the holder with this `id`. It reads no disk. The caller frees it with places_free(). */
 struct places ledger_places(struct ledger *ledger, const char *holder_id);
+
+/* Reads the pods' CPU counters, and leaves the last snapshot as it is. The caller frees `pods`. */
+struct cpu_sample ledger_sample_cpu(struct ledger *ledger, uint64_t now_ms);
 
 /* Bytes of kernel memory in the maps. */
 uint64_t ledger_kernel_bytes(struct ledger *ledger);

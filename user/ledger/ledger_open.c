@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/log.h"
 #include "host/cgroups.h"
 #include "host/paths.h"
 #include "kernel/requirements.h"
@@ -207,6 +208,10 @@ int ledger_open(const struct ledger_config *config, struct ledger **out, struct 
 		ledger_close(ledger);
 		return r;
 	}
+	ledger->times_waits = call_times_waits(&ledger->maps);
+	if (!ledger->times_waits)
+		log_warn(
+			"waits for a CPU are not counted, as this kernel does not record them; boot one with CONFIG_SCHED_INFO, which CONFIG_TASK_DELAY_ACCT and CONFIG_SCHEDSTATS each bring");
 	*out = ledger;
 	return 0;
 }

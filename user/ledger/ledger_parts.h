@@ -72,11 +72,12 @@ struct ledger {
 	struct caps caps;
 	struct refusal_counts refusals;
 
-	uint64_t housekeeping_ms;  /* when it is next due; 0 if there is news for it */
-	uint64_t checked_ms;	   /* the last of the checks that are made once a second */
-	uint64_t folded_ms;	   /* when removed cgroups were last folded */
-	uint64_t followed_ms;	   /* when a tick last found that cgroups had changed */
-	bool busy;		   /* the next tick is so soon that no cgroup event need wake us */
+	uint64_t housekeeping_ms; /* when it is next due; 0 if there is news for it */
+	uint64_t checked_ms;	  /* the last of the checks that are made once a second */
+	uint64_t folded_ms;	  /* when removed cgroups were last folded */
+	uint64_t followed_ms;	  /* when a tick last found that cgroups had changed */
+	bool busy;		  /* the next tick is so soon that no cgroup event need wake us */
+	bool times_waits;
 	bool fs_failing[FS_ROLES]; /* its error has been logged */
 	struct snapshot snapshot;
 };

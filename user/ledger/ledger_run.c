@@ -235,6 +235,7 @@ struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detai
 
 	/* Each part adds to what those before it have filled in. */
 	*snapshot = (struct snapshot){ .now_ms = now_ms,
+				       .times_waits = ledger->times_waits,
 				       .most_inodes = capacity_most_inodes(&ledger->capacity) };
 	filesystems_report(&ledger->filesystems, snapshot);
 	keepers_follow_heirs(&ledger->keepers);
@@ -352,6 +353,12 @@ struct places ledger_places(struct ledger *ledger, const char *holder_id)
 	pod_paths_copy(&ledger->paths, account, &places.containers);
 	spots_list_samples(&ledger->spots, account, &places);
 	return places;
+}
+
+struct cpu_sample ledger_sample_cpu(struct ledger *ledger, uint64_t now_ms)
+{
+	cgroup_table_read_counters(&ledger->cgroups, no_earlier(ledger, now_ms));
+	return accounts_sample_cpu(&ledger->accounts, now_ms);
 }
 
 uint64_t ledger_kernel_bytes(struct ledger *ledger)

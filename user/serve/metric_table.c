@@ -115,6 +115,18 @@ static void holder_cpu(struct metric_family *family, const struct metric_subject
 		family_decimal(family, NULL, subject->holder->cpu_ns, 9);
 }
 
+static void pod_wait(struct metric_family *family, const struct metric_subject *subject)
+{
+	if (subject->report->snapshot->times_waits && counters_are_known(subject->holder))
+		family_decimal(family, NULL, subject->holder->wait_ns, 9);
+}
+
+static void pod_throttled(struct metric_family *family, const struct metric_subject *subject)
+{
+	if (subject->report->snapshot->times_waits && counters_are_known(subject->holder))
+		family_decimal(family, NULL, subject->holder->throttled_ns, 9);
+}
+
 static void fs_unattributed(struct metric_family *family, const struct metric_subject *subject)
 {
 	if (subject->verdict->gauge->counted)
@@ -351,6 +363,12 @@ const struct metric_source metric_sources[] = {
 	  pod_rank },
 	{ SCOPE_POD, .metric = { "pod_cpu_seconds_total", { NULL },
 	  "CPU time of the pod, with its nested and ended cgroups." }, holder_cpu },
+	{ SCOPE_POD, .metric = { "pod_cpu_wait_seconds_total", { NULL },
+	  "Time that the pod's threads were runnable and waited for a CPU, without throttling." },
+	  pod_wait },
+	{ SCOPE_POD, .metric = { "pod_cpu_throttled_seconds_total", { NULL },
+	  "Time that the pod's threads were runnable and held back by a CPU limit." },
+	  pod_throttled },
 	{ SCOPE_POD, .metric = { "pod_requested", { "resource", "unit" },
 	  "What the pod requests, by the scheduler's formula. Absent once it has finished." },
 	  pod_requested },
@@ -468,7 +486,7 @@ const struct metric_source metric_sources[] = {
 	{ SCOPE_NODE, FS_BYTES, { "run_bytes_available", { NULL }, "Free bytes in /run." },
 	  run_free },
 	{ SCOPE_NODE, .metric = { "node_cpu_usage_ratio", { NULL },
-	  "The share of the online CPUs that was in use in the last second." }, node_cpu },
+	  "The share of the online CPUs that was not idle in the last second." }, node_cpu },
 	{ SCOPE_NODE, .metric = { "node_requested", { "resource", "unit" },
 	  "What the node's unfinished pods request together." }, node_requested },
 	{ SCOPE_NODE, .metric = { "node_allocatable", { "resource", "unit" },

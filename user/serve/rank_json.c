@@ -130,12 +130,16 @@ static json_t *gauge_json(const struct report *report, const struct gauge_verdic
 	return json;
 }
 
-static json_t *cpu_holder_json(const struct holder *holder)
+static json_t *cpu_holder_json(const struct holder *holder, bool times_waits)
 {
 	int64_t milli = holder->pod ? resources_get(&holder->pod->requests, "cpu") : 0;
 	json_t *json = json_object();
 
 	set(json, "seconds", number((double)holder->cpu_ns / 1e9));
+	if (times_waits) {
+		set(json, "wait_seconds", number((double)holder->wait_ns / 1e9));
+		set(json, "throttled_seconds", number((double)holder->throttled_ns / 1e9));
+	}
 	if (milli > 0 && !holder->pod->finished)
 		set(json, "requested_cores", number((double)milli / 1000));
 	return json;
@@ -269,7 +273,7 @@ void rank_json_render(const struct report *report, struct buffer *out)
 	for (size_t i = 0; i < snapshot->holder_count; i++) {
 		if (runs_tasks(&snapshot->holders[i]))
 			dump_holder(&page, &snapshot->holders[i],
-				    cpu_holder_json(&snapshot->holders[i]));
+				    cpu_holder_json(&snapshot->holders[i], snapshot->times_waits));
 		buffer_free(&page.identities[i]);
 	}
 	free(page.identities);

@@ -218,18 +218,24 @@ static void a_frame_fits_any_window(void **state)
 static void rows_are_sorted_by_the_chosen_key(void **state)
 {
 	static const char *const first[] = {
-		[SORT_INODES] = "default/leaker", [SORT_BYTES] = "/host",
-		[SORT_GROWTH] = "default/leaker", [SORT_RATE] = "pod u3",
-		[SORT_CPU] = "default/quiet",	  [SORT_NAME] = "/host",
+		[SORT_INODES] = "default/leaker",
+		[SORT_BYTES] = "/host",
+		[SORT_GROWTH] = "default/leaker",
+		[SORT_RATE] = "pod u3",
+		[SORT_CPU] = "default/quiet",
+		[SORT_WAIT] = "pod u3",
+		[SORT_NAME] = "/host",
 	};
 	AUTO(sample_free) struct sample *sample = sample_new_with_bytes();
 	AUTO(rank_reply_free) struct rank_reply before = { 0 }, now = { 0 };
 
 	(void)state;
 	sample->holders[SAMPLE_CGROUP].id = "/host";
+	sample->snapshot.times_waits = true;
 	before = reply_of(sample);
 	sample->snapshot.now_ms += 2000;
 	sample->holders[SAMPLE_QUIET].cpu_ns += 3000000000;
+	sample->holders[SAMPLE_UNLISTED].wait_ns += 1000000000;
 	sample->holders[SAMPLE_UNLISTED].holdings[NODE_INODES].growth[PART_ELSEWHERE].gained =
 		18000;
 	now = reply_of(sample);
@@ -243,6 +249,35 @@ static void rows_are_sorted_by_the_chosen_key(void **state)
 		if (key == SORT_CPU)
 			assert_in_range(rows.items[0].cores * 1000, 1499, 1500);
 		free(rows.items);
+	}
+}
+
+static void waits_and_throttling_stand_beside_use_and_request(void **state)
+{
+	AUTO(sample_free) struct sample *sample = sample_new_with_bytes();
+	struct top_view views[] = { { 80, .height = 24, .order.sort = SORT_CPU },
+				    { 120, .height = 24 } };
+	AUTO(rank_reply_free)
+	struct rank_reply older = reply_of(sample),
+			  before = { 0 }, now = { 0 };
+
+	(void)state;
+	sample->snapshot.times_waits = true;
+	before = reply_of(sample);
+	sample->snapshot.now_ms += 2000;
+	sample->holders[SAMPLE_QUIET].cpu_ns += 1000000000;
+	sample->holders[SAMPLE_QUIET].wait_ns += 3000000000;
+	sample->holders[SAMPLE_QUIET].throttled_ns += 200000000;
+	now = reply_of(sample);
+	for (size_t i = 0; i < ARRAY_SIZE(views); i++) {
+		AUTO(top_frame_free)
+		struct top_frame drawn = top_frame_render(&now, &before, &views[i]);
+		AUTO(top_frame_free)
+		struct top_frame unknown = top_frame_render(&now, &older, &views[i]);
+
+		assert_has(drawn.text.data, "   CPU   REQ  WAIT THROT VERDICT\n");
+		assert_has(drawn.text.data, "  0.50  0.25  1.50  0.10 quiet\n");
+		assert_has(unknown.text.data, "  0.50  0.25     -     - quiet\n");
 	}
 }
 
@@ -359,7 +394,7 @@ static void a_reply_with_members_missing_or_mistyped_is_still_shown(void **state
 	rank_table_render(&reply, 0, &table);
 	assert_has(table.data, "\n   -  /a  ");
 	drawn = top_frame_render(&reply, &no_reply, &(struct top_view){ .width = 80 });
-	assert_has(drawn.text.data, "\n/a                          12 ");
+	assert_has(drawn.text.data, "\n/a                   12 ");
 	assert_null(strstr(drawn.text.data, "evict"));
 }
 
@@ -377,6 +412,7 @@ int main(void)
 		cmocka_unit_test(an_agent_without_bytes_is_sorted_by_inodes),
 		cmocka_unit_test(a_frame_fits_any_window),
 		cmocka_unit_test(rows_are_sorted_by_the_chosen_key),
+		cmocka_unit_test(waits_and_throttling_stand_beside_use_and_request),
 		cmocka_unit_test(a_cgroup_has_a_row_only_while_it_has_a_figure_to_show),
 		cmocka_unit_test(a_row_sums_both_filesystems_and_keeps_the_graver_verdict),
 		cmocka_unit_test(the_table_names_directories_and_says_what_it_leaves_out),

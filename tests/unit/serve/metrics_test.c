@@ -69,6 +69,11 @@ static void with_namesakes(struct sample *sample)
 	sample->snapshot.now_ms += 1000;
 }
 
+static void with_waits(struct sample *sample)
+{
+	sample->snapshot.times_waits = true;
+}
+
 static void unlisted_pod_runs(struct sample *sample)
 {
 	sample->holders[SAMPLE_UNLISTED].running = true;
@@ -148,6 +153,14 @@ static const struct row {
 	{ "its rank", .present = "pod_eviction_rank{" QUIET ",fs=\"nodefs\"} 2" },
 	{ "what it created", .present = "pod_inodes_created_total{" QUIET ",fs=\"nodefs\"} 900" },
 	{ "CPU to the nanosecond", .present = "pod_cpu_seconds_total{" QUIET "} 1.500000001" },
+	{ "its wait", with_waits, .present = "pod_cpu_wait_seconds_total{" QUIET "} 2.25" },
+	{ "its throttling", with_waits,
+	  .present = "pod_cpu_throttled_seconds_total{" QUIET "} 0.5" },
+	{ "no wait where the kernel records none",
+	  .present = "pod_cpu_seconds_total{" QUIET "} 1.500000001",
+	  .absent = "pod_cpu_wait_seconds_total{" },
+	{ "and no throttling", .present = "pod_cpu_seconds_total{" QUIET "} 1.500000001",
+	  .absent = "pod_cpu_throttled_seconds_total{" },
 	{ "cores requested",
 	  .present = "pod_requested{" QUIET ",resource=\"cpu\",unit=\"core\"} 0.25" },
 	{ "more bytes than a double holds",
@@ -230,6 +243,7 @@ static void every_metric_appears_once_with_its_type(void **state)
 	sample->holders[SAMPLE_IMAGES].kind = HOLDER_VOLUME;
 	sample->holders[SAMPLE_IMAGES].volume = &volume;
 	sample->holders[SAMPLE_IMAGES].key++;
+	with_waits(sample);
 	with_a_listed_cgroup(sample);
 	after_refusals(sample);
 	sample_report(sample);

@@ -58,6 +58,7 @@ static const struct row {
 	{ "cpu.holders.4", NULL },
 	{ "cpu.usage_ratio", "0.425" },
 	{ "cpu.holders.0.seconds", "1.500000001" },
+	{ "cpu.holders.0.wait_seconds", NULL },
 	{ "cpu.holders.0.requested_cores", "0.25" },
 	{ "taints.1", "{\"key\":\"t/severe\",\"wanted\":true,\"active\":false}" },
 };

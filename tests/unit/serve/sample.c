@@ -37,6 +37,8 @@ static const struct holder holders[SAMPLE_HOLDERS] = {
 	  .pod = &quiet,
 	  .running = true,
 	  .cpu_ns = 1500000001,
+	  .wait_ns = 2250000000,
+	  .throttled_ns = 500000000,
 	  .holdings[NODE_INODES] = { .amount[LOCATION_LAYER] = 700, .created = 900 } },
 	{ .id = "u2",
 	  .pod = &leaker,
