@@ -58,7 +58,8 @@ bytes_match_du() {
 }
 
 @test "a DaemonSet's buffer in a hostPath is named with its directory, and the node is tainted" {
-	stage disk_buffer_host --enforce=evict,taint --eviction-pressure-transition-period=1s
+	stage disk_buffer_host --enforce=evict,taint --eviction-pressure-transition-period=1s \
+		--taint-high= --taint-severe= # the machine may be busy
 	prints '' node_taints
 	scenario_begin
 	writer_is_named no_suspect 'volume /var/leak, .*/buffer.* written by default/culprit-'

@@ -37,7 +37,8 @@ eviction_fails() {
 }
 
 @test "a slow leak into an emptyDir: evicted, and the node is tainted for the transition period" {
-	stage emptydir_slow --enforce=evict,taint --eviction-pressure-transition-period=2s
+	stage emptydir_slow --enforce=evict,taint --eviction-pressure-transition-period=2s \
+		--taint-high= --taint-severe= # the machine may be busy
 	wait_for prints nodetally/inode-pressure:PreferNoSchedule node_taints
 	wait_for has_event InodePressure '^Node/node1: .*under the soft threshold'
 	prints '' eviction_requests

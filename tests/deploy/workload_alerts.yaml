@@ -74,12 +74,12 @@ tests:
                 The API server has not let a pod of shop/web be evicted, and no disruption budget is
                 the reason.
 
-  - name: a taint that stays alerts once, but not one that clears, nor beside the alert of its pressure
+  - name: a taint that stays alerts, but not the mild one, nor one that clears, nor beside the alert of its pressure
     interval: 5m
     input_series:
       - { series: 'nodetally_taint_active{instance="hot",key="nodetally/overutilized"}', values: 1x75 }
       - { series: 'nodetally_taint_active{instance="hot",key="nodetally/overutilized-severe"}', values: 1x75 }
-      - { series: 'nodetally_taint_active{instance="cooled",key="nodetally/overutilized"}', values: 1x40 0 1x33 }
+      - { series: 'nodetally_taint_active{instance="cooled",key="nodetally/overutilized-severe"}', values: 1x40 0 1x33 }
       - { series: 'nodetally_taint_active{instance="full",key="nodetally/inode-pressure"}', values: 1x75 }
       - { series: 'nodetally_fs_pressure{instance="full",fs="nodefs",state="active"}', values: 1x75 }
     alert_rule_test:
@@ -87,11 +87,11 @@ tests:
       - eval_time: 6h10m
         alertname: NodetallyTaintStays
         exp_alerts:
-          - exp_labels: { severity: warning, instance: hot, key: nodetally/overutilized }
+          - exp_labels: { severity: warning, instance: hot, key: nodetally/overutilized-severe }
             exp_annotations:
               runbook_url: docs/runbook.md#nodetallytaintstays
               summary: A node has been tainted for six hours.
-              description: New pods avoid hot, which carries nodetally/overutilized.
+              description: New pods avoid hot, which carries nodetally/overutilized-severe.
 
   - name: a workload's pods are summed over locations and nodes
     interval: 1m

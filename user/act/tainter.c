@@ -85,8 +85,10 @@ static void note(struct tainter *tainter, const struct taint_outcome *outcome, e
 	evidence_set_text(fields, "taint", key);
 	evidence_set_text(fields, "explanation", why);
 	history_note(tainter->config.history, &decision, tainter->now_ms);
+	/* A healthy fleet's hottest nodes get the first level all day. */
 	if (outcome->event)
-		emit(tainter, outcome->type, outcome->event, message);
+		emit(tainter, kind == TAINT_HIGH ? EVENT_NORMAL : outcome->type, outcome->event,
+		     message);
 }
 
 /* The caller frees it. */

@@ -214,14 +214,14 @@ const struct option_spec option_table[] = {
 		  "agent never are.",
 	  .is_list = true },
 
-	{ "taint-high", "RULES", "cpu.usage>80%", parse_taint_rules, AT(taint.high), AGENT,
+	{ "taint-high", "RULES", "cpu.usage>70%", parse_taint_rules, AT(taint.high), AGENT,
 	  .help = "Set overutilized when any of these holds. Signals: cpu.usage, cpu.pressure, "
 		  "memory.usage and requests.NAME. An empty value turns the level off.",
 	  .section = "Taints", .is_list = true, .pair = '>' },
 	{ "taint-severe", "RULES", "cpu.usage>95%", parse_taint_rules, AT(taint.severe), AGENT,
 	  .help = "Likewise for overutilized-severe.",
 	  .is_list = true, .pair = '>' },
-	{ "taint-after", "DURATION", "2m", parse_duration, AT(taint.after_ms), AGENT,
+	{ "taint-after", "DURATION", "1m", parse_duration, AT(taint.after_ms), AGENT,
 	  .help = "How long a signal must stay over its threshold." },
 	{ "taint-clear-after", "DURATION", "2m", parse_duration, AT(taint.clear_after_ms), AGENT,
 	  .help = "How long it must stay under the threshold less the margin." },
@@ -230,7 +230,7 @@ const struct option_spec option_table[] = {
 	{ "taint-prefix", "PREFIX", "nodetally/", parse_taint_prefix, AT(taint.prefix),
 	  AGENT | FOR_CLEANUP,
 	  .help = "What every taint's key starts with. No other taint is touched." },
-	{ "max-tainted", "AMOUNT", "25%", parse_taint_cap, AT(taint.cap), AGENT,
+	{ "max-tainted", "AMOUNT", "33%", parse_taint_cap, AT(taint.cap), AGENT,
 	  .help = "How many nodes may carry the load taints at once: a count, or a share "
 		  "rounded up." },
 	{ "pool-label", "KEY", NULL, parse_label_key, AT(taint.pool_label), AGENT,

@@ -4,7 +4,7 @@
 # what makes one hot is the requests of a pod that is bound to it.
 
 FLEET_FLAGS=(--enforce taint --pin-dir none --taint-after 0s --taint-clear-after 0s
-	--taint-high 'requests.cpu>50%' --taint-severe 'requests.cpu>80%')
+	--taint-high 'requests.cpu>50%' --taint-severe 'requests.cpu>80%' --max-tainted 25%)
 LEASES=/apis/coordination.k8s.io/v1/namespaces/default/leases
 
 # api_send METHOD PATH [CURL_OPTION...]: with the JSON on standard input. A PATCH is a JSON patch.

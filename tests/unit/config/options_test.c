@@ -60,11 +60,12 @@ static void the_defaults_observe_only(void **state)
 	assert_int_equal(options.eviction.protect_priority, 2000000000);
 	assert_int_equal(options.eviction.pod_limit[FS_INODES], 0);
 	assert_string_equal(options.taint.prefix, "nodetally/");
-	assert_true(options.taint.high.items[0].percent == 80);
+	assert_true(options.taint.high.items[0].percent == 70);
 	assert_true(options.taint.severe.items[0].percent == 95);
 	assert_true(options.taint.margin == 10);
 	assert_int_equal(options.taint.clear_after_ms, 120000);
-	assert_int_equal(taint_cap_nodes(&options.taint.cap, 100), 25);
+	assert_int_equal(taint_cap_nodes(&options.taint.cap, 100), 33);
+	assert_int_equal(taint_cap_nodes(&options.taint.cap, 3), 1);
 }
 
 static void a_threshold_that_is_set_leaves_the_others_following(void **state)

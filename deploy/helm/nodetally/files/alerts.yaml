@@ -216,10 +216,10 @@ groups:
             {{- range query "topk(1, nodetally_containment_available == 0)" }} {{ .Labels.instance }}{{ end }},
             no cause is contained and no limit is a quota.
 
-      # The severe taint never comes alone, and pressure that goes on has an alert of its own.
+      # A healthy fleet's hottest nodes are `overutilized`. Pressure that goes on has an alert of its own.
       - alert: NodetallyTaintStays
         expr: |
-          (nodetally_taint_active{key!~".*overutilized-severe"} == 1)
+          (nodetally_taint_active{key!~".*overutilized"} == 1)
           unless (nodetally_taint_active{key=~".*-pressure"} and on (instance)
             ALERTS{alertname=~"Nodetally(Inode|Disk)Pressure", alertstate="firing"})
         for: 6h
