@@ -11,6 +11,7 @@ SEC("tp_btf/ext4_allocate_inode")
 int nt_ext4_create(__u64 *args)
 {
 	struct inode *inode = (void *)args[0], *dir = (void *)args[1];
+	struct cgroup *cgroup;
 	int fs;
 
 	if (!inode || !dir || !event_take(HOOK_ALLOCATE, inode->i_ino))
@@ -18,8 +19,9 @@ int nt_ext4_create(__u64 *args)
 	fs = fs_of(inode->i_sb->s_dev);
 	if (fs < 0)
 		return 0;
-	inode_created((__u32)fs, inode->i_ino, dir->i_ino);
-	sample_creation((__u32)fs, inode, inode->i_ino, dir);
+	cgroup = task_cgroup(bpf_get_current_task_btf());
+	inode_created((__u32)fs, inode->i_ino, dir->i_ino, cgroup);
+	sample_creation((__u32)fs, inode, inode->i_ino, dir, cgroup);
 	return 0;
 }
 

@@ -1,6 +1,8 @@
 /*
- * Sizes on ext4. A buffered write only reserves blocks, and marks the inode dirty once a jiffy at
- * most. So without the exact hook a file's last writes are seen when they are written back.
+ * Sizes on ext4. It takes and frees blocks through the quota code, which marks the inode dirty in
+ * the VFS even with quotas off. A buffered write only reserves blocks, and marks the inode once a
+ * jiffy at most. So without the exact hooks the last change to a file's reserved blocks is seen
+ * when the file is written back.
  */
 #include "size_events.h"
 
@@ -9,30 +11,36 @@ static __always_inline struct ext4_inode_info *ext4_info(struct inode *inode)
 	return CONTAINER_OF(inode, struct ext4_inode_info, vfs_inode);
 }
 
-static __always_inline __u64 reserved_kib(struct inode *inode)
+static __always_inline __u64 reserved_clusters(struct inode *inode)
 {
 	struct ext4_inode_info *info = ext4_info(inode);
-	__u64 clusters = BPF_CORE_READ(info, i_reserved_data_blocks);
-	struct ext4_sb_info *sb;
 
-	if (!clusters)
-		return 0;
-	sb = BPF_CORE_READ(inode, i_sb, s_fs_info);
-	return clusters << (BPF_CORE_READ(inode, i_blkbits) + BPF_CORE_READ(sb, s_cluster_bits) -
-			    10);
+	return BPF_CORE_READ(info, i_reserved_data_blocks);
+}
+
+static __always_inline __u64 clusters_kib(__u64 clusters, struct ext4_sb_info *sb, __u8 block_bits)
+{
+	return clusters << (block_bits + BPF_CORE_READ(sb, s_cluster_bits) - 10);
 }
 
 static __always_inline __u64 probed_size(struct inode *inode)
 {
-	return size_of(reserved_kib(inode) + BPF_CORE_READ(inode, i_blocks) / 2, 0);
+	__u64 reserved = reserved_clusters(inode);
+
+	if (reserved)
+		reserved = clusters_kib(reserved, BPF_CORE_READ(inode, i_sb, s_fs_info),
+					BPF_CORE_READ(inode, i_blkbits));
+	return size_of(reserved + BPF_CORE_READ(inode, i_blocks) / 2, 0);
 }
 
 /* Blocks are reserved only for cached pages, and reading how many takes a helper call. */
 static __always_inline __u64 event_size(void *subject)
 {
 	struct inode *inode = subject;
-	__u64 reserved = READ_ONCE(inode->i_data.nrpages) ? reserved_kib(inode) : 0;
+	__u64 reserved = READ_ONCE(inode->i_data.nrpages) ? reserved_clusters(inode) : 0;
 
+	if (reserved)
+		reserved = clusters_kib(reserved, inode->i_sb->s_fs_info, inode->i_blkbits);
 	return size_of(reserved + READ_ONCE(inode->i_blocks) / 2, 0);
 }
 
@@ -56,7 +64,7 @@ static __always_inline int observe(struct inode *inode)
 	return inode ? size_observe(EXT4, inode, inode->i_ino, event_size, inode, false) : 0;
 }
 
-SEC("tp_btf/ext4_mark_inode_dirty")
+SEC("tp_btf/writeback_dirty_inode")
 int nt_size_dirty(__u64 *args)
 {
 	return observe((void *)args[0]);
@@ -69,9 +77,21 @@ int nt_size_written(__u64 *args)
 }
 
 SEC("tp_btf/ext4_da_reserve_space")
-int nt_size_exact(__u64 *args)
+int nt_exact_write(__u64 *args)
 {
 	return observe((void *)args[0]);
+}
+
+/*
+ * Sees reserved blocks given back, as by punching a hole. It is no cheap hook, since it also runs
+ * eight times for a file that is made and deleted.
+ */
+SEC("tp_btf/ext4_mark_inode_dirty")
+int nt_exact_dirty(__u64 *args)
+{
+	struct inode *inode = (void *)args[0];
+
+	return inode && !size_is_known(inode, inode->i_ino, event_size, inode) ? observe(inode) : 0;
 }
 
 __noinline int take_file(__u32 fs, __u64 inode, __u32 taker, __s64 recent_s)

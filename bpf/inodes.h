@@ -7,13 +7,14 @@
 #include "task_cgroup.h"
 #include "volume_slots.h"
 
-/* `parent_ino` is 0 if the directory is not known. */
-static __always_inline void inode_created(__u32 fs, __u64 ino, __u64 parent_ino)
+/* `parent_ino` is 0 if the directory is not known. `cgroup` is the creator's. */
+static __always_inline void inode_created(__u32 fs, __u64 ino, __u64 parent_ino,
+					  struct cgroup *cgroup)
 {
 	__u32 parent = parent_ino ? inode_owner(fs, parent_ino) : 0;
 	__u32 slot = is_directory_slot(parent) ? parent : 0;
-	__u64 id;
-	struct nt_cgroup *creator = current_cgroup(&id);
+	__u64 id = cgroup->kn->id;
+	struct nt_cgroup *creator = cgroup_get_or_add(id, cgroup);
 	int had;
 
 	alarm_add_inodes(fs, 1);
@@ -35,6 +36,7 @@ static __always_inline void inode_freed(__u32 fs, __u64 ino)
 	alarm_add_inodes(fs, -1);
 	if (inode_give(fs, ino, ANY_OWNER, 0, NULL) == 0)
 		overflow_note_gone(fs, ino, false);
-	size_give(fs, ino, ANY_OWNER, 0, 0);
+	if (entry_peek(fs, ino))
+		size_give(fs, ino, ANY_OWNER, 0, 0);
 	sample_freed(fs, ino);
 }

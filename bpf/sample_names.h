@@ -60,7 +60,7 @@ static __always_inline int names_read(__u32 fs, __u64 address, __u64 ino)
 	if (!names)
 		return false;
 	if (address) {
-		struct dentry *dentry = inode_dentry(inode);
+		struct dentry *dentry = alias_dentry(BPF_CORE_READ(inode, i_dentry.first));
 
 		if (BPF_CORE_READ(inode, i_ino) != ino || BPF_CORE_READ(dentry, d_inode) != inode ||
 		    fs_of(BPF_CORE_READ(inode, i_sb, s_dev)) != (int)fs)

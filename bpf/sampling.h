@@ -10,17 +10,13 @@
 
 #include "map_defs.h"
 
-/* Each object calls one of the two entry points, which are not inlined so as to save stack. */
-#define UNUSED __attribute__((unused))
-
 #define DIRECTORY_CELL_BITS 4
 #define KIND_BITS	    2 /* the filesystem, and whether it is of bytes */
 #define CELL_BITS	    (DIRECTORY_CELL_BITS + 1)
 
-static __always_inline struct dentry *inode_dentry(struct inode *inode)
+/* `alias` is the first in an inode's list of names. */
+static __always_inline struct dentry *alias_dentry(struct hlist_node *alias)
 {
-	__u64 alias = (__u64)BPF_CORE_READ(inode, i_dentry.first);
-
 	if (!alias)
 		return NULL;
 	if (bpf_core_field_exists(((struct dentry___with_d_u *)0)->d_u))
@@ -47,6 +43,15 @@ static __noinline struct nt_sample *sample_begin(__u64 key)
 	return bpf_map_lookup_elem(&nt_samples, &key);
 }
 
+/* 24 bits that are new at each weight. The kernel's random numbers would take two nested calls. */
+static __always_inline __u64 sample_random(const struct nt_sample *sample)
+{
+	__u64 mixed = (sample->first_ns + sample->weight) * 0x9e3779b97f4a7c15ULL;
+
+	mixed = (mixed ^ mixed >> 32) * 0xd6e8feb86659fd93ULL;
+	return spread(mixed ^ mixed >> 32, 24);
+}
+
 /* The entry, if this event is to replace its file. A race can only cost a sample. */
 static __always_inline struct nt_sample *sample_draw(__u64 key, __u64 weight)
 {
@@ -55,7 +60,7 @@ static __always_inline struct nt_sample *sample_draw(__u64 key, __u64 weight)
 	if (!sample)
 		return NULL;
 	sample->weight += weight;
-	return ((bpf_get_prandom_u32() >> 8) * sample->weight >> 24) < weight ? sample : NULL;
+	return (sample_random(sample) * sample->weight >> 24) < weight ? sample : NULL;
 }
 
 /* `dir` may be an overlay's, or NULL. */
@@ -83,21 +88,25 @@ static __noinline void sample_fill(struct nt_sample *sample, struct inode *inode
 }
 
 /* `inode` is NULL if it is not at hand. */
-static __noinline UNUSED void sample_creation(__u32 fs, struct inode *inode, __u64 ino,
-					      struct inode *dir)
+static __always_inline void sample_creation(__u32 fs, struct inode *inode, __u64 ino,
+					    struct inode *dir, struct cgroup *cgroup)
 {
-	__u64 cgroup_id = bpf_get_current_task_btf()->cgroups->dfl_cgrp->kn->id;
-	struct nt_sample *sample = sample_draw(sample_key(cgroup_id, fs, false, dir->i_ino, 0), 1);
+	struct nt_sample *sample =
+		sample_draw(sample_key(cgroup->kn->id, fs, false, dir->i_ino, 0), 1);
 
 	if (sample)
 		sample_fill(sample, inode, ino, dir);
 }
 
-/* A directory has two cells here, so that many files that grow do not pass for one. */
-static __noinline UNUSED void sample_gain(__u32 fs, struct inode *inode, __u64 ino, __u32 slot,
-					  __u64 kib)
+/*
+ * A directory has two cells here, so that many files that grow do not pass for one. Inlined, this
+ * would take too much stack.
+ */
+static __noinline __attribute__((unused)) void sample_gain(__u32 fs, struct inode *inode, __u64 ino,
+							   __u32 slot, __u64 kib)
 {
-	struct dentry *dentry = inode_dentry(inode), *parent = BPF_CORE_READ(dentry, d_parent);
+	struct dentry *dentry = alias_dentry(inode->i_dentry.first);
+	struct dentry *parent = BPF_CORE_READ(dentry, d_parent);
 	struct nt_sample *sample =
 		sample_draw(sample_key(slot, fs, true, (__u64)parent, spread(ino, 1)), kib);
 

@@ -144,6 +144,17 @@ static __always_inline __u64 small_narrowed(__u64 entry)
 	return (__u64)entry_owner(entry) << 16 | entry_size(entry);
 }
 
+/* A file's small entry, or ENTRY_FAILED. Most events need no more, and this saves them a call. */
+static __always_inline __u64 entry_peek(__u32 fs, __u64 ino)
+{
+	__u64 key = nt_size_key(fs, ino, false), shift = ino % 2 * 32, *chunk;
+
+	if (!chunk_usable(key))
+		return ENTRY_FAILED;
+	chunk = chunk_find(NT_FAMILY_SIZES, key, ino / 2, 0xffffffffULL << shift);
+	return chunk ? small_widened(READ_ONCE(chunk[ino / 2 % CHUNK_WORDS]) >> shift) : 0;
+}
+
 /* One attempt of entry_edit(). In a loop, its branches would take the verifier 100,000 steps. */
 __noinline __u64 entry_try(__u64 id, __u32 from, __u32 to, __u64 size, __u32 flags)
 {

@@ -81,6 +81,20 @@ static __always_inline __u64 size_store(__u32 fs, __u64 ino, __u64 size, __u32 f
 	return (__u64)size_begin(id, entry_owner(old), size, written, flags) << SIZE_BITS;
 }
 
+/* Whether size_observe() would do nothing. Hooks that mostly find no change ask this first. */
+static __always_inline bool size_is_known(struct inode *inode, __u64 ino,
+					  __u64 (*read_size)(void *subject), void *subject)
+{
+	int fs = fs_of(inode->i_sb->s_dev);
+	__u64 size;
+
+	if (fs < 0)
+		return true;
+	size = read_size(subject);
+	return size < NT_SIZE_IS_LARGE && entry_size(entry_peek((__u32)fs, ino)) == size &&
+	       (size || !is_being_written(inode));
+}
+
 /*
  * `read_size` gives the size of `subject`. It is read again after it has been stored, so that of
  * racing events the last to write has also checked last.

@@ -31,10 +31,15 @@ static __always_inline struct nt_cgroup *cgroup_get_or_add(__u64 id, struct cgro
 	return entry ? entry : cgroup_add(id, cgroup);
 }
 
+static __always_inline struct cgroup *task_cgroup(const struct task_struct *task)
+{
+	return task->cgroups->dfl_cgrp;
+}
+
 /* That of the running task. */
 static __always_inline struct nt_cgroup *current_cgroup(__u64 *id)
 {
-	struct cgroup *cgroup = bpf_get_current_task_btf()->cgroups->dfl_cgrp;
+	struct cgroup *cgroup = task_cgroup(bpf_get_current_task_btf());
 
 	*id = cgroup->kn->id;
 	return cgroup_get_or_add(*id, cgroup);

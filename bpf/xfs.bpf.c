@@ -18,10 +18,8 @@ enum {
  * An O_TMPFILE never gets a name. Its open is the only call that creates an inode while the task's
  * path look-up is at a directory that it asked for, so that directory is the parent.
  */
-static __always_inline __u64 tmpfile_parent(__u32 dev)
+static __always_inline __u64 tmpfile_parent(struct nameidata *lookup, __u32 dev)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct nameidata *lookup = task->nameidata;
 	struct dentry *upper;
 	struct inode *dir;
 
@@ -38,14 +36,17 @@ static __always_inline __u64 tmpfile_parent(__u32 dev)
  * Only open() tells the directory of a new inode. What mkdir() and the like make is sampled as it
  * gets its name instead. So is a link or a rename, but the agent finds that those gain nothing.
  */
-static __always_inline struct nameidata *open_lookup(void)
+static __always_inline struct nameidata *open_lookup(const struct task_struct *task)
 {
-	return bpf_get_current_task_btf()->nameidata;
+	return task->nameidata;
 }
 
 /* An inode that enters the cache with no mode is one that has just been allocated. */
 static __always_inline int cached(__u32 hook, struct xfs_inode *inode)
 {
+	struct task_struct *task;
+	struct nameidata *lookup;
+	struct cgroup *cgroup;
 	__u32 dev;
 	int fs;
 
@@ -55,9 +56,12 @@ static __always_inline int cached(__u32 hook, struct xfs_inode *inode)
 	fs = fs_of(dev);
 	if (fs < 0)
 		return 0;
-	inode_created((__u32)fs, xfs_ino(inode), tmpfile_parent(dev));
-	if (open_lookup())
-		sample_creation((__u32)fs, &inode->i_vnode, xfs_ino(inode), open_lookup()->inode);
+	task = bpf_get_current_task_btf();
+	lookup = open_lookup(task);
+	cgroup = task_cgroup(task);
+	inode_created((__u32)fs, xfs_ino(inode), tmpfile_parent(lookup, dev), cgroup);
+	if (lookup)
+		sample_creation((__u32)fs, &inode->i_vnode, xfs_ino(inode), lookup->inode, cgroup);
 	return 0;
 }
 
@@ -102,7 +106,7 @@ static __always_inline bool is_dot_dot(struct xfs_da_args *entry)
 /* A new file has a block at most. A larger one is being renamed or linked, which is no gain. */
 static __always_inline void size_follow_name(__u32 fs, __u64 ino, __u32 had, __u32 from, __u32 slot)
 {
-	__u64 entry = entry_edit(entry_id(fs, ino, false), ANY_OWNER, SAME_OWNER, SAME_SIZE, 0);
+	__u64 entry = entry_peek(fs, ino);
 
 	if (entry)
 		size_give(fs, ino, from, slot,
@@ -126,6 +130,7 @@ __noinline int volume_name(__u32 fs, __u64 ino, __u32 volume)
 
 static __always_inline int named(__u32 hook, struct xfs_da_args *entry, bool replaces)
 {
+	struct task_struct *task;
 	struct xfs_inode *dir;
 	__u32 slot, volume;
 	int fs, had;
@@ -136,8 +141,9 @@ static __always_inline int named(__u32 hook, struct xfs_da_args *entry, bool rep
 	fs = dir ? fs_of(dir->i_vnode.i_sb->s_dev) : NT_NOT_COUNTED;
 	if (fs < 0)
 		return 0;
-	if (!replaces && !open_lookup())
-		sample_creation((__u32)fs, NULL, entry->inumber, &dir->i_vnode);
+	task = bpf_get_current_task_btf();
+	if (!replaces && !open_lookup(task))
+		sample_creation((__u32)fs, NULL, entry->inumber, &dir->i_vnode, task_cgroup(task));
 	slot = inode_owner((__u32)fs, xfs_ino(dir));
 	volume = volume_of(slot);
 	if ((!volume && !is_directory_slot(slot)) || (replaces && is_dot_dot(entry)))

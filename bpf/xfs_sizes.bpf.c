@@ -77,6 +77,12 @@ static __always_inline int observe(struct xfs_inode *xfs)
 		   : 0;
 }
 
+static __always_inline int observe_if_changed(struct xfs_inode *xfs)
+{
+	return xfs && !size_is_known(&xfs->i_vnode, xfs_ino(xfs), event_size, xfs) ? observe(xfs)
+										   : 0;
+}
+
 #define SIZE_HOOK(name, tracepoint)                                                                \
 	SEC("tp_btf/" #tracepoint)                                                                 \
 	int nt_size_##name(__u64 *args)                                                            \
@@ -89,7 +95,12 @@ SIZE_HOOK(update, xfs_bmap_post_update)
 SIZE_HOOK(cut, xfs_itruncate_extents_end)
 SIZE_HOOK(eof, xfs_inode_clear_eofblocks_tag)
 SIZE_HOOK(cow, xfs_inode_clear_cowblocks_tag)
-SIZE_HOOK(logged, xfs_inode_unpin)
+
+SEC("tp_btf/xfs_inode_unpin")
+int nt_size_logged(__u64 *args)
+{
+	return observe_if_changed((void *)args[0]);
+}
 
 SEC("tp_btf/writeback_single_inode")
 int nt_size_written(__u64 *args)
@@ -102,9 +113,9 @@ int nt_size_written(__u64 *args)
 }
 
 SEC("tp_btf/xfs_iunlock")
-int nt_size_exact(__u64 *args)
+int nt_exact_unlock(__u64 *args)
 {
-	return args[1] & XFS_ILOCK_EXCL ? observe((void *)args[0]) : 0;
+	return args[1] & XFS_ILOCK_EXCL ? observe_if_changed((void *)args[0]) : 0;
 }
 
 __noinline int take_file(__u32 fs, __u64 inode, __u32 taker, __s64 recent_s)

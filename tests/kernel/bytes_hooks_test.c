@@ -4,6 +4,7 @@
 
 #include "base/cleanup.h"
 #include "kernel/bytes.h"
+#include "kernel/objects.h"
 #include "kernel/pods.h"
 
 static bool on_xfs;
@@ -41,6 +42,20 @@ static void the_lag_bounds_the_error_until_they_are_asked_for(void **state)
 	assert_int_equal(pins_named("nt_link_*"), links);
 }
 
+/* On ext4 these blocks are only reserved, and no cheap hook sees them go. */
+static void a_hole_in_unwritten_data_counts_at_once(void **state)
+{
+	AUTO(close_fd)
+	int fd = MUST(open(text("%s/punched", pod.empty_dir), O_WRONLY | O_CREAT, 0644));
+
+	(void)state;
+	exact_hooks_await();
+	write_bytes(fd, 256 * KIB);
+	SOON_EQUAL(counted(), bytes_under(pod.empty_dir));
+	MUST(fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, 128 * KIB));
+	SOON_EQUAL(counted(), bytes_under(pod.empty_dir));
+}
+
 static void they_stay_for_a_minute_after_the_last_request(void **state)
 {
 	(void)state;
@@ -53,6 +68,43 @@ static void they_stay_for_a_minute_after_the_last_request(void **state)
 	node.skipped_ms += 20000;
 	agent_tick();
 	AWAIT(!bytes_gauge().exact);
+}
+
+static void assert_counted_without_them(void)
+{
+	assert_int_equal(counted(), bytes_under(pod.empty_dir));
+	assert_false(bytes_gauge().exact);
+}
+
+static void blocks_on_the_disk_count_at_once_without_them(void **state)
+{
+	AUTO(close_fd)
+	int fd = MUST(open(text("%s/direct", pod.empty_dir), O_WRONLY | O_CREAT | O_DIRECT, 0644));
+
+	(void)state;
+	write_bytes(fd, 256 * KIB);
+	assert_counted_without_them();
+	MUST(fallocate(fd, 0, 0, MIB));
+	assert_counted_without_them();
+	MUST(ftruncate(fd, 64 * KIB));
+	assert_counted_without_them();
+	make_dirs(text("%s/directory", pod.empty_dir));
+	assert_counted_without_them();
+}
+
+static void a_steady_writer_is_followed_without_them(void **state)
+{
+	AUTO(close_fd)
+	int fd = MUST(open(text("%s/steady", pod.empty_dir), O_WRONLY | O_CREAT, 0644));
+	int64_t before;
+
+	(void)state;
+	write_bytes(fd, 256 * KIB);
+	before = bytes_under(pod.empty_dir);
+	usleep(30000); /* more than a jiffy */
+	write_bytes(fd, 4 * KIB);
+	assert_in_range(counted(), before, bytes_under(pod.empty_dir));
+	assert_false(bytes_gauge().exact);
 }
 
 static void they_may_be_switched_under_writers(void **state)
@@ -85,14 +137,17 @@ static void a_new_agent_catches_up_with_what_was_written_before_it(void **state)
 	exact_hooks_expire();
 }
 
-/* The cheap hooks of ext4 see a file that is written once only at its writeback. */
+/*
+ * The cheap hooks of ext4 see a file that is written once only at its writeback. Before Linux 6.6
+ * each write that made a file longer marked it dirty, so there nothing lags.
+ */
 static void many_small_files_bring_them(void **state)
 {
 	(void)state;
 	make_data_files(text("%s/small", pod.empty_dir), 1000, 48 * KIB);
 	/* The kernel's own writeback would end the wait too, but not with these hooks on. */
 	AWAIT_EQUAL(counted(), bytes_under(pod.empty_dir));
-	AWAIT(on_xfs || bytes_gauge().exact);
+	AWAIT(on_xfs || !kernel_at_least(6, 6) || bytes_gauge().exact);
 	/* XFS drifts too, by what it reserves for extent trees, though its counts are right. */
 	exact_hooks_await();
 	exact_hooks_expire();
@@ -141,7 +196,10 @@ int byte_hook_tests(const char *type)
 	/* Each goes on from where the one before it ended. */
 	const struct CMUnitTest tests[] = {
 		EXACT_TEST(the_lag_bounds_the_error_until_they_are_asked_for),
+		EXACT_TEST(a_hole_in_unwritten_data_counts_at_once),
 		EXACT_TEST(they_stay_for_a_minute_after_the_last_request),
+		EXACT_TEST(blocks_on_the_disk_count_at_once_without_them),
+		EXACT_TEST(a_steady_writer_is_followed_without_them),
 		EXACT_TEST(they_may_be_switched_under_writers),
 		EXACT_TEST(a_new_agent_catches_up_with_what_was_written_before_it),
 		EXACT_TEST(many_small_files_bring_them),

@@ -6,27 +6,36 @@
 #include "base/cleanup.h"
 #include "kernel/links.h"
 
-#define EXACT_PROGRAM "nt_size_exact"
+static void size_links_close(struct size_links *set)
+{
+	while (set->count)
+		bpf_link__destroy(set->links[--set->count]);
+	free(TAKE(set->links));
+}
 
 void size_hooks_close(struct size_hooks *hooks)
 {
-	while (hooks->link_count)
-		bpf_link__destroy(hooks->links[--hooks->link_count]);
-	free(TAKE(hooks->links));
-	for (enum object_kind kind = 0; kind < HOOKED_OBJECTS; kind++)
-		bpf_link__destroy(TAKE(hooks->exact[kind]));
+	for (enum object_kind kind = 0; kind < HOOKED_OBJECTS; kind++) {
+		size_links_close(&hooks->cheap[kind]);
+		size_links_close(&hooks->exact[kind]);
+	}
+}
+
+static bool is_exact_hook(const struct bpf_program *program)
+{
+	return skip_prefix(bpf_program__name(program), EXACT_HOOK_PREFIX);
 }
 
 static bool is_cheap_hook(const struct bpf_program *program)
 {
-	return bpf_program__type(program) == BPF_PROG_TYPE_TRACING &&
-	       !streq(bpf_program__name(program), EXACT_PROGRAM);
+	return bpf_program__type(program) == BPF_PROG_TYPE_TRACING && !is_exact_hook(program);
 }
 
 static int attach_all(struct size_hooks *hooks, enum object_kind kind, struct bpf_object *object,
 		      struct error *error)
 {
 	AUTO(free_memory) char *prefix = size_link_prefix(kind);
+	struct size_links *set = &hooks->cheap[kind];
 	AUTO(close_dir) DIR *list = NULL;
 	struct bpf_program *program;
 
@@ -37,8 +46,7 @@ static int attach_all(struct size_hooks *hooks, enum object_kind kind, struct bp
 
 		if (!is_cheap_hook(program))
 			continue;
-		r = link_attach(hooks->pins, name, program, APPEND(hooks->links, hooks->link_count),
-				error);
+		r = link_attach(hooks->pins, name, program, APPEND(set->links, set->count), error);
 		if (r < 0)
 			return r;
 	}
@@ -52,7 +60,6 @@ static int attach_all(struct size_hooks *hooks, enum object_kind kind, struct bp
 const char *size_hooks_attach(struct size_hooks *hooks, enum object_kind kind)
 {
 	struct error *problem = &hooks->problems[kind];
-	size_t earlier_links = hooks->link_count;
 	struct bpf_object *object = NULL;
 
 	if (hooks->maps->sizers[kind] || *problem->text)
@@ -63,18 +70,33 @@ const char *size_hooks_attach(struct size_hooks *hooks, enum object_kind kind)
 		return NULL;
 	}
 	size_links_remove(hooks->pins, kind);
-	while (hooks->link_count > earlier_links)
-		bpf_link__destroy(hooks->links[--hooks->link_count]);
+	size_links_close(&hooks->cheap[kind]);
 	bpf_object__close(object);
 	return problem->text;
 }
 
 int size_hooks_set_exact(struct size_hooks *hooks, enum object_kind kind, bool exact)
 {
+	struct size_links *set = &hooks->exact[kind];
+	struct bpf_program *program;
+
 	if (!exact)
-		bpf_link__destroy(TAKE(hooks->exact[kind]));
-	else if (!hooks->exact[kind])
-		hooks->exact[kind] = bpf_program__attach(
-			bpf_object__find_program_by_name(hooks->maps->sizers[kind], EXACT_PROGRAM));
-	return exact && !hooks->exact[kind] ? -errno : 0;
+		size_links_close(set);
+	if (!exact || set->count)
+		return 0;
+	bpf_object__for_each_program(program, hooks->maps->sizers[kind]) {
+		struct bpf_link *link;
+
+		if (!is_exact_hook(program))
+			continue;
+		link = bpf_program__attach(program);
+		if (!link) {
+			int r = -errno;
+
+			size_links_close(set);
+			return r;
+		}
+		*APPEND(set->links, set->count) = link;
+	}
+	return 0;
 }

@@ -30,7 +30,7 @@ static bool change_step(struct worker_job *job, uint64_t deadline_ms)
 		int r = size_hooks_set_exact(change->hooks, kind, bit);
 
 		if (r < 0)
-			log_warn("cannot attach the exact hook of %s, so byte counts may lag: %s",
+			log_warn("cannot attach the exact hooks of %s, so byte counts may lag: %s",
 				 object_name(kind), strerror(-r));
 		else
 			change->attached |= bit;
