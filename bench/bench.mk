@@ -2,7 +2,7 @@
 
 AGENT_BENCHES := bench-ranking bench-idle bench-scale
 BENCHES       := $(AGENT_BENCHES) bench-api bench-fleet bench-fit bench-pod bench-eviction bench-explain bench-counting \
-	bench-contain
+	bench-contain bench-quotas
 BENCHES       += bench-taints
 SOAK_MINUTES  ?= 30
 
@@ -57,6 +57,9 @@ bench-contain: $(BUILD)/bench/counting ## count the instructions that containmen
 	$(Q)tools/vm --icount 6.12 $< contain
 	$(Q)tools/vm --icount --lsm $(LSMS_WITHOUT_BPF) --preempt voluntary 6.12 $< contain
 	$(Q)tools/vm --icount --lsm $(LSMS_WITHOUT_BPF) 6.12 $< contain
+
+bench-quotas: $(BUILD)/bench/counting ## count the instructions of a create and unlink, beside ext4's project quotas, under QEMU
+	$(Q)tools/vm --icount $(or $(GUEST),6.12) $< quotas
 
 # Not compressed, so that unpacking it is the filesystem's work alone.
 $(BUILD)/bench/glibc.tar:

@@ -70,8 +70,16 @@ static int file_events(const char *type)
 	prepare(type);
 	take_programs_from_agent(HOOKS_CHEAP);
 	bind_to_one_cpu();
-	print_overhead(strdup(text("create and unlink, %s", type)), create_and_unlink_ns);
-	print_floor(create_and_unlink_ns);
+	print_overhead_over_empty(text("create and unlink, %s", type), create_and_unlink_ns);
+	return 0;
+}
+
+static int file_events_with_exact_hooks(const char *type)
+{
+	prepare(type);
+	take_programs_from_agent(HOOKS_EXACT);
+	bind_to_one_cpu();
+	print_overhead_over_empty(text("create and unlink, %s, exact", type), create_and_unlink_ns);
 	return 0;
 }
 
@@ -144,8 +152,7 @@ static int cpu_events(const char *type)
 	ping = MUST(open("ping", O_RDWR));
 	pong = MUST(open("pong", O_RDWR));
 	task_start("/other", echo, NULL);
-	print_overhead("pipe ping-pong on one CPU", round_trip_ns);
-	print_floor(round_trip_ns);
+	print_overhead_over_empty("pipe ping-pong on one CPU", round_trip_ns);
 	return 0;
 }
 
@@ -159,9 +166,11 @@ static const struct benchmark {
 	{ "variants", file_events_with_backups, "ext4" },
 	{ "variants", file_events_beside_another_pod, "ext4" },
 	{ "variants", file_events_beside_same_pod, "ext4" },
+	{ "events-exact", file_events_with_exact_hooks, "ext4" },
 	{ "events", file_events, "xfs" },
 	{ "variants", file_events_without_bytes, "xfs" },
 	{ "variants", file_events_with_backups, "xfs" },
+	{ "events-exact", file_events_with_exact_hooks, "xfs" },
 	{ "events", cpu_events, "ext4" },
 	{ "bytes-writes", writes_with_cheap_hooks, "ext4" },
 	{ "bytes-writes", writes_with_exact_hooks, "ext4" },
@@ -173,9 +182,13 @@ static const struct benchmark {
 	{ "bytes-memory", kernel_memory, "xfs" },
 	{ "contain", cost_of_caps, "ext4" },
 	{ "contain", cost_of_caps, "xfs" },
+	{ "quotas", against_quotas, "ext4" },
 	{ "walk", first_walk, "ext4" },
 	{ "walk", first_walk, "xfs" },
 };
+
+/* That one needs a kernel with a quota format, so it has a target of its own, in a guest. */
+#define USUAL_GROUPS "!(quotas)"
 
 int main(int argc, char **argv)
 {
@@ -188,7 +201,8 @@ int main(int argc, char **argv)
 	if (system("bpftool prog show name nt_cpu_runtime >/dev/null 2>&1") == 0)
 		log_warn("another agent runs on this machine, so the baseline is not clean");
 	for (size_t i = 0; i < ARRAY_SIZE(benchmarks); i++) {
-		if (argc > 1 && fnmatch(argv[1], benchmarks[i].group, FNM_EXTMATCH) != 0)
+		if (fnmatch(argc > 1 ? argv[1] : USUAL_GROUPS, benchmarks[i].group, FNM_EXTMATCH) !=
+		    0)
 			continue;
 		if (!sandbox_run(benchmarks[i].run, benchmarks[i].type))
 			return 1;
@@ -196,6 +210,6 @@ int main(int argc, char **argv)
 	}
 	if (!ran)
 		log_error(
-			"no group matches; they are events, variants, bytes-writes, bytes-unpack, bytes-memory, contain and walk");
+			"no group matches; they are events, events-exact, variants, bytes-writes, bytes-unpack, bytes-memory, contain, quotas and walk");
 	return !ran;
 }

@@ -21,11 +21,26 @@ enum hook_choice {
 	HOOKS_BACKUPS, /* the cheap ones, in three copies */
 };
 
+/* Descriptors of programs, or of their links. */
+struct programs {
+	int fds[128];
+	size_t count;
+};
+
 /* The agent's own programs and maps, but unattached, so that turns can be milliseconds apart. */
+extern struct programs taken;
 void take_programs_from_agent(enum hook_choice choice);
+
+/* Those that were taken, but for the exact hooks. */
+struct programs cheap_programs(void);
+
+void programs_attach(const struct programs *programs, struct programs *links);
+void programs_detach(struct programs *links);
 
 /* Does some work, and returns the nanoseconds that each piece took. */
 typedef double measurement(void);
+
+double median_with(const struct programs *programs, measurement *measure, size_t sample_count);
 
 /* Of an empty file in the pod's emptyDir. */
 double create_and_unlink_ns(void);
@@ -34,8 +49,8 @@ double create_and_unlink_ns(void);
 void print_overhead(const char *what, measurement *measure);
 void print_long_overhead(const char *what, measurement *measure);
 
-/* What the kernel's dispatch alone costs: no programs on these tracepoints can be cheaper. */
-void print_floor(measurement *measure);
+/* Also with empty programs in the same rounds. They cost what the kernel's dispatch does. */
+void print_overhead_over_empty(const char *what, measurement *measure);
 
 #define DESCRIPTORS 1024 /* the ledger's are all below this */
 
@@ -47,4 +62,5 @@ int writes_with_exact_hooks(const char *type);
 int unpacking(const char *type);
 int kernel_memory(const char *type);
 int cost_of_caps(const char *type);
+int against_quotas(const char *type);
 int first_walk(const char *type);

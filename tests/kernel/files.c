@@ -34,11 +34,10 @@ static int loop_attach(int image_fd, char device[static 32])
 	}
 }
 
-void disk_mount(const char *type, const char *point)
+static void disk_make(const char *type, const char *options, const char *point)
 {
 	AUTO(close_fd) int image = MUST(memfd_create("disk", MFD_CLOEXEC));
 	AUTO(close_fd) int loop = -1;
-	const char *options = streq(type, "xfs") ? "" : "-N 1200000 -J size=16 -E nodiscard";
 	char device[32];
 
 	MUST(ftruncate(image, disk_bytes));
@@ -46,6 +45,18 @@ void disk_mount(const char *type, const char *point)
 	loop = loop_attach(image, device);
 	make_dirs(point);
 	MUST(mount(device, point, type, 0, streq(type, "xfs") ? NULL : "noinit_itable"));
+}
+
+#define EXT4_OPTIONS "-N 1200000 -J size=16 -E nodiscard"
+
+void disk_mount(const char *type, const char *point)
+{
+	disk_make(type, streq(type, "xfs") ? "" : EXT4_OPTIONS, point);
+}
+
+void disk_mount_with_quotas(const char *point)
+{
+	disk_make("ext4", EXT4_OPTIONS ",quotatype=prjquota -O quota,project", point);
 }
 
 int64_t inodes_used(const char *path)

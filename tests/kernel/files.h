@@ -8,6 +8,9 @@ extern int64_t disk_bytes; /* 4 GiB */
 /* Makes a filesystem of that size in memory and mounts it. It goes when it is unmounted. */
 void disk_mount(const char *type, const char *point);
 
+/* The same as an ext4 that accounts for projects, and for no users or groups. */
+void disk_mount_with_quotas(const char *point);
+
 /* The inodes in use on the filesystem of `path`, by statfs. */
 int64_t inodes_used(const char *path);
 

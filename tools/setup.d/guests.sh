@@ -4,7 +4,7 @@
 declare -A KERNEL_SUITE=(["6.1"]=bookworm ["6.12"]=trixie ["7.x"]=trixie-backports)
 
 # Whichever of these a kernel has as modules are kept, with what they depend on.
-GUEST_MODULES=(crc32c_generic virtio_pci 9pnet_virtio 9p overlay loop ext4 xfs fuse virtio_net bridge veth)
+GUEST_MODULES=(crc32c_generic virtio_pci 9pnet_virtio 9p overlay loop ext4 xfs fuse quota_v2 virtio_net bridge veth)
 
 # Beside the libraries of a sysroot.
 ARM64_ROOT_PACKAGES=(
@@ -20,9 +20,9 @@ has_systemd() {
 	[[ -x /lib/systemd/systemd ]]
 }
 
-# has_kernel SERIES [ARCH]
+# has_kernel SERIES [ARCH]: one that was fetched with other modules is fetched again.
 has_kernel() {
-	[[ -d $CACHE/kernels/$1-${2:-$(host_arch)} ]]
+	grep -qsxF "${GUEST_MODULES[*]}" "$CACHE/kernels/$1-${2:-$(host_arch)}/modules"
 }
 
 # The packages behind a metapackage. Newer kernels keep image and modules apart.
@@ -69,6 +69,7 @@ fetch_kernel() {
 	find "$tree" \( -name 'modules.builtin*' -o -name modules.order \) -exec cp -t "$modules" {} +
 	logged depmod -b "$out/root" "$release"
 	mv "$image" "$out/vmlinuz"
+	echo "${GUEST_MODULES[*]}" >"$out/modules"
 	rm -r "$tree"
 	publish "$out" "$CACHE/kernels/$series-$arch"
 }
