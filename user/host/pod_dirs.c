@@ -42,20 +42,23 @@ void pod_dirs_visit(const struct pods_folder *folder, const char *uid, const cha
 		visit_empty_dirs(fd, path, uid, visit, context);
 }
 
+void pod_dirs_visit_entry(const struct pods_folder *folder, const char *name, pod_dir_visit *visit,
+			  void *context)
+{
+	/* Log directories are <namespace>_<name>_<uid>. */
+	const char *underscore = strrchr(name, '_'), *text = underscore ? underscore + 1 : name;
+	char uid[POD_UID_SIZE];
+
+	if (pod_uid_parse(text, strlen(text), uid))
+		pod_dirs_visit(folder, uid, folder->location == LOCATION_LOGS ? name : uid, visit,
+			       context);
+}
+
 void pod_dirs_visit_all(const struct pods_folder *folder, pod_dir_visit *visit, void *context)
 {
 	int fd = path_open_on_host(folder->host_fd, folder->path, O_RDONLY | O_DIRECTORY);
 	AUTO(close_dir) DIR *dir = fd < 0 ? NULL : fdopendir(fd);
-	char uid[POD_UID_SIZE];
 
-	for (const struct dirent *entry; dir && (entry = readdir(dir));) {
-		/* Log directories are <namespace>_<name>_<uid>. */
-		const char *underscore = strrchr(entry->d_name, '_');
-		const char *text = underscore ? underscore + 1 : entry->d_name;
-
-		if (pod_uid_parse(text, strlen(text), uid))
-			pod_dirs_visit(folder, uid,
-				       folder->location == LOCATION_LOGS ? entry->d_name : uid,
-				       visit, context);
-	}
+	for (const struct dirent *entry; dir && (entry = readdir(dir));)
+		pod_dirs_visit_entry(folder, entry->d_name, visit, context);
 }

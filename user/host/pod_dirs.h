@@ -27,5 +27,7 @@ struct pods_folder {
 void pod_dirs_visit(const struct pods_folder *folder, const char *uid, const char *name,
 		    pod_dir_visit *visit, void *context);
 
-/* The same for every pod that has an entry. */
+/* The same for the entry with this name, if it is a pod's; and for every such entry. */
+void pod_dirs_visit_entry(const struct pods_folder *folder, const char *name, pod_dir_visit *visit,
+			  void *context);
 void pod_dirs_visit_all(const struct pods_folder *folder, pod_dir_visit *visit, void *context);

@@ -8,6 +8,8 @@
 void discovery_close(struct discovery *discovery)
 {
 	job_free(&discovery->job);
+	folder_watch_close(&discovery->pods_watch);
+	folder_watch_close(&discovery->logs_watch);
 }
 
 static void search_start(struct discovery *discovery, uint64_t now_ms)
@@ -25,6 +27,8 @@ static void search_start(struct discovery *discovery, uint64_t now_ms)
 	job->layers_dir = arena_strdup(arena, discovery->filesystems->fs[FS_IMAGE].path);
 	job->pods = discovery->pods_folder;
 	job->logs = discovery->logs_folder;
+	job->pods_watch = &discovery->pods_watch;
+	job->logs_watch = &discovery->logs_watch;
 	job->all = discovery->restarted || now_ms >= discovery->full_ms;
 	job->moved = discovery->moved;
 	if (job->all)

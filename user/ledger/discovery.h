@@ -14,6 +14,7 @@ struct discovery {
 
 	struct worker_job *job;
 	struct listed_folder pods_folder, logs_folder;
+	struct folder_watch pods_watch, logs_watch;
 	uint64_t started_ms; /* the last search */
 	uint64_t full_ms;    /* when every pod is next sought, due or not */
 	bool restarted;	     /* the next search is to look for every directory anew */
@@ -22,6 +23,7 @@ struct discovery {
 	bool has_searched;   /* the first search has ended, so the loans are known */
 };
 
+/* Once the finder has been stopped. */
 void discovery_close(struct discovery *discovery);
 
 /* Starts the first search, once the pinned directories and the cgroups are known. */

@@ -5,6 +5,7 @@
 #include <utlist.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "base/log.h"
 
 #define RETRY_MS 25 /* at first; a container's root is in place some 100 ms after its cgroup */
@@ -150,6 +151,13 @@ static bool pod_has_ended(const struct known_pods *pods, const struct known_pod 
 	       !pod_volumes_any_listed(pods->volumes, pod->account);
 }
 
+/* At the search that every second has anyway. */
+static void forget_if_ended(struct known_pods *pods, struct known_pod *pod, uint64_t now_ms)
+{
+	if (pod && pod_has_ended(pods, pod))
+		pod_set_due(pods, pod, beat_after(now_ms));
+}
+
 void known_pod_end_cgroup(struct known_pods *pods, const struct account *account, uint64_t id,
 			  uint64_t now_ms)
 {
@@ -157,8 +165,7 @@ void known_pod_end_cgroup(struct known_pods *pods, const struct account *account
 
 	for (size_t i = 0; pod && i < pod->cgroup_count; i++)
 		pod->cgroups[i].has_ended |= pod->cgroups[i].id == id;
-	if (pod && pod_has_ended(pods, pod))
-		pod_set_due(pods, pod, now_ms);
+	forget_if_ended(pods, pod, now_ms);
 }
 
 void known_pod_drop_volumes(struct known_pods *pods, const struct account *account, uint64_t now_ms)
@@ -166,8 +173,7 @@ void known_pod_drop_volumes(struct known_pods *pods, const struct account *accou
 	struct known_pod *pod = account ? known_pod_find(pods, account->id) : NULL;
 
 	pod_volumes_drop(pods->volumes, account);
-	if (pod && pod_has_ended(pods, pod))
-		pod_set_due(pods, pod, now_ms);
+	forget_if_ended(pods, pod, now_ms);
 }
 
 uint64_t known_pods_due_ms(const struct known_pods *pods)

@@ -225,24 +225,47 @@ static bool claim_listed(const char *uid, enum location location, const char *pa
 }
 
 /* Timestamps are coarse, so a folder is read until a further change would be sure to show. */
-static bool needs_listing(const struct search_job *search, const struct pods_folder *folder,
-			  struct listed_folder *last)
+static bool may_have_changed(struct listed_folder *last, const struct stat *st, uint64_t now_ms)
 {
-	AUTO(close_fd)
-	int fd = path_open_dir(folder->host_fd, folder->path);
+	if (st->st_ctim.tv_sec != last->ctime.tv_sec || st->st_ctim.tv_nsec != last->ctime.tv_nsec)
+		*last = (struct listed_folder){ true, st->st_ctim, clock_now_ms() };
+	else if (!last->changed_ms)
+		return false;
+	else if (now_ms >= last->changed_ms + TIMESTAMP_GRAIN_MS)
+		last->changed_ms = 0;
+	return true;
+}
+
+struct folder_search {
+	struct search_job *search;
+	const struct pods_folder *folder;
+};
+
+static void search_entry(const char *name, void *context)
+{
+	const struct folder_search *in = context;
+
+	pod_dirs_visit_entry(in->folder, name, claim_listed, in->search);
+}
+
+/* A listing costs some system calls for every pod, so it is for when the watch cannot tell. */
+static void search_folder(struct search_job *search, const struct pods_folder *folder,
+			  struct listed_folder *last, struct folder_watch *watch)
+{
+	AUTO(close_fd) int fd = path_open_dir(folder->host_fd, folder->path);
 	uint64_t now_ms = clock_now_ms();
+	bool was_watched = watch->is_open, changed, is_whole;
 	struct stat st;
 
 	last->exists = fd >= 0 && fstat(fd, &st) == 0;
 	if (!last->exists)
-		return false;
-	if (st.st_ctim.tv_sec != last->ctime.tv_sec || st.st_ctim.tv_nsec != last->ctime.tv_nsec)
-		*last = (struct listed_folder){ true, st.st_ctim, clock_now_ms() };
-	else if (!last->changed_ms)
-		return search->all;
-	else if (now_ms >= last->changed_ms + TIMESTAMP_GRAIN_MS)
-		last->changed_ms = 0;
-	return true;
+		return;
+	changed = may_have_changed(last, &st, now_ms);
+	is_whole = folder_watch_read(watch, fd, &st, search_entry,
+				     &(struct folder_search){ search, folder });
+	/* Timestamps decide only while no watch is to be had. */
+	if (search->all || (!is_whole && (changed || was_watched || watch->is_open)))
+		pod_dirs_visit_all(folder, claim_listed, search);
 }
 
 static bool search_step(struct worker_job *job, uint64_t deadline_ms)
@@ -256,11 +279,9 @@ static bool search_step(struct worker_job *job, uint64_t deadline_ms)
 	}
 	for (enum fs_role fs = 0; fs < FS_ROLES && search->all; fs++)
 		fs_mounts_get(search, fs);
-	if (needs_listing(search, &search->pods_folder, &search->pods))
-		pod_dirs_visit_all(&search->pods_folder, claim_listed, search);
+	search_folder(search, &search->pods_folder, &search->pods, search->pods_watch);
 	/* Also for known pods: no new cgroup tells us when a log directory is made anew. */
-	if (needs_listing(search, &search->logs_folder, &search->logs))
-		pod_dirs_visit_all(&search->logs_folder, claim_listed, search);
+	search_folder(search, &search->logs_folder, &search->logs, search->logs_watch);
 	return true;
 }
 

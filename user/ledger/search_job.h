@@ -5,6 +5,7 @@
 
 #include "host/cgroup_path.h"
 #include "host/container_paths.h"
+#include "host/folder_watch.h"
 #include "host/mounts.h"
 #include "host/pod_dirs.h"
 #include "ledger/claims.h"
@@ -56,6 +57,7 @@ struct search_job {
 	bool all;	  /* list the folders even if they have not changed */
 	bool moved;	  /* they are others than before, so nothing in them is known to be new */
 	struct listed_folder pods, logs;
+	struct folder_watch *pods_watch, *logs_watch; /* they last, and only searches use them */
 	struct sought_pod *sought;
 	size_t sought_count, searched;
 	struct host_mount folders[3];	      /* where those three are, once a volume has asked */
