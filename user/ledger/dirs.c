@@ -54,7 +54,9 @@ static struct owned_dir *dir_add(struct dirs *dirs, uint32_t slot, const struct 
 	dir_set_phase(dirs, dir, phase);
 	if (dir->location == LOCATION_EMPTYDIR &&
 	    !strstr(dir->path, "/" EMPTY_DIRS_PARENT "/" EMPTY_DIRS_NAME "/"))
-		DL_APPEND2(dirs->of_volumes, dir, prev_volume, next_volume);
+		DL_APPEND2(dirs->of_volumes, dir, prev_alike, next_alike);
+	if (dir->location == LOCATION_LAYER)
+		DL_APPEND2(dirs->of_layers, dir, prev_alike, next_alike);
 	account_assign(&dir->slot.account, account_get(dirs->accounts, HOLDER_POD, entry->pod_uid));
 	slot_bind(dirs->slots, &dir->slot, slot, fresh);
 	HASH_ADD(hh, dirs->table, slot.index, sizeof(slot), dir);
@@ -65,8 +67,10 @@ static void dir_free(struct dirs *dirs, struct owned_dir *dir)
 {
 	HASH_DEL(dirs->table, dir);
 	dir_stop_pending(dirs, dir);
-	if (dir->prev_volume)
-		DL_DELETE2(dirs->of_volumes, dir, prev_volume, next_volume);
+	if (dir->location == LOCATION_LAYER)
+		DL_DELETE2(dirs->of_layers, dir, prev_alike, next_alike);
+	else if (dir->prev_alike)
+		DL_DELETE2(dirs->of_volumes, dir, prev_alike, next_alike);
 	slot_bind(dirs->slots, &dir->slot, 0, false);
 	account_assign(&dir->slot.account, NULL);
 	job_free(&dir->walk);
@@ -106,7 +110,7 @@ static void dir_enter_phase(struct dirs *dirs, struct owned_dir *dir, enum dir_p
 
 bool dir_is_volume(const struct owned_dir *dir)
 {
-	return dir->prev_volume && !dir->slot.disowned;
+	return dir->location == LOCATION_EMPTYDIR && dir->prev_alike && !dir->slot.disowned;
 }
 
 static void load_entry(const void *key, const void *value, void *context)
@@ -371,7 +375,7 @@ static bool volume_is_vacated(const struct dirs *dirs, struct owned_dir *dir)
 void dirs_review_volumes(struct dirs *dirs)
 {
 	dirs_collect(dirs);
-	for (struct owned_dir *dir = dirs->of_volumes; dir; dir = dir->next_volume) {
+	for (struct owned_dir *dir = dirs->of_volumes; dir; dir = dir->next_alike) {
 		if (!dir_is_volume(dir))
 			continue;
 		if (volume_is_vacated(dirs, dir) ||

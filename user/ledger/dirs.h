@@ -23,9 +23,9 @@ enum dir_rewalk {
 
 /* An entry of nt_dirs. */
 struct owned_dir {
-	UT_hash_handle hh;			     /* by slot.index */
-	struct owned_dir *prev, *next;		     /* in `pending`, or NULL */
-	struct owned_dir *prev_volume, *next_volume; /* in `of_volumes`, or NULL */
+	UT_hash_handle hh;			   /* by slot.index */
+	struct owned_dir *prev, *next;		   /* in `pending`, or NULL */
+	struct owned_dir *prev_alike, *next_alike; /* in `of_volumes` or `of_layers`, or NULL */
 	struct owner_slot slot;
 	char *path;
 	uint64_t root_ino;
@@ -53,7 +53,8 @@ struct dirs {
 	struct owned_dir *table;
 	struct owned_dir *pending;    /* those that the last tick did not find settled */
 	struct owned_dir *of_volumes; /* the generic ephemeral volumes */
-	uint64_t checked_ms;	      /* when all were last checked for their end */
+	struct owned_dir *of_layers;
+	uint64_t checked_ms; /* when all were last checked for their end */
 	struct worker_job *adoption;
 	size_t batched_bytes; /* the walker's */
 

@@ -8,6 +8,7 @@ struct paths_of_pod {
 	UT_hash_handle hh;
 	char uid[POD_UID_SIZE];
 	struct container_paths paths;
+	uint64_t changed; /* the count of all changes, at its last */
 };
 
 static void pod_free(struct pod_paths *pods, struct paths_of_pod *pod)
@@ -47,7 +48,7 @@ void pod_paths_take_found(struct pod_paths *pods, const struct search_job *searc
 			HASH_ADD_STR(pods->table, uid, pod);
 		}
 		container_paths_merge(&pod->paths, &sought->paths);
-		pods->changes++;
+		pod->changed = ++pods->changes;
 	}
 	/* Nobody asks for the paths of a pod that is gone, so they wait until there are many. */
 	if (HASH_COUNT(pods->table) <= HASH_COUNT(pods->accounts->table))
@@ -55,6 +56,13 @@ void pod_paths_take_found(struct pod_paths *pods, const struct search_job *searc
 	HASH_ITER(hh, pods->table, pod, next)
 		if (!account_find(pods->accounts, pod->uid))
 			pod_free(pods, pod);
+}
+
+uint64_t pod_paths_changed(const struct pod_paths *pods, const struct account *account)
+{
+	const struct paths_of_pod *pod = pod_find(pods, account->id);
+
+	return pod ? pod->changed : 0;
 }
 
 static void add_nameless_layer(struct container_paths *paths, const char *folder)
@@ -75,7 +83,7 @@ void pod_paths_copy(const struct pod_paths *pods, const struct account *account,
 		return;
 	for (size_t i = 0; pod && i < pod->paths.count; i++)
 		container_paths_add(out, &pod->paths.items[i]);
-	for (const struct owned_dir *dir = pods->dirs->table; dir; dir = dir->hh.next)
-		if (dir->slot.account == account && dir->location == LOCATION_LAYER)
+	for (const struct owned_dir *dir = pods->dirs->of_layers; dir; dir = dir->next_alike)
+		if (dir->slot.account == account)
 			add_nameless_layer(out, dir->path);
 }

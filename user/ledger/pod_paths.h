@@ -18,6 +18,9 @@ void pod_paths_close(struct pod_paths *pods);
 /* Takes what a search has found, and forgets the pods that have no account any more. */
 void pod_paths_take_found(struct pod_paths *pods, const struct search_job *search);
 
+/* What `changes` was when those of `account` last changed. */
+uint64_t pod_paths_changed(const struct pod_paths *pods, const struct account *account);
+
 /*
  * Adds those of `account` to `out`. A layer whose container ended before this agent started has
  * one too, with no name.

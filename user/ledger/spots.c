@@ -24,6 +24,7 @@ struct known_spot {
 	struct arena arena;	  /* holds the text of `spot` */
 	struct spot spot;	  /* has no `host_path` if there is none */
 	uint64_t inputs, wording; /* hashes of what the choice was made from, and of its result */
+	uint64_t all_paths, own_paths; /* the pods' `changes` as last seen, and its holder's last */
 
 	/* For one report. */
 	const struct account *account;
@@ -47,13 +48,22 @@ void spots_close(struct spots *spots)
 		arena_free(&spots->fs[fs].arena);
 }
 
+static bool are_same_mounts(const struct fs_mounts *a, const struct fs_mounts *b)
+{
+	for (size_t i = 0; i < a->count && a->count == b->count; i++)
+		if (!streq(a->items[i].root, b->items[i].root) ||
+		    !streq(a->items[i].point, b->items[i].point))
+			return false;
+	return a->count == b->count;
+}
+
 void spots_take_mounts(struct spots *spots, const struct search_job *search)
 {
 	for (enum fs_role fs = 0; fs < FS_ROLES; fs++) {
 		const struct fs_mounts *found = &search->fs_mounts[fs];
 		struct spot_mounts *own = &spots->fs[fs];
 
-		if (!found->count)
+		if (!found->count || are_same_mounts(found, &own->mounts))
 			continue;
 		arena_free(&own->arena);
 		own->mounts = (struct fs_mounts){};
@@ -119,11 +129,15 @@ static bool spot_vote(const struct known_spot *known, struct spot_choice *choice
 
 static void spot_update(const struct spots *spots, struct known_spot *known)
 {
-	uint64_t names = spots->mount_changes + spots->paths->changes;
-	uint64_t inputs = hash_add(HASH_START, &names, sizeof(names)), wording = inputs;
+	uint64_t names, inputs, wording;
 	struct spot_choice choice;
 	bool found;
 
+	if (known->all_paths != spots->paths->changes)
+		known->own_paths = pod_paths_changed(spots->paths, known->account);
+	known->all_paths = spots->paths->changes;
+	names = spots->mount_changes + known->own_paths;
+	inputs = wording = hash_add(HASH_START, &names, sizeof(names));
 	for (size_t i = 0; i < known->source_count; i++)
 		inputs = hash_add(inputs, &known->sources[i].set->changed, sizeof(uint64_t));
 	if (inputs == known->inputs)
