@@ -1,4 +1,4 @@
-"""The part of bench/agent that runs on the node. Usage: agent.py ranking|idle|scale"""
+"""The part of bench/agent that runs on the node. Usage: agent.py ranking|idle|scale|cgroups"""
 
 import json
 import os
@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Sequence
 
 import probe
+from agent_changes import changes
 from agent_node import SETTLE_SECONDS, Node, serving
 
 SCRAPE_SECONDS = 15
@@ -165,4 +166,4 @@ def scale() -> None:
 
 
 if __name__ == "__main__":
-    {"ranking": ranking, "idle": idle, "scale": scale}[sys.argv[1]]()
+    {"ranking": ranking, "idle": idle, "scale": scale, "cgroups": changes}[sys.argv[1]]()

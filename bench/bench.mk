@@ -1,6 +1,6 @@
 # What takes too long for `make test`: the benchmarks, the soak, and the comparison with the kubelet.
 
-AGENT_BENCHES := bench-ranking bench-idle bench-scale
+AGENT_BENCHES := bench-ranking bench-idle bench-scale bench-cgroups
 BENCHES       := $(AGENT_BENCHES) bench-api bench-fleet bench-fit bench-pod bench-eviction bench-explain bench-counting \
 	bench-contain bench-quotas
 BENCHES       += bench-taints
@@ -15,6 +15,7 @@ bench: ## set up, then run every benchmark, one at a time (as root)
 bench-ranking: ## measure one ranking at 1M and 10M files, beside du (as root)
 bench-idle: ## measure idle CPU and RSS with 250 pods, beside node_exporter (as root)
 bench-scale: ## measure 2,500 pods and 10,000 cgroups, beside 250 pods (as root)
+bench-cgroups: ## measure one cgroup made or removed at 250 and 2,500 pods, beside find (as root)
 
 $(AGENT_BENCHES): bench-%: cluster-programs
 	$(Q)$(CLUSTER_ENV) bench/agent $*
