@@ -269,6 +269,7 @@ struct gauge_verdict {
 	uint64_t shortfall;	/* that threshold plus minimum reclaim, minus free */
 	uint64_t pressure_ms;	/* what is left of the grace period or the transition period */
 	uint64_t exhaustion_ms; /* until none is free at the last second's rate, or never */
+	uint64_t crossed_ms;	/* since when a hard threshold that fires has been met; or 0 */
 	uint64_t unseen_ms;	/* when it was found crossed, if no agent saw that happen; or 0 */
 	uint64_t contained_ms;	/* when the latest containment that is in force began; or 0 */
 	bool hard;		/* a hard threshold fires, even if the trigger is the limit */
@@ -336,6 +337,7 @@ struct verdict {
 	const struct gauge_verdict *urgent; /* the one whose victim is evicted now, or NULL */
 	bool wants_taint[FS_RESOURCES];	    /* a counted gauge is `alarming` */
 	unsigned next_look_ms;		    /* how long it is safe not to look; a second at most */
+	uint64_t alarm_lines[GAUGES];	    /* but look at once when less than this is free */
 
 	/* All that the kernel is to enforce from now on. */
 	struct cap *caps;

@@ -47,6 +47,7 @@ struct outlook {
 	double may_move;    /* by so much before the next */
 	uint64_t latest_ms; /* when something may happen by time alone */
 	uint64_t wait_ms;   /* that the agent asked for */
+	uint64_t alarm_ms;  /* from when the alarm may end that wait */
 	uint64_t changed_ms;
 	enum held_reason held;
 
@@ -139,6 +140,19 @@ static void agent_wake(struct sim *sim, struct outlook *outlook, uint64_t limit_
 	if (speed > 0)
 		next_ms = MIN(next_ms, (double)sim->elapsed_ms + ceil(outlook->may_move / speed));
 	sim->next_look_ms = MAX((uint64_t)next_ms, sim->elapsed_ms + outlook->wait_ms);
+	outlook->alarm_ms = MAX((uint64_t)next_ms, sim->elapsed_ms + 1);
+}
+
+/* The next look, or else the first millisecond in which the alarm can ring. */
+static uint64_t next_wake_ms(const struct sim *sim, const struct outlook *outlook)
+{
+	double headroom = (double)sim_alarm_headroom(sim), speed, ms = 0;
+
+	next_turn_ms(sim, &speed);
+	if (headroom > 0)
+		ms = speed > 0 ? ceil(headroom / speed) : INFINITY;
+	return (uint64_t)MIN(MAX((double)sim->elapsed_ms + ms, (double)outlook->alarm_ms),
+			     (double)sim->next_look_ms);
 }
 
 static void time_pass(struct sim *sim, struct outlook *outlook, uint64_t until_ms)
@@ -186,7 +200,7 @@ void timeline_play(struct timeline *timeline)
 		/* The agent has taken its last step a second before any event. */
 		uint64_t limit_ms = MIN(excess(event_ms, 1000), timeline->end_ms);
 
-		if (sim->elapsed_ms >= MAX(sim->next_look_ms, timeline->installed_ms))
+		if (sim->elapsed_ms >= MAX(next_wake_ms(sim, &outlook), timeline->installed_ms))
 			agent_wake(sim, &outlook, limit_ms);
 		if (sim->elapsed_ms >= event_ms) {
 			event_happen(timeline, &timeline->events[done++]);
@@ -194,7 +208,7 @@ void timeline_play(struct timeline *timeline)
 		} else if (sim->elapsed_ms < timeline->end_ms) {
 			time_pass(sim, &outlook,
 				  MIN(MIN(event_ms, timeline->end_ms),
-				      MAX(sim->next_look_ms, timeline->installed_ms)));
+				      MAX(next_wake_ms(sim, &outlook), timeline->installed_ms)));
 		} else {
 			break;
 		}

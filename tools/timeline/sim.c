@@ -297,9 +297,23 @@ void sim_look(struct sim *sim)
 		wait_ms = urgent->freeze ? 0 : MIN(wait_ms, SIM_REQUEST_MS);
 	}
 	sim->next_look_ms = sim->elapsed_ms + wait_ms;
+	memcpy(sim->alarm_lines, verdict.alarm_lines, sizeof(sim->alarm_lines));
 	verdict_free(&verdict);
 	for (enum record_table table = 0; table < RECORD_TABLES; table++)
 		table_save(&sim->record.tables[table], row_pin, &sim->pinned.tables[table]);
+}
+
+uint64_t sim_alarm_headroom(const struct sim *sim)
+{
+	uint64_t least = UINT64_MAX;
+
+	for (enum fs_role role = 0; role < FS_ROLES; role++) {
+		enum gauge_id id = sim_gauge(sim, role);
+
+		if (sim->alarm_lines[id])
+			least = MIN(least, excess(sim_room(sim, id) + 1, sim->alarm_lines[id]));
+	}
+	return least;
 }
 
 void sim_restart(struct sim *sim)

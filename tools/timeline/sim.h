@@ -104,6 +104,7 @@ struct sim {
 	size_t actor_count;
 	uint64_t elapsed_ms;
 	uint64_t next_look_ms;
+	uint64_t alarm_lines[GAUGES];
 	uint64_t stop_ms;    /* how long a pod that obeys SIGTERM takes */
 	uint64_t free_per_s; /* how fast an ended pod's files are deleted; 0: all at once */
 
@@ -149,6 +150,9 @@ void sim_measure(struct sim *sim);
 
 /* The agent takes a step, puts its victim to the API server, and sets `next_look_ms`. */
 void sim_look(struct sim *sim);
+
+/* How much more of the node's resource takes it across a line of the last step; 0 once it is. */
+uint64_t sim_alarm_headroom(const struct sim *sim);
 
 /* Someone deletes the pod. */
 void sim_delete(struct sim *sim, struct actor *actor, int64_t grace_s);

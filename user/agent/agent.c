@@ -12,6 +12,13 @@
 /* A change in the API brings the next decision forward, but not to sooner than this. */
 #define STEP_MIN_MS 50
 
+/*
+ * The alarm rings a few times on the way to a line, but without end while use hovers at one. So it
+ * is answered so many times in a row, and then once in this time.
+ */
+#define ALARM_BURST  20
+#define ALARM_GAP_MS 10
+
 /* An eviction takes some turns of the loop to leave, and no page is rendered between them. */
 #define SENDING_MS 100
 
@@ -108,6 +115,7 @@ static unsigned act(struct agent *agent, const struct snapshot *snapshot,
 			if (row->limit_stale)
 				namespaces_confirm(agent->namespaces, row->holder->pod->namespace,
 						   snapshot->now_ms);
+	memcpy(agent->alarm_lines, verdict->alarm_lines, sizeof(agent->alarm_lines));
 	contain_report(&agent->contain_reporter, snapshot, verdict);
 	limit_notices_give(&agent->limit_notices, snapshot);
 	agent->pressure_taints = (verdict->wants_taint[FS_INODES] ? TAINT_BIT(TAINT_INODES) : 0) |
@@ -154,6 +162,22 @@ static unsigned step(struct agent *agent, uint64_t now_ms)
 	return agent->seeded ? wait_ms : MIN(wait_ms, STEP_MIN_MS);
 }
 
+static uint64_t alarm_due_ms(const struct agent *agent)
+{
+	return excess(agent->alarm_paid_ms, (uint64_t)ALARM_BURST * ALARM_GAP_MS);
+}
+
+/* A ring is only a hint. It takes a step only if statfs says that a line is crossed. */
+static void answer_alarm(struct agent *agent, uint64_t now_ms)
+{
+	if (!agent->alarm_waits || now_ms < alarm_due_ms(agent))
+		return;
+	agent->alarm_paid_ms = MAX(agent->alarm_paid_ms, now_ms) + ALARM_GAP_MS;
+	agent->alarm_waits = false;
+	if (!ledger_arm(agent->ledger, agent->alarm_lines))
+		agent->step_due_ms = now_ms;
+}
+
 static void decide(struct agent *agent, uint64_t now_ms)
 {
 	/* A new pod must have its cap before its containers run. */
@@ -175,12 +199,16 @@ static void decide(struct agent *agent, uint64_t now_ms)
 	}
 	if (changed)
 		agent->step_due_ms = MIN(agent->step_due_ms, agent->stepped_ms + STEP_MIN_MS);
+	answer_alarm(agent, now_ms);
 	if (now_ms >= agent->step_due_ms) {
 		unsigned wait_ms = step(agent, now_ms);
 
 		agent->stepped_generation = generation;
 		agent->step_due_ms = MIN(now_ms + wait_ms, beat_after(now_ms));
+		agent->alarm_waits = !ledger_arm(agent->ledger, agent->alarm_lines);
 	}
+	if (agent->alarm_waits)
+		wake_by(agent, alarm_due_ms(agent));
 	wake_by(agent, agent->step_due_ms);
 }
 
@@ -230,12 +258,15 @@ void agent_turn(struct agent *agent, struct pollfd *fds, size_t count, uint64_t 
 {
 	enum {
 		LEDGER,
+		ALARM,
 		SERVER,
 		CLIENT,
 		OWN_FDS
 	};
 	struct pollfd all[OWN_FDS + AGENT_EXTRA_FDS_MAX] = {
 		[LEDGER] = { .fd = ledger_fd(agent->ledger), .events = POLLIN },
+		[ALARM] = { .fd = agent->alarm_waits ? -1 : ledger_alarm_fd(agent->ledger),
+			    .events = POLLIN },
 		[SERVER] = { .fd = agent->server ? server_fd(agent->server) : -1,
 			     .events = POLLIN },
 		[CLIENT] = { .fd = agent->client ? kube_fd(agent->client) : -1, .events = POLLIN },
@@ -252,6 +283,7 @@ void agent_turn(struct agent *agent, struct pollfd *fds, size_t count, uint64_t 
 
 	for (size_t i = 0; i < count; i++)
 		fds[i].revents = all[OWN_FDS + i].revents;
+	agent->alarm_waits |= all[ALARM].revents != 0;
 	if (agent->client)
 		kube_tick(agent->client);
 	do_what_is_due(agent, all[LEDGER].revents, all[SERVER].revents);

@@ -53,6 +53,10 @@ struct agent {
 	uint64_t server_due_ms;
 	uint64_t wake_ms; /* the earliest of all that is due */
 
+	uint64_t alarm_lines[GAUGES]; /* by the last verdict */
+	uint64_t alarm_paid_ms;	      /* until when the rings so far have used up their allowance */
+	bool alarm_waits;	      /* it has rung, and has yet to be answered */
+
 	uint64_t stepped_generation; /* of the view */
 	uint64_t counted_skipped;    /* of the view's objects, in the history's total */
 	bool seeded;

@@ -203,6 +203,7 @@ void verdict_sum_up(struct verdict *verdict)
 			verdict->urgent = each;
 		verdict->wants_taint[gauge_resource(id)] |= each->alarming && each->gauge->counted;
 		verdict->next_look_ms = MIN(verdict->next_look_ms, pressure_next_look_ms(each));
+		verdict->alarm_lines[id] = pressure_alarm_line(each);
 		if (each->search_holds)
 			verdict->next_look_ms = MIN(verdict->next_look_ms, SEARCH_LOOK_MS);
 	}

@@ -1,6 +1,7 @@
 #include "policy/lag.h"
 
 #include "growth/series.h"
+#include "policy/groups.h"
 #include "policy/pressure.h"
 #include "policy/protection.h"
 #include "policy/unused_images.h"
@@ -17,11 +18,26 @@
 #define MOVING_PARTS 1000
 #define MOVING_MS    60000
 
+bool lag_call_may_mislead(const struct gauge_verdict *verdict, const struct group *cause)
+{
+	double gain;
+
+	if (!pressure_may_be_in_call(verdict) || !cause || cause->lead->evicted)
+		return false;
+	gain = MAX(group_gain(cause, verdict->now_ms, NT_TICK_MS), 0);
+	FOR_EACH_GROUP(group, verdict)
+		if (group != cause && group_gain(group, verdict->now_ms, NT_TICK_MS) > gain)
+			return true;
+	return false;
+}
+
 bool lag_may_mislead(const struct gauge_verdict *verdict, const struct group *cause,
 		     const struct holder_row *chosen)
 {
 	uint64_t lag = verdict->gauge->lag, least, rival = 0;
 
+	if (lag_call_may_mislead(verdict, cause))
+		return true;
 	if (!lag || (cause && cause->lead->evicted))
 		return false;
 	FOR_EACH_GROUP(group, verdict)

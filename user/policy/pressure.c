@@ -1,5 +1,7 @@
 #include "policy/pressure.h"
 
+#include <math.h>
+
 #include "growth/record.h"
 #include "growth/series.h"
 #include "policy/levels.h"
@@ -12,11 +14,17 @@
 /* What it takes to see a leak and stop it. */
 #define REACTION_MS 50
 
+/* How long one call that allocates gigabytes is given to end. */
+#define CALL_MS 50
+
 /* Use that leaves this long until the kubelet's threshold is as good as still. */
 #define TRICKLE_MS 600000
 
 /* What a still filesystem is assumed able to start losing at any moment, in a second. */
 static const double sudden_rates[FS_RESOURCES] = { [FS_INODES] = 500e3, [FS_BYTES] = 2e9 };
+
+/* Use is still while it moves by less than this part of the filesystem in a second. */
+#define STILL_PARTS 4096
 
 /* The gain, as a part of the filesystem, that takes use across a threshold that came to it. */
 #define CROSSING_PARTS 100
@@ -87,6 +95,7 @@ static void verdict_fire(struct gauge_verdict *verdict, const struct threshold *
 		verdict->threshold = verdict->shortfall = 0;
 	verdict->trigger = trigger;
 	verdict->hard = trigger == TRIGGER_HARD;
+	verdict->crossed_ms = verdict->hard ? MAX(verdict->crossed_ms, timer->since_ms) : 0;
 	verdict->unseen_ms = verdict->hard && timer->unseen ? timer->since_ms : 0;
 	verdict->pressure = PRESSURE_ACTIVE;
 	verdict->pressure_ms = 0;
@@ -229,6 +238,12 @@ bool pressure_room_is_gone(const struct gauge_verdict *verdict)
 	return excess(verdict->free, verdict->last_line) <= pressure_small_gain(verdict);
 }
 
+bool pressure_may_be_in_call(const struct gauge_verdict *verdict)
+{
+	return gauge_resource(verdict->id) == FS_BYTES && !verdict->unseen_ms &&
+	       verdict->now_ms < verdict->crossed_ms + CALL_MS;
+}
+
 bool pressure_is_last_moment(const struct gauge_verdict *verdict)
 {
 	uint64_t room = excess(verdict->free, verdict->last_line);
@@ -236,7 +251,8 @@ bool pressure_is_last_moment(const struct gauge_verdict *verdict)
 				  NT_TICK_MS);
 
 	return verdict->hard && verdict->free < verdict->threshold &&
-	       (pressure_room_is_gone(verdict) || pressure_time_ms(room, rate) <= REACTION_MS);
+	       (pressure_room_is_gone(verdict) ||
+		(pressure_time_ms(room, rate) <= REACTION_MS && !pressure_may_be_in_call(verdict)));
 }
 
 int64_t pressure_grace_s(const struct eviction_config *config, enum trigger trigger,
@@ -251,10 +267,61 @@ int64_t pressure_grace_s(const struct eviction_config *config, enum trigger trig
 	return MAX(grace_s, URGENT_GRACE_S);
 }
 
+/* What is free above the next of our thresholds. */
+static uint64_t margin_of(const struct gauge_verdict *verdict)
+{
+	uint64_t margin = excess(verdict->free, verdict->hard_threshold);
+
+	return verdict->free >= verdict->soft_threshold
+		       ? MIN(margin, verdict->free - verdict->soft_threshold)
+		       : margin;
+}
+
+static uint64_t still_gain(const struct gauge_verdict *verdict)
+{
+	return verdict->total / STILL_PARTS + 1;
+}
+
+/*
+ * Whether the alarm can stand in for polling until use moves again. Not for bytes: the hooks see
+ * neither metadata nor, until a writeback, what is written to small files.
+ */
+static bool waits_for_alarm(const struct gauge_verdict *verdict)
+{
+	const struct nt_series *used = growth_series(&verdict->gauge->used_growth);
+
+	return gauge_resource(verdict->id) == FS_INODES && !verdict->trigger &&
+	       fmax(fabs(series_gain(used, verdict->now_ms, 1000)),
+		    fabs(series_gain(used, verdict->now_ms, 125))) < (double)still_gain(verdict);
+}
+
+uint64_t pressure_alarm_line(const struct gauge_verdict *verdict)
+{
+	const uint64_t lines[] = {
+		verdict->soft_threshold,
+		verdict->hard_threshold,
+		verdict->hard ? excess(verdict->threshold, verdict->returning) : 0,
+		verdict->hard ? verdict->last_line + pressure_small_gain(verdict) + 1 : 0,
+	};
+	uint64_t line = 0;
+
+	/* The alarm rings within a call that takes bytes, which only a crossing allows for. */
+	if (!verdict->gauge->counted || (verdict->hard && gauge_resource(verdict->id) == FS_BYTES))
+		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(lines); i++)
+		line = lines[i] <= verdict->free ? MAX(line, lines[i]) : line;
+	/* The record spreads a gain over the time since the last look, which would hide a speed. */
+	if (waits_for_alarm(verdict) &&
+	    pressure_time_ms(margin_of(verdict), sudden_rates[FS_INODES]) < LOOK_MAX_MS)
+		line = MAX(line, excess(verdict->free + 1, still_gain(verdict)));
+	return line;
+}
+
 unsigned pressure_next_look_ms(const struct gauge_verdict *verdict)
 {
-	uint64_t margin = excess(verdict->free, verdict->hard_threshold), wait_ms;
-	double rate = peak_rate(verdict);
+	/* Twice the rate, because a leak that has just begun shows only in part. */
+	double rate = 2 * peak_rate(verdict);
+	uint64_t wait_ms;
 
 	if (!verdict->gauge->counted || verdict->total == 0)
 		return LOOK_MAX_MS;
@@ -264,14 +331,13 @@ unsigned pressure_next_look_ms(const struct gauge_verdict *verdict)
 		return LOOK_MIN_MS;
 	/* A node can sit under the hard threshold for days, with no line left to cross. */
 	if (pressure_time_left_ms(verdict) > TRICKLE_MS &&
-	    (verdict->hard ? margin == 0 : verdict->free < verdict->hard_threshold))
+	    (verdict->hard ? verdict->free <= verdict->hard_threshold
+			   : verdict->free < verdict->hard_threshold))
 		return LOOK_HELD_MS;
 
-	if (verdict->free >= verdict->soft_threshold)
-		margin = MIN(margin, verdict->free - verdict->soft_threshold);
-	/* Twice the rate, because a leak that has just begun shows only in part. */
-	wait_ms =
-		pressure_time_ms(margin, MAX(sudden_rates[gauge_resource(verdict->id)], 2 * rate));
+	if (!waits_for_alarm(verdict))
+		rate = MAX(rate, sudden_rates[gauge_resource(verdict->id)]);
+	wait_ms = pressure_time_ms(margin_of(verdict), rate);
 	if (verdict->pressure == PRESSURE_GRACE)
 		wait_ms = MIN(wait_ms, verdict->pressure_ms);
 	wait_ms = MAX(MIN(wait_ms, LOOK_MAX_MS), LOOK_NEAR_MS);

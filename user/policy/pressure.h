@@ -38,7 +38,13 @@ uint64_t pressure_time_left_ms(const struct gauge_verdict *verdict);
 /* Too little to be a cause, and more than everyday work. The verdict must have its `need`. */
 uint64_t pressure_small_gain(const struct gauge_verdict *verdict);
 
-/* Whether the room above the kubelet's hard threshold is nearly gone. Likewise. */
+/*
+ * The alarm rings in the middle of the fallocate() that crosses a hard threshold. Until that has
+ * had time to end, its size is not known, and its speed says nothing of what is to come.
+ */
+bool pressure_may_be_in_call(const struct gauge_verdict *verdict);
+
+/* Whether the room above the kubelet's hard threshold is nearly gone. It needs `need` too. */
 bool pressure_is_last_moment(const struct gauge_verdict *verdict);
 
 /* Whether no more than a small gain is left above the kubelet's hard threshold, at any speed. */
@@ -48,5 +54,8 @@ bool pressure_room_is_gone(const struct gauge_verdict *verdict);
 int64_t pressure_grace_s(const struct eviction_config *config, enum trigger trigger,
 			 const struct pod *pod);
 
-/* How long it is safe not to look at this gauge. */
+/* Once less than this is free, which is not so yet, the next look is due at once. 0 for none. */
+uint64_t pressure_alarm_line(const struct gauge_verdict *verdict);
+
+/* How long it is safe not to look at this gauge otherwise. */
 unsigned pressure_next_look_ms(const struct gauge_verdict *verdict);

@@ -405,6 +405,43 @@ static void a_trickle_under_the_threshold_is_not_watched_closely(void **state)
 	assert_in_range(sim->looks, 40, 42);
 }
 
+/* One call takes 2% in each millisecond, and the agent looks at every stage of it. */
+static void an_allocation_that_is_seen_in_part_costs_no_other_pod(void **state)
+{
+	(void)state;
+	for (int first = 1; first <= 20; first++) {
+		struct sim *sim = sim_new(FS_BYTES, GIB(100), 0, 8);
+		struct actor *grower = add_leaker(sim, "grower", 6);
+		struct actor *caller = sim_add(sim, &(struct actor){ .name = "/backup.service" });
+
+		leave_free(sim, 17.05);
+		sim_run(sim, 2000);
+		caller->rate = (int64_t)GIB(100) * first;
+		caller->up_to = GIB(9);
+		for (int ms = 0; ms < 45 && caller->amount < caller->up_to; ms++) {
+			sim_advance(sim, 1);
+			sim_look(sim);
+			caller->rate = (int64_t)GIB(2000);
+		}
+		assert_false(grower->evicted);
+		assert_string_equal(sim_verdict(sim)->cause.row->holder->id, caller->name);
+		sim_free(sim);
+	}
+}
+
+static void a_faster_writer_holds_the_cause_only_for_a_moment(void **state)
+{
+	struct sim *sim = *state;
+	struct actor *grower = add_leaker(sim, "grower", 6);
+
+	sim_add(sim, &(struct actor){ "writer", .rate = (int64_t)GIB(0.01) });
+	leave_free(sim, 17.05);
+	while (sim_room(sim, NODE_BYTES) >= GIB(17))
+		sim_run(sim, SIM_TICK_MS);
+	sim_run(sim, 100);
+	assert_true(grower->evicted);
+}
+
 static void add_disk(struct sim *sim, uint64_t total, uint64_t others)
 {
 	*disk(sim) = (struct gauge){ true, true, .total = total, .unattributed = others };
@@ -464,6 +501,8 @@ int main(void)
 		ON_DISK(a_guess_takes_a_sixteenth_if_it_also_frees),
 		ON_DISK(a_daemonset_is_not_evicted_again_at_once),
 		ON_DISK(a_trickle_under_the_threshold_is_not_watched_closely),
+		cmocka_unit_test(an_allocation_that_is_seen_in_part_costs_no_other_pod),
+		ON_DISK(a_faster_writer_holds_the_cause_only_for_a_moment),
 		ON_NODE(on_xfs_empty_files_are_a_leak_of_bytes),
 		ON_NODE(one_eviction_is_room_returning_on_both),
 	};

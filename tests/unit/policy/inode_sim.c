@@ -18,7 +18,7 @@ struct sim *sim_node(uint64_t inodes, uint64_t images)
 void sim_run(struct sim *sim, uint64_t ms)
 {
 	for (uint64_t end_ms = sim->elapsed_ms + ms; sim->elapsed_ms < end_ms;) {
-		if (sim->elapsed_ms + SIM_TICK_MS > sim->next_look_ms)
+		if (sim->elapsed_ms + SIM_TICK_MS > sim->next_look_ms || !sim_alarm_headroom(sim))
 			sim_look(sim);
 		sim_advance(sim, SIM_TICK_MS);
 	}

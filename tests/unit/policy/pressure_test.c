@@ -202,6 +202,43 @@ static void a_roomy_node_is_polled_slowly_and_a_crossing_is_seen_in_100_ms(void 
 	}
 }
 
+static void a_still_node_near_a_threshold_is_left_to_the_alarm(void **state)
+{
+	struct sim *sim = *state;
+	struct actor *leaker =
+		sim_add(sim, &(struct actor){ "leaker", .rate = 50000, .start_s = 10 });
+
+	set_free(sim, 125000);
+	sim_run(sim, 10000);
+	assert_int_equal(sim->looks, 10);
+	sim_run(sim, 500);
+	assert_in_range(sim->looks, 19, 30);
+	while (sim_room(sim, NODE_INODES) >= 80000)
+		sim_run(sim, SIM_TICK_MS);
+	sim_run(sim, SIM_TICK_MS);
+	assert_true(leaker->evicted && leaker->frozen);
+}
+
+static void the_alarm_is_at_the_next_line_below_what_is_free(void **state)
+{
+	static const struct {
+		uint64_t free, line;
+	} rows[] = {
+		{ 900000, 120000 }, { 200000, 199756 }, /* still, and near */
+		{ 120000, 120000 }, { 80100, 80000 },
+		{ 80000, 80000 },   { 79999, 52501 }, /* the last moment */
+		{ 52500, 0 },
+	};
+	struct sim *sim = *state;
+
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		set_free(sim, rows[i].free);
+		sim_look(sim);
+		assert_int_equal(sim->alarm_lines[NODE_INODES], rows[i].line);
+		assert_int_equal(sim->alarm_lines[IMAGE_INODES], 0);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -215,6 +252,8 @@ int main(void)
 		ON_NODE(but_another_threshold_does),
 		ON_NODE(the_time_to_a_threshold_holds_for_a_slow_leak),
 		ON_NODE(a_filesystem_without_an_inode_total_is_never_short),
+		ON_NODE(a_still_node_near_a_threshold_is_left_to_the_alarm),
+		ON_NODE(the_alarm_is_at_the_next_line_below_what_is_free),
 		cmocka_unit_test(a_roomy_node_is_polled_slowly_and_a_crossing_is_seen_in_100_ms),
 	};
 
