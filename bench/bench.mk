@@ -42,8 +42,8 @@ bench-fit: $(BUILD)/nodetally ## measure fit on 5,000 nodes and 150,000 pods, be
 bench-pod: $(BUILD)/nodetally $(BUILD)/workload ## measure the memory of the chart's pod
 	$(Q)$(CLUSTER_ENV) bench/pod
 
-bench-eviction: $(BUILD)/nodetally $(BUILD)/workload ## time a crossing to the eviction (as root)
-	$(Q)$(CLUSTER_ENV) bench/eviction $(ROUNDS)
+bench-eviction: $(BUILD)/nodetally $(BUILD)/workload ## time a crossing to the stop and the request, TURNS times; KUBELET_TURNS=0 leaves the kubelet out (as root)
+	$(Q)$(CLUSTER_ENV) bench/eviction $(or $(TURNS),5) $(KUBELET_TURNS)
 
 bench-explain: cluster-programs ## time explain on 3M files beside du, on FS=ext4 or xfs (as root)
 	$(Q)$(CLUSTER_ENV) bench/explain $(FS)

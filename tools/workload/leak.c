@@ -72,7 +72,9 @@ void leak_files(const struct job *job)
 		char name[48];
 
 		snprintf(name, sizeof(name), "%" PRIx64 "-%" PRIu64, started_us, made);
+		stopwatch_note(job, dir, false);
 		leak_one(job, dir, name);
+		stopwatch_note(job, dir, false);
 		pace(job, 1, &due_ns);
 	}
 }

@@ -33,7 +33,6 @@ static const char usage[] =
 	"  keep DIR    open and delete each file that appears in DIR, and never close it\n"
 	"  burn        spin on every CPU, or in --count processes\n"
 	"  watch DIR   sample free inodes and bytes; print a summary on SIGTERM\n"
-	"    --count N   also note the last time before free inodes first fell under N\n"
 	"    --rate N    samples a second (1000)\n"
 	"\n"
 	"  --gate FILE    wait for FILE before starting\n"
@@ -41,6 +40,9 @@ static const char usage[] =
 	"  --exit         exit then, rather than idle\n"
 	"  --catch-up     make up for as much as 5 s that a busy machine has cost --rate\n"
 	"  --ignore-term  ignore SIGTERM\n"
+	"  --stopwatch FILE --line N\n"
+	"                 keep three 64-bit numbers in FILE: when leak or write last saw N inodes or\n"
+	"                 bytes free, when it last worked (Unix microseconds), and if it saw less\n"
 	"\n"
 	"A number may end in Ki, Mi or Gi.\n";
 
@@ -112,6 +114,8 @@ static struct job parse_options(int argc, char **argv)
 		{ "ignore-term", no_argument, NULL, 'i' },
 		{ "file-size", required_argument, NULL, 's' },
 		{ "fallocate", no_argument, NULL, 'f' },
+		{ "stopwatch", required_argument, NULL, 'w' },
+		{ "line", required_argument, NULL, 'l' },
 		{ 0 },
 	};
 	struct job job = { 0 };
@@ -129,6 +133,12 @@ static struct job parse_options(int argc, char **argv)
 			break;
 		case 'f':
 			job.fallocate = true;
+			break;
+		case 'w':
+			job.stopwatch = stopwatch_open(optarg);
+			break;
+		case 'l':
+			job.line = parse_number(optarg);
 			break;
 		case 'g':
 			job.gate = optarg;

@@ -7,22 +7,12 @@
 
 #include "workload.h"
 
-/* By the wall clock, to be compared with the times in other programs' logs. */
-static double unix_time(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
 void watch_free(const struct job *job)
 {
 	const long period_ns = 1000000000 / (job->rate ? (long)job->rate : 1000);
 	const struct timespec period = { period_ns / 1000000000, period_ns % 1000000000 };
 	uint64_t lowest = UINT64_MAX, zero_us = 0, samples = 0, last_us = now_us();
 	uint64_t lowest_blocks = UINT64_MAX, full_us = 0;
-	double last_above = 0;
 	struct statfs fs;
 	sigset_t stop;
 
@@ -32,14 +22,11 @@ void watch_free(const struct job *job)
 	sigprocmask(SIG_BLOCK, &stop, NULL);
 	do {
 		uint64_t time_us = now_us();
-		double sampled_at = unix_time();
 
 		if (statfs(job->path, &fs) < 0)
 			err(1, "%s", job->path);
 		if (fs.f_ffree < lowest)
 			lowest = fs.f_ffree;
-		if (lowest >= job->count)
-			last_above = sampled_at;
 		if (fs.f_ffree == 0)
 			zero_us += time_us - last_us;
 		if (fs.f_bavail < lowest_blocks)
@@ -52,9 +39,9 @@ void watch_free(const struct job *job)
 
 	printf("{\"inodes\": %" PRIu64 ", \"lowest_free\": %" PRIu64
 	       ", \"lowest_percent\": %.3f, \"seconds_at_zero\": %.3f, \"samples\": %" PRIu64
-	       ", \"last_above\": %.6f, \"bytes\": {\"lowest_free\": %" PRIu64
+	       ", \"bytes\": {\"lowest_free\": %" PRIu64
 	       ", \"lowest_percent\": %.3f, \"seconds_at_zero\": %.3f}}\n",
 	       (uint64_t)fs.f_files, lowest, 100.0 * (double)lowest / (double)fs.f_files,
-	       (double)zero_us / 1e6, samples, last_above, lowest_blocks * (uint64_t)fs.f_frsize,
+	       (double)zero_us / 1e6, samples, lowest_blocks * (uint64_t)fs.f_frsize,
 	       100.0 * (double)lowest_blocks / (double)fs.f_blocks, (double)full_us / 1e6);
 }

@@ -15,6 +15,8 @@ struct job {
 	uint64_t count;	    /* files, bytes or processes; 0 for no end, or a process for each CPU */
 	uint64_t rate;	    /* files, bytes or changes a second; 0 for full speed */
 	uint64_t file_size; /* 0 to write one file */
+	struct stopwatch *stopwatch; /* or NULL */
+	uint64_t line;		     /* the free inodes or bytes whose crossing that notes */
 	bool fallocate;
 	bool unlinked; /* unlink each file, and keep it open */
 	bool retry;    /* after EDQUOT, which otherwise ends the program */
@@ -34,6 +36,10 @@ void keep_files(const struct job *job);
 
 /* Samples the free inodes and bytes of `job->path` until SIGTERM, then prints a summary as JSON. */
 void watch_free(const struct job *job);
+
+/* Call the second before and after each file or write, with a descriptor on that filesystem. */
+struct stopwatch *stopwatch_open(const char *path);
+void stopwatch_note(const struct job *job, int fd, bool of_bytes);
 
 uint64_t now_us(void);
 

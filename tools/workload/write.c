@@ -44,9 +44,12 @@ static void append(struct writer *writer, int fd, uint64_t bytes)
 	const struct job *job = writer->job;
 
 	while (bytes) {
-		ssize_t added = extend(writer, fd, bytes);
+		ssize_t added;
 
+		stopwatch_note(job, fd, true);
+		added = extend(writer, fd, bytes);
 		if (added >= 0) {
+			stopwatch_note(job, fd, true);
 			bytes -= (uint64_t)added;
 			pace(job, (uint64_t)added, &writer->due_ns);
 		} else if (errno == ENOSPC && !job->fallocate) {
