@@ -52,18 +52,9 @@ eviction_fails() {
 		[["taint", "added"], ["untaint", "removed"]]'
 }
 
-# With this much room the agent polls on the whole seconds of the monotonic clock alone.
-dip_between_polls_is_seen() {
-	on_node python3 -c 'import os, sys, time
-time.sleep(1.2 - time.monotonic() % 1)
-os.posix_fallocate(os.open("/var", os.O_TMPFILE | os.O_WRONLY), 0, int(sys.argv[1]))
-time.sleep(0.3)' $(($(bytes_free) - $(bytes_total) * 19 / 100))
-	agent_get /metrics | grep '^nodetally_fs_bytes_pressure{.*easing.* 1$'
-}
-
 @test "the kernel wakes the agent for a crossing that is over before its next poll" {
 	agent_start '--eviction-hard=nodefs.available<20%'
-	wait_for dip_between_polls_is_seen
+	wait_for dip_between_polls_is_seen 19
 }
 
 @test "a slow leak into the writable layer" {

@@ -216,6 +216,7 @@ steady_is() {
 	hand_over KILL "$NODETALLY"
 	load_stop
 	counts_are_exact
+	wait_for dip_between_polls_is_seen 11
 }
 
 @test "a rollback keeps them too, and so does the next upgrade" {

@@ -62,3 +62,13 @@ metric() {
 		END { if (found) printf "%.15g\n", sum; exit !found }' <<<"$page" ||
 		fail "no series matches: $*"
 }
+
+# dip_between_polls_is_seen PERCENT: leaves so much of /var free for a moment. With over 2 GB to its
+# threshold, the agent polls only on the whole seconds of the monotonic clock.
+dip_between_polls_is_seen() {
+	on_node python3 -c 'import os, sys, time
+time.sleep(1.2 - time.monotonic() % 1)
+os.posix_fallocate(os.open("/var", os.O_TMPFILE | os.O_WRONLY), 0, int(sys.argv[1]))
+time.sleep(0.3)' $(($(bytes_free) - $(bytes_total) * $1 / 100))
+	agent_get /metrics | grep '^nodetally_fs_bytes_pressure{.*easing.* 1$'
+}
