@@ -18,18 +18,42 @@ static __always_inline void lane_flush(struct nt_cpu_lane *lane)
 		__sync_fetch_and_add(&entry->cpu_ns, ns);
 }
 
+/* Apart, so that the usual event has no registers to save for these calls. */
+static __noinline void lane_take_or_flush(struct nt_cpu_lane *lane, struct cgroup *cgroup, __u64 ns)
+{
+	__u64 id = cgroup->kn->id;
+
+	if (lane->cgroup_id != id) {
+		if (!cgroup_get_or_add(id, cgroup))
+			return;
+		lane_flush(lane);
+		lane->cgroup_id = id;
+	}
+	lane->pending_ns += ns;
+	if (lane->pending_ns >= LANE_FLUSH_NS)
+		lane_flush(lane);
+}
+
+static __always_inline void runtime_add(struct nt_cpu *cpu, struct cgroup *cgroup, __u64 ns)
+{
+	__u64 id = cgroup->kn->id;
+	struct nt_cpu_lane *lane = &cpu->lanes[spread(id, 6)];
+
+	if (lane->cgroup_id == id && lane->pending_ns + ns < LANE_FLUSH_NS)
+		lane->pending_ns += ns;
+	else
+		lane_take_or_flush(lane, cgroup, ns);
+}
+
 /* The source of cpu.stat. It runs with interrupts off, so nothing else writes this CPU's state. */
 SEC("tp_btf/sched_stat_runtime")
 int nt_cpu_runtime(__u64 *args)
 {
-	struct task_struct *task = (void *)args[0];
-	__u64 ns = args[1], runtime_ns, id;
-	struct nt_cpu_lane *lane;
-	struct cgroup *cgroup;
-	struct nt_cpu *cpu;
 	__u32 zero = 0, pid;
+	struct nt_cpu *cpu = bpf_map_lookup_elem(&nt_cpus, &zero);
+	struct task_struct *task = (void *)args[0];
+	__u64 runtime_ns;
 
-	cpu = bpf_map_lookup_elem(&nt_cpus, &zero);
 	if (!cpu || !task)
 		return 0;
 
@@ -40,19 +64,8 @@ int nt_cpu_runtime(__u64 *args)
 		return 0;
 	cpu->last_task = pid;
 	cpu->last_runtime_ns = runtime_ns;
-	delay_follow(task, pid);
 
-	cgroup = task->cgroups->dfl_cgrp;
-	id = cgroup->kn->id;
-	lane = &cpu->lanes[spread(id, 6)];
-	if (lane->cgroup_id != id) {
-		if (!cgroup_get_or_add(id, cgroup))
-			return 0;
-		lane_flush(lane);
-		lane->cgroup_id = id;
-	}
-	lane->pending_ns += ns;
-	if (lane->pending_ns >= LANE_FLUSH_NS)
-		lane_flush(lane);
+	runtime_add(cpu, task->cgroups->dfl_cgrp, args[1]);
+	delay_follow(task);
 	return 0;
 }

@@ -107,17 +107,14 @@ static __noinline void delay_count(struct task_struct *task)
 }
 
 /* For a task that is running. A second call for one event counts nothing. */
-static __always_inline void delay_follow(struct task_struct *task, __u32 pid)
+static __always_inline void delay_follow(struct task_struct *task)
 {
-	__u64 *place = &delay_marks[pid % DELAY_MARKS], mark;
+	__u64 pid = (__u32)task->pid, *place = &delay_marks[pid % DELAY_MARKS], mark;
 
 	if (!kernel_times_waits())
 		return;
-	mark = task->sched_info.run_delay;
-	if (!(task->flags & PF_EXITING))
-		mark >>= DELAY_STEP_BITS;
-	mark ^= (__u64)pid << 40;
-	if (*place != mark) {
+	mark = (task->sched_info.run_delay >> DELAY_STEP_BITS) ^ (pid << 40);
+	if (*place != mark || task->flags & PF_EXITING) {
 		*place = mark;
 		delay_count(task);
 	}
