@@ -1,6 +1,6 @@
 /* CPU time against the kernel's own cpu.stat. */
 #include <sched.h>
-#include <signal.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -104,6 +104,8 @@ static void a_host_cgroup_is_counted_without_its_children(void **state)
 	assert_true(holder("/parent/child").cpu_ns > 0);
 }
 
+static volatile int *spinning;
+
 static void spin_on_cpu(const void *cpu)
 {
 	cpu_set_t one;
@@ -111,7 +113,7 @@ static void spin_on_cpu(const void *cpu)
 	CPU_ZERO(&one);
 	CPU_SET(*(const size_t *)cpu, &one);
 	MUST(sched_setaffinity(0, sizeof(one), &one));
-	raise(SIGSTOP);
+	__atomic_add_fetch(spinning, 1, __ATOMIC_SEQ_CST);
 	while (true)
 		continue;
 }
@@ -124,23 +126,22 @@ static void a_saturated_machine_is_all_in_use(void **state)
 	double percent;
 
 	(void)state;
+	spinning = mmap(NULL, sizeof(*spinning), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+			-1, 0);
+	assert_true(spinning != MAP_FAILED);
 	MUST(sched_getaffinity(0, sizeof(allowed), &allowed));
 	for (size_t cpu = 0; cpu < CPU_SETSIZE; cpu++) {
-		if (CPU_ISSET(cpu, &allowed)) {
-			pid_t pid = task_start("/saturating", spin_on_cpu, &cpu);
-
-			task_await_rest(pid);
-			MUST(kill(pid, SIGCONT));
-		}
+		if (CPU_ISSET(cpu, &allowed))
+			task_start("/saturating", spin_on_cpu, &cpu);
 	}
+	AWAIT_EQUAL(*spinning, CPU_COUNT(&allowed));
 	assert_int_equal(load_idle_time("", clock_now_ms(), &before, &error), 0);
 	usleep(300000);
 	assert_int_equal(load_idle_time("", clock_now_ms(), &after, &error), 0);
 	cgroup_remove("/saturating");
 	assert_true(load_cpu_usage(&before, &after, &percent));
 	print_message("%.1f%% of %u CPUs\n", percent, after.cpus);
-	/* A last moment of idleness can round up to a tick of 10 ms. */
-	assert_true(percent >= 96.0 * CPU_COUNT(&allowed) / after.cpus);
+	assert_true(percent >= 99.9 * CPU_COUNT(&allowed) / after.cpus);
 }
 
 static void bpftool_shows_named_fields(void **state)

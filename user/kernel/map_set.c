@@ -342,13 +342,13 @@ struct nt_cpu *maps_read_cpus(const struct maps *maps)
 uint64_t maps_bytes(const struct maps *maps, size_t cgroups, size_t dirs)
 {
 	uint64_t bytes = maps->cpu_count * sizeof(struct nt_cpu);
+	const uint64_t entries[MAP_RECORD] = {
+		[MAP_CGROUPS] = cgroups, [MAP_WAITS] = cgroups, [MAP_DIRS] = dirs
+	};
 
 	for (enum map_id id = 0; id < MAP_RECORD; id++)
 		if (id != MAP_INODES && id != MAP_SIZES && id != MAP_CPUS)
-			bytes += map_memory_bytes(maps->fd[id], id == MAP_CGROUPS || id == MAP_WAITS
-									? cgroups
-								: id == MAP_DIRS ? dirs
-										 : 0);
+			bytes += map_memory_bytes(maps->fd[id], entries[id]);
 	for (const struct chunk_map *map = maps->chunks; map < maps->chunks + NT_FAMILIES; map++) {
 		int64_t used = *map->used;
 
