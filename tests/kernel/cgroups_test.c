@@ -185,7 +185,7 @@ static void change_at_random(struct churn *churn, unsigned changes)
 	}
 }
 
-/* Returns with no room for a record of any size. Few cgroups do that, if their names are long. */
+/* Few cgroups do that, if their names are long. */
 static void fill_the_ring(void)
 {
 	for (int i = 0; i < NT_TREE_EVENTS_BYTES / LONG_NAME; i++) {
@@ -240,6 +240,22 @@ static void random_churn_leaves_what_a_fresh_scan_finds(void **state)
 	AWAIT_EQUAL(held_by_all(), before + churn.files);
 	while (churn.count)
 		free(churn.paths[--churn.count]);
+}
+
+/* The room that long names leave still takes a removal, whose number then shows a gap. */
+static void a_loss_is_noticed_with_or_without_a_later_record(void **state)
+{
+	(void)state;
+	for (int has_later = 0; has_later <= 1; has_later++) {
+		make_dirs(CGROUPS "/many/later");
+		catch_up();
+		for (int i = 0; i < NT_TREE_EVENTS_BYTES / LONG_NAME; i++)
+			MUST(mkdir(text(CGROUPS "/many/%0*d", LONG_NAME, i), 0755));
+		if (has_later)
+			MUST(rmdir(CGROUPS "/many/later"));
+		assert_same_as_a_fresh_scan();
+		cgroup_remove("/many");
+	}
 }
 
 static void churn_without_end(const void *unused)
@@ -378,6 +394,7 @@ int cgroup_tests(const char *type)
 		EXACT_TEST(a_pod_is_followed_by_its_records_alone),
 		EXACT_TEST(long_paths_and_names_are_followed_as_far_as_a_scan_reaches),
 		EXACT_TEST(a_threaded_cgroup_counts_for_its_pod),
+		EXACT_TEST(a_loss_is_noticed_with_or_without_a_later_record),
 		EXACT_TEST(what_changes_during_a_scan_is_not_missed),
 		EXACT_TEST(random_churn_leaves_what_a_fresh_scan_finds),
 		EXACT_TEST(an_earlier_agents_programs_do_no_harm),
