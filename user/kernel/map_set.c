@@ -342,9 +342,7 @@ struct nt_cpu *maps_read_cpus(const struct maps *maps)
 uint64_t maps_bytes(const struct maps *maps, size_t cgroups, size_t dirs)
 {
 	uint64_t bytes = maps->cpu_count * sizeof(struct nt_cpu);
-	const uint64_t entries[MAP_RECORD] = {
-		[MAP_CGROUPS] = cgroups, [MAP_WAITS] = cgroups, [MAP_DIRS] = dirs
-	};
+	const uint64_t entries[MAP_RECORD] = { [MAP_CGROUPS] = cgroups, [MAP_DIRS] = dirs };
 
 	for (enum map_id id = 0; id < MAP_RECORD; id++)
 		if (id != MAP_INODES && id != MAP_SIZES && id != MAP_CPUS)

@@ -158,9 +158,10 @@ struct account_counters known_cgroup_counters(const struct known_cgroup *cgroup,
 
 static void note_waits(const void *key, const void *value, void *context)
 {
-	const struct cgroup_table *table = context;
+	struct cgroup_table *table = context;
 	struct known_cgroup *cgroup = known_cgroup_find(table, *(const uint64_t *)key);
 
+	table->wait_entries++;
 	if (cgroup)
 		cgroup->waits = *(const struct nt_wait *)value;
 	/* 0.1.0 folds a cgroup and leaves this behind. */
@@ -170,6 +171,7 @@ static void note_waits(const void *key, const void *value, void *context)
 
 void cgroup_table_read_counters(struct cgroup_table *table, uint64_t now_ms)
 {
+	table->wait_entries = 0;
 	if (cgroup_table_read_entries(table, now_ms) < 0 ||
 	    map_each(table->maps->fd[MAP_WAITS], note_waits, table) < 0)
 		return;

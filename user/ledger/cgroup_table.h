@@ -37,6 +37,7 @@ struct cgroup_table {
 	bool is_filled;		       /* what is found from now on is new */
 	uint64_t slots_found;	       /* in entries, ever */
 	size_t most_cgroups;
+	size_t wait_entries; /* in nt_waits, as last read */
 };
 
 typedef void cgroup_visit(uint64_t id, const struct account *account, void *context);

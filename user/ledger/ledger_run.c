@@ -363,7 +363,11 @@ struct cpu_sample ledger_sample_cpu(struct ledger *ledger, uint64_t now_ms)
 
 uint64_t ledger_kernel_bytes(struct ledger *ledger)
 {
+	int waits_fd = ledger->maps.fd[MAP_WAITS];
+
 	return slot_samples_bytes(&ledger->samples) +
+	       map_memory_bytes(waits_fd, ledger->cgroups.wait_entries) -
+	       map_memory_bytes(waits_fd, 0) +
 	       maps_bytes(&ledger->maps, cgroup_table_count(&ledger->cgroups),
 			  HASH_COUNT(ledger->dirs.table) + HASH_COUNT(ledger->images.table));
 }

@@ -57,7 +57,7 @@ static char *explained(const struct load loads[PODS_MAX], const char *reason)
 	AUTO(cpu_window_free) struct cpu_window window = { 0 };
 	struct cpu_sample earlier = { .taken_ms = 70000 }, later = { .taken_ms = 100000 };
 	struct resource requests[PODS_MAX];
-	struct pod pods[PODS_MAX];
+	AUTO(free_memory) struct pod *pods = xcalloc(PODS_MAX, sizeof(*pods));
 	const struct pod *list[PODS_MAX];
 	struct buffer why = { 0 };
 	size_t count = 0;
