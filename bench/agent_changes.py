@@ -116,7 +116,8 @@ def fold_ms(agent: probe.Server, node: Node) -> float:
     """A removed cgroup is freed some seconds later. It takes many for that to show."""
     idle = statistics.median(next_seconds_ms(agent, 3))
     paths = [f"{node.cgroup_root}/system.slice/{i}.scope" for i in range(FOLDED)]
-    for change in os.mkdir, os.rmdir:
+    steps: list[Callable[[str], None]] = [os.mkdir, os.rmdir]
+    for change in steps:
         await_quiet(0.8)
         for path in paths:
             change(path)
@@ -128,7 +129,7 @@ def fold_ms(agent: probe.Server, node: Node) -> float:
 def find_ms(node: Node) -> float:
     child = subprocess.Popen(["find", node.cgroup_root, "-type", "d"], stdout=subprocess.DEVNULL)
     usage = os.wait4(child.pid, 0)[2]
-    return (usage.ru_utime + usage.ru_stime) * 1000
+    return float(usage.ru_utime + usage.ru_stime) * 1000
 
 
 def pod_made(node: Node, uid: str, container: Container) -> None:
@@ -150,7 +151,7 @@ def pods_with_layers(agent: probe.Server) -> int:
 def measure(node: Node, agent: probe.Server) -> dict[str, float]:
     cost = partial(cost_ms, agent)
     scopes = [f"{node.cgroup_root}/system.slice/run-{i}.scope" for i in range(3 * ROUNDS)]
-    old_pods = [os.path.dirname(leaf) for leaf in node.leaves[-2 * ROUNDS :: 2]]
+    old_pods = [os.path.dirname(node.leaves[-1 - 2 * i]) for i in range(ROUNDS)]
     uids = [str(uuid.uuid4()) for _ in range(ROUNDS)]
     new_pods = [f"{os.path.dirname(old_pods[0])}/pod{uid}" for uid in uids]
     figures = {

@@ -35,7 +35,8 @@ static void transfer_to_heir(struct cgroup_table *table, struct known_cgroup *cg
 	/* A pod's counters include its ended cgroups, even those that came and went unseen. */
 	while (seen && !seen->was_living && known_cgroup_has_ended(seen))
 		seen = known_cgroup_find(table, seen->parent_id);
-	account_assign(&cgroup->counted, known_cgroup_counts_for_pod(seen) ? seen->counted : NULL);
+	account_assign(&cgroup->counted,
+		       seen && known_cgroup_counts_for_pod(seen) ? seen->counted : NULL);
 }
 
 void cgroup_heirs_settle(struct cgroup_table *table, bool anew)

@@ -23,7 +23,8 @@ static void choose_account(struct cgroup_scan *scan, struct known_cgroup *cgroup
 			   const struct cgroup_node *node)
 {
 	struct cgroup_table *table = scan->table;
-	bool inherited = known_cgroup_counts_for_pod(known_cgroup_find(table, node->parent_id));
+	const struct known_cgroup *parent = known_cgroup_find(table, node->parent_id);
+	bool inherited = parent && known_cgroup_counts_for_pod(parent);
 	struct cgroup_place place;
 	struct account *account;
 

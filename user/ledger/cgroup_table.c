@@ -73,7 +73,7 @@ bool known_cgroup_has_ended(const struct known_cgroup *cgroup)
 
 bool known_cgroup_counts_for_pod(const struct known_cgroup *cgroup)
 {
-	return cgroup && cgroup->counted && cgroup->counted->kind == HOLDER_POD;
+	return cgroup->counted && cgroup->counted->kind == HOLDER_POD;
 }
 
 static struct known_cgroup *take_entry(struct cgroup_table *table, uint64_t id,

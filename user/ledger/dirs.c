@@ -30,15 +30,17 @@ static struct owned_dir *dir_find(const struct dirs *dirs, uint32_t slot)
 static void dir_set_phase(struct dirs *dirs, struct owned_dir *dir, enum dir_phase phase)
 {
 	dir->phase = phase;
-	if (phase < DIR_SETTLED && !dir->prev)
-		DL_APPEND(dirs->pending, dir);
+	if (phase >= DIR_SETTLED || dir->is_pending)
+		return;
+	DL_APPEND(dirs->pending, dir);
+	dir->is_pending = true;
 }
 
 static void dir_stop_pending(struct dirs *dirs, struct owned_dir *dir)
 {
-	if (dir->prev)
+	if (dir->is_pending)
 		DL_DELETE(dirs->pending, dir);
-	dir->prev = dir->next = NULL;
+	dir->is_pending = false;
 }
 
 static struct owned_dir *dir_add(struct dirs *dirs, uint32_t slot, const struct nt_dir *entry,

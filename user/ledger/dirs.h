@@ -24,7 +24,7 @@ enum dir_rewalk {
 /* An entry of nt_dirs. */
 struct owned_dir {
 	UT_hash_handle hh;			   /* by slot.index */
-	struct owned_dir *prev, *next;		   /* in `pending`, or NULL */
+	struct owned_dir *prev, *next;		   /* in `pending`, if it `is_pending` */
 	struct owned_dir *prev_alike, *next_alike; /* in `of_volumes` or `of_layers`, or NULL */
 	struct owner_slot slot;
 	char *path;
@@ -32,6 +32,7 @@ struct owned_dir {
 	enum fs_role fs;
 	enum location location;
 	enum dir_phase phase;
+	bool is_pending;
 	bool recent;		/* appeared while we watched */
 	bool repairing;		/* its pod's count is whole while it is walked */
 	enum dir_rewalk rewalk; /* what a repair wants once the walk under way has ended */
