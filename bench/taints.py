@@ -20,7 +20,12 @@ UNTIL_S = WARM_UP_S + HOURS * 3600
 MEAN_PERCENT = float(os.environ.get("TAINTS_LOAD", 60))
 SPEED = int(os.environ.get("TAINTS_SPEED", 60))
 SEEDS = [int(seed) for seed in os.environ.get("TAINTS_SEEDS", "1").split()]
-MAX_LATE_S = 30  # on the faster clock, for 19 pods in 20
+
+# On the faster clock, for 19 in 20. An agent whose list of pods takes longer is blind meanwhile.
+MAX_LATE_S = 30
+MAX_ANSWER_S = 5
+HOPELESS_S = 900  # for any one pod
+TOO_SLOW = "This machine does not keep up, so no figure is to be trusted. Lower TAINTS_SPEED."
 
 
 @dataclasses.dataclass
@@ -30,7 +35,8 @@ class Result:
     most_tainted: int = 0
     writes: int = 0  # of the busiest agent
     lease_writes: int = 0
-    late_s: float = 0
+    late_s: float = 0  # until a pod was bound
+    answer_s: float = 0  # to an agent's request
     failures: list[str] = dataclasses.field(default_factory=list)
 
 
@@ -64,6 +70,8 @@ class Player:
             if starts:
                 self.start(pod)
                 late_s.append((time.monotonic() - zero) * SPEED - at_s if zero else 0)
+                if late_s[-1] > HOPELESS_S:
+                    raise SystemExit(TOO_SLOW)
             else:
                 self.cluster.call("DELETE", f"{PODS}/{pod.name}")
         return late_s
@@ -94,7 +102,7 @@ def play_trace(cluster: Cluster, pods: list[Pod], arm: Arm, first: dict[str, str
             failures = logs.failures()
     return Result(taints_trace.heat(pods, player.placed, UNTIL_S), counts.changes, counts.most,
                   logs.most_writes(), logs.most_writes("leases"),
-                  statistics.quantiles(late_s, n=20)[-1], failures)
+                  statistics.quantiles(late_s, n=20)[-1], logs.answer_s() * SPEED, failures)
 
 
 def print_row(name: str, results: list[Result], baseline: list[Result]) -> None:
@@ -108,16 +116,16 @@ def print_row(name: str, results: list[Result], baseline: list[Result]) -> None:
           f"{max(r.most_tainted for r in results):8} "
           f"{max(r.writes for r in results) / HOURS / 60:9.2f} "
           f"{max(r.lease_writes for r in results) / HOURS / 60:7.2f} "
-          f"{max(r.late_s for r in results):7.0f} s")
+          f"{max(r.late_s for r in results):8.1f} {max(r.answer_s for r in results):9.1f}")
 
 
 def run_traces(cluster: Cluster, arms: list[Arm]) -> None:
     print(f"\n{HOURS:g} hours at a mean load of {MEAN_PERCENT:g}%, {SPEED} times as fast. "
           f"The target is 0.5 of the node-minutes with no agent.\n"
           f"{'':12}    hottest node  node-minutes    of no   changes     most  writes a minute"
-          "   95% of pods\n"
+          "  seconds for 95% of\n"
           f"{'':12}     mean   peak  >{HOT_PERCENT}% an hour    agent   an hour  tainted       all"
-          "  Leases  bound in")
+          "  Leases     pods  requests")
     results: dict[str, list[Result]] = {arm.name: [] for arm in arms}
     for seed in SEEDS:
         pods = taints_trace.make(seed, UNTIL_S, MEAN_PERCENT)
@@ -135,9 +143,8 @@ def run_traces(cluster: Cluster, arms: list[Arm]) -> None:
     failures = [line for result in every for line in result.failures]
     if failures:
         print(f"{len(failures)} of the agents' requests failed, such as: {failures[0]}")
-    if failures or any(result.late_s > MAX_LATE_S for result in every):
-        raise SystemExit("This machine did not keep up, so the figures are not to be trusted. "
-                         "Lower TAINTS_SPEED.")
+    if failures or any(r.late_s > MAX_LATE_S or r.answer_s > MAX_ANSWER_S for r in every):
+        raise SystemExit(TOO_SLOW)
 
 
 def main(names: list[str]) -> None:

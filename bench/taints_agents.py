@@ -3,14 +3,17 @@
 import collections
 import contextlib
 import dataclasses
+import datetime
 import json
 import os
 import re
 import shlex
+import statistics
 import subprocess
 import time
 import urllib.request
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from taints_cluster import CLUSTER_DIR, LOAD, wait_for
 
@@ -55,7 +58,9 @@ def arm_named(name: str) -> Arm:
     flags = [f"--{key}={value}" for key, value in settings.items()]
     print(f"{name}: {' '.join(flags)}")
     flags = [flag.replace("cpu.usage", f"requests.{LOAD}") for flag in flags]
-    return Arm(name, current if name == "current" else released, flags)
+    if name == "current":
+        return Arm(name, current, [*flags, "--count-bytes=false"])  # which saves CPU time
+    return Arm(name, released, flags)
 
 
 def kubeconfig_of(node: str) -> str:
@@ -153,16 +158,28 @@ class Logs:
         self.marks = {path: os.path.getsize(path) for path in (self.own, self.audit)}
 
     def failures(self) -> list[str]:
-        """On a faster clock, a request that takes too long is the first sign of a slow machine."""
         return [line for line in read_from(self.own, self.marks[self.own])
                 if re.search(r"cannot (watch|list|count|manage)|--max-tainted needs", line)]
+
+    def requests(self) -> Iterator[Any]:
+        """But watches."""
+        entries = map(json.loads, read_from(self.audit, self.marks[self.audit]))
+        return (entry for entry in entries if entry["verb"] != "watch")
 
     def most_writes(self, resource: str = "") -> int:
         """Of any one agent, refused ones too."""
         writes: collections.Counter[str] = collections.Counter()
-        for line in read_from(self.audit, self.marks[self.audit]):
-            if re.search(r'"verb":"(create|update|patch|delete)"', line):
-                entry = json.loads(line)
-                if resource in ("", entry["objectRef"]["resource"]):
-                    writes.update(g for g in entry["user"]["groups"] if g.startswith("agent-"))
+        for entry in self.requests():
+            is_write = entry["verb"] not in ("get", "list")
+            if is_write and resource in ("", entry["objectRef"]["resource"]):
+                writes.update(g for g in entry["user"]["groups"] if g.startswith("agent-"))
         return max(writes.values(), default=0)
+
+    def answer_s(self) -> float:
+        """The real time in which the API server answered 19 requests in 20."""
+        def at(text: str) -> float:
+            return datetime.datetime.strptime(text, "%Y-%m-%dT%H:%M:%S.%fZ").timestamp()
+
+        took_s = [at(entry["stageTimestamp"]) - at(entry["requestReceivedTimestamp"])
+                  for entry in self.requests()]
+        return statistics.quantiles(took_s, n=20)[-1] if len(took_s) > 1 else 0

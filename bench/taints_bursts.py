@@ -15,7 +15,8 @@ from taints_cluster import PODS, POOL_LABEL, ZONE_LABEL, Cluster, TaintCounts, p
 from taints_trace import HOT_PERCENT, NODE_CPUS, NODE_GIB, NODES
 
 COOL = 45
-SETTLE_S = 3
+POD_CPUS = 0.5
+SETTLE_S = 2
 REQUESTED = 0.4
 
 
@@ -25,21 +26,19 @@ class Burst:
     hot: list[int]  # the load of the first nodes, in percent. The others are COOL
     pool: int  # the pods select so many nodes, from the first
     pods: int
-    cpus: float = 0.5  # that each requests
     ratio: float = 1  # of their load to their request
     hot_elsewhere: int = 0  # so many nodes outside the pool are hot too
     label: str = POOL_LABEL  # that the pods select
 
 
 BURSTS = {
-    "fleet": Burst("the whole fleet, with the cap full", [82] * 5, 20, 150),
-    "fleet-warm": Burst("the same, with the five at 65%", [65] * 5, 20, 150),
-    "pool": Burst("a pool of 5 with 4 hot, and a place free", [82] * 4, 5, 20),
-    "pool-full": Burst("the same, with the cap full", [82] * 4, 5, 20, hot_elsewhere=1),
-    "pool-small": Burst("the same, with pods of 0.1 CPUs", [82] * 4, 5, 100, 0.1, hot_elsewhere=1),
-    "pool-warm": Burst("a pool of 6 with 5 at 65%, and pods that use 1.5 times their request",
-                       [65] * 5, 6, 18, ratio=1.5),
-    "spread": Burst("4 replicas in a pool of 5 with 4 hot", [82] * 4, 5, 4),
+    "fleet": Burst("the whole fleet, with 7 hot and the cap full", [82] * 7, 20, 150),
+    "fleet-warm": Burst("the same, with the 7 at 72%", [72] * 7, 20, 150),
+    "pool": Burst("a pool of 5 with 4 hot", [82] * 4, 5, 20),
+    "pool-full": Burst("the same, with the cap full", [82] * 4, 5, 20, hot_elsewhere=5),
+    "pool-warm": Burst("a pool of 6 with 5 at 72%, and pods that use 1.5 times their request",
+                       [72] * 5, 6, 18, ratio=1.5),
+    "spread": Burst("a pool of 5 with 4 hot", [82] * 4, 5, 4),
     "zone": Burst("a zone of 5 with 4 hot", [82] * 4, 5, 20, label=ZONE_LABEL),
 }
 
@@ -56,7 +55,7 @@ def prepare(cluster: Cluster, burst: Burst, arm: Arm) -> dict[str, float]:
     """Loads the nodes, and lets the hot ones take their taints. Returns each node's load."""
     percents: dict[str, float] = dict.fromkeys(NODES, COOL)
     percents.update(zip(NODES, burst.hot))
-    percents.update(zip(reversed(NODES), burst.hot[:burst.hot_elsewhere]))
+    percents.update(dict.fromkeys(NODES[burst.pool:][:burst.hot_elsewhere], max(burst.hot)))
     cluster.clear()
     for node in NODES[:burst.pool]:
         cluster.node_patch(node, {"metadata": {"labels": {burst.label: "chosen"}}})
@@ -64,21 +63,21 @@ def prepare(cluster: Cluster, burst: Burst, arm: Arm) -> dict[str, float]:
         spec = pod_spec(REQUESTED * NODE_CPUS, REQUESTED * NODE_GIB, percent / 100 * NODE_CPUS,
                         nodeName=node)
         cluster.call("POST", PODS, {"metadata": {"name": f"base-{node}"}, "spec": spec})
-    over = [node for node in NODES if arm.program and percents[node] > arm.threshold()]
-    if over:
-        # These agents do not wait. The next ones, with the real settings, adopt their taints.
-        with taints_agents.running(arm, over, "--taint-after=0s"):
-            wait_for("the hot nodes' taints", lambda: has_settled(cluster))
+    for nodes in NODES[:burst.pool], NODES[burst.pool:]:  # the pool comes first to the slots
+        over = [node for node in nodes if arm.program and percents[node] > arm.threshold()]
+        if over:
+            # These agents do not wait. The next ones, with the real settings, adopt their taints.
+            with taints_agents.running(arm, over, "--taint-after=0s"):
+                wait_for("the hot nodes' taints", lambda: has_settled(cluster))
     return percents
 
 
 def play(cluster: Cluster, burst: Burst, arm: Arm) -> str:
     percents = prepare(cluster, burst, arm)
     pool = NODES[:burst.pool]
-    spec = pod_spec(burst.cpus, 2 * burst.cpus,
-                    burst.cpus * burst.ratio, nodeSelector={burst.label: "chosen"})
+    spec = pod_spec(POD_CPUS, 1, POD_CPUS * burst.ratio, nodeSelector={burst.label: "chosen"})
 
-    with taints_agents.running(arm, NODES), TaintCounts(cluster) as counts:
+    with taints_agents.running(arm, pool), TaintCounts(cluster) as counts:
         before = counts.most
         with cluster.bindings() as bindings:
             began = time.monotonic()
@@ -87,7 +86,7 @@ def play(cluster: Cluster, burst: Burst, arm: Arm) -> str:
             seconds = time.monotonic() - began
     if landed.total() != burst.pods:
         raise SystemExit("the watch of the pods ended early")
-    after = [percents[node] + 100 * landed[node] * burst.cpus * burst.ratio / NODE_CPUS
+    after = [percents[node] + 100 * landed[node] * POD_CPUS * burst.ratio / NODE_CPUS
              for node in pool]
     return (f"{max(after):12.0f}% {sum(p > HOT_PERCENT for p in after):10} "
             f"{max(landed.values()):14} {before:15} {counts.most:5} {seconds:8.1f}")

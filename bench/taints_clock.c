@@ -35,8 +35,8 @@ int poll(struct pollfd *fds, nfds_t nfds, int timeout)
 }
 
 /*
- * The API server ends a watch after timeoutSeconds of real time. An agent would take so long a one
- * for an outage, which restarts the wait of every rule.
+ * The API server lives in real time. So requests get their real time-outs, and a watch asks to be
+ * ended sooner. An agent takes a time-out for an outage, which restarts the wait of every rule.
  */
 CURLcode(curl_easy_setopt)(CURL *curl, CURLoption option, ...)
 {
@@ -49,6 +49,8 @@ CURLcode(curl_easy_setopt)(CURL *curl, CURLoption option, ...)
 	va_start(args, option);
 	value = va_arg(args, char *);
 	va_end(args);
+	if (option == CURLOPT_TIMEOUT_MS || option == CURLOPT_CONNECTTIMEOUT_MS)
+		return next_setopt(curl, option, (long)value * speed);
 	found = option == CURLOPT_URL && value ? strstr(value, PARAMETER) : NULL;
 	if (!found)
 		return next_setopt(curl, option, value);

@@ -38,6 +38,12 @@ has_event() {
 	node_events "$1" n1 | grep -F -- "$2"
 }
 
+# added_as KEY: the type of the Events that told of that taint.
+added_as() {
+	api '/api/v1/namespaces/default/events?fieldSelector=reason=TaintAdded' |
+		jq -r --arg key "$1:" '[.items[] | select(.message | contains($key)).type] | unique[]'
+}
+
 # placed BATCH: the nodes that its pods are on. Fails until all are bound.
 placed() {
 	api "/api/v1/namespaces/default/pods?labelSelector=batch=$1" |
@@ -89,6 +95,8 @@ lands_on() {
 	prints overutilized own_taints n1
 	node_heat n1 25
 	wait_for has_event TaintAdded 'overutilized-severe: requests.cpu is 85.0%, and was over 80%'
+	prints Normal added_as nodetally/overutilized
+	prints Warning added_as nodetally/overutilized-severe
 	prints "$BOTH" own_taints n1
 	prints 1 fleet_ask n1 metric taint_active key=nodetally/overutilized-severe
 	prints n1 lease_holders
