@@ -305,8 +305,10 @@ uint64_t pressure_alarm_line(const struct gauge_verdict *verdict)
 	};
 	uint64_t line = 0;
 
-	/* The alarm rings within a call that takes bytes, which only a crossing allows for. */
-	if (!verdict->gauge->counted || (verdict->hard && gauge_resource(verdict->id) == FS_BYTES))
+	/* It rings in the middle of a call that takes bytes. Only a new crossing allows for that.
+	 */
+	if (!verdict->gauge->counted || (verdict->hard && gauge_resource(verdict->id) == FS_BYTES &&
+					 !pressure_may_be_in_call(verdict)))
 		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(lines); i++)
 		line = lines[i] <= verdict->free ? MAX(line, lines[i]) : line;

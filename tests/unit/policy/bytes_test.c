@@ -442,6 +442,21 @@ static void a_faster_writer_holds_the_cause_only_for_a_moment(void **state)
 	assert_true(grower->evicted);
 }
 
+static void a_little_room_on_its_way_back_moves_the_alarm_down(void **state)
+{
+	struct sim *sim = *state;
+
+	sim_delete(sim, sim_add(sim, &(struct actor){ "leaving", .amount = GIB(0.01) }), 1);
+	leave_free(sim, 17.001);
+	sim_look(sim);
+	leave_free(sim, 16.999);
+	sim_look(sim);
+	assert_int_equal(sim->alarm_lines[NODE_BYTES], sim_verdict(sim)->threshold - GIB(0.01));
+	sim_advance(sim, 50);
+	sim_look(sim);
+	assert_int_equal(sim->alarm_lines[NODE_BYTES], 0);
+}
+
 static void add_disk(struct sim *sim, uint64_t total, uint64_t others)
 {
 	*disk(sim) = (struct gauge){ true, true, .total = total, .unattributed = others };
@@ -502,6 +517,7 @@ int main(void)
 		ON_DISK(a_daemonset_is_not_evicted_again_at_once),
 		ON_DISK(a_trickle_under_the_threshold_is_not_watched_closely),
 		cmocka_unit_test(an_allocation_that_is_seen_in_part_costs_no_other_pod),
+		ON_DISK(a_little_room_on_its_way_back_moves_the_alarm_down),
 		ON_DISK(a_faster_writer_holds_the_cause_only_for_a_moment),
 		ON_NODE(on_xfs_empty_files_are_a_leak_of_bytes),
 		ON_NODE(one_eviction_is_room_returning_on_both),
