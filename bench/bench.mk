@@ -4,6 +4,7 @@ AGENT_BENCHES := bench-ranking bench-idle bench-scale bench-cgroups
 BENCHES       := $(AGENT_BENCHES) bench-api bench-fleet bench-fit bench-pod bench-eviction bench-explain bench-counting \
 	bench-contain bench-quotas
 BENCHES       += bench-taints
+BENCHES       += bench-walk bench-accounting
 SOAK_MINUTES  ?= 30
 
 .PHONY: bench $(BENCHES) soak compare
@@ -50,8 +51,14 @@ bench-explain: cluster-programs ## time explain on 3M files beside du, on FS=ext
 
 BENCH_SOURCE ?= $(BUILD)/bench/glibc.tar
 
-bench-counting: $(BUILD)/bench/counting $(BENCH_SOURCE) ## measure event cost, kernel memory and the first walk, or the groups in ONLY (as root)
+bench-counting: $(BUILD)/bench/counting $(BENCH_SOURCE) ## measure event cost and kernel memory, or the groups in ONLY (as root)
 	$(Q)BENCH_SOURCE=$(abspath $(BENCH_SOURCE)) $< $(if $(ONLY),'$(ONLY)')
+
+bench-walk: $(BUILD)/bench/counting ## time the first walk of 1M files, or BENCH_FILES, beside du (as root)
+	$(Q)$< walk
+
+bench-accounting: $(BUILD)/bench/counting $(BUILD)/nodetally $(BUILD)/workload ## measure the node's CPU for 1M files, or BENCH_FILES, beside the kubelet's and containerd's walks (as root)
+	$(Q)$(CLUSTER_ENV) bench/accounting $< '$(BENCH_FILES)' '$(ACCOUNTING_SECONDS)'
 
 # The guests' clocks count instructions. fmod_ret needs backup copies only where tasks are preempted.
 bench-contain: $(BUILD)/bench/counting ## count the instructions that containment adds to a create, under QEMU

@@ -4,7 +4,8 @@
  *
  * Usage: counting [GROUP_PATTERN]
  *
- * $BENCH_ROUNDS asks for fewer rounds. $BENCH_SOURCE is the tar archive that is unpacked.
+ * $BENCH_ROUNDS asks for fewer rounds, and $BENCH_FILES for a smaller tree. $BENCH_SOURCE is the
+ * tar archive that is unpacked.
  */
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -185,10 +186,12 @@ static const struct benchmark {
 	{ "quotas", against_quotas, "ext4" },
 	{ "walk", first_walk, "ext4" },
 	{ "walk", first_walk, "xfs" },
+	{ "prices", new_files_with_data, "ext4" }, /* for bench/accounting */
+	{ "prices", cpu_events, "ext4" },
 };
 
-/* That one needs a kernel with a quota format, so it has a target of its own, in a guest. */
-#define USUAL_GROUPS "!(quotas)"
+/* These have targets of their own. The first needs a kernel with a quota format, in a guest. */
+#define USUAL_GROUPS "!(quotas|walk|prices)"
 
 int main(int argc, char **argv)
 {
@@ -210,6 +213,6 @@ int main(int argc, char **argv)
 	}
 	if (!ran)
 		log_error(
-			"no group matches; they are events, events-exact, variants, bytes-writes, bytes-unpack, bytes-memory, contain, quotas and walk");
+			"no group matches; they are events, events-exact, variants, bytes-writes, bytes-unpack, bytes-memory, contain, quotas, walk and prices");
 	return !ran;
 }

@@ -64,3 +64,4 @@ int kernel_memory(const char *type);
 int cost_of_caps(const char *type);
 int against_quotas(const char *type);
 int first_walk(const char *type);
+int new_files_with_data(const char *type);

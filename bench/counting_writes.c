@@ -97,6 +97,15 @@ static int writes(const char *type, enum hook_choice choice)
 	return 0;
 }
 
+int new_files_with_data(const char *type)
+{
+	prepare(type);
+	take_programs_from_agent(HOOKS_CHEAP);
+	bind_to_one_cpu();
+	print_overhead(text("create, write, unlink, %s", type), create_write_unlink_ns);
+	return 0;
+}
+
 int writes_with_cheap_hooks(const char *type)
 {
 	return writes(type, HOOKS_CHEAP);

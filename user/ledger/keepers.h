@@ -6,8 +6,8 @@
 
 #include "ledger/cgroup_table.h"
 #include "ledger/dirs.h"
-#include "ledger/pace.h"
 #include "ledger/keep_job.h"
+#include "ledger/pace.h"
 
 struct keepers {
 	int cgroups_fd;

@@ -258,8 +258,7 @@ static void waits_and_throttling_stand_beside_use_and_request(void **state)
 	struct top_view views[] = { { 80, .height = 24, .order.sort = SORT_CPU },
 				    { 120, .height = 24 } };
 	AUTO(rank_reply_free)
-	struct rank_reply older = reply_of(sample),
-			  before = { 0 }, now = { 0 };
+	struct rank_reply older = reply_of(sample), before = { 0 }, now = { 0 };
 
 	(void)state;
 	sample->snapshot.times_waits = true;
