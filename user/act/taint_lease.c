@@ -1,5 +1,7 @@
 #include "act/taint_lease.h"
 
+#include <inttypes.h>
+
 #include "base/alloc.h"
 #include "base/cleanup.h"
 #include "base/json.h"
@@ -118,6 +120,7 @@ static void hand_over_answer(struct taint_lease *lease, uint64_t now_ms)
 {
 	const struct lease_reader reader = { lease->node_uid, lease->server_time, now_ms };
 	struct slot_reply answer = lease->answer;
+	uint64_t pool_nodes = lease->keeper.pool_nodes;
 	struct slot_lease read;
 	json_t *object;
 	size_t index;
@@ -127,17 +130,29 @@ static void hand_over_answer(struct taint_lease *lease, uint64_t now_ms)
 			*APPEND(answer.leases.items, answer.leases.count) = read;
 	}
 	slot_keeper_answer(&lease->keeper, &answer, jitter(UINT32_MAX), now_ms);
+	if (lease->keeper.pool_nodes != pool_nodes)
+		log_info("this node's pool has %" PRIu64 " nodes%s: %s", lease->keeper.pool_nodes,
+			 lease->keeper.pool.unused ? ", and no cap of its own" : "",
+			 lease->pool_selector);
 	free(answer.leases.items);
 	json_array_clear(lease->objects);
 	lease->answered = false;
 }
 
-static char *pool_path(const char *selector)
+/*
+ * Any cached version is far cheaper for a server that would else read all Nodes from etcd. But it
+ * takes no limit, so that is only for a pool that is known to be small.
+ */
+static char *pool_path(const struct taint_lease *lease)
 {
-	AUTO(free_memory) char *limit = xasprintf("%d", POOL_NODES_MAX + 1);
+	uint64_t known = lease->keeper.pool_nodes;
+	AUTO(free_memory)
+	char *path = kube_path("/api/v1/nodes?labelSelector=%s&fieldSelector=%s&includeObject=None",
+			       lease->pool_selector, "spec.unschedulable=false");
 
-	return kube_path("/api/v1/nodes?labelSelector=%s&includeObject=None&limit=%s", selector,
-			 limit);
+	if (known && known <= POOL_NODES_MAX)
+		return xasprintf("%s&resourceVersion=0", path);
+	return xasprintf("%s&limit=%d", path, POOL_NODES_MAX + 1);
 }
 
 static void send_request(struct taint_lease *lease, const struct slot_request *asked)
@@ -155,7 +170,7 @@ static void send_request(struct taint_lease *lease, const struct slot_request *a
 	case SLOT_COUNT_POOL:
 		/* A list with a selector does not say how many items remain. */
 		request.accept = KUBE_TABLE;
-		path = pool_path(lease->pool_selector);
+		path = pool_path(lease);
 		break;
 	case SLOT_LIST_OURS:
 		path = leases_path_of_node(lease->namespace, lease->node_uid);

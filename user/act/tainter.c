@@ -267,7 +267,8 @@ static unsigned enforce(struct tainter *tainter, unsigned pressure, uint64_t now
 				     pressure | (now_ms < tainter->held_ms ? tainter->held : 0));
 
 	need = (struct slot_need){
-		.wanted = tainter->wanted & TAINT_LOAD_BITS,
+		.wanted = taint_needs_slot(&tainter->state, &tainter->config.policy,
+					   writer->carried, now_ms),
 		.clear = taint_writer_is_clear(writer, now_ms),
 		.heat = taint_heat(&tainter->state, &tainter->config.policy),
 		.writes = tainter->writes,

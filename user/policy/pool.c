@@ -22,6 +22,12 @@ static const char *const pool_labels[] = {
 	"kops.k8s.io/instancegroup",	  "worker.gardener.cloud/pool",
 };
 
+/* A UUID or a hash, such as Rancher gives each machine. */
+static bool is_identifier(const char *value)
+{
+	return strlen(value) >= 32 && !value[strspn(value, "0123456789abcdef-")];
+}
+
 /* Labels that say where a node is, or what its hardware has, part nodes that pods take alike. */
 static bool tells_pools_apart(const struct node *node, const struct label *label)
 {
@@ -31,7 +37,7 @@ static bool tells_pools_apart(const struct node *node, const struct label *label
 	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
 		if (skip_prefix(label->key, others[i]))
 			return false;
-	return !streq(label->value, node->name);
+	return !streq(label->value, node->name) && !is_identifier(label->value);
 }
 
 static int compare_labels(const void *a, const void *b)

@@ -51,6 +51,8 @@ static struct slot_scene scene_of(const struct slot_keeper *keeper, const struct
 		.heat = keeper->need.heat,
 		.margin = (int)ceil(keeper->config->margin),
 		.tenured = held_for_ms >= keeper->config->clear_after_ms,
+		.idle = row == &keeper->pool && slot_row_count(row) &&
+			!slot_row_count(&keeper->fleet),
 		.may_write = now_ms >= keeper->spent_ms &&
 			     keeper->paid_ms <= now_ms + WRITES_AHEAD * WRITE_MS,
 		.nodes = keeper->nodes,

@@ -8,7 +8,7 @@
 #include "policy/taint.h"
 
 struct slot_need {
-	bool wanted; /* the signals call for a load taint */
+	bool wanted; /* see taint_needs_slot */
 	bool clear;  /* the Node certainly has none */
 	int heat;
 	uint64_t writes; /* how many patches and Events its taints have cost so far */

@@ -99,10 +99,15 @@ static void remember(struct slot_row *row, struct slot_window window,
 	}
 }
 
-/* A new holder says no heat, so nobody claims its slot. */
+/*
+ * A new holder says no heat, so nobody claims its slot. An idle one gives way sooner, as that
+ * changes no taint. Otherwise the margins of two rows would add up against the hottest node.
+ */
 static int heat_to_say(const struct slot_scene *scene)
 {
-	return scene->tenured ? scene->heat : HEAT_UNKNOWN;
+	if (!scene->tenured || scene->heat == HEAT_UNKNOWN)
+		return HEAT_UNKNOWN;
+	return scene->idle ? MAX(scene->heat - scene->margin / 2, 0) : scene->heat;
 }
 
 /* The holder's own heat decides, and not what it last said. */

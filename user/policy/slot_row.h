@@ -52,6 +52,7 @@ struct slot_scene {
 	bool clear;  /* it certainly has no load taint */
 	int heat, margin;
 	bool tenured;	/* it has held its slots for long enough to lose one */
+	bool idle;	/* a slot in this row gives it no taint, since it has none in the next */
 	bool may_write; /* a write that can wait is due */
 	uint64_t nodes; /* of the fleet */
 	uint32_t dice;	/* a random number */

@@ -89,6 +89,8 @@ static void place_rule(struct taint_rule_state *state, const struct taint_config
 	} else {
 		state->mean = (struct moving_mean){ 0 };
 	}
+	if (zone == TAINT_ZONE_OVER)
+		state->over_ms = now_ms;
 	if (zone != state->zone)
 		state->since_ms = now_ms;
 	state->zone = zone;
@@ -167,6 +169,20 @@ unsigned taint_wanted(const struct taint_state *state, const struct taint_config
 		}
 	}
 	return wanted;
+}
+
+bool taint_needs_slot(const struct taint_state *state, const struct taint_config *config,
+		      unsigned carried, uint64_t now_ms)
+{
+	for (enum taint_kind level = TAINT_HIGH; level <= TAINT_SEVERE; level++) {
+		for (size_t i = 0; i < taint_rules_of(config, level)->count; i++) {
+			const struct taint_rule_state *rule = &state->rules[level][i];
+
+			if (rule->holding && now_ms < rule->over_ms + config->clear_after_ms)
+				return true;
+		}
+	}
+	return taint_wanted(state, config, carried);
 }
 
 int taint_heat(const struct taint_state *state, const struct taint_config *config)

@@ -86,6 +86,7 @@ struct taint_rule_state {
 	struct moving_mean mean; /* over --taint-after */
 	bool ever_read;
 	bool holding;
+	uint64_t over_ms;     /* when it was last over its threshold */
 	uint64_t released_ms; /* when it last stopped holding */
 };
 
@@ -112,6 +113,13 @@ void taint_adopt(struct taint_state *state, const struct taint_config *config, u
  */
 unsigned taint_wanted(const struct taint_state *state, const struct taint_config *config,
 		      unsigned carried);
+
+/*
+ * Whether the node is to have a slot under the caps. One that waits for a slot goes on through a
+ * dip, or each would cost it its Leases.
+ */
+bool taint_needs_slot(const struct taint_state *state, const struct taint_config *config,
+		      unsigned carried, uint64_t now_ms);
 
 /*
  * How hot the node is, in percent: the highest mean among the rules that hold. HEAT_UNKNOWN until

@@ -239,8 +239,10 @@ static bool take_turn(struct fleet *fleet, struct sim_node *node)
 	wanted = taint_wanted(&agent->rules, &fleet->config, carried_by(node));
 	agent->sent = slot_keeper_next(
 		&agent->keeper,
-		&(struct slot_need){ wanted, !node->tainted,
-				     taint_heat(&agent->rules, &fleet->config), agent->writes },
+		&(struct slot_need){ taint_needs_slot(&agent->rules, &fleet->config,
+						      carried_by(node), fleet->now_ms),
+				     !node->tainted, taint_heat(&agent->rules, &fleet->config),
+				     agent->writes },
 		fleet_random(fleet, UINT32_MAX), fleet->now_ms);
 	agent->patching = slot_permits(slot_keeper_state(&agent->keeper), wanted,
 				       carried_by(node)) != carried_by(node);

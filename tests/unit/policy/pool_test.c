@@ -36,6 +36,7 @@ static void otherwise_nodes_with_the_same_labels_are_one_wherever_they_are(void 
 	SELECTS(WORKER ",disk=ssd,kubernetes.io/os=linux", NULL, { "kubernetes.io/os", "linux" },
 		{ "kubernetes.io/hostname", "host1" }, { "topology.kubernetes.io/zone", "a" },
 		{ "feature.node.kubernetes.io/cpu-model.id", "85" }, { "example.com/name", "n1" },
+		{ "rke.cattle.io/machine", "0b5f3a52-7c1e-4d8a-9f60-2e4b6c8d0a13" },
 		{ "disk", "ssd" });
 	SELECTS("node-role.kubernetes.io/control-plane,node-role.kubernetes.io/control-plane=",
 		NULL, { "node-role.kubernetes.io/control-plane", "" });

@@ -176,6 +176,46 @@ static void half_of_a_pool_is_tainted_and_that_is_the_hotter_half(void **state)
 	assert_int_equal(fleet_leases(fleet, false), 3 + 2);
 }
 
+/* Five nodes outside the pool of four hold the fleet's slots. */
+static void fill_fleet_beside_pool(struct fleet *fleet, double load)
+{
+	fleet->pool_nodes = 4;
+	set_loads(fleet, 10, 15, load);
+	fleet_run(fleet, 10 * MINUTES);
+}
+
+static void a_waiting_node_that_dips_under_the_threshold_keeps_its_leases(void **state)
+{
+	FLEET(20, 1000);
+
+	(void)state;
+	fill_fleet_beside_pool(fleet, 90);
+	fleet->nodes[0].load = 55;
+	fleet_run(fleet, 5 * MINUTES);
+	for (int i = 0; i < 180; i++) {
+		fleet->nodes[0].load = i % 2 ? 55 : 46;
+		fleet_run(fleet, 20);
+	}
+	assert_in_range(fleet->nodes[0].writes, 1, 4);
+	fleet->nodes[0].load = 46;
+	fleet_run(fleet, 3 * MINUTES);
+	assert_int_equal(fleet_leases(fleet, false), 5);
+}
+
+static void untainted_holders_of_a_pool_do_not_stand_in_the_way_of_a_hotter_node(void **state)
+{
+	FLEET(20, 1000);
+
+	(void)state;
+	fill_fleet_beside_pool(fleet, 81);
+	set_loads(fleet, 0, 2, 90);
+	fleet_run(fleet, 10 * MINUTES);
+	fleet->nodes[2].load = 99;
+	fleet_run(fleet, 10 * MINUTES);
+	assert_true(fleet->nodes[2].tainted);
+	assert_int_equal(TOTAL(changes), 5 + 2);
+}
+
 static void a_steady_fleet_writes_nothing_and_lists_twice_a_check(void **state)
 {
 	FLEET(20, 1000);
@@ -315,6 +355,9 @@ int main(void)
 		cmocka_unit_test_prestate(a_steady_fleet_writes_nothing_and_lists_twice_a_check,
 					  &pool),
 		cmocka_unit_test(half_of_a_pool_is_tainted_and_that_is_the_hotter_half),
+		cmocka_unit_test(a_waiting_node_that_dips_under_the_threshold_keeps_its_leases),
+		cmocka_unit_test(
+			untainted_holders_of_a_pool_do_not_stand_in_the_way_of_a_hotter_node),
 		cmocka_unit_test(equal_nodes_with_noisy_loads_do_not_trade_slots),
 		cmocka_unit_test_prestate(
 			a_restless_fleet_writes_once_a_minute_at_most_and_no_taint_is_brief,
