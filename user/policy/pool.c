@@ -4,7 +4,9 @@
 
 #include "base/alloc.h"
 #include "base/buffer.h"
+#include "base/cleanup.h"
 
+#define ZONE	      "topology.kubernetes.io/zone"
 #define CONTROL_PLANE "node-role.kubernetes.io/control-plane"
 
 /* Proxies refuse long URLs. */
@@ -64,7 +66,7 @@ static char *select_alike(const struct node *node)
 	return buffer_take(&selector);
 }
 
-char *pool_selector(const struct node *node, const char *label)
+static char *select_in_any_zone(const struct node *node, const char *label)
 {
 	const char *value;
 
@@ -78,6 +80,15 @@ char *pool_selector(const struct node *node, const char *label)
 			return xasprintf("%s=%s", pool_labels[i], value);
 	}
 	return select_alike(node);
+}
+
+/* Volumes and spreading tie pods to a zone, so each zone must keep untainted nodes of its own. */
+char *pool_selector(const struct node *node, const char *label)
+{
+	const char *zone = label_value(node->labels, node->label_count, ZONE);
+	AUTO(free_memory) char *selector = select_in_any_zone(node, label);
+
+	return zone ? xasprintf("%s," ZONE "=%s", selector, zone) : TAKE(selector);
 }
 
 uint64_t pool_cap(uint64_t pool_nodes, uint64_t fleet_nodes, uint64_t fleet_cap)

@@ -1,6 +1,7 @@
 /*
- * A pool is the nodes that are alike to a pod that selects its node. The fleet's cap would let all
- * but one of a pool be tainted, and a burst of its pods would then land on that one. Pure.
+ * A pool is the nodes of one zone that are alike to a pod that selects its node. The fleet's cap
+ * would let all but one of a pool be tainted, and a burst of its pods would then land on that one.
+ * Pure.
  */
 #pragma once
 

@@ -26,6 +26,8 @@ static void a_provider_names_the_pool_unless_the_option_does(void **state)
 	SELECTS("karpenter.sh/nodepool=gpu", NULL, { "node.kubernetes.io/instance-type", "p5" },
 		{ "karpenter.sh/nodepool", "gpu" });
 	SELECTS("team=a", "team", { "karpenter.sh/nodepool", "gpu" }, { "team", "a" });
+	SELECTS("team=a,topology.kubernetes.io/zone=b", "team", { "team", "a" },
+		{ "topology.kubernetes.io/zone", "b" });
 	SELECTS("!team", "team", { "karpenter.sh/nodepool", "gpu" });
 }
 
@@ -34,7 +36,7 @@ static void otherwise_nodes_with_the_same_labels_are_one_wherever_they_are(void 
 	(void)state;
 	assert_selects(WORKER, NULL, NULL, 0);
 	SELECTS(WORKER ",disk=ssd,kubernetes.io/os=linux", NULL, { "kubernetes.io/os", "linux" },
-		{ "kubernetes.io/hostname", "host1" }, { "topology.kubernetes.io/zone", "a" },
+		{ "kubernetes.io/hostname", "host1" }, { "topology.example.com/rack", "a" },
 		{ "feature.node.kubernetes.io/cpu-model.id", "85" }, { "example.com/name", "n1" },
 		{ "rke.cattle.io/machine", "0b5f3a52-7c1e-4d8a-9f60-2e4b6c8d0a13" },
 		{ "disk", "ssd" });
