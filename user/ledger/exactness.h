@@ -1,13 +1,13 @@
 /*
- * Keeps byte counts from lagging where that could mislead. It attaches the exact hook, and then has
- * the filesystem written back, which brings the files that were behind up to date.
+ * Keeps byte counts from lagging where that could mislead. It attaches the exact hooks, and then
+ * has the filesystem written back, which brings the files that were behind up to date.
  */
 #pragma once
 
 #include "ledger/filesystems.h"
 
 struct fs_exactness {
-	uint64_t until_ms; /* for so long the exact hook is wanted */
+	uint64_t until_ms; /* for so long the exact hooks are wanted */
 	struct worker_job *writeback;
 	bool caught_up; /* a writeback has ended since it was attached */
 
