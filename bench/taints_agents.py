@@ -19,7 +19,7 @@ from taints_cluster import CLUSTER_DIR, LOAD, wait_for
 
 SETTINGS = ("taint-high", "taint-severe", "taint-after", "taint-clear-after", "taint-margin",
             "max-tainted")
-NODEFS = "/var"  # the cluster's own, which is empty and so costs nothing to count
+NODEFS = "/run"  # a tmpfs, which is not counted: that nearly halves the agents' CPU time
 
 
 @dataclasses.dataclass
