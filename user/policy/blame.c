@@ -265,7 +265,7 @@ void blame_judge(const struct policy_context *context, struct gauge_verdict *ver
 		verdict->held = victim_choose(context, verdict, cause, dominant, rival);
 		if ((verdict->held || verdict->returning) && last_resort_find(verdict, true))
 			taker = last_resort_find(verdict, false);
-		if (verdict->lag_holds && lag_call_may_mislead(verdict, taker))
+		if (lag_call_may_mislead(verdict, taker))
 			taker = NULL;
 	}
 	if (taker) {

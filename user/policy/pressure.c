@@ -319,7 +319,7 @@ uint64_t pressure_alarm_line(const struct gauge_verdict *verdict)
 	return line;
 }
 
-unsigned pressure_next_look_ms(const struct gauge_verdict *verdict)
+static unsigned time_to_look_ms(const struct gauge_verdict *verdict)
 {
 	/* Twice the rate, because a leak that has just begun shows only in part. */
 	double rate = 2 * peak_rate(verdict);
@@ -347,4 +347,14 @@ unsigned pressure_next_look_ms(const struct gauge_verdict *verdict)
 	if (pressure_room(verdict))
 		wait_ms = MIN(wait_ms, MAX(pressure_time_left_ms(verdict) / 8, LOOK_MIN_MS));
 	return (unsigned)wait_ms;
+}
+
+unsigned pressure_next_look_ms(const struct gauge_verdict *verdict)
+{
+	unsigned wait_ms = time_to_look_ms(verdict);
+
+	/* What is held for a call goes then, and no line stays armed that could ring in another. */
+	if (verdict->hard && pressure_may_be_in_call(verdict))
+		return MIN(wait_ms, (unsigned)(verdict->crossed_ms + CALL_MS - verdict->now_ms));
+	return wait_ms;
 }

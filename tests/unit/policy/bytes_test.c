@@ -429,6 +429,53 @@ static void an_allocation_that_is_seen_in_part_costs_no_other_pod(void **state)
 	}
 }
 
+/* One call takes an eighth of a percent in each millisecond, and no freeze stops it. */
+static void allocate_while_the_alarm_rings(struct sim *sim, struct actor *caller, double percent)
+{
+	caller->rate = (int64_t)GIB(125);
+	caller->up_to = GIB(percent);
+	while (caller->amount < caller->up_to) {
+		caller->frozen = false;
+		sim_advance(sim, 1);
+		if (sim->elapsed_ms >= sim->next_look_ms || !sim_alarm_headroom(sim))
+			sim_look(sim);
+	}
+	sim_run(sim, 1500);
+}
+
+static void nor_does_it_cost_a_replica_of_the_caller(void **state)
+{
+	struct sim *sim = *state;
+	struct actor web = { "web-1",
+			     GIB(2.8),
+			     .past_gain = GIB(2.8),
+			     .past_s = 86400,
+			     .rate = (int64_t)GIB(2.8) / 86400,
+			     .pod.controller = { .kind = "StatefulSet", .name = "web" } };
+	struct actor *slow = sim_add(sim, &web);
+	struct actor *caller = sim_add(sim, &(struct actor){ "web-2", .pod = web.pod });
+
+	leave_free(sim, 19.3);
+	sim_run(sim, 2000);
+	allocate_while_the_alarm_rings(sim, caller, 3.8);
+	assert_false(slow->evicted);
+	assert_true(caller->evicted);
+}
+
+static void nor_does_it_bring_the_last_moment_for_a_slow_grower(void **state)
+{
+	struct sim *sim = *state;
+	struct actor *cache = add_leaker(sim, "cache", 3);
+	struct actor *caller = sim_add(sim, &(struct actor){ .name = "caller" });
+
+	add_leaker(sim, "/journal.service", 4);
+	leave_free(sim, 17.1);
+	sim_run(sim, 2000);
+	allocate_while_the_alarm_rings(sim, caller, 9);
+	assert_false(cache->evicted);
+	assert_true(caller->evicted);
+}
+
 static void a_faster_writer_holds_the_cause_only_for_a_moment(void **state)
 {
 	struct sim *sim = *state;
@@ -517,6 +564,8 @@ int main(void)
 		ON_DISK(a_daemonset_is_not_evicted_again_at_once),
 		ON_DISK(a_trickle_under_the_threshold_is_not_watched_closely),
 		cmocka_unit_test(an_allocation_that_is_seen_in_part_costs_no_other_pod),
+		ON_DISK(nor_does_it_cost_a_replica_of_the_caller),
+		ON_DISK(nor_does_it_bring_the_last_moment_for_a_slow_grower),
 		ON_DISK(a_little_room_on_its_way_back_moves_the_alarm_down),
 		ON_DISK(a_faster_writer_holds_the_cause_only_for_a_moment),
 		ON_NODE(on_xfs_empty_files_are_a_leak_of_bytes),
