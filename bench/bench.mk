@@ -2,9 +2,7 @@
 
 AGENT_BENCHES := bench-ranking bench-idle bench-scale bench-cgroups
 BENCHES       := $(AGENT_BENCHES) bench-api bench-fleet bench-fit bench-pod bench-eviction bench-explain bench-counting \
-	bench-contain bench-quotas
-BENCHES       += bench-taints
-BENCHES       += bench-walk bench-accounting
+	bench-contain bench-quotas bench-walk bench-accounting bench-taints
 SOAK_MINUTES  ?= 30
 
 .PHONY: bench $(BENCHES) soak compare

@@ -122,8 +122,6 @@ void take_programs_from_agent(enum hook_choice choice)
 	agent_stop();
 	shell("rm " PINS "/nt_link_*");
 	sleep(1); /* an unpinned link is detached in the background */
-
-#define TARGET_OVER_EMPTY 1.25
 }
 
 static int load_empty_twin(int fd)

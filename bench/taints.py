@@ -19,7 +19,7 @@ HOURS = float(os.environ.get("TAINTS_HOURS", 3))
 UNTIL_S = WARM_UP_S + HOURS * 3600
 MEAN_PERCENT = float(os.environ.get("TAINTS_LOAD", 60))
 SPEED = int(os.environ.get("TAINTS_SPEED", 60))
-SEEDS = [int(seed) for seed in os.environ.get("TAINTS_SEEDS", "1").split()]
+SEEDS = [int(seed) for seed in os.environ.get("TAINTS_SEEDS", "1 2 3").split()]
 
 # On the faster clock, for 19 in 20. An agent whose list of pods takes longer is blind meanwhile.
 MAX_LATE_S = 30
@@ -153,7 +153,7 @@ def main(names: list[str]) -> None:
                          + ", ".join(taints_bursts.BURSTS))
     if not (HOURS >= 0.1 and 0 < MEAN_PERCENT <= 100 and 1 <= SPEED <= 300 and SEEDS):
         raise SystemExit("give at least 0.1 hours, a load up to 100, a speed up to 300, and a seed")
-    wanted = os.environ.get("TAINTS_ARMS", "none released current").split()
+    wanted = os.environ.get("TAINTS_ARMS", "none first-come current").split()
     arms = [taints_agents.arm_named(name) for name in wanted]
     cluster = Cluster()
     cluster.nodes_create()

@@ -147,7 +147,8 @@ static void ask_for_slot(struct slot_row *row, const struct slot_scene *scene)
 	holder = slot_coolest(row->window, &row->seen, heat, scene->margin, scene->dice);
 	if (holder && !holder->ours && scene->may_write)
 		plan(row, SLOT_CREATE,
-		     &(struct slot_lease){ row->pool, holder->slot, .claim = true, .heat = heat });
+		     &(struct slot_lease){ holder->slot, .pool = row->pool, .claim = true,
+					   .heat = heat });
 }
 
 static struct slot_request list_of(const struct slot_row *row, struct slot_window window,
@@ -182,7 +183,8 @@ static void go_on_searching(struct slot_row *row, const struct slot_scene *scene
 		row->planned = list_of(row, (struct slot_window){ row->cap, row->cap }, true);
 	else
 		plan(row, SLOT_CREATE,
-		     &(struct slot_lease){ row->pool, (uint64_t)slot, .heat = heat_to_say(scene) });
+		     &(struct slot_lease){ (uint64_t)slot, .pool = row->pool,
+					   .heat = heat_to_say(scene) });
 	row->beyond_unseen = false;
 }
 

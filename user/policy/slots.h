@@ -21,12 +21,12 @@ struct pool_id {
 };
 
 struct slot_lease {
-	struct pool_id pool;
 	uint64_t slot;
-	bool claim;
-	bool ours;
 	int heat;	 /* of its node, as that last said. A holder that says none stays */
 	int64_t made_ms; /* by our clock, so it may be before that began */
+	bool claim;
+	bool ours;
+	struct pool_id pool;
 	char uid[48];
 	char node[254];
 };

@@ -515,7 +515,7 @@ const struct metric_source metric_sources[] = {
 	  "1 while the signals call for the taint, whether or not it is set." },
 	  taints_wanted },
 	{ SCOPE_NODE, .metric = { "taint_capped", { NULL },
-	  "1 while --max-tainted keeps a wanted taint off the Node." }, taint_capped },
+	  "1 while a cap keeps a wanted taint off the Node." }, taint_capped },
 	{ SCOPE_NODE, .metric = { "taint_signal_ratio", { "signal" },
 	  "The last reading of a taint signal. Absent while it is not available." },
 	  signal_ratio },

@@ -260,7 +260,7 @@ static void a_restless_fleet_writes_once_a_minute_at_most_and_no_taint_is_brief(
 
 	fleet->pool_nodes = *(size_t *)*state;
 	for (unsigned hour = 1; hour <= 12; hour++) {
-		unsigned before[20];
+		unsigned before[20] = { 0 };
 
 		for (size_t i = 0; i < fleet->count; i++)
 			before[i] = fleet->nodes[i].writes;
