@@ -234,7 +234,7 @@ const struct option_spec option_table[] = {
 	  .help = "How many nodes may carry the load taints at once: a count, or a share "
 		  "rounded up." },
 	{ "pool-label", "KEY", NULL, parse_label_key, AT(taint.pool_label), AGENT,
-	  .help = "The Node label that names its pool, of which at most half in a zone carry the load taints. "
+	  .help = "The Node label that names its pool, of which at most a third in a zone carry the load taints. "
 		  "Unset: the label of a known provider, else nodes with the same labels are a pool." },
 	{ "lease-namespace", "NAME", NULL, parse_object_name, AT(lease_namespace),
 	  AGENT | FOR_CLEANUP,

@@ -93,8 +93,8 @@ char *pool_selector(const struct node *node, const char *label)
 
 uint64_t pool_cap(uint64_t pool_nodes, uint64_t fleet_nodes, uint64_t fleet_cap)
 {
-	/* With half tainted, the others get twice their share of new pods. */
-	uint64_t cap = MAX(MAX(pool_nodes / 2, 1), pool_nodes * fleet_cap / MAX(fleet_nodes, 1));
+	/* With a third tainted, the others get half again their share of new pods. */
+	uint64_t cap = MAX(MAX(pool_nodes / 3, 1), pool_nodes * fleet_cap / MAX(fleet_nodes, 1));
 
 	return pool_nodes <= POOL_NODES_MAX && cap < MIN(pool_nodes, fleet_cap) ? cap : 0;
 }

@@ -173,7 +173,7 @@ static void set_taint(struct fleet *fleet, struct sim_node *node)
 	node->agent->patching = false;
 	fleet->tainted = node->tainted ? fleet->tainted + 1 : fleet->tainted - 1;
 	if (fleet->pool_nodes && node->tainted)
-		assert_in_range(fleet_tainted_in_pool(fleet), 0, fleet->pool_nodes / 2);
+		assert_in_range(fleet_tainted_in_pool(fleet), 0, fleet->pool_nodes / 3);
 	assert_in_range(fleet->tainted, 0, fleet->server->cap);
 }
 

@@ -44,14 +44,14 @@ static void otherwise_nodes_with_the_same_labels_are_one_wherever_they_are(void 
 		NULL, { "node-role.kubernetes.io/control-plane", "" });
 }
 
-static void a_pool_has_a_cap_of_half_where_the_fleet_would_allow_more(void **state)
+static void a_pool_has_a_cap_of_a_third_where_the_fleet_would_allow_more(void **state)
 {
 	static const struct {
 		uint64_t pool, fleet, fleet_cap, cap;
 	} cases[] = {
-		{ 5, 20, 5, 2 },	   { 3, 6, 2, 1 },	    { 2, 5000, 1250, 1 },
-		{ 1000, 5000, 1250, 500 }, { 1001, 5000, 1250, 0 }, { 1, 20, 5, 0 },
-		{ 20, 20, 5, 0 },	   { 10, 20, 5, 0 },	    { 3, 3, 2, 0 },
+		{ 5, 20, 5, 1 },	   { 3, 6, 2, 1 },	    { 2, 5000, 1250, 1 },
+		{ 1000, 5000, 1250, 333 }, { 1001, 5000, 1250, 0 }, { 1, 20, 5, 0 },
+		{ 20, 20, 5, 0 },	   { 15, 20, 5, 0 },	    { 3, 3, 2, 0 },
 		{ 8, 20, 15, 6 },	   { 5, 20, 20, 0 },	    { 5, 20, 0, 0 },
 	};
 
@@ -75,7 +75,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_provider_names_the_pool_unless_the_option_does),
 		cmocka_unit_test(otherwise_nodes_with_the_same_labels_are_one_wherever_they_are),
-		cmocka_unit_test(a_pool_has_a_cap_of_half_where_the_fleet_would_allow_more),
+		cmocka_unit_test(a_pool_has_a_cap_of_a_third_where_the_fleet_would_allow_more),
 		cmocka_unit_test(
 			a_pool_is_counted_again_when_the_fleet_changes_and_a_large_one_seldom),
 	};

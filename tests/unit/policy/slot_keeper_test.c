@@ -159,12 +159,12 @@ static void a_dead_claimant_keeps_a_slot_empty_for_a_minute_at_most(void **state
 	assert_int_equal(fleet_leases(fleet, true), 0);
 }
 
-static void half_of_a_pool_is_tainted_and_that_is_the_hotter_half(void **state)
+static void the_hottest_third_of_a_pool_is_tainted(void **state)
 {
 	FLEET(20, 1000);
 
 	(void)state;
-	fleet->pool_nodes = 5;
+	fleet->pool_nodes = 6;
 	set_loads(fleet, 0, 2, 60);
 	fleet_run(fleet, 5 * MINUTES);
 	set_loads(fleet, 2, 4, 82);
@@ -176,10 +176,10 @@ static void half_of_a_pool_is_tainted_and_that_is_the_hotter_half(void **state)
 	assert_int_equal(fleet_leases(fleet, false), 3 + 2);
 }
 
-/* Five nodes outside the pool of four hold the fleet's slots. */
+/* Five nodes outside the pool of six hold the fleet's slots. */
 static void fill_fleet_beside_pool(struct fleet *fleet, double load)
 {
-	fleet->pool_nodes = 4;
+	fleet->pool_nodes = 6;
 	set_loads(fleet, 10, 15, load);
 	fleet_run(fleet, 10 * MINUTES);
 }
@@ -354,7 +354,7 @@ int main(void)
 					  &no_pool),
 		cmocka_unit_test_prestate(a_steady_fleet_writes_nothing_and_lists_twice_a_check,
 					  &pool),
-		cmocka_unit_test(half_of_a_pool_is_tainted_and_that_is_the_hotter_half),
+		cmocka_unit_test(the_hottest_third_of_a_pool_is_tainted),
 		cmocka_unit_test(a_waiting_node_that_dips_under_the_threshold_keeps_its_leases),
 		cmocka_unit_test(
 			untainted_holders_of_a_pool_do_not_stand_in_the_way_of_a_hotter_node),
