@@ -71,7 +71,7 @@ def turn(node: Node, agent: probe.Server, index: int, resource: str, rate: str) 
 def main() -> None:
     turns = int(sys.argv[1])
     node = Node("crowd", PODS)
-    with node.agent(enforce="evict", **{"log-level": "error"}) as agent:
+    with node.agent(lambda _: None, enforce="evict", **{"log-level": "error"}) as agent:
         # Under the agent's eyes, so that every pod has a climb to be measured.
         node.add_files(above("inodes", START_PERCENT["inodes"]))
         share = above("bytes", START_PERCENT["bytes"]) // PODS

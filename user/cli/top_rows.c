@@ -86,14 +86,16 @@ const char *top_row_verdict(const struct top_row *row)
 	return row->containment.timed && !row->evicted ? row->containment.word : row->verdict;
 }
 
-/* A host has dozens of cgroups that hold nothing and do nothing. */
-static void drop_idle_cgroups(struct top_rows *rows)
+/* A host has dozens of cgroups that hold nothing and do nothing. On a busy one, all wait a little.
+ */
+static void drop_idle_cgroups(struct top_rows *rows, enum sort_key sort)
 {
 	size_t kept = 0;
 
 	for (const struct top_row *row = rows->items; row < rows->items + rows->count; row++)
 		if (row->holder->id.is_pod || row->of[FS_INODES].held || row->of[FS_BYTES].held ||
-		    MAX(row->cores, row->waiting) >= LEAST_CORES || row->containment.timed)
+		    row->cores >= LEAST_CORES ||
+		    (sort == SORT_WAIT && row->waiting >= LEAST_CORES) || row->containment.timed)
 			rows->items[kept++] = *row;
 	rows->count = kept;
 }
@@ -166,7 +168,7 @@ struct top_rows top_rows_build(const struct rank_reply *reply, const struct rank
 		if (row)
 			set_cpu_rates(row, before, elapsed);
 	}
-	drop_idle_cgroups(&rows);
+	drop_idle_cgroups(&rows, order.sort);
 	for (size_t g = 0; g < reply->gauge_count && !order.pods_only; g++)
 		for (size_t i = 0; i < reply->gauges[g].volume_count; i++)
 			add_volume(&rows, &reply->gauges[g].volumes[i], reply->gauges[g].resource,

@@ -170,7 +170,7 @@ int parse_taint_prefix(const char *prefix, void *field, struct error *error)
 
 int parse_label_key(const char *text, void *field, struct error *error)
 {
-	if (!is_qualified_name(text))
+	if (*text && !is_qualified_name(text))
 		return error_set(error, -EINVAL,
 				 "\"%.80s\" is no label's key; give one such as example.com/pool",
 				 text);

@@ -22,8 +22,8 @@ struct pool_id {
 
 struct slot_lease {
 	uint64_t slot;
-	int heat;	 /* of its node, as that last said. A holder that says none stays */
 	int64_t made_ms; /* by our clock, so it may be before that began */
+	int heat;	 /* of its node, as that last said. A holder that says none stays */
 	bool claim;
 	bool ours;
 	struct pool_id pool;
