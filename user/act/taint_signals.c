@@ -34,7 +34,9 @@ static int read_cpu_usage(struct taint_signals *signals, double *percent, struct
 	/* Not the loop's time, which may have been taken before other work. */
 	int r = load_idle_time("", clock_now_ms(), &signals->idle, error);
 
-	return r < 0 ? r : load_cpu_usage(&before, &signals->idle, percent) ? 0 : -EAGAIN;
+	if (r < 0)
+		return r;
+	return load_cpu_usage(&before, &signals->idle, percent) ? 0 : -EAGAIN;
 }
 
 static int64_t count_running(const struct kube_view *view)

@@ -25,7 +25,7 @@ static void cgroup_release(struct pod_cgroup *cgroup)
 
 static int by_due_time(const struct known_pod *a, const struct known_pod *b)
 {
-	return (a->due_ms > b->due_ms) - (a->due_ms < b->due_ms);
+	return ORDER(a->due_ms, b->due_ms);
 }
 
 /* 0 for never. Pods that are sought together come due in that order, and are appended. */
