@@ -93,6 +93,15 @@ static int file_events_with_backups(const char *type)
 	return 0;
 }
 
+static int file_events_with_all_backups(const char *type)
+{
+	prepare(type);
+	take_programs_from_agent(HOOKS_ALL_BACKUPS);
+	bind_to_one_cpu();
+	print_overhead("  with all backups", create_and_unlink_ns);
+	return 0;
+}
+
 static int file_events_without_bytes(const char *type)
 {
 	prepare(type);
@@ -165,12 +174,14 @@ static const struct benchmark {
 	{ "events", file_events, "ext4" },
 	{ "variants", file_events_without_bytes, "ext4" },
 	{ "variants", file_events_with_backups, "ext4" },
+	{ "variants", file_events_with_all_backups, "ext4" },
 	{ "variants", file_events_beside_another_pod, "ext4" },
 	{ "variants", file_events_beside_same_pod, "ext4" },
 	{ "events-exact", file_events_with_exact_hooks, "ext4" },
 	{ "events", file_events, "xfs" },
 	{ "variants", file_events_without_bytes, "xfs" },
 	{ "variants", file_events_with_backups, "xfs" },
+	{ "variants", file_events_with_all_backups, "xfs" },
 	{ "events-exact", file_events_with_exact_hooks, "xfs" },
 	{ "events", cpu_events, "ext4" },
 	{ "bytes-writes", writes_with_cheap_hooks, "ext4" },

@@ -17,8 +17,9 @@ size_t rounds_wanted(size_t usual);
 
 enum hook_choice {
 	HOOKS_CHEAP,
-	HOOKS_EXACT,   /* those too */
-	HOOKS_BACKUPS, /* the cheap ones, in three copies */
+	HOOKS_EXACT,	   /* those too */
+	HOOKS_BACKUPS,	   /* the cheap ones, in three copies */
+	HOOKS_ALL_BACKUPS, /* in eight */
 };
 
 /* Descriptors of programs, or of their links. */

@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "counting.h"
+#include "kernel/hooks.h"
 #include "kernel/size_hooks.h"
 
 #define ROUNDS	    201
@@ -103,8 +104,12 @@ struct programs cheap_programs(void)
 
 void take_programs_from_agent(enum hook_choice choice)
 {
+	static const enum backup_step backups[] = {
+		[HOOKS_BACKUPS] = BACKUPS_FEW, [HOOKS_ALL_BACKUPS] = BACKUPS_MANY
+	};
+
 	agent_start();
-	control_map()->backups_needed = choice == HOOKS_BACKUPS;
+	control_map()->backups_needed = backups[choice];
 	agent_stop();
 	agent_start();
 	/* After a restart the exact hooks come unasked. */

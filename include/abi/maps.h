@@ -142,7 +142,7 @@ struct nt_control {
 	__u32 abi_version; /* first in every version */
 	__u32 sweeping;
 	struct nt_filesystem fs[NT_FILESYSTEMS];
-	__u32 backups_needed; /* the kernel has been seen to skip a program */
+	__u32 backups_needed; /* after losses: 1 for three copies of a program, 2 for eight */
 
 	__u64 tree_epoch __attribute__((aligned(64))); /* cgroups made or removed */
 	__u64 owner_epoch;			       /* slots that cgroups took */

@@ -9,7 +9,9 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "kernel/capping.h"
+#include "kernel/hooks.h"
 #include "kernel/isolation.h"
+#include "kernel/objects.h"
 
 /* Each creator can be off by one, whatever the limit, so a small one is the harder test. */
 #define LIMIT		(125 * creators_wanted())
@@ -217,6 +219,16 @@ static void containers_leak_before_their_layers_are_found(void **state)
 	AWAIT_EQUAL(reclaimable(pod->uid), inodes);
 }
 
+/* Where the kernel skips programs, so many busy tasks soon have the agent attach all its copies. */
+static void backups_for_a_crowd(void)
+{
+	if (!kernel_at_least(7, 0))
+		return;
+	agent_open();
+	control_map()->backups_needed = BACKUPS_MANY;
+	agent_stop();
+}
+
 int contain_race_tests(const char *type)
 {
 	struct CMUnitTest tests[ARRAY_SIZE(races) + 1] = {
@@ -238,6 +250,7 @@ int contain_race_tests(const char *type)
 	}
 	/* Emulated creates are slow, so there most of the limit is filled once for all races. */
 	make_files(pod->empty_dir, SIZED(0, LIMIT * 6 / 10));
+	backups_for_a_crowd();
 	if (!capping_start())
 		return unable_tests();
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -11,7 +11,11 @@
 #include "kernel/objects.h"
 #include "kernel/pods.h"
 
-#define CREATORS 4
+#define FIRST_COPIES 3
+#define MOST_COPIES  8
+
+/* One more could find a preempted task in every copy. contain_races_test.c has eight of each. */
+#define CREATORS FIRST_COPIES
 
 static const char *fs_type;
 static struct test_pod pod;
@@ -41,6 +45,11 @@ static int64_t recursion_misses(void)
 	return total;
 }
 
+static int64_t copies_attached(void)
+{
+	return pins_named(text("nt_link_%s_*_nt_%s_free", fs_type, fs_type));
+}
+
 static void create_on_one_cpu(const void *argument)
 {
 	const char *dir = strdup(argument);
@@ -53,8 +62,17 @@ static void create_on_one_cpu(const void *argument)
 	}
 }
 
-/* Where the kernel preempts programs, the load goes on until it has skipped some. */
-static void preemption_load(const char *name, bool until_missed)
+static bool some_were_skipped(void)
+{
+	return !kernel_preempts() || recursion_misses() >= 20;
+}
+
+static bool has_backups(void)
+{
+	return copies_attached() > 1;
+}
+
+static void preemption_load(const char *name, bool (*until)(void))
 {
 	pid_t tasks[CREATORS];
 
@@ -62,9 +80,16 @@ static void preemption_load(const char *name, bool until_missed)
 		tasks[i] = task_start(pod.container, create_on_one_cpu,
 				      text("%s/%s%d", pod.empty_dir, name, i));
 	agent_run_for(2000);
-	AWAIT(!until_missed || recursion_misses() >= 20 || lost_events() > 0);
+	AWAIT(until());
 	for (int i = 0; i < CREATORS; i++)
 		task_stop(tasks[i]);
+}
+
+/* Enough for the agent to take a miss that no backup answered for a loss. */
+static void skip_some_checks(void)
+{
+	for (int check = 0; check < 5; check++, node.skipped_ms += 1000)
+		agent_tick();
 }
 
 static void await_repair(void)
@@ -76,12 +101,12 @@ static void await_repair(void)
 static void exact_when_tasks_preempt_each_other(void **state)
 {
 	(void)state;
-	preemption_load("a", kernel_preempts());
+	preemption_load("a", some_were_skipped);
 	print_message("%" PRId64 " misses, %llu answered by backups\n", recursion_misses(),
 		      control_map()->rescued);
 	AWAIT_EQUAL(held(pod.uid, LOCATION_EMPTYDIR), inodes_under(pod.empty_dir));
 	assert_int_equal(held(pod.uid, LOCATION_ELSEWHERE), 0);
-	assert_int_equal(pins_named(text("nt_link_%s_1_*", fs_type)) > 0, kernel_preempts());
+	assert_int_equal(copies_attached(), kernel_preempts() ? FIRST_COPIES : 1);
 }
 
 /* The agent is told that the kernel does not preempt, and has to find out. */
@@ -93,12 +118,45 @@ static void real_misses_are_noticed_and_repaired(void **state)
 	MUST(mount("cmdline", "/proc/cmdline", NULL, MS_BIND, NULL));
 	agent_start();
 	MUST(umount("/proc/cmdline"));
-	assert_int_equal(pins_named(text("nt_link_%s_1_*", fs_type)), 0);
+	assert_int_equal(copies_attached(), 1);
 
-	preemption_load("b", true);
-	AWAIT(snapshot()->lost_events[LOSS_RECURSION] > 0);
-	assert_true(pins_named(text("nt_link_%s_1_*", fs_type)) > 0);
+	preemption_load("b", has_backups);
+	assert_true(snapshot()->lost_events[LOSS_RECURSION] > 0);
+	node.skipped_ms += 60000; /* the pause between two repairs */
 	await_repair();
+	/* What the lone copy missed while the others were loaded says nothing against those. */
+	skip_some_checks();
+	assert_int_equal(copies_attached(), FIRST_COPIES);
+}
+
+/* No load makes the kernel skip three copies at will. */
+static void feign_a_miss(void)
+{
+	control_map()->miss_balance--;
+}
+
+static void backups_come_in_steps_and_stay(void **state)
+{
+	(void)state;
+	agent_remove();
+	agent_start();
+	feign_a_miss();
+	skip_some_checks();
+	assert_int_equal(copies_attached(), FIRST_COPIES);
+	agent_stop();
+	feign_a_miss();
+	agent_open();
+	assert_int_equal(copies_attached(), MOST_COPIES);
+	feign_a_miss();
+	skip_some_checks();
+	agent_stop();
+	agent_open();
+	assert_int_equal(copies_attached(), MOST_COPIES);
+	assert_int_equal(lost_events(), 3);
+	node.skipped_ms += 60000;
+	await_repair();
+	make_files(text("%s/by-eight", pod.empty_dir), 100);
+	AWAIT_EQUAL(held(pod.uid, LOCATION_EMPTYDIR), inodes_under(pod.empty_dir));
 }
 
 /* The programs are blinded for a while, and the loss is put down as the kernel's would be. */
@@ -269,8 +327,11 @@ int loss_tests(const char *type)
 		cmocka_unit_test(a_walk_that_fails_is_reported_once_and_repaired),
 		cmocka_unit_test(a_full_map_is_reported_once_and_repaired),
 	};
-	const struct CMUnitTest where_programs_are_preempted[] = {
+	const struct CMUnitTest with_real_misses[] = {
 		cmocka_unit_test(real_misses_are_noticed_and_repaired),
+	};
+	const struct CMUnitTest with_feigned_misses[] = {
+		cmocka_unit_test(backups_come_in_steps_and_stay),
 	};
 	int failed;
 
@@ -281,6 +342,6 @@ int loss_tests(const char *type)
 	failed = cmocka_run_group_tests(everywhere, NULL, NULL);
 	node.config.max_inodes = 1 << 20;
 	if (kernel_preempts())
-		failed += cmocka_run_group_tests(where_programs_are_preempted, NULL, NULL);
-	return failed;
+		return failed + cmocka_run_group_tests(with_real_misses, NULL, NULL);
+	return failed + cmocka_run_group_tests(with_feigned_misses, NULL, NULL);
 }

@@ -4,12 +4,22 @@
 #include "abi/tree_events.h"
 #include "kernel/map_set.h"
 
-/* The first copy and two backups. With one, a busy CPU would skip both every few minutes. */
-#define HOOK_COPIES_MAX 3
+/*
+ * An event is lost when a preempted task is inside every copy. Each copy costs time at every event,
+ * so a node goes up a step only when it has lost one.
+ */
+enum backup_step {
+	BACKUPS_NONE,
+	BACKUPS_FEW,
+	BACKUPS_MANY,
+};
+
+#define HOOK_COPIES_MAX 8
 #define HOOK_LINKS_MAX	(HOOK_COPIES_MAX * 11)
 
 struct hook_set {
-	struct bpf_object *copies[HOOK_COPIES_MAX];
+	struct bpf_object *first; /* NULL if nothing is attached. Links keep the backups loaded */
+	int copies;
 	struct bpf_link *links[HOOK_LINKS_MAX];
 	size_t link_count;
 };
@@ -19,7 +29,7 @@ struct hooks {
 	const struct pins *pins;
 	struct hook_set sets[HOOKED_OBJECTS];
 	int events_fd; /* nt_tree_events, which is readable when a cgroup was made or removed */
-	bool backups;
+	enum backup_step backups;
 	unsigned suspect_checks; /* how many checks in a row found misses that no backup handled */
 	int64_t suspect_balance; /* the lowest balance that they saw */
 };
@@ -38,5 +48,5 @@ void hooks_detach(struct hooks *hooks, enum object_kind kind);
 /* Misses that no backup has handled yet, and that may turn out to be lost. */
 uint64_t hooks_unanswered(const struct hooks *hooks);
 
-/* Call it about once a second. Adds to lost.recursion, and brings in backups if needed. */
+/* Call it about once a second. Adds to lost.recursion, and brings in more backups after a loss. */
 void hooks_check(struct hooks *hooks);

@@ -70,7 +70,7 @@ void filesystems_end_opening(struct filesystems *all)
 	all->is_open = true;
 	/* Programs for a type that neither filesystem has any more would cost time for nothing. */
 	for (enum object_kind kind = OBJECT_EXT4; kind < HOOKED_OBJECTS; kind++) {
-		if (!all->hooks->sets[kind].copies[0])
+		if (!all->hooks->sets[kind].first)
 			hooks_detach(all->hooks, kind);
 	}
 }
