@@ -119,12 +119,14 @@ rank_names_spot() {
 	printf '6.4\n%s\n' "$(uname -r)" | sort -CV || skip "before 6.4 the kernel only estimates it"
 	local before after
 	agent_start
-	# A holder's samples are a fixed cost, which is paid with its first files.
 	on_node mkdir /var/many
 	on_node "$WORKLOAD" leak /var/many/first --exit --count 4000
 	wait_for rank_names_spot
 	before=$(metric kernel_memory_bytes)
+	# A running agent keeps samples by the second, so on a busy machine they would add more.
+	daemon_signal agent STOP
 	on_node "$WORKLOAD" leak /var/many/then --exit --count 32000
+	daemon_signal agent CONT
 	after=$(metric kernel_memory_bytes)
 	holds "($after - $before) / 32000 | . > 2 and . <= 4"
 	holds "$after / $(kernel_bytes) | . > 0.95 and . < 1.05"
