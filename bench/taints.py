@@ -11,14 +11,14 @@ from collections.abc import Iterator
 import taints_agents
 import taints_bursts
 import taints_trace
-from taints_agents import Arm
-from taints_cluster import PODS, Cluster, TaintCounts, pod_spec
+from taints_agents import SPEED, Arm
+from taints_cluster import PODS, ZONE_LABEL, Cluster, TaintCounts, pod_spec
 from taints_trace import HOT_PERCENT, NODES, WARM_UP_S, Pod
 
 HOURS = float(os.environ.get("TAINTS_HOURS", 3))
 UNTIL_S = WARM_UP_S + HOURS * 3600
 MEAN_PERCENT = float(os.environ.get("TAINTS_LOAD", 60))
-SPEED = int(os.environ.get("TAINTS_SPEED", 60))
+ZONES = int(os.environ.get("TAINTS_ZONES", 1))
 SEEDS = [int(seed) for seed in os.environ.get("TAINTS_SEEDS", "1 2 3").split()]
 
 # On the faster clock, for 19 in 20. An agent whose list of pods takes longer is blind meanwhile.
@@ -83,6 +83,8 @@ def play_trace(cluster: Cluster, pods: list[Pod], arm: Arm, first: dict[str, str
     warm_up = [event for event in events if 0 <= event[0] < WARM_UP_S]
     measured = [event for event in events if event[0] >= WARM_UP_S]
     cluster.clear()
+    for index, node in enumerate(NODES if ZONES > 1 else []):
+        cluster.node_patch(node, {"metadata": {"labels": {ZONE_LABEL: f"z{index % ZONES}"}}})
     with cluster.bindings() as bindings:
         player = Player(cluster, bindings)
         for pod in pods:

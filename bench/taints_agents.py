@@ -19,6 +19,7 @@ from taints_cluster import CLUSTER_DIR, LOAD, wait_for
 
 SETTINGS = ("taint-high", "taint-severe", "taint-after", "taint-clear-after", "taint-margin",
             "max-tainted")
+SPEED = int(os.environ.get("TAINTS_SPEED", 60))
 NODEFS = "/run"  # a tmpfs, which is not counted: that nearly halves the agents' CPU time
 
 
@@ -119,7 +120,7 @@ def reads_load(arm: Arm, node: str, agent: subprocess.Popen[bytes]) -> bool:
 
 
 @contextlib.contextmanager
-def running(arm: Arm, nodes: Sequence[str], *flags: str, speed: int = 1) -> Iterator[None]:
+def running(arm: Arm, nodes: Sequence[str], speed: int = 1) -> Iterator[None]:
     """Is entered once each agent has read its node's load."""
     agents, since = {}, time.monotonic()
     try:
@@ -128,7 +129,7 @@ def running(arm: Arm, nodes: Sequence[str], *flags: str, speed: int = 1) -> Iter
                 agents[node] = subprocess.Popen(
                     [arm.program, "run", f"--node-name={node}", "--enforce=taint", "--pin-dir=none",
                      f"--kubeconfig={kubeconfig_of(node)}", f"--listen={address_of(node)}",
-                     f"--nodefs={NODEFS}", *arm.flags, *flags],
+                     f"--nodefs={NODEFS}", *arm.flags],
                     stderr=log, env=os.environ | faster_clock(speed, since))
         for node, agent in agents.items():
             wait_for(f"the agent of {node}", lambda: reads_load(arm, node, agent))

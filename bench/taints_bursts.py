@@ -11,12 +11,13 @@ import time
 
 import taints_agents
 from taints_agents import Arm
-from taints_cluster import PODS, POOL_LABEL, ZONE_LABEL, Cluster, TaintCounts, pod_spec, wait_for
+from taints_cluster import (LEASES, PODS, POOL_LABEL, ZONE_LABEL, Cluster, TaintCounts, pod_spec,
+                            wait_for)
 from taints_trace import HOT_PERCENT, NODE_CPUS, NODE_GIB, NODES
 
 COOL = 45
 POD_CPUS = 0.5
-SETTLE_S = 2
+SETTLE_S = 200  # on the agents' clock: longer than any of their waits
 REQUESTED = 0.4
 
 
@@ -38,17 +39,20 @@ BURSTS = {
     "pool-full": Burst("the same, with the cap full", [82] * 4, 5, 20, hot_elsewhere=5),
     "pool-warm": Burst("a pool of 6 with 5 at 72%, and pods that use 1.5 times their request",
                        [72] * 5, 6, 18, ratio=1.5),
+    "pool-peak": Burst("a pool of 6 with 2 at 95% and 3 at 72%", [95] * 2 + [72] * 3, 6, 18),
+    "pool-half": Burst("a pool of 6 with 3 hot", [82] * 3, 6, 18),
     "spread": Burst("a pool of 5 with 4 hot", [82] * 4, 5, 4),
     "zone": Burst("a zone of 5 with 4 hot", [82] * 4, 5, 20, label=ZONE_LABEL),
 }
 
 
 def has_settled(cluster: Cluster) -> bool:
-    before = cluster.tainted()
-    if not before:
-        return False
-    time.sleep(SETTLE_S)
-    return cluster.tainted() == before
+    def state() -> tuple[object, set[str]]:
+        return cluster.call("GET", LEASES)["items"], cluster.tainted()
+
+    before = state()
+    time.sleep(SETTLE_S / taints_agents.SPEED)
+    return bool(before[0]) and state() == before
 
 
 def prepare(cluster: Cluster, burst: Burst, arm: Arm) -> dict[str, float]:
@@ -66,8 +70,8 @@ def prepare(cluster: Cluster, burst: Burst, arm: Arm) -> dict[str, float]:
     for nodes in NODES[:burst.pool], NODES[burst.pool:]:  # the pool comes first to the slots
         over = [node for node in nodes if arm.program and percents[node] > arm.threshold()]
         if over:
-            # These agents do not wait. The next ones, with the real settings, adopt their taints.
-            with taints_agents.running(arm, over, "--taint-after=0s"):
+            # The next agents, on the real clock, adopt the taints that these have settled on.
+            with taints_agents.running(arm, over, speed=taints_agents.SPEED):
                 wait_for("the hot nodes' taints", lambda: has_settled(cluster))
     return percents
 

@@ -51,7 +51,7 @@ has_claim() {
 	api "$LEASES" | grep -q -- -claim
 }
 
-# Of the pool n3, n4 and n8, one is tainted, and so is one other node.
+# Of the pool n3, n4, n7 and n8, one is tainted, and so is one other node.
 pool_is_capped() {
 	[[ $(tainted_nodes | xargs) =~ ^(n[12]\ n[34]|n[34]\ n5)$ ]]
 }
@@ -84,13 +84,13 @@ settled_on() {
 	node_events TaintRemoved n1 | grep -E 'allows 2 nodes, and n[34] is hotter, at 95% against 55% here'
 }
 
-@test "of a pool of three only one stays tainted, and the fleet's other slot goes outside it" {
-	for node in n8 n4 n3; do
+@test "of a pool of four only one stays tainted, and the fleet's other slot goes outside it" {
+	for node in n8 n7 n4 n3; do
 		kubectl label node "$node" pool=a
 	done
 	wait_for 120 pool_is_capped
 	history_shows '.peak == 2 and .changes == 2'
-	node_events TaintRemoved | grep 'only 1 of the [23] nodes of its pool may be tainted'
+	node_events TaintRemoved | grep 'only 1 of the [34] nodes of its pool may be tainted'
 }
 
 @test "cleanup removes every kind of Lease" {

@@ -71,6 +71,8 @@ static void set_pool_cap(struct slot_keeper *keeper)
 {
 	keeper->pool.cap = pool_cap(keeper->pool_nodes, keeper->nodes, keeper->fleet.cap);
 	keeper->pool.unused = !keeper->pool.cap;
+	keeper->pool.others =
+		keeper->pool_nodes <= SLOT_WINDOW ? keeper->pool_nodes - keeper->pool.cap : 0;
 	if (keeper->pool.cap)
 		allow_for_list(keeper);
 }
@@ -224,6 +226,12 @@ enum slot_state slot_keeper_state(const struct slot_keeper *keeper)
 	return pool == SLOT_HELD ? slot_row_state(&keeper->fleet) : pool;
 }
 
+/* It has its pool's slot, and goes without the taint. */
+static bool is_lifted(const struct slot_keeper *keeper)
+{
+	return pool_denies(keeper) && !keeper->pool.denied;
+}
+
 void slot_keeper_explain_cap(const struct slot_keeper *keeper, struct buffer *out)
 {
 	if (pool_denies(keeper))
@@ -232,6 +240,8 @@ void slot_keeper_explain_cap(const struct slot_keeper *keeper, struct buffer *ou
 			keeper->pool.cap, keeper->pool_nodes);
 	else
 		buffer_printf(out, "--max-tainted allows %" PRIu64 " nodes", keeper->fleet.cap);
+	if (is_lifted(keeper))
+		buffer_puts(out, ", and half or more of the rest are about as hot");
 }
 
 void slot_keeper_explain_loss(const struct slot_keeper *keeper, struct buffer *out)
@@ -242,7 +252,7 @@ void slot_keeper_explain_loss(const struct slot_keeper *keeper, struct buffer *o
 	if (row->rival.claim)
 		buffer_printf(out, ", and %s is hotter, at %d%% against %d%% here", row->rival.node,
 			      row->rival.heat, row->given.heat);
-	else
+	else if (!is_lifted(keeper))
 		buffer_puts(out, ", and others hold the Leases");
 }
 

@@ -65,6 +65,18 @@ static const struct slot_lease *find_claim(const struct slot_row *row,
 	return NULL;
 }
 
+/* The claim beyond the cap in which we say our heat. No holder meets it, and it does not lapse. */
+static const struct slot_lease *find_waiting(const struct slot_row *row)
+{
+	for (size_t i = 0; row->others && i < row->ours.count; i++) {
+		const struct slot_lease *lease = &row->ours.items[i];
+
+		if (lease->claim && lease->slot >= row->cap && is_of_row(row, lease))
+			return lease;
+	}
+	return NULL;
+}
+
 size_t slot_row_count(const struct slot_row *row)
 {
 	size_t count = 0;
@@ -131,6 +143,24 @@ static void answer_claim(struct slot_row *row, const struct slot_lease *held,
 	}
 }
 
+/* With no slot to ask for: tells the holders how hot we are. */
+static void wait_for_slot(struct slot_row *row, const struct slot_scene *scene)
+{
+	const struct slot_lease *waiting = find_waiting(row);
+	struct slot_lease said = { .pool = row->pool, .claim = true };
+
+	if (!row->others || !scene->may_write || scene->heat == HEAT_UNKNOWN)
+		return;
+	if (waiting)
+		said = *waiting;
+	else
+		said.slot = row->cap + scene->dice % (SLOT_WINDOW - row->cap);
+	said.heat = scene->heat;
+	if (waiting ? abs(said.heat - waiting->heat) >= drift_of(scene)
+		    : !slot_lease_of(&row->seen, said.slot, true))
+		plan(row, waiting ? SLOT_SAY_HEAT : SLOT_CREATE, &said);
+}
+
 /* With no slot free: makes a claim, or withdraws one that the holder will not meet. */
 static void ask_for_slot(struct slot_row *row, const struct slot_scene *scene)
 {
@@ -149,6 +179,8 @@ static void ask_for_slot(struct slot_row *row, const struct slot_scene *scene)
 		plan(row, SLOT_CREATE,
 		     &(struct slot_lease){ holder->slot, .pool = row->pool, .claim = true,
 					   .heat = heat });
+	else
+		wait_for_slot(row, scene);
 }
 
 static struct slot_request list_of(const struct slot_row *row, struct slot_window window,
@@ -188,13 +220,28 @@ static void go_on_searching(struct slot_row *row, const struct slot_scene *scene
 	row->beyond_unseen = false;
 }
 
-static void on_listed(struct slot_row *row, struct slot_window window,
+/* Lifting a taint can wait, and no taint is to be brief. */
+static void weigh_taint(struct slot_row *row, const struct slot_leases *leases,
+			const struct slot_scene *scene)
+{
+	bool tainted = !scene->clear && !row->lifted;
+
+	row->lifted = (!tainted || (scene->tenured && scene->may_write)) &&
+		      slot_others_are_as_hot(leases, row->cap, row->others, scene->heat,
+					     scene->margin, tainted);
+}
+
+static void on_listed(struct slot_row *row, const struct slot_request *asked,
 		      const struct slot_leases *leases, const struct slot_scene *scene)
 {
 	bool searching = !find_held(row);
 	const struct slot_lease *held;
 
-	remember(row, window, leases);
+	remember(row,
+		 (struct slot_window){ asked->window.first,
+				       asked->and_beyond ? UINT64_MAX : asked->window.end },
+		 leases);
+	weigh_taint(row, leases, scene);
 	held = find_held(row);
 	row->checked = true;
 	if (held && !searching) {
@@ -215,7 +262,7 @@ void slot_row_answer(struct slot_row *row, const struct slot_request *asked,
 		remember(row, (struct slot_window){ 0, UINT64_MAX }, &reply->leases);
 		row->checked = true;
 	} else if (done && asked->verb == SLOT_LIST) {
-		on_listed(row, asked->window, &reply->leases, scene);
+		on_listed(row, asked, &reply->leases, scene);
 	} else if (done && asked->verb == SLOT_CREATE) {
 		for (size_t i = 0; i < reply->leases.count; i++)
 			*APPEND(row->ours.items, row->ours.count) = reply->leases.items[i];
@@ -241,8 +288,10 @@ static bool is_surplus(const struct slot_row *row, const struct slot_lease *leas
 
 	if (!is_of_row(row, lease))
 		return true;
+	if (lease->claim && lease->slot >= row->cap)
+		return !scene->wanted || held || lease != find_waiting(row);
 	if (lease->claim)
-		return !scene->wanted || lease->slot >= row->cap ||
+		return !scene->wanted ||
 		       (!has_lapsed(lease, scene) && (held || lease != find_claim(row, scene)));
 	if (held && held != lease)
 		return true;
@@ -270,6 +319,8 @@ struct slot_request slot_row_next(struct slot_row *row, const struct slot_scene 
 	row->denied |= !row->cap;
 	if (planned.verb != SLOT_WAIT)
 		return planned;
+	if (held && !row->checked && row->others)
+		return list_of(row, (struct slot_window){ 0, SLOT_WINDOW }, false);
 	if (held && !row->checked)
 		return list_of(row, (struct slot_window){ held->slot, held->slot + 1 }, false);
 	return held || row->denied ? row->planned : begin_search(row, scene);
@@ -284,6 +335,8 @@ void slot_row_begin_round(struct slot_row *row)
 
 enum slot_state slot_row_state(const struct slot_row *row)
 {
+	if (find_held(row) && row->lifted)
+		return SLOT_DENIED;
 	if (find_held(row))
 		return row->checked ? SLOT_HELD : SLOT_UNKNOWN;
 	return row->denied ? SLOT_DENIED : SLOT_UNKNOWN;

@@ -13,7 +13,7 @@
 enum slot_state {
 	SLOT_UNKNOWN, /* gain no load taint, and lose none on this account */
 	SLOT_HELD,
-	SLOT_DENIED, /* the cap is reached without us */
+	SLOT_DENIED, /* the cap is reached without us, or our taint would not help */
 };
 
 enum slot_verb {
@@ -59,11 +59,12 @@ struct slot_scene {
 	uint64_t now_ms;
 };
 
-/* Start from { 0 }. The caller sets the first three. */
+/* Start from { 0 }. The caller sets the first four. */
 struct slot_row {
 	struct pool_id pool;
 	uint64_t cap;
-	bool unused; /* every Lease of it is to go */
+	uint64_t others; /* nodes beyond the cap, in a pool that one list can show. Else 0 */
+	bool unused;	 /* every Lease of it is to go */
 
 	struct slot_leases ours; /* claims too. Two slots while we move to a lower one */
 	struct slot_lease given; /* the slot that we have begun to give up, and never use again */
@@ -71,6 +72,7 @@ struct slot_row {
 
 	bool checked; /* our slot has been seen in this round */
 	bool denied;
+	bool lifted; /* our slot is to give no taint: see slot_others_are_as_hot */
 	unsigned collisions;
 	struct slot_window window;   /* of the search */
 	struct slot_leases seen;     /* by the search */

@@ -104,3 +104,21 @@ const struct slot_lease *slot_coolest(struct slot_window window, const struct sl
 	}
 	return coolest;
 }
+
+bool slot_others_are_as_hot(const struct slot_leases *seen, uint64_t cap, uint64_t others, int heat,
+			    int margin, bool tainted)
+{
+	uint64_t as_hot = 0;
+
+	if (!others || heat == HEAT_UNKNOWN)
+		return false;
+	for (size_t i = 0; i < seen->count; i++) {
+		const struct slot_lease *lease = &seen->items[i];
+
+		as_hot += lease->claim && lease->slot >= cap && !lease->ours &&
+			  lease->heat != HEAT_UNKNOWN &&
+			  !slot_outranks(heat, lease->heat, tainted ? margin / 2 : margin);
+	}
+	/* One such node is not enough: the taint still sends most pods to cooler ones. */
+	return tainted ? 2 * as_hot > others : 2 * as_hot >= others;
+}

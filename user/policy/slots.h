@@ -87,3 +87,11 @@ bool slot_outranks(int heat, int holder_heat, int margin);
  */
 const struct slot_lease *slot_coolest(struct slot_window window, const struct slot_leases *seen,
 				      int heat, int margin, uint32_t dice);
+
+/*
+ * Whether a node of that heat would shed its pods onto nodes that are about as hot. A pool has
+ * `others` nodes without a slot, and the hot ones say their heat in a claim beyond the `cap`. It
+ * takes more of them, and closer in heat, to lift a taint than to keep one off.
+ */
+bool slot_others_are_as_hot(const struct slot_leases *seen, uint64_t cap, uint64_t others, int heat,
+			    int margin, bool tainted);

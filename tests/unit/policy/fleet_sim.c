@@ -25,6 +25,7 @@ struct sim_server {
 	struct stored_lease (
 		*slots)[2]; /* holder and claim: the fleet's row, and then the pool's */
 	size_t cap;
+	size_t size; /* of the two rows */
 	unsigned uids;
 };
 
@@ -51,7 +52,8 @@ struct fleet *fleet_new(size_t count, uint64_t step_ms)
 		.seed = 17,
 	};
 	fleet->server->cap = taint_cap_nodes(&fleet->config.cap, count);
-	fleet->server->slots = xcalloc(2 * fleet->server->cap, sizeof(*fleet->server->slots));
+	fleet->server->size = fleet->server->cap + SLOT_WINDOW;
+	fleet->server->slots = xcalloc(fleet->server->size, sizeof(*fleet->server->slots));
 	for (size_t i = 0; i < count; i++)
 		fleet->nodes[i].shortest_ms = UINT64_MAX;
 	return fleet;
@@ -79,7 +81,7 @@ size_t fleet_leases(const struct fleet *fleet, bool claims)
 {
 	size_t count = 0;
 
-	for (size_t slot = 0; slot < 2 * fleet->server->cap; slot++)
+	for (size_t slot = 0; slot < fleet->server->size; slot++)
 		count += fleet->server->slots[slot][claims].node != NULL;
 	return count;
 }
@@ -103,6 +105,11 @@ static size_t row_of(const struct fleet *fleet, const struct slot_request *reque
 	return *request->lease.pool.text ? fleet->server->cap : 0;
 }
 
+static size_t row_length(const struct fleet *fleet, const struct slot_request *request)
+{
+	return *request->lease.pool.text ? SLOT_WINDOW : fleet->server->cap;
+}
+
 static void add_to_reply(struct slot_reply *reply, const struct stored_lease *stored,
 			 const struct sim_node *asker)
 {
@@ -116,11 +123,11 @@ static void list(struct fleet *fleet, const struct sim_node *node, struct slot_r
 {
 	const struct slot_request *request = &node->agent->sent;
 	bool own = request->verb == SLOT_LIST_OURS;
-	uint64_t end = request->and_beyond ? fleet->server->cap : request->window.end;
+	uint64_t end = request->and_beyond ? row_length(fleet, request) : request->window.end;
 	size_t row = row_of(fleet, request);
 
 	for (uint64_t slot = row + request->window.first;
-	     slot < (own ? 2 * fleet->server->cap : row + end); slot++) {
+	     slot < (own ? fleet->server->size : row + end); slot++) {
 		for (int claim = 0; claim < 2; claim++) {
 			const struct stored_lease *stored = &fleet->server->slots[slot][claim];
 
@@ -135,7 +142,7 @@ static void write_lease(struct fleet *fleet, const struct sim_node *node, struct
 	const struct slot_request *request = &node->agent->sent;
 	struct stored_lease *stored;
 
-	assert_true(request->lease.slot < fleet->server->cap);
+	assert_true(request->lease.slot < row_length(fleet, request));
 	stored = &fleet->server->slots[row_of(fleet, request) + request->lease.slot]
 				      [request->lease.claim];
 	if (request->verb == SLOT_CREATE
@@ -173,7 +180,7 @@ static void set_taint(struct fleet *fleet, struct sim_node *node)
 	node->agent->patching = false;
 	fleet->tainted = node->tainted ? fleet->tainted + 1 : fleet->tainted - 1;
 	if (fleet->pool_nodes && node->tainted)
-		assert_in_range(fleet_tainted_in_pool(fleet), 0, fleet->pool_nodes / 3);
+		assert_in_range(fleet_tainted_in_pool(fleet), 0, MAX(fleet->pool_nodes / 3, 1));
 	assert_in_range(fleet->tainted, 0, fleet->server->cap);
 }
 

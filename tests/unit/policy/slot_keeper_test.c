@@ -176,6 +176,121 @@ static void the_hottest_third_of_a_pool_is_tainted(void **state)
 	assert_int_equal(fleet_leases(fleet, false), 3 + 2);
 }
 
+/* The load of the pool's hottest node, once its untainted ones have shared `points` more. */
+static double hottest_after_burst(const struct fleet *fleet, double points)
+{
+	double share = points / (double)(fleet->pool_nodes - fleet_tainted_in_pool(fleet));
+	double hottest = 0;
+
+	for (size_t i = 0; i < fleet->pool_nodes; i++)
+		hottest =
+			MAX(hottest, fleet->nodes[i].load + (fleet->nodes[i].tainted ? 0 : share));
+	return hottest;
+}
+
+static void a_pool_that_is_mostly_hot_takes_a_burst_as_with_no_agent(void **state)
+{
+	(void)state;
+	for (size_t nodes = 2; nodes <= 14; nodes++) {
+		FLEET(20, 2000);
+		unsigned writes, lists;
+
+		fleet->pool_nodes = nodes;
+		set_loads(fleet, 0, nodes > 3 ? nodes - 1 : nodes, 82);
+		fleet_run(fleet, 10 * MINUTES);
+		assert_int_equal(lround(hottest_after_burst(fleet, 12 * (double)nodes)), 82 + 12);
+		writes = TOTAL(writes);
+		lists = TOTAL(lists);
+		fleet_run(fleet, 30 * MINUTES);
+		assert_int_equal(TOTAL(writes), writes);
+		assert_in_range(TOTAL(lists) - lists, 1, nodes * 2 * 180);
+	}
+}
+
+static void two_at_95_are_tainted_in_a_pool_whose_others_are_at_55(void **state)
+{
+	(void)state;
+	for (size_t nodes = 4; nodes <= 6; nodes++) {
+		FLEET(20, 1000);
+
+		fleet->pool_nodes = nodes;
+		set_loads(fleet, 0, nodes, 55);
+		fleet_run(fleet, 10 * MINUTES);
+		set_loads(fleet, 2, 4, 95);
+		fleet_run(fleet, 10 * MINUTES);
+		assert_int_equal(tainted_bits(fleet) & ~0xcU, 0);
+		assert_int_equal(fleet->tainted, nodes / 3);
+	}
+}
+
+/* Of a pool of six, the first two have its slots and `others` more are as hot. */
+static void heat_pool(struct fleet *fleet, size_t others)
+{
+	fleet->pool_nodes = 6;
+	hold_slots(fleet, 80, 80);
+	set_loads(fleet, 2, 2 + others, 80);
+	fleet_run(fleet, 10 * MINUTES);
+}
+
+static void taints_go_for_most_of_the_others_and_return_for_under_half(void **state)
+{
+	FLEET(20, 1000);
+
+	(void)state;
+	heat_pool(fleet, 2);
+	assert_int_equal(tainted_bits(fleet), 0x3);
+	for (int i = 0; i < 6; i++) {
+		fleet->nodes[4].load = i % 2 ? 30 : 80;
+		fleet_run(fleet, 10 * MINUTES);
+		assert_int_equal(fleet->tainted, 0);
+	}
+	assert_int_equal(fleet_leases(fleet, false), 2); /* the fleet's are free for other pools */
+	fleet->nodes[3].load = 60;
+	fleet_run(fleet, 10 * MINUTES);
+	assert_int_equal(tainted_bits(fleet), 0x3);
+	assert_int_equal(TOTAL(changes), 6);
+}
+
+static void a_taint_returns_at_the_margin_and_stays_down_to_half_of_it(void **state)
+{
+	static const struct {
+		double load;
+		unsigned tainted;
+	} steps[] = { { 89, 0 }, { 90, 1 }, { 85, 1 }, { 84, 0 } };
+	FLEET(20, 1000);
+
+	(void)state;
+	fleet->pool_nodes = 6;
+	set_loads(fleet, 0, 6, 80);
+	fleet_run(fleet, 10 * MINUTES);
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+		fleet->nodes[0].load = steps[i].load;
+		fleet_run(fleet, 15 * MINUTES);
+		assert_int_equal(tainted_bits(fleet), steps[i].tainted);
+	}
+}
+
+static void a_hot_pool_stays_untainted_through_noise_and_restarts(void **state)
+{
+	FLEET(20, 2000);
+	unsigned changes;
+
+	(void)state;
+	heat_pool(fleet, 3);
+	changes = TOTAL(changes);
+	for (size_t round = 0; round < 20; round++) {
+		fleet_kill(fleet, round % 5);
+		fleet->nodes[round % 5].dead = false;
+		for (int i = 0; i < 60; i++) {
+			for (size_t node = 0; node < 5; node++)
+				fleet->nodes[node].load = 72 + fleet_random(fleet, 17);
+			fleet_run(fleet, 10);
+		}
+	}
+	assert_int_equal(TOTAL(changes), changes);
+	assert_int_equal(fleet->tainted, 0);
+}
+
 /* Five nodes outside the pool of six hold the fleet's slots. */
 static void fill_fleet_beside_pool(struct fleet *fleet, double load)
 {
@@ -355,6 +470,11 @@ int main(void)
 		cmocka_unit_test_prestate(a_steady_fleet_writes_nothing_and_lists_twice_a_check,
 					  &pool),
 		cmocka_unit_test(the_hottest_third_of_a_pool_is_tainted),
+		cmocka_unit_test(a_pool_that_is_mostly_hot_takes_a_burst_as_with_no_agent),
+		cmocka_unit_test(two_at_95_are_tainted_in_a_pool_whose_others_are_at_55),
+		cmocka_unit_test(taints_go_for_most_of_the_others_and_return_for_under_half),
+		cmocka_unit_test(a_taint_returns_at_the_margin_and_stays_down_to_half_of_it),
+		cmocka_unit_test(a_hot_pool_stays_untainted_through_noise_and_restarts),
 		cmocka_unit_test(a_waiting_node_that_dips_under_the_threshold_keeps_its_leases),
 		cmocka_unit_test(
 			untainted_holders_of_a_pool_do_not_stand_in_the_way_of_a_hotter_node),

@@ -69,9 +69,37 @@ static void the_fleet_checks_at_most_twenty_times_a_second(void **state)
 		assert_true(nodes * 1000 <= 20 * (uint64_t)slot_check_interval_ms(nodes));
 }
 
+static void only_another_nodes_heat_beyond_the_cap_keeps_a_taint_off(void **state)
+{
+	static const struct {
+		struct slot_lease lease;
+		bool counts;
+	} cases[] = {
+		{ { 1, .claim = true, .heat = 80 }, true },
+		{ { 1, .claim = true, .heat = 99 }, true },
+		{ { 1, .claim = true, .heat = 70 }, false },
+		{ { 1, .claim = true, .heat = HEAT_UNKNOWN }, false },
+		{ { 1, .claim = true, .heat = 80, .ours = true }, false },
+		{ { 0, .claim = true, .heat = 80 }, false },
+		{ { 1, .heat = 80 }, false },
+	};
+
+	(void)state;
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct slot_lease lease = cases[i].lease;
+		const struct slot_leases seen = { &lease, 1 };
+
+		assert_int_equal(slot_others_are_as_hot(&seen, 1, 1, 80, 10, false),
+				 cases[i].counts);
+		assert_false(slot_others_are_as_hot(&seen, 1, 1, HEAT_UNKNOWN, 10, true));
+		assert_false(slot_others_are_as_hot(&seen, 1, 0, 80, 10, false));
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(only_another_nodes_heat_beyond_the_cap_keeps_a_taint_off),
 		cmocka_unit_test(windows_cover_every_slot_and_no_more),
 		cmocka_unit_test(only_free_slots_are_chosen),
 		cmocka_unit_test(slots_of_a_higher_cap_use_up_places),
