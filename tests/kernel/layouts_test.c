@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "kernel/node.h"
 #include "kernel/pods.h"
+#include "ledger/ledger_parts.h"
 
 /* In a path, U is the pod's UID, S the same as systemd writes it, and C a container's id. */
 static const struct layout {
@@ -172,6 +173,33 @@ static void a_log_directory_that_is_made_anew_is_found(void **state)
 	AWAIT_EQUAL(held(pod.uid, LOCATION_LOGS), inodes_under(pod.logs));
 }
 
+/* Repairs look for it too, but after long losses they are ten minutes apart. */
+static void a_log_directory_that_found_no_room_is_tried_again_soon(void **state)
+{
+	const uint64_t squatter = NT_OWNER_DIRECTORY - 1;
+	struct test_pod pod;
+	int64_t lost;
+
+	(void)state;
+	pod_name(&pod);
+	node.ledger->repair.ended_ms = agent_now_ms();
+	node.ledger->repair.backoff_ms = 600000;
+	replace_slots(NT_OWNER_FREE, squatter);
+	pod_make_dirs(&pod);
+	lost = lost_events();
+	AWAIT(lost_events() >= lost + 2); /* the kubelet's directory too */
+	assert_int_equal(held(pod.uid, LOCATION_LOGS), 0);
+
+	replace_slots(squatter, NT_OWNER_FREE);
+	for (int second = 0; second < 7; second++) {
+		node.skipped_ms += 1000;
+		agent_tick();
+	}
+	AWAIT_EQUAL(held(pod.uid, LOCATION_LOGS), inodes_under(pod.logs));
+	AWAIT_EQUAL(held(pod.uid, LOCATION_EMPTYDIR), 1);
+	assert_int_equal(growth_of(pod.uid, PART_OWN), 0);
+}
+
 int layout_tests(const char *type)
 {
 	const struct CMUnitTest tests[] = {
@@ -179,6 +207,7 @@ int layout_tests(const char *type)
 		EXACT_TEST(nobody_can_pass_for_another_pod),
 		EXACT_TEST(a_restarted_container_leaves_its_layer_to_the_pod),
 		EXACT_TEST(a_log_directory_that_is_made_anew_is_found),
+		cmocka_unit_test(a_log_directory_that_found_no_room_is_tried_again_soon),
 		/* Last: there is no way back out of the namespace. */
 		cmocka_unit_test(an_agent_in_its_own_cgroup_namespace_finds_pods_and_itself),
 	};

@@ -209,14 +209,6 @@ static void missed_creates_and_frees_are_repaired(void **state)
 	close(fd);
 }
 
-static void replace_slots(uint64_t from, uint64_t to)
-{
-	volatile struct nt_owner *owners = owners_map();
-
-	for (size_t slot = 1; slot < NT_OWNERS; slot++)
-		__sync_bool_compare_and_swap(&owners[slot].cgroup_id, from, to);
-}
-
 static void a_pod_that_found_no_free_slot_is_taken_in_later(void **state)
 {
 	const uint64_t squatter = NT_OWNER_DIRECTORY - 1;

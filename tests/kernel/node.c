@@ -259,6 +259,14 @@ volatile struct nt_owner *owners_map(void)
 	return owners;
 }
 
+void replace_slots(uint64_t from, uint64_t to)
+{
+	volatile struct nt_owner *owners = owners_map();
+
+	for (size_t slot = 1; slot < NT_OWNERS; slot++)
+		__sync_bool_compare_and_swap(&owners[slot].cgroup_id, from, to);
+}
+
 int64_t slots_taken(void)
 {
 	const volatile struct nt_owner *owners = owners_map();

@@ -69,6 +69,9 @@ int64_t slots_taken(void);
 int64_t pins_named(const char *pattern);
 uint32_t pinned_program(const char *link); /* its id */
 
+/* Gives each slot of nt_owners that has one cgroup id another. */
+void replace_slots(uint64_t from, uint64_t to);
+
 /* Keeps the agent running until something holds. Frees on XFS, and walks, take their time. */
 #define AWAIT(condition) AWAIT_EQUAL((condition) != 0, true)
 #define AWAIT_EQUAL(got, want)                                                                     \

@@ -1,6 +1,7 @@
 #include "ledger/claims.h"
 
 #include <bpf/bpf.h>
+#include <errno.h>
 #include <sys/stat.h>
 
 #include "base/alloc.h"
@@ -68,25 +69,29 @@ enum root_owner claims_root_owner(const struct claims *claims, enum fs_role fs, 
 }
 
 /* The root gets its owner here and now, so that nothing made in it waits for the walk. */
-static bool start(struct claims *claims, struct claimed *claimed, int fd)
+static int start(struct claims *claims, struct claimed *claimed, int fd)
 {
 	const struct maps *maps = claims->maps;
+	int taken = NT_NO_ROOM;
 
 	claimed->slot = call_claim_for_directory(maps);
 	if (!claimed->slot ||
 	    bpf_map_update_elem(maps->fd[MAP_DIRS], &claimed->slot, &claimed->entry, BPF_ANY) < 0) {
 		__sync_fetch_and_add(&maps->control->lost.owners_full, 1);
-	} else if (call_take(maps, fd, claimed->slot, claimed->recent) >= 0) {
+	} else {
+		taken = call_take(maps, fd, claimed->slot, claimed->recent);
+	}
+	if (taken >= 0) {
 		claimed->is_new = true;
 		announce(claims, claimed);
-		return true;
+		return 1;
 	}
 	if (claimed->slot)
 		call_release_directory(maps, claimed->slot);
-	return false;
+	return taken == NT_NO_ROOM ? -ENOSPC : 0;
 }
 
-bool claims_make(struct claims *claims, const struct claim *claim, int fd)
+int claims_make(struct claims *claims, const struct claim *claim, int fd)
 {
 	struct claimed claimed = { .recent = claim->recent, .repairing = claim->replaces };
 	struct nt_dir *entry = &claimed.entry, owner;
@@ -94,14 +99,14 @@ bool claims_make(struct claims *claims, const struct claim *claim, int fd)
 	enum fs_role role = fstat(fd, &st) == 0 ? claims_role_of(claims, st.st_dev) : FS_ROLES;
 
 	if (role == FS_ROLES)
-		return false;
+		return 0;
 	*entry = (struct nt_dir){ .root_ino = st.st_ino, .fs = role, .location = claim->location };
 	snprintf(entry->pod_uid, sizeof(entry->pod_uid), "%s", claim->pod_uid);
 	if (snprintf(entry->path, sizeof(entry->path), "%s", claim->path) >=
 	    (int)sizeof(entry->path)) {
 		log_debug("cannot count %s: its path is too long", claim->path);
 		__sync_fetch_and_add(&claims->maps->control->lost.walk, 1);
-		return false;
+		return 0;
 	}
 
 	claimed.slot = slot_rooted_at(claims->maps, role, st.st_ino, &owner);
@@ -111,7 +116,7 @@ bool claims_make(struct claims *claims, const struct claim *claim, int fd)
 		return start(claims, &claimed, fd);
 	if (claimed.slot && claim->certain && !streq(owner.pod_uid, entry->pod_uid))
 		announce(claims, &claimed);
-	return false;
+	return 0;
 }
 
 void claims_make_by_path(struct claims *claims, const struct claim *claim)
@@ -149,7 +154,7 @@ uint32_t claims_make_for_images(struct claims *claims, const char *path, int fd,
 	if (role == FS_ROLES || strlen(path) >= sizeof(claimed.entry.path))
 		return 0;
 	claimed.entry = claims_image_entry(path, role, st.st_ino);
-	return start(claims, &claimed, fd) ? claimed.slot : 0;
+	return start(claims, &claimed, fd) > 0 ? claimed.slot : 0;
 }
 
 /* A directory whose root is gone gets no new slot: it is in the middle of being deleted. */

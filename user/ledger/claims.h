@@ -46,9 +46,9 @@ enum fs_role claims_role_of(const struct claims *claims, dev_t dev);
 
 /*
  * Makes the directory behind `fd` an owner, unless it is one or its filesystem is not counted.
- * Returns whether it did.
+ * Returns 1 if it did, -ENOSPC if the maps had no room, and else 0.
  */
-bool claims_make(struct claims *claims, const struct claim *claim, int fd);
+int claims_make(struct claims *claims, const struct claim *claim, int fd);
 
 /* The same for the directory at the claim's path, if there is one. */
 void claims_make_by_path(struct claims *claims, const struct claim *claim);

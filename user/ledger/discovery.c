@@ -3,7 +3,8 @@
 #include "base/clock.h"
 #include "host/paths.h"
 
-#define FULL_MS 600000 /* a safety net: nothing is known to need it */
+#define FULL_MS		 600000 /* a safety net: nothing is known to need it */
+#define NO_ROOM_RETRY_MS 5000
 
 void discovery_close(struct discovery *discovery)
 {
@@ -80,6 +81,9 @@ void discovery_finish(struct discovery *discovery, uint64_t now_ms)
 	}
 	if (job->all)
 		pod_volumes_prune_loans(discovery->volumes);
+	/* No watch tells of that directory again, and repairs back off to ten minutes. */
+	if (job->lacked_room)
+		discovery->full_ms = MIN(discovery->full_ms, now_ms + NO_ROOM_RETRY_MS);
 	discovery->has_searched = true;
 	discovery->pods_folder = job->pods;
 	discovery->logs_folder = job->logs;

@@ -1,5 +1,6 @@
 #include "ledger/search_job.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -185,13 +186,22 @@ static void find_volume(struct search_job *search, const struct sought_pod *pod,
 						     .recent = pod->starting });
 }
 
+/* Returns whether it has become an owner. */
+static bool claim_dir(struct search_job *search, const struct claim *claim, int fd)
+{
+	int r = claims_make(search->claims, claim, fd);
+
+	search->lacked_room |= r == -ENOSPC;
+	return r > 0;
+}
+
 static bool claim_sought(const char *uid, enum location location, const char *path, int fd,
 			 void *context)
 {
 	struct search_job *search = context;
 	bool recent = search->sought[search->searched].starting && !search->moved;
 
-	claims_make(search->claims, &(struct claim){ uid, location, path, .recent = recent }, fd);
+	claim_dir(search, &(struct claim){ uid, location, path, .recent = recent }, fd);
 	return true;
 }
 
@@ -221,7 +231,7 @@ static bool claim_listed(const char *uid, enum location location, const char *pa
 			       .recent = !search->moved &&
 					 (!search->all || is_starting(search, uid)) };
 
-	return claims_make(search->claims, &claim, fd) || search->all;
+	return claim_dir(search, &claim, fd) || search->all;
 }
 
 /* Timestamps are coarse, so a folder is read until a further change would be sure to show. */

@@ -64,6 +64,7 @@ struct search_job {
 	struct fs_mounts fs_mounts[FS_ROLES]; /* read for a container, or for `all` */
 
 	char *found_layers_dir; /* or NULL. One that is not counted yet is preferred */
+	bool lacked_room;	/* in the maps, for a directory in the two folders */
 };
 
 struct search_job *search_job_new(void);
