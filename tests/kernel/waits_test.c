@@ -364,6 +364,26 @@ static void restarts_of_the_container_and_the_agent_lose_nothing(void **state)
 	counted();
 }
 
+static void a_reading_of_creations_alone_is_fresh_and_keeps_the_times(void **state)
+{
+	struct holder before, after = {};
+	const struct snapshot *taken;
+
+	(void)state;
+	workers_run(2, (struct work){ .cpu_ms = 10 });
+	before = counted();
+	cgroup_enter(pod.container);
+	make_files(pod.empty_dir, 5);
+	cgroup_enter("/tester");
+	taken = ledger_snapshot(node.ledger, LEDGER_CREATED, agent_now_ms());
+	for (size_t i = 0; i < taken->holder_count; i++)
+		if (streq(taken->holders[i].id, pod.uid))
+			after = taken->holders[i];
+	assert_int_equal(after.holdings[NODE_INODES].created,
+			 before.holdings[NODE_INODES].created + 5);
+	assert_true(after.cpu_ns >= before.cpu_ns && after.wait_ns >= before.wait_ns);
+}
+
 /* As after an upgrade from 0.1.0. */
 static void pins_without_waits_keep_their_counts(void **state)
 {
@@ -407,6 +427,7 @@ int wait_tests(const char *type)
 		POD_TEST(a_pod_that_is_throttled_and_waits_shows_each),
 		POD_TEST(two_limits_are_no_wait_for_a_task_that_sleeps_and_moves),
 		POD_TEST(restarts_of_the_container_and_the_agent_lose_nothing),
+		POD_TEST(a_reading_of_creations_alone_is_fresh_and_keeps_the_times),
 		POD_TEST(pins_without_waits_keep_their_counts),
 		POD_TEST(a_kernel_that_records_no_delays_counts_cpu_time_alone),
 	};

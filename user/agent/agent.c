@@ -135,7 +135,7 @@ static unsigned step(struct agent *agent, uint64_t now_ms)
 
 	while (evictor_take_answer(agent->evictor, now_ms, &answer))
 		departures_note_answer(&agent->record, &answer, now_ms);
-	snapshot = agent_snapshot(agent, counters ? LEDGER_ALL : LEDGER_INODES);
+	snapshot = agent_snapshot(agent, counters ? LEDGER_CREATED : LEDGER_INODES);
 
 	/* A step on assumed thresholds would also reset the timers that an earlier agent pinned. */
 	if (!agent->awaits_kubelet) {

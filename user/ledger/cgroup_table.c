@@ -169,6 +169,16 @@ static void note_waits(const void *key, const void *value, void *context)
 		bpf_map_delete_elem(table->maps->fd[MAP_WAITS], key);
 }
 
+static void sum_counters(const struct cgroup_table *table)
+{
+	for (const struct known_cgroup *cgroup = table->by_id; cgroup; cgroup = cgroup->hh.next)
+		if (cgroup->counted)
+			account_add_reading(
+				cgroup->counted,
+				known_cgroup_counters(cgroup, known_cgroup_counts_for_pod(cgroup)));
+	accounts_end_reading(table->accounts);
+}
+
 void cgroup_table_read_counters(struct cgroup_table *table, uint64_t now_ms)
 {
 	table->wait_entries = 0;
@@ -176,12 +186,13 @@ void cgroup_table_read_counters(struct cgroup_table *table, uint64_t now_ms)
 	    map_each(table->maps->fd[MAP_WAITS], note_waits, table) < 0)
 		return;
 	cgroup_table_read_lanes(table);
-	for (const struct known_cgroup *cgroup = table->by_id; cgroup; cgroup = cgroup->hh.next)
-		if (cgroup->counted)
-			account_add_reading(
-				cgroup->counted,
-				known_cgroup_counters(cgroup, known_cgroup_counts_for_pod(cgroup)));
-	accounts_end_reading(table->accounts);
+	sum_counters(table);
+}
+
+void cgroup_table_read_created(struct cgroup_table *table, uint64_t now_ms)
+{
+	if (cgroup_table_read_entries(table, now_ms) == 0)
+		sum_counters(table);
 }
 
 size_t cgroup_table_count(const struct cgroup_table *table)

@@ -74,6 +74,9 @@ void cgroup_table_read_lanes(struct cgroup_table *table);
 /* Reads CPU time, waits and inodes created into the accounts. */
 void cgroup_table_read_counters(struct cgroup_table *table, uint64_t now_ms);
 
+/* Only the last of those is sure to be fresh, which spares the reading of two maps. */
+void cgroup_table_read_created(struct cgroup_table *table, uint64_t now_ms);
+
 size_t cgroup_table_count(const struct cgroup_table *table);
 
 /* After a burst of cgroups the allocator would keep their memory for good. */

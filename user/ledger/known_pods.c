@@ -79,6 +79,7 @@ static struct known_pod *pod_changed(struct known_pods *pods, struct account *ac
 		account_assign(&pod->account, account);
 		HASH_ADD_KEYPTR(hh, pods->table, account->id, (unsigned)strlen(account->id), pod);
 	}
+	pod->only_layers = false;
 	pod_set_due(pods, pod, now_ms);
 	return pod;
 }
@@ -190,6 +191,7 @@ static void pod_seek(struct known_pods *pods, struct known_pod *pod, struct sear
 
 	snprintf(sought->uid, sizeof(sought->uid), "%s", pod->account->id);
 	sought->starting = pod->changed_ms && now_ms < pod->changed_ms + STARTING_MS;
+	sought->only_layers = pod->only_layers && !job->all;
 	for (size_t i = 0; i < pod->cgroup_count; i++) {
 		struct pod_cgroup cgroup = pod->cgroups[i];
 
@@ -275,8 +277,10 @@ static void pod_take_found(struct known_pods *pods, struct known_pod *pod,
 	if (sought->starting)
 		age_ms = MIN(age_ms, STARTING_MS);
 	/* Ever more seldom, but without end: on a busy node a container takes minutes to start. */
-	if (!pod->due_ms && incomplete)
+	if (!pod->due_ms && incomplete) {
+		pod->only_layers = sought->container_count && !sought->starting;
 		pod_set_due(pods, pod, now_ms + MAX(RETRY_MS, age_ms / 4));
+	}
 }
 
 /* A mount above the volume does not count: provisioners and node agents have those. */

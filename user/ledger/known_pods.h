@@ -27,6 +27,7 @@ struct known_pod {
 	size_t cgroup_count;
 	uint64_t changed_ms; /* when it last got a cgroup; 0 if it has had these since before us */
 	uint64_t due_ms;     /* of its next search; 0 when there is nothing left to find */
+	bool only_layers;    /* are left for that search to find */
 	bool reported;	     /* that a layer is missing */
 };
 

@@ -60,8 +60,9 @@ int ledger_alarm_fd(const struct ledger *ledger);
 uint64_t ledger_tick_wanted_ms(const struct ledger *ledger);
 
 enum ledger_detail {
-	LEDGER_INODES, /* CPU times and `created` may be stale */
-	LEDGER_ALL,    /* also reads nt_cgroups */
+	LEDGER_INODES,	/* CPU times and `created` may be stale */
+	LEDGER_CREATED, /* also reads nt_cgroups; CPU times and waits may be stale */
+	LEDGER_ALL,	/* also reads nt_waits and nt_cpus */
 };
 
 /*

@@ -223,7 +223,7 @@ struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detai
 	struct snapshot *snapshot = &ledger->snapshot;
 
 	now_ms = no_earlier(ledger, now_ms);
-	if (detail == LEDGER_ALL)
+	if (detail != LEDGER_INODES)
 		catch_up(ledger, now_ms, 0, SCRAPE_COST_FACTOR);
 	else
 		catch_up(ledger, now_ms, SCAN_PAUSE_MS, SCAN_COST_FACTOR);
@@ -232,6 +232,8 @@ struct snapshot *ledger_snapshot(struct ledger *ledger, enum ledger_detail detai
 	slot_samples_read(&ledger->samples, now_ms);
 	if (detail == LEDGER_ALL)
 		cgroup_table_read_counters(&ledger->cgroups, now_ms);
+	else if (detail == LEDGER_CREATED)
+		cgroup_table_read_created(&ledger->cgroups, now_ms);
 
 	/* Each part adds to what those before it have filled in. */
 	*snapshot = (struct snapshot){ .now_ms = now_ms,

@@ -207,10 +207,15 @@ static bool claim_sought(const char *uid, enum location location, const char *pa
 
 static void search_pod(struct search_job *search, struct sought_pod *pod)
 {
-	for (size_t i = 0; i < pod->container_count; i++)
+	bool has_started = false;
+
+	for (size_t i = 0; i < pod->container_count; i++) {
 		pod->containers[i].result = find_layer(search, pod, &pod->containers[i]);
+		has_started |= pod->containers[i].result == 0;
+	}
 	/* The kubelet makes a pod's volumes before it starts any of its containers. */
-	pod_dirs_visit(&search->pods_folder, pod->uid, pod->uid, claim_sought, search);
+	if (has_started || !pod->only_layers)
+		pod_dirs_visit(&search->pods_folder, pod->uid, pod->uid, claim_sought, search);
 	for (size_t i = 0; i < pod->volume_count; i++)
 		find_volume(search, pod, &pod->volumes[i]);
 }

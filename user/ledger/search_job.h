@@ -39,7 +39,8 @@ struct sought_volume {
 
 struct sought_pod {
 	char uid[POD_UID_SIZE];
-	bool starting; /* what it has is its recent growth */
+	bool starting;	  /* what it has is its recent growth */
+	bool only_layers; /* its kubelet directory has been searched since it had a container */
 	struct sought_container *containers;
 	size_t container_count;
 	struct sought_volume *volumes;

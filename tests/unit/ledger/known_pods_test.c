@@ -61,11 +61,55 @@ static void a_container_that_never_has_a_layer_is_sought_ever_more_seldom(void *
 	assert_in_range(search_for_layer(UINT64_MAX, -ENOENT).count, 1, 70);
 }
 
+/* Makes the next search, which finds no layer. Returns whether it left the pod's directory out. */
+static bool seeks_only_layers(struct known_pods *pods, uint64_t *now_ms, bool all)
+{
+	struct search_job *search = search_job_new();
+	struct worker_job *job = &search->job;
+	bool only_layers;
+
+	*now_ms = known_pods_due_ms(pods);
+	search->all = all;
+	known_pods_seek(pods, search, false, *now_ms);
+	only_layers = search->sought[0].only_layers;
+	for (size_t i = 0; i < search->sought[0].container_count; i++)
+		search->sought[0].containers[i].result = -ESRCH;
+	known_pods_take_found(pods, search, *now_ms);
+	job_free(&job);
+	return only_layers;
+}
+
+static void a_pod_is_searched_for_volumes_until_they_must_have_been_made(void **state)
+{
+	struct account account = { .id = (char[]){ "uid" }, .living_cgroups = 2 };
+	struct pod_volumes volumes = { 0 };
+	struct known_pods pods = { .volumes = &volumes };
+	uint64_t now_ms = START_MS;
+
+	(void)state;
+	known_pod_add_cgroup(&pods, &account, &(struct cgroup_node){ 1, .path = "/pod" }, false,
+			     true, now_ms);
+	while (now_ms < HOUR_MS)
+		assert_false(seeks_only_layers(&pods, &now_ms, false));
+	for (uint64_t id = 2; id <= 3; id++) {
+		uint64_t started_ms = now_ms + 30000;
+
+		known_pod_add_cgroup(&pods, &account, &(struct cgroup_node){ id, .path = "/pod/c" },
+				     true, true, now_ms);
+		while (now_ms < started_ms)
+			assert_false(seeks_only_layers(&pods, &now_ms, false));
+		assert_true(seeks_only_layers(&pods, &now_ms, false));
+		assert_false(seeks_only_layers(&pods, &now_ms, true));
+	}
+	known_pods_close(&pods);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_layer_is_found_soon_however_long_its_container_takes_to_start),
 		cmocka_unit_test(a_container_that_never_has_a_layer_is_sought_ever_more_seldom),
+		cmocka_unit_test(a_pod_is_searched_for_volumes_until_they_must_have_been_made),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
