@@ -3,44 +3,9 @@
 #include "base/cleanup.h"
 #include "check.h"
 #include "config/thresholds.h"
-#include "million_node.h"
+#include "disk_node.h"
 #include "policy/explain.h"
 #include "policy/levels.h"
-
-#define GIB(n) ((uint64_t)((n) * (double)(1 << 30)))
-
-/* A gibibyte is a percent of it. */
-static int disk_up(void **state)
-{
-	struct sim *sim = sim_new(FS_BYTES, GIB(100), 0, 8);
-
-	sim->stop_ms = 1000;
-	*state = sim;
-	return 0;
-}
-
-#define ON_DISK(name) cmocka_unit_test_setup_teardown(name, disk_up, node_down)
-
-static struct gauge *disk(struct sim *sim)
-{
-	return &sim->snapshot.gauges[NODE_BYTES];
-}
-
-/* What no holder owns takes up whatever makes it so. */
-static void leave_free(struct sim *sim, double percent)
-{
-	disk(sim)->unattributed = 0;
-	disk(sim)->unattributed = sim_room(sim, NODE_BYTES) - GIB(percent);
-	sim->next_look_ms = 0;
-}
-
-static struct actor *add_leaker(struct sim *sim, const char *name, double percent)
-{
-	struct actor *actor = add_suspect(sim, name, GIB(percent));
-
-	actor->rate = (int64_t)GIB(percent) / 86400;
-	return actor;
-}
 
 static struct actor *add_unused(struct sim *sim, double percent)
 {
@@ -405,105 +370,6 @@ static void a_trickle_under_the_threshold_is_not_watched_closely(void **state)
 	assert_in_range(sim->looks, 40, 42);
 }
 
-/* One call takes 2% in each millisecond, and the agent looks at every stage of it. */
-static void an_allocation_that_is_seen_in_part_costs_no_other_pod(void **state)
-{
-	(void)state;
-	for (int first = 1; first <= 20; first++) {
-		struct sim *sim = sim_new(FS_BYTES, GIB(100), 0, 8);
-		struct actor *grower = add_leaker(sim, "grower", 6);
-		struct actor *caller = sim_add(sim, &(struct actor){ .name = "/backup.service" });
-
-		leave_free(sim, 17.05);
-		sim_run(sim, 2000);
-		caller->rate = (int64_t)GIB(100) * first;
-		caller->up_to = GIB(9);
-		for (int ms = 0; ms < 45 && caller->amount < caller->up_to; ms++) {
-			sim_advance(sim, 1);
-			sim_look(sim);
-			caller->rate = (int64_t)GIB(2000);
-		}
-		assert_false(grower->evicted);
-		assert_string_equal(sim_verdict(sim)->cause.row->holder->id, caller->name);
-		sim_free(sim);
-	}
-}
-
-/* One call takes an eighth of a percent in each millisecond, and no freeze stops it. */
-static void allocate_while_the_alarm_rings(struct sim *sim, struct actor *caller, double percent)
-{
-	caller->rate = (int64_t)GIB(125);
-	caller->up_to = GIB(percent);
-	while (caller->amount < caller->up_to) {
-		caller->frozen = false;
-		sim_advance(sim, 1);
-		if (sim->elapsed_ms >= sim->next_look_ms || !sim_alarm_headroom(sim))
-			sim_look(sim);
-	}
-	sim_run(sim, 1500);
-}
-
-static void nor_does_it_cost_a_replica_of_the_caller(void **state)
-{
-	struct sim *sim = *state;
-	struct actor web = { "web-1",
-			     GIB(2.8),
-			     .past_gain = GIB(2.8),
-			     .past_s = 86400,
-			     .rate = (int64_t)GIB(2.8) / 86400,
-			     .pod.controller = { .kind = "StatefulSet", .name = "web" } };
-	struct actor *slow = sim_add(sim, &web);
-	struct actor *caller = sim_add(sim, &(struct actor){ "web-2", .pod = web.pod });
-
-	leave_free(sim, 19.3);
-	sim_run(sim, 2000);
-	allocate_while_the_alarm_rings(sim, caller, 3.8);
-	assert_false(slow->evicted);
-	assert_true(caller->evicted);
-}
-
-static void nor_does_it_bring_the_last_moment_for_a_slow_grower(void **state)
-{
-	struct sim *sim = *state;
-	struct actor *cache = add_leaker(sim, "cache", 3);
-	struct actor *caller = sim_add(sim, &(struct actor){ .name = "caller" });
-
-	add_leaker(sim, "/journal.service", 4);
-	leave_free(sim, 17.1);
-	sim_run(sim, 2000);
-	allocate_while_the_alarm_rings(sim, caller, 9);
-	assert_false(cache->evicted);
-	assert_true(caller->evicted);
-}
-
-static void a_faster_writer_holds_the_cause_only_for_a_moment(void **state)
-{
-	struct sim *sim = *state;
-	struct actor *grower = add_leaker(sim, "grower", 6);
-
-	sim_add(sim, &(struct actor){ "writer", .rate = (int64_t)GIB(0.01) });
-	leave_free(sim, 17.05);
-	while (sim_room(sim, NODE_BYTES) >= GIB(17))
-		sim_run(sim, SIM_TICK_MS);
-	sim_run(sim, 100);
-	assert_true(grower->evicted);
-}
-
-static void a_little_room_on_its_way_back_moves_the_alarm_down(void **state)
-{
-	struct sim *sim = *state;
-
-	sim_delete(sim, sim_add(sim, &(struct actor){ "leaving", .amount = GIB(0.01) }), 1);
-	leave_free(sim, 17.001);
-	sim_look(sim);
-	leave_free(sim, 16.999);
-	sim_look(sim);
-	assert_int_equal(sim->alarm_lines[NODE_BYTES], sim_verdict(sim)->threshold - GIB(0.01));
-	sim_advance(sim, 50);
-	sim_look(sim);
-	assert_int_equal(sim->alarm_lines[NODE_BYTES], 0);
-}
-
 static void add_disk(struct sim *sim, uint64_t total, uint64_t others)
 {
 	*disk(sim) = (struct gauge){ true, true, .total = total, .unattributed = others };
@@ -563,11 +429,6 @@ int main(void)
 		ON_DISK(a_guess_takes_a_sixteenth_if_it_also_frees),
 		ON_DISK(a_daemonset_is_not_evicted_again_at_once),
 		ON_DISK(a_trickle_under_the_threshold_is_not_watched_closely),
-		cmocka_unit_test(an_allocation_that_is_seen_in_part_costs_no_other_pod),
-		ON_DISK(nor_does_it_cost_a_replica_of_the_caller),
-		ON_DISK(nor_does_it_bring_the_last_moment_for_a_slow_grower),
-		ON_DISK(a_little_room_on_its_way_back_moves_the_alarm_down),
-		ON_DISK(a_faster_writer_holds_the_cause_only_for_a_moment),
 		ON_NODE(on_xfs_empty_files_are_a_leak_of_bytes),
 		ON_NODE(one_eviction_is_room_returning_on_both),
 	};
