@@ -151,6 +151,8 @@ struct nt_pressure {
 	struct nt_timer soft[2];
 	__u64 last_met_ms;	/* 0 for never */
 	__u64 walk_deadline_ms; /* 0 while no walk is being waited for */
+	__u64 leap_deadline_ms; /* 0 while no leap is being waited for */
+	__u64 leap_judged_ms;	/* when the last such wait ran out */
 };
 
 /* nt_gauges: by the gauge's number. Four rows on are its timers as they run without observed pods.

@@ -105,6 +105,7 @@ struct gauge {
 	struct growth unattributed_growth;
 	struct growth
 		left_growth;  /* the record's alone: of what ended writers have left in volumes */
+	uint64_t leapt_ms;    /* the record's too: when use last made a leap; 0 for never */
 	uint64_t error_bound; /* how far any holder's count may be too high, for now */
 	uint64_t lag;	      /* how far any may be behind, either way, until a writeback */
 	struct open_search search;

@@ -269,7 +269,7 @@ struct gauge_verdict {
 	uint64_t shortfall;	/* that threshold plus minimum reclaim, minus free */
 	uint64_t pressure_ms;	/* what is left of the grace period or the transition period */
 	uint64_t exhaustion_ms; /* until none is free at the last second's rate, or never */
-	uint64_t crossed_ms;	/* since when a hard threshold that fires has been met; or 0 */
+	uint64_t leap_ms;	/* what is left of the wait for a leap to be undone; or 0 */
 	uint64_t unseen_ms;	/* when it was found crossed, if no agent saw that happen; or 0 */
 	uint64_t contained_ms;	/* when the latest containment that is in force began; or 0 */
 	bool hard;		/* a hard threshold fires, even if the trigger is the limit */
@@ -323,7 +323,7 @@ struct gauge_verdict {
 	bool freeze;	   /* the victim is to be stopped until it is killed */
 	bool free_spare;   /* XFS is to give back what it has set aside past the ends of files */
 	bool wants_exact;  /* bytes: a threshold or a limit is so near that no count may lag */
-	bool lag_holds;	   /* only the gauge's lag is in the way of a victim */
+	bool lag_holds;	   /* only the gauge's lag, or a leap, is in the way of a victim */
 	bool search_holds; /* a victim waits for a search for deleted files that others keep open */
 	enum search_need wants_search;
 

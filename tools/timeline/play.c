@@ -110,6 +110,8 @@ static void outlook_note(struct sim *sim, const struct gauge_verdict *verdict)
 		verdict->pressure == PRESSURE_GRACE ? now_ms + verdict->pressure_ms : NEVER_MS;
 	if (verdict->trigger)
 		outlook->latest_ms = now_ms + MIN((now_ms - outlook->changed_ms) / 4, SKIP_MOST_MS);
+	if (verdict->leap_ms)
+		outlook->latest_ms = MIN(outlook->latest_ms, now_ms + verdict->leap_ms);
 	/* A new pod may have to be capped before its first file. */
 	if (verdict->contains)
 		outlook->latest_ms =

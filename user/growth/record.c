@@ -352,6 +352,18 @@ static void capped_tracks_flag(struct record *record, enum gauge_id id)
 	}
 }
 
+static void leap_sample(struct leap_watch *watch, const struct sample *sample, struct gauge *gauge)
+{
+	const struct growth before = {
+		.track = table_find(sample->tracks, track_key(0, sample->gauge, NT_PART_USED))
+	};
+
+	if (sample->watched && gauge_resource(sample->gauge) == FS_BYTES)
+		leap_watch_sample(watch, growth_series(&before), gauge->used_growth.gained,
+				  sample->since_ms, sample->now_ms);
+	gauge->leapt_ms = watch->seen_ms;
+}
+
 static void gauge_observe(struct record *record, enum gauge_id id, struct snapshot *snapshot)
 {
 	struct nt_gauge *kept = table_get(&record->tables[RECORD_GAUGES], id);
@@ -378,6 +390,7 @@ static void gauge_observe(struct record *record, enum gauge_id id, struct snapsh
 		left += transfer_take(&sample, &snapshot->transfers[i]);
 	}
 	left_sample(&sample, snapshot, left);
+	leap_sample(&record->leaps[id], &sample, gauge);
 	track_sample(&sample, NULL, NT_PART_USED, gauge_used(gauge), &gauge->used_growth);
 	track_sample(&sample, NULL, NT_PART_UNATTRIBUTED, gauge->unattributed,
 		     &gauge->unattributed_growth);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/record_rows.h"
+#include "growth/leap.h"
 #include "growth/table.h"
 #include "model/snapshot.h"
 
@@ -15,6 +16,7 @@ enum record_table {
 
 struct record {
 	struct table tables[RECORD_TABLES];
+	struct leap_watch leaps[GAUGES];
 	bool watching[GAUGES]; /* this agent has taken a sample */
 	bool has_no_bounds;    /* known, so that an idle step need not look for any */
 };

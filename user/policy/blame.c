@@ -263,10 +263,14 @@ void blame_judge(const struct policy_context *context, struct gauge_verdict *ver
 		verdict->cause = summary_cause(verdict, cause);
 	if (verdict->trigger) {
 		verdict->held = victim_choose(context, verdict, cause, dominant, rival);
-		if ((verdict->held || verdict->returning) && last_resort_find(verdict, true))
+		if ((verdict->held || verdict->returning) && !verdict->leap_ms &&
+		    last_resort_find(verdict, true))
 			taker = last_resort_find(verdict, false);
-		if (lag_call_may_mislead(verdict, taker))
-			taker = NULL;
+		if (verdict->victim && verdict->leap_ms) {
+			verdict->victim = NULL;
+			verdict->held = HELD_WALKING;
+			verdict->lag_holds = true;
+		}
 	}
 	if (taker) {
 		verdict->held = HELD_NONE;

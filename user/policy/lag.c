@@ -18,38 +18,11 @@
 #define MOVING_PARTS 1000
 #define MOVING_MS    60000
 
-static double member_just_gained(const struct member *member, uint64_t now_ms)
-{
-	struct nt_series series;
-
-	member_series(member, &series);
-	return MAX(series_gain(&series, now_ms, NT_TICK_MS), 0);
-}
-
-bool lag_call_may_mislead(const struct gauge_verdict *verdict, const struct group *cause)
-{
-	double gain;
-
-	if (!pressure_may_be_in_call(verdict) || !cause || cause->lead->evicted)
-		return false;
-	gain = member_just_gained(cause->lead, verdict->now_ms);
-	FOR_EACH_MEMBER(member, cause)
-		if (!member->evicted && member_just_gained(member, verdict->now_ms) > gain)
-			return true;
-	gain = MAX(group_gain(cause, verdict->now_ms, NT_TICK_MS), 0);
-	FOR_EACH_GROUP(group, verdict)
-		if (group != cause && group_gain(group, verdict->now_ms, NT_TICK_MS) > gain)
-			return true;
-	return false;
-}
-
 bool lag_may_mislead(const struct gauge_verdict *verdict, const struct group *cause,
 		     const struct holder_row *chosen)
 {
 	uint64_t lag = verdict->gauge->lag, least, rival = 0;
 
-	if (lag_call_may_mislead(verdict, cause))
-		return true;
 	if (!lag || (cause && cause->lead->evicted))
 		return false;
 	FOR_EACH_GROUP(group, verdict)

@@ -4,11 +4,7 @@
 
 #include "policy/ranking.h"
 
-/* Whether the rest of a call that may be under way could put another before the lead of `cause`. */
-bool lag_call_may_mislead(const struct gauge_verdict *verdict, const struct group *cause);
-
-/* That, or whether exact counts might spare `chosen`: the lead of `cause`, or for NULL the dominant
- * pod. */
+/* Whether exact counts might spare `chosen`: the lead of `cause`, or for NULL the dominant pod. */
 bool lag_may_mislead(const struct gauge_verdict *verdict, const struct group *cause,
 		     const struct holder_row *chosen);
 

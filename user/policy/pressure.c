@@ -14,8 +14,8 @@
 /* What it takes to see a leak and stop it. */
 #define REACTION_MS 50
 
-/* How long one call that allocates gigabytes is given to end. */
-#define CALL_MS 50
+/* How long a call that allocates gigabytes is given to end, and its caller to free them. */
+#define LEAP_MS 50
 
 /* Use that leaves this long until the kubelet's threshold is as good as still. */
 #define TRICKLE_MS 600000
@@ -66,6 +66,8 @@ static void timer_advance(struct nt_timer *timer, const struct threshold *thresh
 		*timer = (struct nt_timer){ .setting = setting };
 		return;
 	}
+	if (verdict->leap_ms && !timer->fired && !moved)
+		return;
 	begins = !timer->met;
 	if (begins)
 		*timer = (struct nt_timer){ .setting = setting,
@@ -95,7 +97,6 @@ static void verdict_fire(struct gauge_verdict *verdict, const struct threshold *
 		verdict->threshold = verdict->shortfall = 0;
 	verdict->trigger = trigger;
 	verdict->hard = trigger == TRIGGER_HARD;
-	verdict->crossed_ms = verdict->hard ? MAX(verdict->crossed_ms, timer->since_ms) : 0;
 	verdict->unseen_ms = verdict->hard && timer->unseen ? timer->since_ms : 0;
 	verdict->pressure = PRESSURE_ACTIVE;
 	verdict->pressure_ms = 0;
@@ -138,6 +139,27 @@ static void signal_assess(const struct eviction_config *config, const struct lev
 			     timers->soft[role].since_ms + soft.grace_ms - verdict->now_ms);
 }
 
+/*
+ * The alarm rings in the middle of a fallocate(), when nobody knows how large that will be, or
+ * whether its file will stay. So what a leap takes under the hard threshold has to last before it
+ * counts. A wait is never extended, and ends in a verdict, so further leaps shield no leak.
+ */
+static void leap_await(struct nt_pressure *timers, struct gauge_verdict *verdict)
+{
+	uint64_t now_ms = verdict->now_ms, leapt_ms = verdict->gauge->leapt_ms;
+
+	if (verdict->free >= verdict->hard_threshold) {
+		timers->leap_deadline_ms = 0;
+	} else if (!timers->leap_deadline_ms) {
+		if (leapt_ms > timers->leap_judged_ms && now_ms < leapt_ms + LEAP_MS)
+			timers->leap_deadline_ms = now_ms + LEAP_MS;
+	} else if (now_ms >= timers->leap_deadline_ms) {
+		timers->leap_deadline_ms = 0;
+		timers->leap_judged_ms = now_ms;
+	}
+	verdict->leap_ms = excess(timers->leap_deadline_ms, now_ms);
+}
+
 void pressure_assess(const struct eviction_config *config, const struct snapshot *snapshot,
 		     enum gauge_id id, bool watched, struct nt_pressure *timers,
 		     struct gauge_verdict *verdict)
@@ -162,6 +184,9 @@ void pressure_assess(const struct eviction_config *config, const struct snapshot
 			? pressure_time_ms(verdict->free,
 					   (double)growth_trend(&gauge->used_growth, now_ms).rate)
 			: 0;
+	/* An agent that ended during such a wait had seen the crossing. */
+	watched |= timers->leap_deadline_ms != 0;
+	leap_await(timers, verdict);
 
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
 		enum gauge_id signal = gauge_of(gauge_resource(id), role);
@@ -238,12 +263,6 @@ bool pressure_room_is_gone(const struct gauge_verdict *verdict)
 	return excess(verdict->free, verdict->last_line) <= pressure_small_gain(verdict);
 }
 
-bool pressure_may_be_in_call(const struct gauge_verdict *verdict)
-{
-	return gauge_resource(verdict->id) == FS_BYTES && !verdict->unseen_ms &&
-	       verdict->now_ms < verdict->crossed_ms + CALL_MS;
-}
-
 bool pressure_is_last_moment(const struct gauge_verdict *verdict)
 {
 	uint64_t room = excess(verdict->free, verdict->last_line);
@@ -252,7 +271,7 @@ bool pressure_is_last_moment(const struct gauge_verdict *verdict)
 
 	return verdict->hard && verdict->free < verdict->threshold &&
 	       (pressure_room_is_gone(verdict) ||
-		(pressure_time_ms(room, rate) <= REACTION_MS && !pressure_may_be_in_call(verdict)));
+		(pressure_time_ms(room, rate) <= REACTION_MS && !verdict->leap_ms));
 }
 
 int64_t pressure_grace_s(const struct eviction_config *config, enum trigger trigger,
@@ -305,10 +324,7 @@ uint64_t pressure_alarm_line(const struct gauge_verdict *verdict)
 	};
 	uint64_t line = 0;
 
-	/* It rings in the middle of a call that takes bytes. Only a new crossing allows for that.
-	 */
-	if (!verdict->gauge->counted || (verdict->hard && gauge_resource(verdict->id) == FS_BYTES &&
-					 !pressure_may_be_in_call(verdict)))
+	if (!verdict->gauge->counted)
 		return 0;
 	for (size_t i = 0; i < ARRAY_SIZE(lines); i++)
 		line = lines[i] <= verdict->free ? MAX(line, lines[i]) : line;
@@ -353,8 +369,8 @@ unsigned pressure_next_look_ms(const struct gauge_verdict *verdict)
 {
 	unsigned wait_ms = time_to_look_ms(verdict);
 
-	/* What is held for a call goes then, and no line stays armed that could ring in another. */
-	if (verdict->hard && pressure_may_be_in_call(verdict))
-		return MIN(wait_ms, (unsigned)(verdict->crossed_ms + CALL_MS - verdict->now_ms));
+	/* Looks are cheap until a trigger fires, and a leap that is seen undone ends its wait. */
+	if (verdict->leap_ms)
+		wait_ms = MIN(verdict->trigger ? wait_ms : LOOK_MIN_MS, (unsigned)verdict->leap_ms);
 	return wait_ms;
 }

@@ -38,12 +38,6 @@ uint64_t pressure_time_left_ms(const struct gauge_verdict *verdict);
 /* Too little to be a cause, and more than everyday work. The verdict must have its `need`. */
 uint64_t pressure_small_gain(const struct gauge_verdict *verdict);
 
-/*
- * The alarm rings in the middle of the fallocate() that crosses a hard threshold. Until that has
- * had time to end, its size is not known, and its speed says nothing of what is to come.
- */
-bool pressure_may_be_in_call(const struct gauge_verdict *verdict);
-
 /* Whether the room above the kubelet's hard threshold is nearly gone. It needs `need` too. */
 bool pressure_is_last_moment(const struct gauge_verdict *verdict);
 
