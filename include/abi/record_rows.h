@@ -152,7 +152,9 @@ struct nt_pressure {
 	__u64 last_met_ms;	/* 0 for never */
 	__u64 walk_deadline_ms; /* 0 while no walk is being waited for */
 	__u64 leap_deadline_ms; /* 0 while no leap is being waited for */
+	__u64 leap_undone_free; /* with so much free, that wait is over */
 	__u64 leap_judged_ms;	/* when the last such wait ran out */
+	__u64 leap_late_ms;	/* and how long after its deadline that was */
 };
 
 /* nt_gauges: by the gauge's number. Four rows on are its timers as they run without observed pods.

@@ -69,6 +69,12 @@ struct trend {
 	int64_t rate;	/* in the last second */
 };
 
+/* Gains of bytes at one stroke: see growth/leap.h. */
+struct leaps {
+	uint64_t last_ms;   /* 0 for never */
+	double steady_rate; /* of use without them, a second */
+};
+
 /* The searches for deleted files that others keep open. Times are 0 for never. */
 struct open_search {
 	bool possible;
@@ -105,7 +111,7 @@ struct gauge {
 	struct growth unattributed_growth;
 	struct growth
 		left_growth;  /* the record's alone: of what ended writers have left in volumes */
-	uint64_t leapt_ms;    /* the record's too: when use last made a leap; 0 for never */
+	struct leaps leaps;   /* the record's too */
 	uint64_t error_bound; /* how far any holder's count may be too high, for now */
 	uint64_t lag;	      /* how far any may be behind, either way, until a writeback */
 	struct open_search search;

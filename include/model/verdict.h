@@ -270,6 +270,7 @@ struct gauge_verdict {
 	uint64_t pressure_ms;	/* what is left of the grace period or the transition period */
 	uint64_t exhaustion_ms; /* until none is free at the last second's rate, or never */
 	uint64_t leap_ms;	/* what is left of the wait for a leap to be undone; or 0 */
+	uint64_t late_ms;	/* how much older than it should be a leap was when it was judged */
 	uint64_t unseen_ms;	/* when it was found crossed, if no agent saw that happen; or 0 */
 	uint64_t contained_ms;	/* when the latest containment that is in force began; or 0 */
 	bool hard;		/* a hard threshold fires, even if the trigger is the limit */

@@ -5,9 +5,12 @@
 #include "base/util.h"
 #include "growth/series.h"
 
-/* A leap is so many times what the steady speed would have gained, and at least so large. */
+/* A leap is so many times what the steady speed would have gained. */
 #define LEAP_FACTOR 4
-#define LEAP_BYTES  (1 << 20)
+
+/* It is at least half an extent of ext4, or so small a part of a small filesystem. */
+#define LEAP_BYTES (64U << 20)
+#define LEAP_PARTS 200
 
 /* The short one shows a leak that has just begun, and the long ones a writer that pauses. */
 static const uint64_t spans_ms[LEAP_SPANS] = { NT_TICK_MS, 128, 512 };
@@ -23,13 +26,28 @@ static double steady_rate(struct leap_pace *pace, const struct nt_series *series
 	return fmin(rate, pace->earlier);
 }
 
-void leap_watch_sample(struct leap_watch *watch, const struct nt_series *series, int64_t gain,
-		       uint64_t from_ms, uint64_t to_ms)
+static void compare(struct leap_watch *watch, struct leap_gain gain, double rate)
 {
-	double rate = 0, seconds = (double)MAX(to_ms - from_ms, NT_TICK_MS) / 1000;
+	double seconds = (double)MAX(gain.to_ms - gain.from_ms, NT_TICK_MS) / 1000;
+
+	if ((double)gain.bytes >= fmax(LEAP_FACTOR * rate * seconds, (double)watch->least_bytes))
+		watch->found.last_ms = gain.to_ms;
+}
+
+void leap_watch_use(struct leap_watch *watch, struct leap_gain gain, uint64_t total)
+{
+	double rate = 0;
 
 	for (size_t i = 0; i < LEAP_SPANS; i++)
-		rate = fmax(rate, steady_rate(&watch->paces[i], series, from_ms, spans_ms[i]));
-	if ((double)gain >= fmax(LEAP_FACTOR * rate * seconds, LEAP_BYTES))
-		watch->seen_ms = to_ms;
+		rate = fmax(rate,
+			    steady_rate(&watch->paces[i], gain.series, gain.from_ms, spans_ms[i]));
+	watch->least_bytes = MAX(MIN(total / LEAP_PARTS, LEAP_BYTES), 1);
+	watch->found.steady_rate = rate;
+	compare(watch, gain, rate);
+}
+
+void leap_watch_holder(struct leap_watch *watch, struct leap_gain gain)
+{
+	if (gain.bytes >= (int64_t)watch->least_bytes)
+		compare(watch, gain, series_peak_rate(gain.series, gain.from_ms));
 }

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "abi/record_rows.h"
+#include "model/snapshot.h"
 
 #define LEAP_SPANS 3
 
@@ -19,9 +20,19 @@ struct leap_pace {
 /* Start from { 0 }. */
 struct leap_watch {
 	struct leap_pace paces[LEAP_SPANS];
-	uint64_t seen_ms; /* the last sample that found a leap; 0 for none */
+	uint64_t least_bytes;
+	struct leaps found;
 };
 
-/* Takes in a gain between two samples, before `series` does. */
-void leap_watch_sample(struct leap_watch *watch, const struct nt_series *series, int64_t gain,
-		       uint64_t from_ms, uint64_t to_ms);
+/* What `series` has gained between two samples, and is about to take in. */
+struct leap_gain {
+	const struct nt_series *series;
+	int64_t bytes;
+	uint64_t from_ms, to_ms;
+};
+
+/* Of a filesystem of `total` bytes. It comes before its holders'. */
+void leap_watch_use(struct leap_watch *watch, struct leap_gain gain, uint64_t total);
+
+/* On a busy disk, the start of a call stands out only against its holder's own speed. */
+void leap_watch_holder(struct leap_watch *watch, struct leap_gain gain);

@@ -19,6 +19,7 @@ struct sample {
 	enum gauge_id gauge;
 	uint64_t since_ms, now_ms; /* `since_ms` is 0 where there is no past */
 	bool watched;		   /* an agent ran in between */
+	struct leap_watch *leaps;  /* only for bytes that were watched */
 };
 
 void record_init(struct record *record)
@@ -112,6 +113,10 @@ static void track_sample(const struct sample *sample, const struct holder *holde
 		growth->track = track = track_get(sample, owner, part);
 		if (!known && holder && holder->volume)
 			volume_begin(sample, track);
+		if (holder && sample->leaps)
+			leap_watch_holder(sample->leaps,
+					  (struct leap_gain){ &track->series, growth->gained,
+							      sample->since_ms, sample->now_ms });
 		if (!sample->watched)
 			track_resume(sample, track, known, held,
 				     holder ? holder->holdings[sample->gauge].created : 0);
@@ -352,16 +357,16 @@ static void capped_tracks_flag(struct record *record, enum gauge_id id)
 	}
 }
 
-static void leap_sample(struct leap_watch *watch, const struct sample *sample, struct gauge *gauge)
+static void leap_sample(const struct sample *sample, const struct gauge *gauge)
 {
 	const struct growth before = {
 		.track = table_find(sample->tracks, track_key(0, sample->gauge, NT_PART_USED))
 	};
 
-	if (sample->watched && gauge_resource(sample->gauge) == FS_BYTES)
-		leap_watch_sample(watch, growth_series(&before), gauge->used_growth.gained,
-				  sample->since_ms, sample->now_ms);
-	gauge->leapt_ms = watch->seen_ms;
+	leap_watch_use(sample->leaps,
+		       (struct leap_gain){ growth_series(&before), gauge->used_growth.gained,
+					   sample->since_ms, sample->now_ms },
+		       gauge->total);
 }
 
 static void gauge_observe(struct record *record, enum gauge_id id, struct snapshot *snapshot)
@@ -383,19 +388,27 @@ static void gauge_observe(struct record *record, enum gauge_id id, struct snapsh
 	if (!gauge->present)
 		return;
 
-	sample = (struct sample){ tracks, id, MIN(kept->sampled_ms, snapshot->now_ms),
-				  snapshot->now_ms, record->watching[id] };
+	sample = (struct sample){ tracks,
+				  id,
+				  MIN(kept->sampled_ms, snapshot->now_ms),
+				  snapshot->now_ms,
+				  record->watching[id],
+				  NULL };
+	if (sample.watched && gauge_resource(id) == FS_BYTES)
+		sample.leaps = &record->leaps[id];
 	for (size_t i = 0; i < snapshot->transfer_count && sample.watched; i++) {
 		bounds_note_transfer(record, id, &snapshot->transfers[i]);
 		left += transfer_take(&sample, &snapshot->transfers[i]);
 	}
 	left_sample(&sample, snapshot, left);
-	leap_sample(&record->leaps[id], &sample, gauge);
+	if (sample.leaps)
+		leap_sample(&sample, gauge);
 	track_sample(&sample, NULL, NT_PART_USED, gauge_used(gauge), &gauge->used_growth);
 	track_sample(&sample, NULL, NT_PART_UNATTRIBUTED, gauge->unattributed,
 		     &gauge->unattributed_growth);
 	for (size_t i = 0; i < snapshot->holder_count; i++)
 		holder_sample(&sample, &snapshot->holders[i]);
+	gauge->leaps = record->leaps[id].found;
 	for (size_t i = 0; i < snapshot->handover_count; i++)
 		if (snapshot->handovers[i].gauge == id)
 			handover_take(&sample, &snapshot->handovers[i]);

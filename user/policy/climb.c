@@ -58,22 +58,29 @@ static struct climb greater(struct climb a, struct climb b)
 	return b.gain > a.gain ? b : a;
 }
 
-static struct climb step_of(const struct nt_series *series, uint64_t now_ms)
+static struct climb step_of(const struct nt_series *series, const struct gauge_verdict *verdict)
 {
-	double gain = series_gain(series, now_ms, STEP_MS), span_ms;
+	/*
+	 * A leap must not age out of it while the agent that waits for it is stalled or down. A
+	 * series knows a time only to a quarter of its age.
+	 */
+	double step_ms = (double)MIN(STEP_MS + verdict->late_ms * 5 / 4, SERIES_REACH_MS);
+	uint64_t now_ms = verdict->now_ms;
+	double gain = series_gain(series, now_ms, step_ms), span_ms;
 
 	if (gain < 1)
 		return (struct climb){ 0 };
 	/* Nearly all of it, since a trickle before it would stretch the span. */
 	span_ms = fmin(series_time_for(series, now_ms, (uint64_t)(gain * 15 / 16)) * 16 / 15,
-		       STEP_MS);
+		       step_ms);
 	return (struct climb){ (uint64_t)llround(gain), (uint64_t)ceil(span_ms),
 			       gain * 1000 / span_ms };
 }
 
 /* The largest of any span that ends now. Spans are a twelfth apart, so one fits every even leak. */
-static struct climb climb_of(const struct nt_series *series, uint64_t now_ms)
+static struct climb climb_of(const struct nt_series *series, const struct gauge_verdict *verdict)
 {
+	uint64_t now_ms = verdict->now_ms;
 	/* A span with no change in its last sixteenth, or in its first half, cannot be one. */
 	int64_t least_ms = MAX(16 * (int64_t)excess(now_ms, series->at_ms), 4 * NT_TICK_MS);
 	double all = series_gain(series, now_ms, SERIES_REACH_MS);
@@ -86,7 +93,7 @@ static struct climb climb_of(const struct nt_series *series, uint64_t now_ms)
 	     span_ms -= span_ms / 12)
 		if (series_gain(series, now_ms, (double)span_ms) > (double)best.gain)
 			best = greater(best, climb_over(series, now_ms, (double)span_ms));
-	return greater(best, step_of(series, now_ms));
+	return greater(best, step_of(series, verdict));
 }
 
 static struct climb at_most(struct climb climb, uint64_t most)
@@ -116,7 +123,7 @@ static uint64_t member_measure(const struct gauge_verdict *verdict, struct membe
 	enum fs_resource resource = gauge_resource(verdict->id);
 	uint64_t now_ms = verdict->now_ms;
 	const struct nt_guess *guess = &member->track->guess;
-	struct climb guessed = at_most(climb_of(&member->track->series, now_ms), member->held);
+	struct climb guessed = at_most(climb_of(&member->track->series, verdict), member->held);
 	double seen = (double)(member->track->series.gained - guess->gained);
 	/* A volume has no tasks, so what is made in it is not known. */
 	double made = member->row && !member->row->holder->volume
@@ -136,7 +143,7 @@ static uint64_t member_measure(const struct gauge_verdict *verdict, struct membe
 	if (!member->unconfirmed)
 		return 0;
 	member_series(member, &watched);
-	member->climb = at_most(climb_of(&watched, now_ms), member->held);
+	member->climb = at_most(climb_of(&watched, verdict), member->held);
 	return too_early ? excess(guessed.gain, member->climb.gain) : 0;
 }
 
@@ -175,10 +182,11 @@ static uint64_t member_gain(const struct member *member, uint64_t now_ms, uint64
  * A workload also leaks if its pods pile up, as jobs that hang do. Then what each has gained is its
  * climb. A few replicas that loaded their data one after the other are no such pile.
  */
-static void pile_measure(const struct group *group, const struct nt_series *sum, uint64_t now_ms)
+static void pile_measure(const struct gauge_verdict *verdict, const struct group *group,
+			 const struct nt_series *sum)
 {
-	struct climb pile = climb_of(sum, now_ms);
-	uint64_t climbs = 0;
+	struct climb pile = climb_of(sum, verdict);
+	uint64_t now_ms = verdict->now_ms, climbs = 0;
 
 	FOR_EACH_MEMBER(member, group) {
 		if (member_gain(member, now_ms, pile.span_ms) > pile.gain / PILE_PODS)
@@ -267,7 +275,7 @@ void climb_measure(const struct gauge_verdict *verdict, struct group *group)
 	if (group->count > 1)
 		group_series(group, false, &sum);
 	if (group->count >= PILE_PODS)
-		pile_measure(group, &sum, verdict->now_ms);
+		pile_measure(verdict, group, &sum);
 
 	FOR_EACH_MEMBER(member, group) {
 		if (member->evicted)

@@ -26,6 +26,10 @@ static const double sudden_rates[FS_RESOURCES] = { [FS_INODES] = 500e3, [FS_BYTE
 /* Use is still while it moves by less than this part of the filesystem in a second. */
 #define STILL_PARTS 4096
 
+/* The least step, as a part of the filesystem, at which the alarm rings on the way to a threshold.
+ */
+#define HALFWAY_PARTS 200
+
 /* The gain, as a part of the filesystem, that takes use across a threshold that came to it. */
 #define CROSSING_PARTS 100
 
@@ -139,6 +143,25 @@ static void signal_assess(const struct eviction_config *config, const struct lev
 			     timers->soft[role].since_ms + soft.grace_ms - verdict->now_ms);
 }
 
+static uint64_t still_gain(const struct gauge_verdict *verdict)
+{
+	return verdict->total / STILL_PARTS + 1;
+}
+
+/* The wait leaves half of the room for stopping a steady leak that runs beside the leap. */
+static void leap_begin_wait(struct nt_pressure *timers, const struct gauge_verdict *verdict)
+{
+	const struct gauge *gauge = verdict->gauge;
+	uint64_t left_ms = pressure_time_ms(pressure_room(verdict), gauge->leaps.steady_rate);
+	uint64_t before = verdict->free + (uint64_t)MAX(gauge->used_growth.gained, 0);
+
+	timers->leap_deadline_ms = verdict->now_ms + MIN(LEAP_MS, left_ms / 2);
+	timers->leap_undone_free =
+		before >= verdict->hard_threshold
+			? verdict->hard_threshold
+			: MAX(excess(before, still_gain(verdict)), verdict->free + 1);
+}
+
 /*
  * The alarm rings in the middle of a fallocate(), when nobody knows how large that will be, or
  * whether its file will stay. So what a leap takes under the hard threshold has to last before it
@@ -146,18 +169,20 @@ static void signal_assess(const struct eviction_config *config, const struct lev
  */
 static void leap_await(struct nt_pressure *timers, struct gauge_verdict *verdict)
 {
-	uint64_t now_ms = verdict->now_ms, leapt_ms = verdict->gauge->leapt_ms;
+	uint64_t now_ms = verdict->now_ms, leapt_ms = verdict->gauge->leaps.last_ms;
+	bool waits = timers->leap_deadline_ms != 0;
 
-	if (verdict->free >= verdict->hard_threshold) {
-		timers->leap_deadline_ms = 0;
-	} else if (!timers->leap_deadline_ms) {
-		if (leapt_ms > timers->leap_judged_ms && now_ms < leapt_ms + LEAP_MS)
-			timers->leap_deadline_ms = now_ms + LEAP_MS;
-	} else if (now_ms >= timers->leap_deadline_ms) {
+	if (!waits && verdict->free < verdict->hard_threshold &&
+	    leapt_ms > timers->leap_judged_ms && now_ms < leapt_ms + LEAP_MS) {
+		leap_begin_wait(timers, verdict);
+	} else if (waits && (now_ms >= timers->leap_deadline_ms ||
+			     verdict->free >= timers->leap_undone_free)) {
+		timers->leap_late_ms = excess(now_ms, timers->leap_deadline_ms);
 		timers->leap_deadline_ms = 0;
 		timers->leap_judged_ms = now_ms;
 	}
 	verdict->leap_ms = excess(timers->leap_deadline_ms, now_ms);
+	verdict->late_ms = now_ms < timers->leap_judged_ms + LOOK_MAX_MS ? timers->leap_late_ms : 0;
 }
 
 void pressure_assess(const struct eviction_config *config, const struct snapshot *snapshot,
@@ -296,11 +321,6 @@ static uint64_t margin_of(const struct gauge_verdict *verdict)
 		       : margin;
 }
 
-static uint64_t still_gain(const struct gauge_verdict *verdict)
-{
-	return verdict->total / STILL_PARTS + 1;
-}
-
 /*
  * Whether the alarm can stand in for polling until use moves again. Not for bytes: the hooks see
  * neither metadata nor, until a writeback, what is written to small files.
@@ -314,11 +334,24 @@ static bool waits_for_alarm(const struct gauge_verdict *verdict)
 		    fabs(series_gain(used, verdict->now_ms, 125))) < (double)still_gain(verdict);
 }
 
+/* Seen first at the crossing, a sudden leak would pass for a leap. So it is seen halfway, again and
+ * again. */
+static uint64_t halfway_line(const struct gauge_verdict *verdict)
+{
+	uint64_t half = excess(verdict->free, verdict->hard_threshold) / 2;
+
+	return gauge_resource(verdict->id) == FS_BYTES && verdict->hard_threshold &&
+			       half >= verdict->total / HALFWAY_PARTS
+		       ? verdict->free - half
+		       : 0;
+}
+
 uint64_t pressure_alarm_line(const struct gauge_verdict *verdict)
 {
 	const uint64_t lines[] = {
 		verdict->soft_threshold,
 		verdict->hard_threshold,
+		halfway_line(verdict),
 		verdict->hard ? excess(verdict->threshold, verdict->returning) : 0,
 		verdict->hard ? verdict->last_line + pressure_small_gain(verdict) + 1 : 0,
 	};
@@ -367,10 +400,7 @@ static unsigned time_to_look_ms(const struct gauge_verdict *verdict)
 
 unsigned pressure_next_look_ms(const struct gauge_verdict *verdict)
 {
-	unsigned wait_ms = time_to_look_ms(verdict);
-
-	/* Looks are cheap until a trigger fires, and a leap that is seen undone ends its wait. */
-	if (verdict->leap_ms)
-		wait_ms = MIN(verdict->trigger ? wait_ms : LOOK_MIN_MS, (unsigned)verdict->leap_ms);
-	return wait_ms;
+	/* A leap that is seen undone ends its wait, so that the next gets one of its own. */
+	return verdict->leap_ms ? (unsigned)MIN(verdict->leap_ms, LOOK_MIN_MS)
+				: time_to_look_ms(verdict);
 }

@@ -151,6 +151,7 @@ static const struct probe_case {
 	{ "soon after a dip", 18, 3, .dipped = true },
 	{ "and beside a slow grower", 18, 3, .other_climb = 6, .dipped = true },
 	{ "on a disk that is under the threshold already", 16.5, 3, .pause_ms = 700 },
+	{ "and there so that one begins as another's 50 ms end", 16.5, 3, .pause_ms = 28 },
 };
 
 /* Each is played at many points in the agent's period. */
@@ -298,6 +299,76 @@ static void a_restart_during_the_wait_leaves_the_crossing_seen(void **state)
 	assert_int_equal(sim_verdict(sim)->unseen_ms, 0);
 }
 
+static void a_stall_during_the_wait_shifts_no_blame(void **state)
+{
+	(void)state;
+	for (uint64_t stall_ms = 1000; stall_ms < 600000; stall_ms *= 3) {
+		struct sim *sim = sim_new(FS_BYTES, GIB(100), 0, 4);
+		struct actor *grower = add_leaker(sim, "grower", 3);
+		struct actor *caller = sim_add(sim, &(struct actor){ .name = "caller" });
+
+		leave_free(sim, 22);
+		sim_run(sim, 2000);
+		resize(sim, caller, 6);
+		sim_advance(sim, stall_ms);
+		if (stall_ms > 5000)
+			sim_restart(sim);
+		sim_run(sim, 3000);
+		assert_false(grower->evicted);
+		assert_true(caller->evicted);
+		sim_free(sim);
+	}
+}
+
+/* The call's first extent is less than the pull has written since the last look. */
+static void an_image_pull_hides_no_leap(void **state)
+{
+	(void)state;
+	for (uint64_t early_ms = 5; early_ms < 300; early_ms += 20) {
+		struct sim *sim = sim_new(FS_BYTES, GIB(100), 0, 4);
+		struct actor *grower = add_leaker(sim, "grower", 4);
+		struct actor *pull = sim_add(sim, &(struct actor){ .name = "/pull.service" });
+		struct actor *caller = sim_add(sim, &(struct actor){ .name = "caller" });
+
+		leave_free(sim, 17 + 1.5 * 1.6);
+		sim_run(sim, 2000);
+		pull->rate = (int64_t)GIB(1.6);
+		run_finely(sim, 1500 - early_ms);
+		caller->rate = (int64_t)GIB(125);
+		run_finely(sim, 48);
+		caller->rate = pull->rate = 0;
+		run_finely(sim, 50);
+		assert_int_equal(caller->evicted, 1);
+		assert_int_not_equal(grower->evicted, 1);
+		sim_free(sim);
+	}
+}
+
+/* The leak begins between two looks, and a build's allocation takes it across the threshold. */
+static void a_leap_beside_a_sudden_leak_leaves_time_to_stop_that(void **state)
+{
+	(void)state;
+	for (int rate = 5; rate <= 40; rate *= 2) {
+		struct sim *sim = sim_new(FS_BYTES, GIB(100), 0, 4);
+		struct actor *leak = sim_add(sim, &(struct actor){ .name = "leak" });
+		struct actor *build = sim_add(sim, &(struct actor){ .name = "build" });
+
+		leave_free(sim, 30);
+		sim_run(sim, 2000);
+		leak->rate = (int64_t)GIB(rate);
+		while (sim_room(sim, NODE_BYTES) > GIB(17.1))
+			run_finely(sim, 1);
+		build->rate = (int64_t)GIB(1500);
+		run_finely(sim, 1);
+		build->rate = 0;
+		run_finely(sim, 400);
+		assert_true(leak->evicted);
+		assert_false(build->evicted);
+		assert_true(sim->lowest_free > GIB(15));
+		sim_free(sim);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -312,6 +383,9 @@ int main(void)
 		cmocka_unit_test(repeated_allocations_are_stopped_before_the_kubelet),
 		ON_DISK(a_pod_that_keeps_probing_shields_no_leak),
 		ON_DISK(a_restart_during_the_wait_leaves_the_crossing_seen),
+		cmocka_unit_test(a_stall_during_the_wait_shifts_no_blame),
+		cmocka_unit_test(an_image_pull_hides_no_leap),
+		cmocka_unit_test(a_leap_beside_a_sudden_leak_leaves_time_to_stop_that),
 	};
 
 	return RUN_TABLE(probes, check_probe) + cmocka_run_group_tests(tests, NULL, NULL);
