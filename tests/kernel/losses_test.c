@@ -146,9 +146,10 @@ static void backups_come_in_steps_and_stay(void **state)
 	agent_stop();
 	feign_a_miss();
 	agent_open();
-	assert_int_equal(copies_attached(), MOST_COPIES);
+	assert_int_equal(copies_attached(), FIRST_COPIES);
 	feign_a_miss();
 	skip_some_checks();
+	assert_int_equal(copies_attached(), MOST_COPIES);
 	agent_stop();
 	agent_open();
 	assert_int_equal(copies_attached(), MOST_COPIES);

@@ -102,7 +102,8 @@ int hooks_open(struct hooks *hooks, const struct maps *maps, const struct pins *
 	if (!hooks->backups && kernel_at_least(7, 0) && kernel_preempts_tasks())
 		hooks->backups = BACKUPS_FEW;
 	balance_read(hooks, true, &low, &high);
-	if (balance_settle(hooks, low))
+	/* With backups, one reading may see a miss that is about to be answered. */
+	if (balance_settle(hooks, low) && !hooks->backups)
 		backups_step_up(hooks);
 	r = hooks_attach(hooks, OBJECT_CPU, error);
 	if (r < 0)
