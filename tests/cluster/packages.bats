@@ -12,7 +12,7 @@ setup_file() {
 	git -C "$CHECKOUT" --git-dir "$origin" --work-tree . -c user.name=test -c user.email=test@localhost \
 		-c commit.gpgsign=false commit -qm test
 	git clone -q "file://$origin" "$clone"
-	clone_make() { MAKEFLAGS='' make -s -C "$clone" -j2 BUILD=build CFLAGS=-O0 "$@"; }
+	clone_make() { env -u PREFIX MAKEFLAGS='' make -s -C "$clone" -j2 BUILD=build CFLAGS=-O0 "$@"; }
 	clone_make install DESTDIR="$STAGED"
 	clone_make deb
 	mv "$clone"/build/*.deb "$DEB"

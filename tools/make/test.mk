@@ -13,12 +13,15 @@ CLUSTER_FILES := $(sort $(wildcard tests/cluster/*.bats))
 CORE_STAGES := cluster-pure_v2 vm-7.x vm-6.1 vm-6.12 unit fuzz
 CORE_JOBS   ?= $(shell echo $$(($(CPUS) < 6 ? 2 : 4)))
 
-# These read no clock, so they run on CPU time that nothing else wants. lint is last, since it can
-# use every core.
+# These read no clock, so they run on CPU time that nothing else wants, build-checks first,
+# since unit waits for it, and then two at a time.
 IDLE_STAGES := build-checks timelines alerts lint
 
-# These run last, one at a time. The flood's 100,000 cgroups would overflow every other agent's maps.
-ALONE_STAGES := kernel-flood $(call cluster_stages,$(shell grep -l '^# Runs alone' $(CLUSTER_FILES)))
+# Its 100,000 cgroups would overflow every other agent's maps, so it waits for the core pool.
+FLOOD_STAGE := kernel-flood
+
+# These run last, one at a time.
+ALONE_STAGES := $(call cluster_stages,$(shell grep -l '^# Runs alone' $(CLUSTER_FILES)))
 
 # A cluster is idle much of the time, so SHARED_JOBS of them share a core. More than that, or the
 # disk tests, beside cluster-pure_v2 would starve its emulated node.
@@ -28,7 +31,7 @@ OTHER_STAGES  := $(filter-out $(CORE_STAGES) $(ALONE_STAGES),kernel $(call clust
 SHARED_STAGES := $(filter $(OTHER_STAGES),$(LONG_STAGES)) $(filter-out $(LONG_STAGES),$(OTHER_STAGES))
 SHARED_JOBS   ?= $(shell echo $$(($(CPUS) < 6 ? 3 : 4)))
 
-ALL_STAGES := $(CORE_STAGES) $(IDLE_STAGES) $(SHARED_STAGES) $(ALONE_STAGES)
+ALL_STAGES := $(CORE_STAGES) $(IDLE_STAGES) $(SHARED_STAGES) $(FLOOD_STAGE) $(ALONE_STAGES)
 STAGES     ?= $(ALL_STAGES)
 stages      = $(addprefix stage-,$(filter $(STAGES),$(1)))
 
@@ -36,7 +39,7 @@ stages      = $(addprefix stage-,$(filter $(STAGES),$(1)))
 NEW_MAKE = env MAKEFLAGS= BUILD=$(BUILD) $(MAKE) --no-print-directory
 
 .PHONY: test test-programs check-programs stages-all stages-core stages-shared stages-idle \
-	stages-alone pool-idle pool-core pool-shared stage-build $(ALL_STAGES:%=stage-%)
+	stages-flood stages-alone pool-idle pool-core pool-shared stage-build $(ALL_STAGES:%=stage-%)
 
 test: SHELL := bash
 test: ## set up, then run lint and every test, or those in STAGES (as root)
@@ -51,13 +54,17 @@ stages-all: stage-build
 	@$(NEW_MAKE) -s -j2 pool-core pool-idle
 	@$(NEW_MAKE) -s stages-alone
 
-pool-core: ; @$(NEW_MAKE) -s -j$(CORE_JOBS) stages-core
+pool-core:
+	@$(NEW_MAKE) -s -j$(CORE_JOBS) stages-core
+	@$(NEW_MAKE) -s stages-flood
 pool-shared: ; @$(NEW_MAKE) -s -j$(SHARED_JOBS) stages-shared
-pool-idle: ; @$(NEW_MAKE) -s stages-idle
+pool-idle: ; @$(NEW_MAKE) -s -j2 stages-idle
 
 stages-core: pool-shared $(call stages,$(CORE_STAGES))
 stages-shared: $(call stages,$(SHARED_STAGES))
 stages-idle: $(call stages,$(IDLE_STAGES))
+$(addprefix stage-,$(filter-out build-checks,$(IDLE_STAGES))): $(call stages,build-checks)
+stages-flood: $(call stages,$(FLOOD_STAGE))
 stages-alone: $(call stages,$(ALONE_STAGES))
 
 # What each stage runs: `make test-NAME`, unless GOALS says otherwise.
@@ -92,6 +99,9 @@ GUEST_LSMS_vm-7.x = $(LSMS_WITHOUT_BPF)
 
 # A guest that waits for a CPU sees its clock run on, and its tests time out.
 stage-vm-%: STAGE_NICE = -5
+
+# It has the most tests, at their full size, and a third of a core.
+stage-kernel: STAGE_LIMIT = $$((2 * $(STAGE_SECONDS)))
 
 $(IDLE_STAGES:%=stage-%): STAGE_NICE   = 19
 $(IDLE_STAGES:%=stage-%): STAGE_LIMIT  = $$((2 * $(STAGE_SECONDS)))

@@ -1,7 +1,7 @@
 # The unit tests and the timelines.
 
 # cmocka: one program per tests/unit/*/*_test.c, under ASan and UBSan.
-SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZE := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 UNIT_SOURCES := $(wildcard tests/unit/*/*_test.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*/*.c)) \
