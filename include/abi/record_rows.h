@@ -153,7 +153,7 @@ struct nt_pressure {
 	__u64 walk_deadline_ms; /* 0 while no walk is being waited for */
 	__u64 leap_deadline_ms; /* 0 while no leap is being waited for */
 	__u64 leap_undone_free; /* with so much free, that wait is over */
-	__u64 leap_judged_ms;	/* when the last such wait ran out */
+	__u64 leap_judged_ms;	/* when the last such wait ended */
 	__u64 leap_late_ms;	/* and how long after its deadline that was */
 };
 

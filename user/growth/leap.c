@@ -8,9 +8,8 @@
 /* A leap is so many times what the steady speed would have gained. */
 #define LEAP_FACTOR 4
 
-/* It is at least half an extent of ext4, or so small a part of a small filesystem. */
-#define LEAP_BYTES (64U << 20)
-#define LEAP_PARTS 200
+/* It is at least so large, which is well under an extent of ext4. */
+#define LEAP_BYTES (8 << 20)
 
 /* The short one shows a leak that has just begun, and the long ones a writer that pauses. */
 static const uint64_t spans_ms[LEAP_SPANS] = { NT_TICK_MS, 128, 512 };
@@ -30,24 +29,23 @@ static void compare(struct leap_watch *watch, struct leap_gain gain, double rate
 {
 	double seconds = (double)MAX(gain.to_ms - gain.from_ms, NT_TICK_MS) / 1000;
 
-	if ((double)gain.bytes >= fmax(LEAP_FACTOR * rate * seconds, (double)watch->least_bytes))
+	if ((double)gain.bytes >= fmax(LEAP_FACTOR * rate * seconds, LEAP_BYTES))
 		watch->found.last_ms = gain.to_ms;
 }
 
-void leap_watch_use(struct leap_watch *watch, struct leap_gain gain, uint64_t total)
+void leap_watch_use(struct leap_watch *watch, struct leap_gain gain)
 {
 	double rate = 0;
 
 	for (size_t i = 0; i < LEAP_SPANS; i++)
 		rate = fmax(rate,
 			    steady_rate(&watch->paces[i], gain.series, gain.from_ms, spans_ms[i]));
-	watch->least_bytes = MAX(MIN(total / LEAP_PARTS, LEAP_BYTES), 1);
 	watch->found.steady_rate = rate;
 	compare(watch, gain, rate);
 }
 
 void leap_watch_holder(struct leap_watch *watch, struct leap_gain gain)
 {
-	if (gain.bytes >= (int64_t)watch->least_bytes)
+	if (gain.bytes >= LEAP_BYTES)
 		compare(watch, gain, series_peak_rate(gain.series, gain.from_ms));
 }

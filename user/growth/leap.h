@@ -20,7 +20,6 @@ struct leap_pace {
 /* Start from { 0 }. */
 struct leap_watch {
 	struct leap_pace paces[LEAP_SPANS];
-	uint64_t least_bytes;
 	struct leaps found;
 };
 
@@ -31,8 +30,8 @@ struct leap_gain {
 	uint64_t from_ms, to_ms;
 };
 
-/* Of a filesystem of `total` bytes. It comes before its holders'. */
-void leap_watch_use(struct leap_watch *watch, struct leap_gain gain, uint64_t total);
+/* Of the whole filesystem. */
+void leap_watch_use(struct leap_watch *watch, struct leap_gain gain);
 
 /* On a busy disk, the start of a call stands out only against its holder's own speed. */
 void leap_watch_holder(struct leap_watch *watch, struct leap_gain gain);

@@ -365,8 +365,7 @@ static void leap_sample(const struct sample *sample, const struct gauge *gauge)
 
 	leap_watch_use(sample->leaps,
 		       (struct leap_gain){ growth_series(&before), gauge->used_growth.gained,
-					   sample->since_ms, sample->now_ms },
-		       gauge->total);
+					   sample->since_ms, sample->now_ms });
 }
 
 static void gauge_observe(struct record *record, enum gauge_id id, struct snapshot *snapshot)

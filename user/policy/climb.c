@@ -17,6 +17,12 @@
  */
 #define STEP_MS 1280
 
+/*
+ * A leap must not age out of that span while the agent that waits for it is stalled. But a series
+ * knows a time only to a quarter of its age, so after longer the span would take in earlier loads.
+ */
+#define LATE_MOST_MS 5000
+
 /* A smaller gain than this may be chance. */
 static const double least_evidence[FS_RESOURCES] = { [FS_INODES] = 16, [FS_BYTES] = 1 << 20 };
 
@@ -60,11 +66,7 @@ static struct climb greater(struct climb a, struct climb b)
 
 static struct climb step_of(const struct nt_series *series, const struct gauge_verdict *verdict)
 {
-	/*
-	 * A leap must not age out of it while the agent that waits for it is stalled or down. A
-	 * series knows a time only to a quarter of its age.
-	 */
-	double step_ms = (double)MIN(STEP_MS + verdict->late_ms * 5 / 4, SERIES_REACH_MS);
+	double step_ms = (double)(STEP_MS + MIN(verdict->late_ms, LATE_MOST_MS) * 5 / 4);
 	uint64_t now_ms = verdict->now_ms;
 	double gain = series_gain(series, now_ms, step_ms), span_ms;
 

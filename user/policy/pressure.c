@@ -4,6 +4,7 @@
 
 #include "growth/record.h"
 #include "growth/series.h"
+#include "policy/leap_wait.h"
 #include "policy/levels.h"
 
 #define LOOK_MIN_MS  5
@@ -13,9 +14,6 @@
 
 /* What it takes to see a leak and stop it. */
 #define REACTION_MS 50
-
-/* How long a call that allocates gigabytes is given to end, and its caller to free them. */
-#define LEAP_MS 50
 
 /* Use that leaves this long until the kubelet's threshold is as good as still. */
 #define TRICKLE_MS 600000
@@ -143,48 +141,6 @@ static void signal_assess(const struct eviction_config *config, const struct lev
 			     timers->soft[role].since_ms + soft.grace_ms - verdict->now_ms);
 }
 
-static uint64_t still_gain(const struct gauge_verdict *verdict)
-{
-	return verdict->total / STILL_PARTS + 1;
-}
-
-/* The wait leaves half of the room for stopping a steady leak that runs beside the leap. */
-static void leap_begin_wait(struct nt_pressure *timers, const struct gauge_verdict *verdict)
-{
-	const struct gauge *gauge = verdict->gauge;
-	uint64_t left_ms = pressure_time_ms(pressure_room(verdict), gauge->leaps.steady_rate);
-	uint64_t before = verdict->free + (uint64_t)MAX(gauge->used_growth.gained, 0);
-
-	timers->leap_deadline_ms = verdict->now_ms + MIN(LEAP_MS, left_ms / 2);
-	timers->leap_undone_free =
-		before >= verdict->hard_threshold
-			? verdict->hard_threshold
-			: MAX(excess(before, still_gain(verdict)), verdict->free + 1);
-}
-
-/*
- * The alarm rings in the middle of a fallocate(), when nobody knows how large that will be, or
- * whether its file will stay. So what a leap takes under the hard threshold has to last before it
- * counts. A wait is never extended, and ends in a verdict, so further leaps shield no leak.
- */
-static void leap_await(struct nt_pressure *timers, struct gauge_verdict *verdict)
-{
-	uint64_t now_ms = verdict->now_ms, leapt_ms = verdict->gauge->leaps.last_ms;
-	bool waits = timers->leap_deadline_ms != 0;
-
-	if (!waits && verdict->free < verdict->hard_threshold &&
-	    leapt_ms > timers->leap_judged_ms && now_ms < leapt_ms + LEAP_MS) {
-		leap_begin_wait(timers, verdict);
-	} else if (waits && (now_ms >= timers->leap_deadline_ms ||
-			     verdict->free >= timers->leap_undone_free)) {
-		timers->leap_late_ms = excess(now_ms, timers->leap_deadline_ms);
-		timers->leap_deadline_ms = 0;
-		timers->leap_judged_ms = now_ms;
-	}
-	verdict->leap_ms = excess(timers->leap_deadline_ms, now_ms);
-	verdict->late_ms = now_ms < timers->leap_judged_ms + LOOK_MAX_MS ? timers->leap_late_ms : 0;
-}
-
 void pressure_assess(const struct eviction_config *config, const struct snapshot *snapshot,
 		     enum gauge_id id, bool watched, struct nt_pressure *timers,
 		     struct gauge_verdict *verdict)
@@ -211,7 +167,7 @@ void pressure_assess(const struct eviction_config *config, const struct snapshot
 			: 0;
 	/* An agent that ended during such a wait had seen the crossing. */
 	watched |= timers->leap_deadline_ms != 0;
-	leap_await(timers, verdict);
+	leap_wait_advance(timers, verdict);
 
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
 		enum gauge_id signal = gauge_of(gauge_resource(id), role);
@@ -283,6 +239,11 @@ uint64_t pressure_small_gain(const struct gauge_verdict *verdict)
 	return verdict->need / 8;
 }
 
+uint64_t pressure_still_gain(const struct gauge_verdict *verdict)
+{
+	return verdict->total / STILL_PARTS + 1;
+}
+
 bool pressure_room_is_gone(const struct gauge_verdict *verdict)
 {
 	return excess(verdict->free, verdict->last_line) <= pressure_small_gain(verdict);
@@ -331,7 +292,8 @@ static bool waits_for_alarm(const struct gauge_verdict *verdict)
 
 	return gauge_resource(verdict->id) == FS_INODES && !verdict->trigger &&
 	       fmax(fabs(series_gain(used, verdict->now_ms, 1000)),
-		    fabs(series_gain(used, verdict->now_ms, 125))) < (double)still_gain(verdict);
+		    fabs(series_gain(used, verdict->now_ms, 125))) <
+		       (double)pressure_still_gain(verdict);
 }
 
 /* Seen first at the crossing, a sudden leak would pass for a leap. So it is seen halfway, again and
@@ -364,7 +326,7 @@ uint64_t pressure_alarm_line(const struct gauge_verdict *verdict)
 	/* The record spreads a gain over the time since the last look, which would hide a speed. */
 	if (waits_for_alarm(verdict) &&
 	    pressure_time_ms(margin_of(verdict), sudden_rates[FS_INODES]) < LOOK_MAX_MS)
-		line = MAX(line, excess(verdict->free + 1, still_gain(verdict)));
+		line = MAX(line, excess(verdict->free + 1, pressure_still_gain(verdict)));
 	return line;
 }
 

@@ -302,7 +302,7 @@ static void a_restart_during_the_wait_leaves_the_crossing_seen(void **state)
 static void a_stall_during_the_wait_shifts_no_blame(void **state)
 {
 	(void)state;
-	for (uint64_t stall_ms = 1000; stall_ms < 600000; stall_ms *= 3) {
+	for (uint64_t stall_ms = 1000; stall_ms <= 5000; stall_ms += 1000) {
 		struct sim *sim = sim_new(FS_BYTES, GIB(100), 0, 4);
 		struct actor *grower = add_leaker(sim, "grower", 3);
 		struct actor *caller = sim_add(sim, &(struct actor){ .name = "caller" });
@@ -311,11 +311,61 @@ static void a_stall_during_the_wait_shifts_no_blame(void **state)
 		sim_run(sim, 2000);
 		resize(sim, caller, 6);
 		sim_advance(sim, stall_ms);
-		if (stall_ms > 5000)
+		if (stall_ms % 2000)
 			sim_restart(sim);
 		sim_run(sim, 3000);
 		assert_false(grower->evicted);
 		assert_true(caller->evicted);
+		sim_free(sim);
+	}
+}
+
+static void nor_does_a_long_one_make_a_climb_of_an_earlier_load(void **state)
+{
+	struct sim *sim = *state;
+	struct actor *loader = sim_add(sim, &(struct actor){ .name = "loader" });
+	struct actor *caller = sim_add(sim, &(struct actor){ .name = "caller" });
+
+	leave_free(sim, 30);
+	sim_run(sim, 2000);
+	resize(sim, loader, 10);
+	sim_run(sim, 30000);
+	resize(sim, caller, 4);
+	sim_advance(sim, 240000);
+	sim_run(sim, 3000);
+	assert_false(loader->evicted);
+}
+
+static void a_file_that_is_being_deleted_after_a_stall_costs_nobody(void **state)
+{
+	struct sim *sim = *state;
+	struct actor *caller = sim_add(sim, &(struct actor){ .name = "caller" });
+
+	add_leaker(sim, "grower", 3);
+	leave_free(sim, 17.1);
+	sim_run(sim, 2000);
+	resize(sim, caller, 3);
+	sim_advance(sim, 60);
+	resize(sim, caller, -3);
+	run_finely(sim, 200);
+	assert_int_equal(sim->evictions, 0);
+}
+
+/* As on a fragmented disk. */
+static void a_call_in_small_extents_is_a_leap_too(void **state)
+{
+	(void)state;
+	for (int at = 1; at < 20; at += 3) {
+		struct sim *sim = sim_new(FS_BYTES, GIB(20), 0, 4);
+		struct actor *grower = add_leaker(sim, "grower", 0.6);
+		struct actor *caller = sim_add(sim, &(struct actor){ .name = "caller" });
+
+		disk(sim)->unattributed = GIB(20 * 0.80 - at * 0.002);
+		sim_run(sim, 2000);
+		caller->rate = (int64_t)GIB(30);
+		run_finely(sim, 55);
+		assert_int_equal(caller->evicted, 1);
+		assert_int_not_equal(grower->evicted, 1);
 		sim_free(sim);
 	}
 }
@@ -384,6 +434,9 @@ int main(void)
 		ON_DISK(a_pod_that_keeps_probing_shields_no_leak),
 		ON_DISK(a_restart_during_the_wait_leaves_the_crossing_seen),
 		cmocka_unit_test(a_stall_during_the_wait_shifts_no_blame),
+		ON_DISK(nor_does_a_long_one_make_a_climb_of_an_earlier_load),
+		ON_DISK(a_file_that_is_being_deleted_after_a_stall_costs_nobody),
+		cmocka_unit_test(a_call_in_small_extents_is_a_leap_too),
 		cmocka_unit_test(an_image_pull_hides_no_leap),
 		cmocka_unit_test(a_leap_beside_a_sudden_leak_leaves_time_to_stop_that),
 	};
