@@ -6,8 +6,12 @@
  */
 #pragma once
 
-#include "abi/record_rows.h"
+#include "growth/record.h"
 #include "model/verdict.h"
 
-/* Sets `leap_ms` and `late_ms`. The verdict must have its thresholds. */
-void leap_wait_advance(struct nt_pressure *timers, struct gauge_verdict *verdict);
+/*
+ * Sets `leap_ms` and `late_ms` of a verdict that has its thresholds. `room_ms` is how long the room
+ * lasts at the steady speed. Use that moves by less than `noise` is still.
+ */
+void leap_wait_advance(struct nt_pressure *timers, struct gauge_verdict *verdict, uint64_t room_ms,
+		       uint64_t noise);

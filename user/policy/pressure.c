@@ -141,6 +141,11 @@ static void signal_assess(const struct eviction_config *config, const struct lev
 			     timers->soft[role].since_ms + soft.grace_ms - verdict->now_ms);
 }
 
+static uint64_t still_gain(const struct gauge_verdict *verdict)
+{
+	return verdict->total / STILL_PARTS + 1;
+}
+
 void pressure_assess(const struct eviction_config *config, const struct snapshot *snapshot,
 		     enum gauge_id id, bool watched, struct nt_pressure *timers,
 		     struct gauge_verdict *verdict)
@@ -167,7 +172,9 @@ void pressure_assess(const struct eviction_config *config, const struct snapshot
 			: 0;
 	/* An agent that ended during such a wait had seen the crossing. */
 	watched |= timers->leap_deadline_ms != 0;
-	leap_wait_advance(timers, verdict);
+	leap_wait_advance(timers, verdict,
+			  pressure_time_ms(pressure_room(verdict), gauge->leaps.steady_rate),
+			  still_gain(verdict));
 
 	for (enum fs_role role = 0; role < FS_ROLES; role++) {
 		enum gauge_id signal = gauge_of(gauge_resource(id), role);
@@ -239,11 +246,6 @@ uint64_t pressure_small_gain(const struct gauge_verdict *verdict)
 	return verdict->need / 8;
 }
 
-uint64_t pressure_still_gain(const struct gauge_verdict *verdict)
-{
-	return verdict->total / STILL_PARTS + 1;
-}
-
 bool pressure_room_is_gone(const struct gauge_verdict *verdict)
 {
 	return excess(verdict->free, verdict->last_line) <= pressure_small_gain(verdict);
@@ -292,8 +294,7 @@ static bool waits_for_alarm(const struct gauge_verdict *verdict)
 
 	return gauge_resource(verdict->id) == FS_INODES && !verdict->trigger &&
 	       fmax(fabs(series_gain(used, verdict->now_ms, 1000)),
-		    fabs(series_gain(used, verdict->now_ms, 125))) <
-		       (double)pressure_still_gain(verdict);
+		    fabs(series_gain(used, verdict->now_ms, 125))) < (double)still_gain(verdict);
 }
 
 /* Seen first at the crossing, a sudden leak would pass for a leap. So it is seen halfway, again and
@@ -326,7 +327,7 @@ uint64_t pressure_alarm_line(const struct gauge_verdict *verdict)
 	/* The record spreads a gain over the time since the last look, which would hide a speed. */
 	if (waits_for_alarm(verdict) &&
 	    pressure_time_ms(margin_of(verdict), sudden_rates[FS_INODES]) < LOOK_MAX_MS)
-		line = MAX(line, excess(verdict->free + 1, pressure_still_gain(verdict)));
+		line = MAX(line, excess(verdict->free + 1, still_gain(verdict)));
 	return line;
 }
 

@@ -38,9 +38,6 @@ uint64_t pressure_time_left_ms(const struct gauge_verdict *verdict);
 /* Too little to be a cause, and more than everyday work. The verdict must have its `need`. */
 uint64_t pressure_small_gain(const struct gauge_verdict *verdict);
 
-/* Use is as good as still while it moves by less than this. */
-uint64_t pressure_still_gain(const struct gauge_verdict *verdict);
-
 /* Whether the room above the kubelet's hard threshold is nearly gone. It needs `need` too. */
 bool pressure_is_last_moment(const struct gauge_verdict *verdict);
 
