@@ -84,22 +84,23 @@ static int file_events_with_exact_hooks(const char *type)
 	return 0;
 }
 
-static int file_events_with_backups(const char *type)
+static int file_events_with(enum hook_choice choice, const char *label, const char *type)
 {
 	prepare(type);
-	take_programs_from_agent(HOOKS_BACKUPS);
+	take_programs_from_agent(choice);
 	bind_to_one_cpu();
-	print_overhead("  with backups", create_and_unlink_ns);
+	print_overhead(label, create_and_unlink_ns);
 	return 0;
+}
+
+static int file_events_with_backups(const char *type)
+{
+	return file_events_with(HOOKS_BACKUPS, "  with backups", type);
 }
 
 static int file_events_with_all_backups(const char *type)
 {
-	prepare(type);
-	take_programs_from_agent(HOOKS_ALL_BACKUPS);
-	bind_to_one_cpu();
-	print_overhead("  with all backups", create_and_unlink_ns);
-	return 0;
+	return file_events_with(HOOKS_ALL_BACKUPS, "  with all backups", type);
 }
 
 static int file_events_without_bytes(const char *type)
